@@ -1,0 +1,1 @@
+//! Plans and delivers applications to Kubernetes.

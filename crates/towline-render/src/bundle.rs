@@ -1,0 +1,206 @@
+//! The result of a render: objects with their delivery policy, and the settings of the app.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Diagnostic, Object, Place, Policy};
+
+/// A whole app, ready to be planned.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Bundle {
+    pub header: Header,
+    pub settings: Settings,
+    pub entries: Vec<Entry>,
+    pub commands: Vec<Command>,
+    /// Names that stand for other names: stacks, and components for the workload that runs them.
+    pub stacks: BTreeMap<String, Stack>,
+    pub inputs: BTreeMap<String, Input>,
+    /// Secret text, such as decrypted values, that may have reached objects other than Secrets.
+    pub sensitive: Vec<String>,
+    #[serde(skip)]
+    pub warnings: Vec<Diagnostic>,
+}
+
+impl Bundle {
+    /// An app of these objects under the default policy.
+    pub fn new(app: &str, objects: impl IntoIterator<Item = Object>) -> Self {
+        let header = Header { app: app.into(), ..Header::default() };
+        Self { header, entries: objects.into_iter().map(Entry::new).collect(), ..Self::default() }
+    }
+}
+
+/// Leaves out inputs and sensitive text.
+impl std::fmt::Debug for Bundle {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Bundle").field("header", &self.header).field("entries", &self.entries).finish_non_exhaustive()
+    }
+}
+
+/// Which app this is and where it goes. It is known before the cluster is reached.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Header {
+    pub app: String,
+    /// The home namespace. `None` leaves it to the connection's default.
+    pub namespace: Option<String>,
+    pub environment: Option<String>,
+    /// The kubeconfig context that the environment names.
+    pub context: Option<String>,
+    /// The uid of `kube-system` that the environment is pinned to.
+    pub cluster_id: Option<String>,
+}
+
+/// App-wide settings of the delivery.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Settings {
+    pub field_manager: String,
+    pub conflicts: Conflicts,
+    /// Field managers whose changes are hand edits. A trailing `*` matches any rest.
+    pub editors: Vec<String>,
+    /// How long a new pod may fail before the run does.
+    pub failure_grace_seconds: u64,
+    /// How long a custom resource gets to report a status.
+    pub status_wait_seconds: u64,
+    /// How many revisions are kept.
+    pub history: usize,
+    /// How long after its last apply an ephemeral environment expires.
+    pub ephemeral_seconds: Option<u64>,
+    pub cluster_domain: String,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            field_manager: "towline".into(),
+            conflicts: Conflicts::default(),
+            editors: ["kubectl", "kubectl-*", "k9s", "towline-scale"].map(String::from).into(),
+            failure_grace_seconds: 10,
+            status_wait_seconds: 30,
+            history: 10,
+            ephemeral_seconds: None,
+            cluster_domain: "cluster.local".into(),
+        }
+    }
+}
+
+/// What to do about a declared field that another manager has changed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Conflicts {
+    /// Take back hand edits; stop at any other owner.
+    #[default]
+    Edits,
+    /// Stop at every conflict.
+    Stop,
+    /// Take the field.
+    Force,
+}
+
+/// One object of the app.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Entry {
+    /// The ongoing declaration.
+    pub object: Object,
+    /// What the object is created as, where that differs. Fields that only this payload has are seeded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub creation: Option<Object>,
+    #[serde(default)]
+    pub policy: Policy,
+    #[serde(default)]
+    pub origin: Origin,
+    /// Targets that must be healthy before this object is written: names, stacks or `Kind/name`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub needs: Vec<String>,
+}
+
+impl Entry {
+    pub fn new(object: Object) -> Self {
+        Self { object, creation: None, policy: Policy::default(), origin: Origin::default(), needs: Vec::new() }
+    }
+}
+
+/// Where an entry came from.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Origin {
+    /// The name in the description, which serves as a target. All objects of one workload share it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub place: Option<Place>,
+    /// Generated from the description, as opposed to read from a manifest or a chart.
+    pub generated: bool,
+}
+
+/// A named group of targets.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Stack {
+    /// Names, stacks or `Kind/name`.
+    pub members: Vec<String>,
+    /// Objects, as `Kind/name` in the home namespace, that must exist before a run that includes the stack.
+    pub requires: Vec<String>,
+    /// The name of a command to run when a member fails.
+    pub on_failure: Option<String>,
+}
+
+/// A program that runs as part of the delivery, or by hand.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Command {
+    pub name: String,
+    /// The workload to run it in. `None` runs it on this machine.
+    pub workload: Option<String>,
+    pub container: Option<String>,
+    /// Runs the first time. Each of these is a list of arguments, empty when not given.
+    pub create: Vec<String>,
+    /// Runs when the entry has changed; `create` does where this is empty.
+    pub update: Vec<String>,
+    /// Runs when the entry or the app goes.
+    pub delete: Vec<String>,
+    /// Runs only by `towline run`.
+    pub run: Vec<String>,
+    /// The working folder of a local command: that of the description.
+    pub folder: Option<String>,
+    pub needs: Vec<String>,
+    pub place: Option<Place>,
+}
+
+/// The value that an input had in this render.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Input {
+    pub value: Value,
+    pub origin: InputOrigin,
+    /// Reused by a later run that does not give it.
+    pub remember: bool,
+    /// Never shown.
+    pub secret: bool,
+}
+
+/// Where an input's value came from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum InputOrigin {
+    Flag,
+    File(String),
+    Environment(String),
+    Remembered,
+    Default,
+}

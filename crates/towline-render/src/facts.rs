@@ -1,0 +1,27 @@
+//! What a render needs from outside, and the answers as data.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+/// One thing that must be fetched before a render can finish.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Need {
+    /// Fill [`Facts::minor_version`].
+    ServerVersion,
+}
+
+/// What is known of the cluster. The default is "no cluster", under which the newest Kubernetes is assumed.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Facts {
+    /// The connection's default namespace, for an app that names none.
+    pub default_namespace: Option<String>,
+    /// The remembered inputs of the last good revision.
+    pub remembered: BTreeMap<String, Value>,
+    /// Every served `apiVersion` and kind, as `apps/v1/Deployment` or `v1/Service`.
+    pub served: Option<BTreeSet<String>>,
+    /// The 34 of Kubernetes 1.34.
+    pub minor_version: Option<u32>,
+}

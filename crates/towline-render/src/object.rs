@@ -1,0 +1,109 @@
+//! A Kubernetes object as untyped JSON, and its identity.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Diagnostic;
+
+/// What makes two manifests the same stored object. The API version is no part of it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ObjectId {
+    /// Empty for the core group.
+    pub group: String,
+    pub kind: String,
+    /// `None` for a cluster-wide object, and for one whose namespace the engine has yet to settle.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+impl ObjectId {
+    pub fn new(group: &str, kind: &str, namespace: Option<&str>, name: &str) -> Self {
+        Self { group: group.into(), kind: kind.into(), namespace: namespace.map(Into::into), name: name.into() }
+    }
+
+    /// Group and kind, to match on.
+    pub fn group_kind(&self) -> (&str, &str) {
+        (&self.group, &self.kind)
+    }
+}
+
+/// Prints `Kind/name`.
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind, self.name)
+    }
+}
+
+/// JSON that has an `apiVersion`, a `kind` and a `metadata.name`. Fields that Towline does not know pass through.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Object(Value);
+
+impl Object {
+    pub fn api_version(&self) -> &str {
+        self.0["apiVersion"].as_str().unwrap_or_default()
+    }
+
+    /// Empty for the core group.
+    pub fn group(&self) -> &str {
+        self.api_version().split_once('/').map_or("", |(group, _)| group)
+    }
+
+    pub fn kind(&self) -> &str {
+        self.0["kind"].as_str().unwrap_or_default()
+    }
+
+    pub fn name(&self) -> &str {
+        self.0["metadata"]["name"].as_str().unwrap_or_default()
+    }
+
+    pub fn namespace(&self) -> Option<&str> {
+        self.0["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty())
+    }
+
+    pub fn id(&self) -> ObjectId {
+        ObjectId::new(self.group(), self.kind(), self.namespace(), self.name())
+    }
+
+    pub fn set_namespace(&mut self, namespace: Option<&str>) {
+        if let Some(metadata) = self.0.get_mut("metadata").and_then(Value::as_object_mut) {
+            match namespace {
+                Some(namespace) => metadata.insert("namespace".into(), namespace.into()),
+                None => metadata.remove("namespace"),
+            };
+        }
+    }
+
+    pub fn json(&self) -> &Value {
+        &self.0
+    }
+
+    pub fn into_json(self) -> Value {
+        self.0
+    }
+}
+
+/// Shows the identity alone, since the content may be secret.
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Object({})", self.id())
+    }
+}
+
+impl TryFrom<Value> for Object {
+    type Error = Diagnostic;
+
+    fn try_from(json: Value) -> Result<Self, Diagnostic> {
+        for (pointer, field) in [("/apiVersion", "apiVersion"), ("/kind", "kind"), ("/metadata/name", "metadata.name")]
+        {
+            if json.pointer(pointer).and_then(Value::as_str).is_none_or(str::is_empty) {
+                return Err(Diagnostic::new(format!("this object has no `{field}`"))
+                    .hint("every object needs `apiVersion`, `kind` and `metadata.name`, each as text"));
+            }
+        }
+        Ok(Self(json))
+    }
+}

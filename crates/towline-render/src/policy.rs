@@ -1,7 +1,13 @@
 //! How one object is delivered.
 
+use std::str::FromStr;
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::Diagnostic;
+use crate::field_path::FieldPath;
 
 /// The delivery policy of one object. It is stored with every revision.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -100,4 +106,40 @@ pub enum ReadyRule {
     Condition { r#type: String, status: String },
     /// When the field at this path of keys, printed as text, equals the value.
     Field { path: Vec<String>, equals: String },
+}
+
+/// Reads `written`, `condition=Type`, `condition=Type=Status` or `status.phase=Active`.
+impl FromStr for ReadyRule {
+    type Err = Diagnostic;
+
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
+        match text.split_once('=') {
+            None if text == "written" => Ok(Self::Written),
+            Some(("condition", rest)) if !rest.split('=').any(str::is_empty) => {
+                let (r#type, status) = rest.split_once('=').unwrap_or((rest, "True"));
+                let standard = ["True", "False", "Unknown"].into_iter().find(|word| word.eq_ignore_ascii_case(status));
+                Ok(Self::Condition { r#type: r#type.into(), status: standard.unwrap_or(status).into() })
+            }
+            Some((path, equals)) if path.contains('.') => {
+                Ok(Self::Field { path: path.parse::<FieldPath>()?.0, equals: equals.into() })
+            }
+            _ => Err(Diagnostic::new(format!("`{}` is not a rule for readiness", text.escape_debug()))
+                .hint("write `written`, `condition=Ready`, `condition=Synced=False` or `status.phase=Active`")),
+        }
+    }
+}
+
+/// The server takes 128 bytes, and the engine adds suffixes such as `-seed`.
+pub(crate) fn field_manager(name: &str) -> Result<String, Diagnostic> {
+    if name.is_empty() || name.len() > 100 || name.chars().any(char::is_control) {
+        return Err(Diagnostic::new("this is not a valid field manager").hint("use 1 to 100 printable characters"));
+    }
+    Ok(name.into())
+}
+
+pub(crate) fn timeout_seconds(timeout: Duration) -> Result<u64, Diagnostic> {
+    if timeout.is_zero() {
+        return Err(Diagnostic::new("a timeout cannot be zero").hint("give a length of time, such as 10m"));
+    }
+    Ok(timeout.as_secs() + u64::from(timeout.subsec_nanos() > 0))
 }

@@ -1,0 +1,88 @@
+//! Paths to fields of an object: `spec.template.spec.containers[web].env` or `metadata.labels["a.b/c"]`.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde_json::Value;
+
+use crate::Diagnostic;
+
+/// On a map a step is a key. On a list it is an index, or else the `name` of an entry.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct FieldPath(pub Vec<String>);
+
+impl FromStr for FieldPath {
+    type Err = Diagnostic;
+
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
+        steps(text).map(Self).ok_or_else(|| {
+            Diagnostic::new(format!("`{}` is not a field path", text.escape_debug()))
+                .hint("write it like spec.containers[web].image, with brackets around a key that has dots")
+        })
+    }
+}
+
+fn steps(text: &str) -> Option<Vec<String>> {
+    let (mut rest, mut steps) = (text.strip_prefix('.').unwrap_or(text), Vec::new());
+    while steps.len() < crate::limits::NESTING {
+        let (step, tail) = match rest.strip_prefix('[') {
+            Some(inside) => inside.split_once(']').map(|(step, tail)| (step.trim_matches(['"', '\'']), tail))?,
+            None => rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len())),
+        };
+        steps.push(Some(step).filter(|step| !step.is_empty())?.into());
+        if tail.is_empty() {
+            return Some(steps);
+        }
+        rest = if tail.starts_with('[') { tail } else { tail.strip_prefix('.')? };
+    }
+    None
+}
+
+impl fmt::Display for FieldPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, step) in self.0.iter().enumerate() {
+            match index {
+                _ if step.contains('.') => write!(f, "[{step}]")?,
+                0 => f.write_str(step)?,
+                _ => write!(f, ".{step}")?,
+            }
+        }
+        Ok(())
+    }
+}
+
+fn index_in(list: &[Value], step: &str) -> Option<usize> {
+    let by_number = step.parse().ok().filter(|index| *index < list.len());
+    by_number.or_else(|| list.iter().position(|entry| entry["name"] == step))
+}
+
+fn child_mut<'a>(value: &'a mut Value, step: &str) -> Option<&'a mut Value> {
+    match value {
+        Value::Array(list) => index_in(list, step).map(|index| &mut list[index]),
+        _ => value.get_mut(step),
+    }
+}
+
+impl FieldPath {
+    /// Takes the field out, if it is there.
+    pub fn remove(&self, value: &mut Value) -> Option<Value> {
+        let (last, parents) = self.0.split_last()?;
+        match parents.iter().try_fold(value, |value, step| child_mut(value, step))? {
+            Value::Array(list) => index_in(list, last).map(|index| list.remove(index)),
+            parent => parent.as_object_mut()?.remove(last),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn brackets_hold_indices_names_and_dotted_keys() {
+        assert_eq!(steps("a[0].b[\"x.y/z\"][web].c").unwrap(), ["a", "0", "b", "x.y/z", "web", "c"]);
+        for text in ["", "a..b", "a.", "a[", "a[]", "a[0]b"] {
+            assert_eq!(steps(text), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! What is known of Kubernetes' own kinds without asking a cluster.
+
+use serde_json::Value;
+
+const BUILT_IN_GROUPS: &[&str] = &[
+    "",
+    "admissionregistration.k8s.io",
+    "apiextensions.k8s.io",
+    "apiregistration.k8s.io",
+    "apps",
+    "autoscaling",
+    "batch",
+    "certificates.k8s.io",
+    "coordination.k8s.io",
+    "discovery.k8s.io",
+    "events.k8s.io",
+    "flowcontrol.apiserver.k8s.io",
+    "networking.k8s.io",
+    "node.k8s.io",
+    "policy",
+    "rbac.authorization.k8s.io",
+    "resource.k8s.io",
+    "scheduling.k8s.io",
+    "storage.k8s.io",
+];
+
+/// The kind of an object, unless it is a custom one (which may borrow a built-in name).
+pub(crate) fn built_in(object: &Value) -> Option<&str> {
+    let group = object["apiVersion"].as_str()?.split_once('/').map_or("", |(group, _)| group);
+    object["kind"].as_str().filter(|_| BUILT_IN_GROUPS.contains(&group))
+}
+
+/// The JSON pointer to what holds the `metadata` and `spec` of a built-in kind's pods.
+pub(crate) fn pod_template(kind: &str) -> Option<&'static str> {
+    match kind {
+        "Pod" => Some(""),
+        "PodTemplate" => Some("/template"),
+        "CronJob" => Some("/spec/jobTemplate/spec/template"),
+        "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet" | "ReplicationController" | "Job" => {
+            Some("/spec/template")
+        }
+        _ => None,
+    }
+}
+
+/// The JSON pointer to the pod spec, also of a custom kind that is shaped like a Deployment.
+pub(crate) fn pod_spec(object: &Value) -> Option<String> {
+    match built_in(object) {
+        Some(kind) => pod_template(kind).map(|template| format!("{template}/spec")),
+        None => object["spec"]["template"]["spec"]["containers"].is_array().then(|| "/spec/template/spec".into()),
+    }
+}
+
+pub(crate) const CONTAINER_LISTS: [&str; 2] = ["containers", "initContainers"];

@@ -1,0 +1,83 @@
+//! Turns YAML documents into objects.
+
+use std::sync::Arc;
+
+use crate::problems::Problems;
+use crate::yaml::{self, Dialect, Mark, Node, Source};
+use crate::{Diagnostic, Object};
+
+/// A normalised object from a file.
+#[derive(Clone)]
+pub(crate) struct Manifest {
+    pub object: Object,
+    pub mark: Mark,
+}
+
+pub(crate) fn from_source(source: &Arc<Source>, problems: &mut Problems) -> Vec<Manifest> {
+    let documents = problems.take(yaml::read(source, Dialect::Manifest)).unwrap_or_default();
+    from_documents(&documents, problems)
+}
+
+pub(super) fn from_documents(documents: &[Node], problems: &mut Problems) -> Vec<Manifest> {
+    let mut manifests = Vec::new();
+    for document in documents {
+        collect(document, None, &mut manifests, problems);
+    }
+    manifests
+}
+
+/// `implied` is the `apiVersion` and kind that a typed list gives to items that state none.
+fn collect(node: &Node, implied: Option<(&str, &str)>, manifests: &mut Vec<Manifest>, problems: &mut Problems) {
+    if let Some(items) = node.as_list() {
+        return items.iter().for_each(|item| collect(item, implied, manifests, problems));
+    }
+    let Some(map) = node.as_map() else {
+        let message = format!("expected a Kubernetes object, found {}", node.type_name());
+        // Stray text may be anything, so its line is not quoted.
+        let error = Diagnostic::new(message).at(node.mark.place());
+        return problems.error(error.hint("an object is a map with `apiVersion`, `kind` and `metadata.name`"));
+    };
+    let text = |key| node.get(key).and_then(Node::as_str);
+    if node.get("sops").is_some() {
+        let error = node.mark.error("this file is encrypted with SOPS, which is not supported");
+        return problems.error(error.hint("pipe the output of `sops decrypt` into `towline -f -`"));
+    }
+    if let Some(kind) = text("kind").and_then(|kind| kind.strip_suffix("List")) {
+        let named = node.get("metadata").and_then(|metadata| metadata.get("name")).is_some();
+        match map.get("items") {
+            Some(items) if items.as_list().is_some() => {
+                return collect(
+                    items,
+                    text("apiVersion").zip(Some(kind).filter(|kind| !kind.is_empty())),
+                    manifests,
+                    problems,
+                );
+            }
+            Some(items) if items.is_null() && !named => return,
+            None if kind.is_empty()
+                && map.keys().all(|key| ["apiVersion", "kind", "metadata"].contains(&key.as_str())) =>
+            {
+                return;
+            }
+            _ => {}
+        }
+    }
+    let mut json = node.to_json();
+    if let (Some((api_version, kind)), Some(fields)) = (implied, json.as_object_mut()) {
+        fields.entry("apiVersion").or_insert(api_version.into());
+        fields.entry("kind").or_insert(kind.into());
+    }
+    let generated_name = json["metadata"]["generateName"].is_string() && json["metadata"]["name"].is_null();
+    match Object::try_from(json) {
+        Ok(object) => {
+            let locate = |pointer: &str, diagnostic| node.nearest(pointer).mark.locate(diagnostic);
+            let object = super::clean(object.into_json(), &locate, problems);
+            manifests.extend(object.map(|object| Manifest { object, mark: node.mark.clone() }));
+        }
+        Err(error) if generated_name => {
+            problems
+                .error(node.mark.locate(error.hint("use `name`: an object with `generateName` cannot be found again")));
+        }
+        Err(error) => problems.error(node.mark.locate(error)),
+    }
+}

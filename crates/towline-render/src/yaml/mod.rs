@@ -1,0 +1,25 @@
+//! YAML in and out, compatible with kubectl.
+
+mod node;
+mod read;
+mod scalar;
+mod source;
+#[cfg(test)]
+mod tests;
+mod write;
+
+pub(crate) use node::{Kind, Node};
+pub(crate) use read::read;
+pub(crate) use scalar::Dialect;
+pub(crate) use source::{Mark, Source};
+pub use write::to_string;
+
+use crate::Error;
+
+/// Reads every document that is not empty, as kubectl would: `yes` is a boolean and `0644` is 420.
+///
+/// `path` only names the text in errors.
+pub fn parse(text: &str, path: &str) -> Result<Vec<serde_json::Value>, Error> {
+    let source = Source::decode(path, text.as_bytes())?;
+    Ok(read(&source, Dialect::Manifest)?.iter().map(Node::to_json).collect())
+}

@@ -1,0 +1,131 @@
+//! A YAML tree in which every value knows where it was written.
+
+use indexmap::IndexMap;
+use serde_json::{Number, Value};
+
+use super::Mark;
+
+#[derive(Clone)]
+pub(crate) struct Node {
+    pub kind: Kind,
+    pub mark: Mark,
+    /// Where the key of this value is. Outside a map, the same as `mark`.
+    pub key_mark: Mark,
+}
+
+#[derive(Clone)]
+pub(crate) enum Kind {
+    Null,
+    Bool(bool),
+    /// With its spelling, so that `1.10` can still serve as text.
+    Number(Number, Box<str>),
+    Text(String),
+    /// Text in which `${` means nothing.
+    Literal(String),
+    List(Vec<Node>),
+    Map(Box<IndexMap<String, Node>>),
+}
+
+impl Node {
+    pub fn new(kind: Kind, mark: &Mark) -> Self {
+        Self { kind, mark: mark.clone(), key_mark: mark.clone() }
+    }
+
+    pub fn from_json(json: &Value, mark: &Mark) -> Self {
+        let kind = match json {
+            Value::Null => Kind::Null,
+            Value::Bool(value) => Kind::Bool(*value),
+            Value::Number(number) => Kind::Number(number.clone(), number.to_string().into()),
+            Value::String(text) => Kind::Literal(text.clone()),
+            Value::Array(items) => Kind::List(items.iter().map(|item| Self::from_json(item, mark)).collect()),
+            Value::Object(map) => {
+                Kind::Map(Box::new(map.iter().map(|(key, item)| (key.clone(), Self::from_json(item, mark))).collect()))
+            }
+        };
+        Self::new(kind, mark)
+    }
+
+    pub fn to_json(&self) -> Value {
+        match &self.kind {
+            Kind::Null => Value::Null,
+            Kind::Bool(value) => Value::Bool(*value),
+            Kind::Number(number, _) => Value::Number(number.clone()),
+            Kind::Text(text) | Kind::Literal(text) => Value::String(text.clone()),
+            Kind::List(items) => items.iter().map(Self::to_json).collect(),
+            Kind::Map(map) => map.iter().map(|(key, node)| (key.clone(), node.to_json())).collect(),
+        }
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self.kind, Kind::Null)
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        match &self.kind {
+            Kind::Text(text) | Kind::Literal(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn as_list(&self) -> Option<&[Node]> {
+        match &self.kind {
+            Kind::List(items) => Some(items),
+            _ => None,
+        }
+    }
+
+    pub fn as_map(&self) -> Option<&IndexMap<String, Node>> {
+        match &self.kind {
+            Kind::Map(map) => Some(map),
+            _ => None,
+        }
+    }
+
+    /// The value of a key, unless it is null.
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        self.as_map()?.get(key).filter(|node| !node.is_null())
+    }
+
+    /// The deepest node on a JSON pointer.
+    pub fn nearest(&self, pointer: &str) -> &Node {
+        let mut node = self;
+        for step in pointer.split('/').skip(1) {
+            let child = match &node.kind {
+                Kind::List(items) => step.parse().ok().and_then(|index: usize| items.get(index)),
+                Kind::Map(map) => map.get(&step.replace("~1", "/").replace("~0", "~")),
+                _ => None,
+            };
+            match child {
+                Some(child) => node = child,
+                None => break,
+            }
+        }
+        node
+    }
+
+    /// How many values and how many bytes of text the tree holds, and how deep it is.
+    pub fn size(&self) -> (usize, usize, usize) {
+        let add = |(values, bytes, depth): (usize, usize, usize), (key, node): (usize, &Node)| {
+            let child = node.size();
+            (values + child.0, bytes + key + child.1, depth.max(child.2 + 1))
+        };
+        match &self.kind {
+            Kind::List(items) => items.iter().map(|node| (0, node)).fold((1, 0, 1), add),
+            Kind::Map(map) => map.iter().map(|(key, node)| (key.len(), node)).fold((1, 0, 1), add),
+            Kind::Number(_, spelling) => (1, spelling.len(), 0),
+            _ => (1, self.as_str().map_or(0, str::len), 0),
+        }
+    }
+
+    /// The type in words. It never shows the value, which may be secret.
+    pub fn type_name(&self) -> &'static str {
+        match self.kind {
+            Kind::Null => "nothing",
+            Kind::Bool(_) => "a boolean",
+            Kind::Number(..) => "a number",
+            Kind::Text(_) | Kind::Literal(_) => "text",
+            Kind::List(_) => "a list",
+            Kind::Map(_) => "a map",
+        }
+    }
+}

@@ -1,0 +1,304 @@
+//! Builds [`Node`]s from the parser's events, within the limits.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use granit_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::scalar::{self, Dialect};
+use super::{Kind, Mark, Node, Source};
+use crate::{Diagnostic, Error, limits};
+
+/// Every document that is not empty.
+pub(crate) fn read(source: &Arc<Source>, dialect: Dialect) -> Result<Vec<Node>, Error> {
+    let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
+    let mut reader = Reader {
+        parser: Parser::new_from_str_with_options(&source.text, options),
+        source,
+        dialect,
+        anchors: HashMap::new(),
+        values: 0,
+        bytes: 0,
+        line: 1,
+        holds_secret: false,
+        secret_lines: Vec::new(),
+        faults: Vec::new(),
+    };
+    let documents = match reader.documents() {
+        Ok(documents) => {
+            source.conceal(reader.secret_lines);
+            documents
+        }
+        Err(fault) => {
+            // Without a tree, there is no telling which lines are secret.
+            let risky = ["Secret", "secrets", "stringData", "inputs"].iter().any(|word| source.text.contains(word));
+            if risky {
+                source.conceal_all()
+            } else {
+                source.conceal(Vec::new())
+            }
+            if let Some(documents) = json_stream(source).filter(|_| reader.faults.is_empty()) {
+                return Ok(documents);
+            }
+            reader.faults.push(fault);
+            Vec::new()
+        }
+    };
+    if reader.faults.is_empty() {
+        return Ok(documents);
+    }
+    Err(reader.faults.into_iter().map(|fault| fault.0.locate(fault.1)).collect::<Vec<_>>().into())
+}
+
+/// JSON objects one after another, as `jq` prints them, are not YAML.
+fn json_stream(source: &Arc<Source>) -> Option<Vec<Node>> {
+    let mut stream = serde_json::Deserializer::from_str(&source.text).into_iter::<Value>();
+    let (mut documents, mut mark, mut counted, mut values) = (Vec::new(), Mark::start(source), 0, 0);
+    loop {
+        let start = source.text.len() - source.text[stream.byte_offset()..].trim_start().len();
+        let Some(json) = stream.next() else { return (documents.len() > 1).then_some(documents) };
+        mark.line += source.text[counted..start].matches('\n').count() as u32;
+        counted = start;
+        let document = Node::from_json(&json.ok().filter(Value::is_object)?, &mark);
+        values += document.size().0;
+        if documents.len() == limits::DOCUMENTS || values > limits::VALUES {
+            return None;
+        }
+        documents.push(document);
+    }
+}
+
+/// Located only at the end, when it is known which lines may be quoted.
+type Fault = Box<(Mark, Diagnostic)>;
+
+fn fault(mark: &Mark, message: impl Into<String>, hint: &str) -> Fault {
+    Box::new((mark.clone(), Diagnostic::new(message).hint(hint)))
+}
+
+struct Reader<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    source: &'a Arc<Source>,
+    dialect: Dialect,
+    anchors: HashMap<usize, Node>,
+    values: usize,
+    bytes: usize,
+    /// The last line that a scalar reached.
+    line: u32,
+    holds_secret: bool,
+    secret_lines: Vec<RangeInclusive<u32>>,
+    faults: Vec<Fault>,
+}
+
+impl<'a> Reader<'a> {
+    fn documents(&mut self) -> Result<Vec<Node>, Fault> {
+        let mut documents = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::StreamEnd { .. }, _) => return Ok(documents),
+                (Event::StreamStart { .. } | Event::DocumentStart { .. } | Event::DocumentEnd { .. }, _) => {}
+                (_, mark) if documents.len() == limits::DOCUMENTS => {
+                    let message = format!("this file has more than {} documents", limits::DOCUMENTS);
+                    return Err(fault(&mark, message, "split it into several files"));
+                }
+                (event, mark) => {
+                    let document = self.node(event, mark, 0)?;
+                    self.anchors.clear();
+                    if std::mem::take(&mut self.holds_secret) {
+                        self.secret_lines.push(document.mark.line..=self.line);
+                    }
+                    documents.extend(Some(document).filter(|document| !document.is_null()));
+                }
+            }
+        }
+    }
+
+    fn mark(&self, marker: &Marker) -> Mark {
+        Mark { source: self.source.clone(), line: marker.line() as u32, column: marker.col() as u32 + 1 }
+    }
+
+    fn next(&mut self) -> Result<(Event<'a>, Mark), Fault> {
+        match self.parser.next_event() {
+            Some(Ok((event, span))) => {
+                if let Event::Scalar { .. } | Event::Alias { .. } = event {
+                    self.line = span.end.line() as u32;
+                }
+                Ok((event, self.mark(&span.start)))
+            }
+            Some(Err(error)) => {
+                let mark = self.mark(error.marker());
+                let line = self.source.text.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
+                let hint = match line {
+                    _ if line.contains("{{") => "if this is a template, render it first; otherwise quote the `{{`",
+                    _ if line.contains("${") => "inside `[ ]` and `{ }`, put quotes around text that holds `${...}`",
+                    _ if line.trim_start_matches(' ').starts_with('\t') => "indent with spaces, not tabs",
+                    _ => "check the indentation, brackets and quotes here and just above",
+                };
+                Err(fault(&mark, format!("this is not valid YAML: {}", error.info()), hint))
+            }
+            None => Err(fault(&Mark::start(self.source), "this file ends early", "check its brackets and quotes")),
+        }
+    }
+
+    fn spend(&mut self, (values, bytes, depth): (usize, usize, usize), mark: &Mark) -> Result<(), Fault> {
+        self.values += values;
+        self.bytes += bytes;
+        if depth > limits::NESTING {
+            return Err(fault(mark, format!("this is nested more than {} deep", limits::NESTING), "flatten it"));
+        }
+        if self.values > limits::VALUES || self.bytes > limits::TEXT_BYTES {
+            let (values, size) = (limits::VALUES, limits::TEXT_BYTES >> 20);
+            let message = format!("this file expands to more than {values} values or {size} MiB");
+            return Err(fault(mark, message, "split it, or use fewer aliases"));
+        }
+        Ok(())
+    }
+
+    fn node(&mut self, event: Event<'a>, mark: Mark, depth: usize) -> Result<Node, Fault> {
+        self.spend((1, event.scalar().map_or(0, |(text, _)| text.len()), depth), &mark)?;
+        let (kind, anchor, tag) = match event {
+            Event::Alias { anchor_id, .. } => return self.alias(anchor_id, &mark, depth),
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                (self.scalar(&value, style, tag.as_deref(), &mark), anchor_id, tag)
+            }
+            Event::SequenceStart { anchor_id, tag, .. } => (self.list(depth + 1)?, anchor_id, tag),
+            Event::MappingStart { anchor_id, tag, .. } => (self.map(depth + 1)?, anchor_id, tag),
+            _ => return Err(fault(&mark, "a value is missing here", "check the indentation")),
+        };
+        let mut node = Node::new(kind, &mark);
+        match tag.filter(|tag| tag.core_suffix().is_none()).map(|tag| tag.original()).as_deref() {
+            None | Some("!" | "!!binary" | "!!timestamp" | "!!merge") => {}
+            Some("!literal") if self.dialect == Dialect::Description => make_literal(&mut node),
+            // The tag is not named: it may be a password that starts with `!`.
+            Some(_) => {
+                self.faults.push(fault(&mark, "this value has an unknown tag", "quote text that starts with `!`"))
+            }
+        }
+        if anchor != 0 {
+            self.spend(node.size(), &mark)?;
+            // An anchored value may be used under a secret key elsewhere.
+            if self.dialect == Dialect::Description {
+                self.secret_lines.push(mark.line..=self.line);
+            }
+            self.anchors.insert(anchor, node.clone());
+        }
+        Ok(node)
+    }
+
+    fn alias(&mut self, anchor: usize, mark: &Mark, depth: usize) -> Result<Node, Fault> {
+        let circular = || fault(mark, "this alias is inside the value that it names", "move it out");
+        let (values, bytes, below) = self.anchors.get(&anchor).ok_or_else(circular)?.size();
+        self.spend((values, bytes, depth + below), mark)?;
+        self.anchors.get(&anchor).cloned().ok_or_else(circular)
+    }
+
+    fn scalar(&mut self, text: &str, style: ScalarStyle, tag: Option<&Tag>, mark: &Mark) -> Kind {
+        let name = tag.and_then(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:"));
+        match name.as_deref() {
+            Some("binary") => {
+                let bytes = BASE64_STANDARD.decode(text.split_whitespace().collect::<String>()).ok();
+                let decoded = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
+                if decoded.is_none() {
+                    self.faults.push(fault(mark, "this `!!binary` value is not text in base64", "drop the tag"));
+                }
+                return Kind::Literal(decoded.unwrap_or_default());
+            }
+            Some("int" | "float" | "bool" | "null") => {}
+            _ if tag.is_some() || !matches!(style, ScalarStyle::Plain { .. }) => return Kind::Text(text.into()),
+            _ => {}
+        }
+        if scalar::is_non_finite(text) {
+            self.faults.push(fault(mark, "JSON has no infinite or undefined number", "quote it to make it text"));
+        }
+        scalar::resolve(text, self.dialect).unwrap_or_else(|| Kind::Text(text.into()))
+    }
+
+    fn list(&mut self, depth: usize) -> Result<Kind, Fault> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::SequenceEnd { .. }, _) => return Ok(Kind::List(items)),
+                (event, mark) => items.push(self.node(event, mark, depth)?),
+            }
+        }
+    }
+
+    fn map(&mut self, depth: usize) -> Result<Kind, Fault> {
+        let mut map = IndexMap::<String, Node>::new();
+        let mut merged = Vec::new();
+        loop {
+            let (event, key_mark) = self.next()?;
+            if let Event::MappingEnd { .. } = event {
+                break;
+            }
+            let merges = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
+            let key = self.node(event, key_mark.clone(), depth)?;
+            let (event, mark) = self.next()?;
+            let mut value = self.node(event, mark, depth)?;
+            value.key_mark = key_mark.clone();
+            if merges {
+                merged.push(value);
+                continue;
+            }
+            let Some(key) = self.key(key) else { continue };
+            match key.as_str() {
+                "secrets" | "inputs" | "stringData" => self.secret_lines.push(key_mark.line..=self.line),
+                "kind" | "object" => self.holds_secret |= value.as_str().is_some_and(|kind| kind.starts_with("Secret")),
+                _ => {}
+            }
+            if let Some(first) = map.get(&key) {
+                let message =
+                    format!("the key `{key}` appears twice, on lines {} and {}", first.key_mark.line, key_mark.line);
+                self.faults.push(fault(
+                    &key_mark,
+                    message,
+                    "keep one of them; between two objects, put a line with `---`",
+                ));
+            }
+            map.insert(key, value);
+        }
+        for value in merged {
+            self.merge(&mut map, value);
+        }
+        Ok(Kind::Map(Box::new(map)))
+    }
+
+    fn key(&mut self, key: Node) -> Option<String> {
+        match key.kind {
+            Kind::Text(text) | Kind::Literal(text) => Some(text),
+            Kind::Bool(value) => Some(value.to_string()),
+            Kind::Number(number, _) if self.dialect == Dialect::Manifest => Some(number.to_string()),
+            Kind::Number(_, spelling) => Some(spelling.into()),
+            _ => {
+                let message = format!("a key must be text, but this is {}", key.type_name());
+                self.faults.push(fault(&key.mark, message, "quote it; if this is a template, render it first"));
+                None
+            }
+        }
+    }
+
+    /// `<<` gives a map the keys that it lacks.
+    fn merge(&mut self, map: &mut IndexMap<String, Node>, value: Node) {
+        match value.kind {
+            Kind::Map(other) => other.into_iter().for_each(|(key, node)| _ = map.entry(key).or_insert(node)),
+            Kind::List(items) => items.into_iter().for_each(|item| self.merge(map, item)),
+            _ => self.faults.push(fault(
+                &value.key_mark,
+                "`<<` takes a map or a list of maps",
+                "give it an alias of a map",
+            )),
+        }
+    }
+}
+
+fn make_literal(node: &mut Node) {
+    match &mut node.kind {
+        Kind::Text(text) => node.kind = Kind::Literal(std::mem::take(text)),
+        Kind::List(items) => items.iter_mut().for_each(make_literal),
+        Kind::Map(map) => map.values_mut().for_each(make_literal),
+        _ => {}
+    }
+}

@@ -1,0 +1,148 @@
+//! The text of one file, and positions in it.
+
+use std::fs::File;
+use std::io::Read;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use crate::{Diagnostic, Place, limits};
+
+const EXCERPT_CHARS: usize = 240;
+
+/// A file as UTF-8 with `\n` line ends.
+pub(crate) struct Source {
+    pub path: String,
+    pub text: String,
+    /// The lines that may hold a secret. Until they are known, all may.
+    secret_lines: OnceLock<Vec<RangeInclusive<u32>>>,
+    line_starts: OnceLock<Vec<usize>>,
+}
+
+impl Source {
+    pub fn open(path: &Path) -> Result<Arc<Self>, Diagnostic> {
+        Self::decode(&path.display().to_string(), &Self::bytes(path)?)
+    }
+
+    /// The content of a file, unchanged.
+    pub fn bytes(path: &Path) -> Result<Vec<u8>, Diagnostic> {
+        let mut bytes = Vec::new();
+        File::open(path).and_then(|file| file.take(limits::FILE_BYTES as u64 + 1).read_to_end(&mut bytes)).map_err(
+            |error| {
+                Diagnostic::new(format!("cannot read {}: {error}", path.display()))
+                    .hint("check the path and its permissions")
+            },
+        )?;
+        check_size(&path.display().to_string(), &bytes)?;
+        Ok(bytes)
+    }
+
+    pub fn decode(path: &str, bytes: &[u8]) -> Result<Arc<Self>, Diagnostic> {
+        check_size(path, bytes)?;
+        let text = unicode(bytes).map_err(|line| {
+            Diagnostic::new("this file is not UTF-8, UTF-16 or UTF-32 text")
+                .at(Place { path: path.into(), line, column: 1 })
+                .hint("save it as UTF-8")
+        })?;
+        let text = text.trim_start_matches('\u{feff}');
+        let text = if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into() };
+        Ok(Arc::new(Self { path: path.into(), text, secret_lines: OnceLock::new(), line_starts: OnceLock::new() }))
+    }
+
+    /// Allows excerpts of all lines but these. The first call decides.
+    pub fn conceal(&self, lines: Vec<RangeInclusive<u32>>) {
+        self.secret_lines.get_or_init(|| lines);
+    }
+
+    pub fn conceal_all(&self) {
+        self.conceal(vec![0..=u32::MAX]);
+    }
+
+    fn excerpt(&self, line: u32) -> Option<String> {
+        if self.secret_lines.get()?.iter().any(|lines| lines.contains(&line)) {
+            return None;
+        }
+        let starts = self
+            .line_starts
+            .get_or_init(|| [0].into_iter().chain(self.text.match_indices('\n').map(|(at, _)| at + 1)).collect());
+        let rest = &self.text[*starts.get((line as usize).checked_sub(1)?)?..];
+        let text = rest.chars().take_while(|&c| c != '\n').take(EXCERPT_CHARS + 1);
+        let text: String = text.map(|c| if c.is_control() { ' ' } else { c }).collect();
+        (text.chars().count() <= EXCERPT_CHARS).then_some(text)
+    }
+}
+
+fn check_size(path: &str, bytes: &[u8]) -> Result<(), Diagnostic> {
+    if bytes.len() > limits::FILE_BYTES {
+        return Err(Diagnostic::new(format!("{path} is larger than {} MiB", limits::FILE_BYTES >> 20))
+            .hint("split it into several files"));
+    }
+    Ok(())
+}
+
+/// Tells the encoding by the byte-order mark, or else by the zeros around a first ASCII character. Fails with a line.
+fn unicode(bytes: &[u8]) -> Result<String, usize> {
+    let (width, big_endian) = match bytes {
+        [0, 0, ..] => (4, true),
+        [0xff, 0xfe, 0, 0, ..] | [_, 0, 0, 0, ..] => (4, false),
+        [0xfe, 0xff, ..] | [0, _, ..] => (2, true),
+        [0xff, 0xfe, ..] | [_, 0, ..] => (2, false),
+        _ => {
+            let line = |end| 1 + bytes.iter().take(end).filter(|&&byte| byte == b'\n').count();
+            return str::from_utf8(bytes).map(Into::into).map_err(|error| line(error.valid_up_to()));
+        }
+    };
+    let push = |unit: u32, byte: &u8| unit << 8 | u32::from(*byte);
+    let units = bytes
+        .chunks(width)
+        .map(|unit| if big_endian { unit.iter().fold(0, push) } else { unit.iter().rev().fold(0, push) });
+    let text: Option<String> = match width {
+        _ if !bytes.len().is_multiple_of(width) => None,
+        2 => char::decode_utf16(units.map(|unit| unit as u16)).map(Result::ok).collect(),
+        _ => units.map(char::from_u32).collect(),
+    };
+    text.ok_or(1)
+}
+
+/// A position that can quote its line.
+#[derive(Clone)]
+pub(crate) struct Mark {
+    pub source: Arc<Source>,
+    pub line: u32,
+    pub column: u32,
+}
+
+impl Mark {
+    pub fn start(source: &Arc<Source>) -> Self {
+        Self { source: source.clone(), line: 1, column: 1 }
+    }
+
+    pub fn place(&self) -> Place {
+        Place { path: self.source.path.clone(), line: self.line as usize, column: self.column as usize }
+    }
+
+    pub fn error(&self, message: impl Into<String>) -> Diagnostic {
+        self.locate(Diagnostic::new(message))
+    }
+
+    /// Gives the diagnostic this place, unless it has one.
+    pub fn locate(&self, mut diagnostic: Diagnostic) -> Diagnostic {
+        if diagnostic.place.is_none() {
+            diagnostic.place = Some(self.place());
+            diagnostic.excerpt = self.source.excerpt(self.line);
+        }
+        diagnostic
+    }
+
+    /// The folder of the file, which paths written here start from.
+    #[expect(dead_code)]
+    pub fn folder(&self) -> PathBuf {
+        Path::new(&self.source.path).parent().map(Into::into).unwrap_or_default()
+    }
+}
+
+impl std::fmt::Debug for Mark {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}", self.place())
+    }
+}

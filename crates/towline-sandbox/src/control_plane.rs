@@ -141,6 +141,9 @@ impl Children {
         command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         // Trades some memory for less time spent collecting garbage.
         command.env("GOGC", "200");
+        // The API server cannot ask an etcd before 3.4.31 how far it has got, and would then fail a watch that names no
+        // version. Frequent notices make up for that. Unlike a flag, a variable does no harm where it is unknown.
+        command.env("ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL", "1s");
         if cfg!(target_arch = "aarch64") {
             // etcd before 3.5 refuses to start without this.
             command.env("ETCD_UNSUPPORTED_ARCH", "arm64");

@@ -1,0 +1,8 @@
+//! Tests that drive the real binary against a real API server. They share one binary, and so one sandbox.
+
+#![cfg(unix)]
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod harness;
+
+mod sandbox;

@@ -130,7 +130,7 @@ impl Objects {
 
     #[track_caller]
     fn documents(&self, yaml: &str) -> Vec<Value> {
-        serde_saphyr::from_multiple(&self.expand(yaml)).unwrap()
+        towline_render::yaml::parse(&self.expand(yaml), "the test's YAML").unwrap()
     }
 
     #[track_caller]

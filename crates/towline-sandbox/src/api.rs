@@ -99,6 +99,11 @@ impl Api {
         self.call(Method::PATCH, path, "application/strategic-merge-patch+json", Some(patch)).await.map(drop)
     }
 
+    pub async fn apply(&self, path: &str, object: &Value) -> Reply<()> {
+        let path = format!("{path}?fieldManager=sandbox&force=true");
+        self.call(Method::PATCH, &path, "application/apply-patch+yaml", Some(object)).await.map(drop)
+    }
+
     /// Removes the object with this uid at once. One that is gone or replaced is no error.
     pub async fn delete(&self, path: &str, uid: &str) -> Reply<()> {
         let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}});

@@ -16,6 +16,7 @@ mod node;
 mod process;
 mod programs;
 mod sandbox;
+mod stand_ins;
 mod supervisor;
 
 pub use error::Error;

@@ -21,6 +21,7 @@ pub(crate) enum Change {
 #[derive(Clone, Copy)]
 pub(crate) enum Detail {
     Whole,
+    Metadata,
 }
 
 impl Detail {
@@ -28,6 +29,10 @@ impl Detail {
     fn accept(self) -> (&'static str, &'static str) {
         match self {
             Self::Whole => (JSON, JSON),
+            Self::Metadata => (
+                "application/json;g=meta.k8s.io;v=v1;as=PartialObjectMetadataList",
+                "application/json;g=meta.k8s.io;v=v1;as=PartialObjectMetadata",
+            ),
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::control_plane::{Children, Ports};
 use crate::credentials::Credentials;
 use crate::error::{Context, Error, Result};
 use crate::folder::Folder;
-use crate::{Cluster, Options, node};
+use crate::{Cluster, Options, node, stand_ins};
 
 pub(crate) const SUPERVISOR: &str = "supervisor";
 pub(crate) const ORDER_FILE: &str = "order.json";
@@ -127,6 +127,9 @@ async fn start(folder: &Folder, order: &Order, children: &Children) -> Result<(C
     let version = api.get("/version").await.cannot("read the API server's version")?;
     let kubernetes = version["gitVersion"].as_str().unwrap_or_default().to_owned();
     node::start(&api, &credentials, &kubernetes, order.options.linger, &mut tasks).await?;
+    if !order.options.bare {
+        stand_ins::start(&api, &mut tasks).await?;
+    }
     // No pod is admitted until the controller manager has made this.
     api.await_path("/api/v1/namespaces/default/serviceaccounts/default").await;
 

@@ -2,6 +2,7 @@
 
 mod lifecycle;
 mod pods;
+mod stand_ins;
 mod storage_and_addresses;
 
 use crate::harness::Scene;

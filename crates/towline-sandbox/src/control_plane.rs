@@ -84,7 +84,7 @@ impl Children {
                 "apiVersion": "audit.k8s.io/v1",
                 "kind": "Policy",
                 "omitStages": ["ResponseStarted", "ResponseComplete"],
-                "rules": [{"level": "Metadata", "users": [ADMIN]}, {"level": "None"}],
+                "rules": [{"level": "Metadata", "users": [ADMIN]}, {"level": "Metadata", "userGroups": ["system:serviceaccounts"]}, {"level": "None"}],
             });
             self.folder.write_json("audit.json", &policy)?;
             flags.push_str(" --audit-policy-file=audit.json --audit-log-path=audit.log --audit-log-maxsize=4000");

@@ -27,7 +27,7 @@ pub struct Sandbox {
 pub struct Options {
     /// Leave out the stand-ins for the Gateway API and cert-manager.
     pub bare: bool,
-    /// Log each request of the kubeconfig's user to [`Cluster::audit_log`].
+    /// Log each request of the kubeconfig's user or of a ServiceAccount to [`Cluster::audit_log`].
     pub audit: bool,
     /// How long a deleted pod stays, unless its annotation says otherwise.
     pub linger: Duration,

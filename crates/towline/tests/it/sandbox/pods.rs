@@ -106,8 +106,7 @@ fn a_jobs_retry_succeeds_after_its_first_pod_crashes() {
     let app = Scene::new("retry");
     let template =
         template(&json!({"crash": "7", "crash-times": "1", "run-for": "300ms"}), &json!({"restartPolicy": "Never"}));
-    // With an index each, the second pod starts without the ten seconds that a plain retry waits.
-    let spec = json!({"completionMode": "Indexed", "completions": 2, "backoffLimitPerIndex": 0, "template": template});
+    let spec = json!({"template": template});
     app.create(
         &json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "work"}, "spec": spec}).to_string(),
     );

@@ -15,9 +15,12 @@ use crate::folder::Folder;
 use crate::process::Process;
 use crate::supervisor::{Order, PROCESSES_FILE, SUPERVISOR};
 
+/// A Unix socket in the private folder keeps other users out of etcd. TLS would too, but the API server opens a
+/// connection for each kind, and those handshakes would double the time to start. etcd wants a port in the name.
+pub(crate) const ETCD_SOCKET: &str = "etcd.socket:0";
+
 pub(crate) struct Ports {
     pub api_server: u16,
-    pub etcd: u16,
     etcd_peer: u16,
 }
 
@@ -31,7 +34,7 @@ impl Ports {
             held.push(listener);
             Ok::<_, Error>(port)
         };
-        Ok(Self { api_server: next()?, etcd: next()?, etcd_peer: next()? })
+        Ok(Self { api_server: next()?, etcd_peer: next()? })
     }
 }
 
@@ -49,15 +52,14 @@ impl Children {
     }
 
     pub fn start_etcd(&self, order: &Order, ports: &Ports) -> Result<()> {
-        let (client, peer) = (ports.etcd, ports.etcd_peer);
-        // Client certificates keep the machine's other users out. The data is throwaway, so it is never synced.
+        let peer = ports.etcd_peer;
+        // The data is throwaway, so it is never synced.
         let flags = format!(
             "--data-dir=etcd --unsafe-no-fsync --heartbeat-interval=10 --election-timeout=100
              --logger=zap --log-level=error --enable-grpc-gateway=false
-             --listen-client-urls=https://127.0.0.1:{client} --advertise-client-urls=https://127.0.0.1:{client}
+             --listen-client-urls=unix://{ETCD_SOCKET} --advertise-client-urls=unix://{ETCD_SOCKET}
              --listen-peer-urls=https://127.0.0.1:{peer} --initial-advertise-peer-urls=https://127.0.0.1:{peer}
              --initial-cluster=default=https://127.0.0.1:{peer}
-             --cert-file=server.crt --key-file=server.key --trusted-ca-file=ca.crt --client-cert-auth
              --peer-cert-file=server.crt --peer-key-file=server.key --peer-trusted-ca-file=ca.crt
              --peer-client-cert-auth"
         );
@@ -67,7 +69,7 @@ impl Children {
     pub fn start_api_server(&self, order: &Order, ports: &Ports) -> Result<()> {
         // Service addresses are on loopback, so that a webhook or an APIService is never dialled on another machine.
         let mut flags = format!(
-            "--etcd-servers=https://127.0.0.1:{} --etcd-cafile=ca.crt --etcd-certfile=server.crt --etcd-keyfile=server.key
+            "--etcd-servers=unix://{ETCD_SOCKET}
              --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={}
              --endpoint-reconciler-type=none --service-cluster-ip-range=127.96.0.0/16
              --tls-cert-file=server.crt --tls-private-key-file=server.key
@@ -77,7 +79,7 @@ impl Children {
              --kubelet-preferred-address-types=InternalIP --kubelet-certificate-authority=ca.crt
              --kubelet-client-certificate=server.crt --kubelet-client-key=server.key
              --disable-admission-plugins=TaintNodesByCondition --allow-privileged --profiling=false",
-            ports.etcd, ports.api_server
+            ports.api_server
         );
         if order.options.audit {
             let policy = json!({

@@ -78,7 +78,7 @@ pub(crate) fn authority(name: &str) -> Result<Authority, rcgen::Error> {
     CertifiedIssuer::self_signed(params, KeyPair::generate()?)
 }
 
-/// One certificate serves etcd, the API server and the node, at both ends of their connections.
+/// One certificate serves etcd's peer port, the API server and the node, at both ends of their connections.
 fn loopback_certificate(authority: &Authority) -> Result<(rcgen::Certificate, KeyPair), rcgen::Error> {
     let mut params = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
     params.distinguished_name.push(DnType::CommonName, "sandbox-server");

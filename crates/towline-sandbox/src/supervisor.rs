@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tokio::task::JoinSet;
 
 use crate::api::Api;
-use crate::control_plane::{Children, Ports};
+use crate::control_plane::{Children, ETCD_SOCKET, Ports};
 use crate::credentials::Credentials;
 use crate::error::{Context, Error, Result};
 use crate::folder::Folder;
@@ -116,7 +116,7 @@ async fn start(folder: &Folder, order: &Order, children: &Children) -> Result<(C
 
     children.start_etcd(order, &ports)?;
     // The API server backs off for a second if etcd is not yet there.
-    while tokio::net::TcpStream::connect(("127.0.0.1", ports.etcd)).await.is_err() {
+    while !folder.file(ETCD_SOCKET).exists() {
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
     children.start_api_server(order, &ports)?;

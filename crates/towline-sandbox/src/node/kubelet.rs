@@ -69,9 +69,9 @@ impl Kubelet {
     }
 
     fn observe(self: &Arc<Self>, mut pod: Value) {
-        // A third of a pod's size, and of no use here.
-        if let Some(metadata) = pod.get_mut("metadata").and_then(Value::as_object_mut) {
-            metadata.remove("managedFields");
+        // Half of a pod's size, and of no use here.
+        for (part, field) in [("metadata", "managedFields"), ("status", "containerStatuses"), ("spec", "tolerations")] {
+            pod.get_mut(part).and_then(Value::as_object_mut).and_then(|part| part.remove(field));
         }
         let (key, uid, pod) = (key(&pod), api::uid(&pod).to_owned(), Arc::new(pod));
         let mut ledger = self.ledger();

@@ -26,7 +26,8 @@ pub(super) struct Worker {
     /// `None` until they have been looked for.
     problems: Option<Problems>,
     reporter: Reporter,
-    reported: Value,
+    /// The last patch, as text because that is a tenth of the size.
+    reported: String,
     events: Recorder,
 }
 
@@ -39,7 +40,7 @@ impl Worker {
     ) -> Self {
         let containers = watch::Sender::new(containers_of(&updates.borrow()));
         let reporter = Reporter::new(Timestamp::now(), address.to_string());
-        let (problems, reported, events) = (None, Value::Null, Recorder::default());
+        let (problems, reported, events) = (None, String::new(), Recorder::default());
         Self { kubelet, updates, containers, earlier_attempts, problems, reporter, reported, events }
     }
 
@@ -115,12 +116,13 @@ impl Worker {
     async fn report(&mut self, pod: &Value, now: Timestamp) {
         let mounted = self.problems.as_ref().is_some_and(|problems| problems.mount.is_none());
         let status = self.reporter.status(pod, &self.containers.borrow(), mounted, now);
-        if status == self.reported {
+        // The uid keeps the report off a later pod of the same name.
+        let patch = json!({"metadata": {"uid": api::uid(pod)}, "status": status});
+        let text = patch.to_string();
+        if text == self.reported {
             return;
         }
         let path = format!("{}/status", api::path_of("/api/v1", "pods", pod));
-        // The uid keeps the report off a later pod of the same name.
-        let patch = json!({"metadata": {"uid": api::uid(pod)}, "status": status});
         while let Err(error) = self.kubelet.api.merge_strategically(&path, &patch).await {
             api::log_failure(&path, &error);
             if !error.may_pass() {
@@ -128,7 +130,7 @@ impl Worker {
             }
             sleep(RETRY_PAUSE).await;
         }
-        self.reported = status;
+        self.reported = text;
     }
 
     async fn remove(mut self) {

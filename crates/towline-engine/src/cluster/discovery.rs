@@ -1,0 +1,179 @@
+//! Which kinds the server has, under which plural and scope.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use futures::future::{join_all, try_join};
+use serde::Deserialize;
+
+use super::reply::Result;
+use super::resource::{Resource, version_path};
+use super::transport::{Api, Call, Effect};
+
+const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
+    application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
+
+#[derive(Clone, Default)]
+pub(crate) struct Discovery {
+    /// By group and kind, the preferred version first.
+    kinds: BTreeMap<(String, String), Vec<Arc<Resource>>>,
+    /// Groups with a version that could not be read, such as an aggregated API without a backend.
+    broken: BTreeSet<String>,
+}
+
+pub(crate) enum Lookup {
+    Served(Arc<Resource>),
+    /// The kind is served, but not in the version that was asked for.
+    OtherVersion(Arc<Resource>),
+    /// The group could not be read, so nothing is known.
+    Broken,
+    NotServed,
+}
+
+impl Discovery {
+    /// Two requests, where the server aggregates; otherwise one more for each group version.
+    pub async fn read(api: &Api) -> Result<Self> {
+        let root = |path: &str| Call { accept: AGGREGATED, ..Call::get("discover the API".into(), path.into()) };
+        let (core, groups): (Root, Root) = try_join(api.json(&root("/api")), api.json(&root("/apis"))).await?;
+        let mut discovery = Self::default();
+        for group in core.items.into_iter().chain(groups.items) {
+            for version in group.versions {
+                if version.freshness == "Stale" {
+                    discovery.broken.insert(group.metadata.name.clone());
+                    continue;
+                }
+                for served in version.resources {
+                    discovery.add(Resource {
+                        group: group.metadata.name.clone(),
+                        version: version.version.clone(),
+                        kind: served.response_kind.unwrap_or_default().kind,
+                        plural: served.resource,
+                        namespaced: served.scope == "Namespaced",
+                        has_status: served.subresources.iter().any(|sub| sub.subresource == "status"),
+                    });
+                }
+            }
+        }
+        let mut unread: Vec<_> = core.versions.into_iter().map(|version| (String::new(), version)).collect();
+        for group in groups.groups {
+            unread.extend(group.versions.into_iter().map(|version| (group.name.clone(), version.version)));
+        }
+        discovery.refresh(api, unread).await;
+        Ok(discovery)
+    }
+
+    /// Asks these group versions themselves. The aggregated document lags behind a CRD that has just landed.
+    pub async fn refresh(&mut self, api: &Api, versions: impl IntoIterator<Item = (String, String)>) {
+        let reads = versions.into_iter().map(|(group, version)| async move {
+            let call = Call::get(format!("discover {group}/{version}"), version_path(&group, &version));
+            (group, version, api.json::<ResourceList>(&Call { effect: Effect::Optional, ..call }).await)
+        });
+        for (group, version, reply) in join_all(reads).await {
+            match reply {
+                Ok(ResourceList { resources }) => {
+                    for served in resources.iter().filter(|served| !served.name.contains('/')) {
+                        self.add(Resource {
+                            group: group.clone(),
+                            version: version.clone(),
+                            kind: served.kind.clone(),
+                            plural: served.name.clone(),
+                            namespaced: served.namespaced,
+                            has_status: resources.iter().any(|sub| sub.name == format!("{}/status", served.name)),
+                        });
+                    }
+                }
+                Err(error) if error.code() == Some(404) => {}
+                Err(_) => {
+                    self.broken.insert(group);
+                }
+            }
+        }
+    }
+
+    pub fn add(&mut self, resource: Resource) {
+        let versions = self.kinds.entry((resource.group.clone(), resource.kind.clone())).or_default();
+        match versions.iter_mut().find(|known| known.version == resource.version) {
+            Some(known) => *known = Arc::new(resource),
+            None => versions.push(Arc::new(resource)),
+        }
+    }
+
+    pub fn find(&self, api_version: &str, kind: &str) -> Lookup {
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let versions = self.kinds.get(&(group.into(), kind.into())).map_or(&[][..], Vec::as_slice);
+        match (versions.iter().find(|known| known.version == version), versions.first()) {
+            (Some(exact), _) => Lookup::Served(exact.clone()),
+            (None, Some(preferred)) => Lookup::OtherVersion(preferred.clone()),
+            (None, None) if self.broken.contains(group) => Lookup::Broken,
+            (None, None) => Lookup::NotServed,
+        }
+    }
+
+    /// The kind in this version if it is served, else in the preferred one.
+    pub fn any_version(&self, api_version: &str, kind: &str) -> Option<Arc<Resource>> {
+        match self.find(api_version, kind) {
+            Lookup::Served(resource) | Lookup::OtherVersion(resource) => Some(resource),
+            Lookup::Broken | Lookup::NotServed => None,
+        }
+    }
+
+    /// The preferred version of `Kind` or `Kind.group`, in any case. The core group comes first.
+    pub fn named(&self, text: &str) -> Option<&Arc<Resource>> {
+        let (kind, group) = text.split_once('.').map_or((text, None), |(kind, group)| (kind, Some(group)));
+        self.resources()
+            .find(|known| known.kind.eq_ignore_ascii_case(kind) && group.is_none_or(|group| group == known.group))
+    }
+
+    pub fn resources(&self) -> impl Iterator<Item = &Arc<Resource>> {
+        self.kinds.values().flatten()
+    }
+}
+
+/// `/api` or `/apis`, in the aggregated form (`items`) or the older one (`versions`, `groups`).
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Root {
+    items: Vec<Group>,
+    versions: Vec<String>,
+    groups: Vec<Group>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Group {
+    metadata: Named,
+    name: String,
+    versions: Vec<Version>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Version {
+    version: String,
+    freshness: String,
+    resources: Vec<Served>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Served {
+    resource: String,
+    scope: String,
+    response_kind: Option<Named>,
+    subresources: Vec<Named>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Named {
+    name: String,
+    kind: String,
+    subresource: String,
+    namespaced: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ResourceList {
+    resources: Vec<Named>,
+}

@@ -1,0 +1,19 @@
+//! The connection to an API server, and requests that survive a bad network.
+
+mod api;
+mod connect;
+mod discovery;
+mod reply;
+mod resource;
+mod throttle;
+mod transport;
+mod watch;
+
+pub(crate) use self::api::{Commit, Filter, Listed, Precondition, Propagation};
+pub use self::connect::{Cluster, Connection};
+pub(crate) use self::discovery::{Discovery, Lookup};
+pub use self::reply::{Cause, Refusal, RequestError};
+pub(crate) use self::reply::{FieldCause, Result};
+pub(crate) use self::resource::{Collection, Resource};
+pub(crate) use self::transport::{Api, Deadline, WriteGate};
+pub(crate) use self::watch::{Update, Watcher};

@@ -1,0 +1,89 @@
+//! Bounds the requests in flight, and backs off while the server asks for it.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+const MOST: usize = 64;
+const LEAST: usize = 2;
+/// Requests that were in flight together are refused together, which counts as one signal.
+const ONE_SIGNAL: Duration = Duration::from_millis(250);
+
+pub(super) struct Throttle {
+    permits: Semaphore,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// How many requests should be in flight.
+    limit: usize,
+    /// How many permits exist. Those beyond the limit are withdrawn as they come free.
+    issued: usize,
+    successes: usize,
+    halved: Option<Instant>,
+}
+
+impl Default for Throttle {
+    fn default() -> Self {
+        let state = State { limit: MOST, issued: MOST, successes: 0, halved: None };
+        Self { permits: Semaphore::new(MOST), state: Mutex::new(state) }
+    }
+}
+
+impl Throttle {
+    pub async fn admit(&self) -> Option<SemaphorePermit<'_>> {
+        loop {
+            let permit = self.permits.acquire().await.ok()?;
+            let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+            if state.issued <= state.limit {
+                return Some(permit);
+            }
+            state.issued -= 1;
+            permit.forget();
+        }
+    }
+
+    pub fn on_throttled(&self) {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        if state.halved.is_none_or(|at| at.elapsed() > ONE_SIGNAL) {
+            state.limit = LEAST.max(state.limit / 2);
+            state.successes = 0;
+            state.halved = Some(Instant::now());
+        }
+    }
+
+    /// Allows one more request for each full round of successes.
+    pub fn on_success(&self) {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        state.successes += 1;
+        if state.limit < MOST && state.successes >= state.limit {
+            state.successes = 0;
+            state.limit += 1;
+            if state.issued < state.limit {
+                state.issued += 1;
+                self.permits.add_permits(1);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt as _;
+
+    use super::*;
+
+    fn capacity(throttle: &Throttle) -> usize {
+        std::iter::from_fn(|| throttle.admit().now_or_never().flatten()).collect::<Vec<_>>().len()
+    }
+
+    #[test]
+    fn halves_once_for_a_burst_of_refusals_and_recovers() {
+        let throttle = Throttle::default();
+        (0..10).for_each(|_| throttle.on_throttled());
+        assert_eq!(capacity(&throttle), MOST / 2);
+        (0..10_000).for_each(|_| throttle.on_success());
+        assert_eq!(capacity(&throttle), MOST);
+    }
+}

@@ -1,0 +1,259 @@
+//! Sends one request until it is answered for good or the deadline passes.
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use backon::{BackoffBuilder as _, ExponentialBuilder};
+use bytes::Bytes;
+use http::{Method, Response, header};
+use http_body_util::BodyExt as _;
+use kube::client::Body;
+use serde_json::Value;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use super::connect::{Cluster, Lane, describe_client_error};
+use super::reply::{Cause, Refusal, RequestError, Result};
+use crate::event::{Event, Events};
+
+/// How long silence may last before a request is sent again. It doubles each time, since a webhook may take 30 s.
+const FIRST_PATIENCE: Duration = Duration::from_secs(8);
+const LONGEST_PATIENCE: Duration = Duration::from_secs(64);
+const ATTEMPTS_AT_FIRST_CONTACT: u32 = 4;
+
+/// The one deadline of a run. It moves when the description sets a longer one, and for time spent at a prompt.
+#[derive(Clone)]
+pub(crate) struct Deadline(Arc<Mutex<Instant>>);
+
+impl Deadline {
+    pub fn after(duration: Duration) -> Self {
+        let deadline = Self(Arc::new(Mutex::new(Instant::now())));
+        deadline.postpone(duration);
+        deadline
+    }
+
+    pub fn at(&self) -> Instant {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn postpone(&self, by: Duration) {
+        const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) += by.min(YEAR);
+    }
+}
+
+/// Until when writes may start. The lock moves it forward with each renewal, and closes it when it is lost.
+pub(crate) type WriteGate = tokio::sync::watch::Receiver<Option<Instant>>;
+
+/// A cluster as one run sees it: with its deadline, its events and its lock.
+#[derive(Clone)]
+pub(crate) struct Api {
+    pub cluster: Cluster,
+    pub events: Events,
+    pub deadline: Deadline,
+    pub gate: Option<WriteGate>,
+    /// Goes ahead of queued requests, and does not wait long for an answer. For the lock.
+    pub urgent: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Effect {
+    Read,
+    /// A read that is given up after a few attempts, since the run can do without it.
+    Optional,
+    DryRun,
+    Write,
+}
+
+pub(super) struct Call {
+    /// For messages, such as `apply Deployment/web`.
+    pub what: String,
+    pub method: Method,
+    pub path: String,
+    pub accept: &'static str,
+    pub body: Option<(&'static str, Bytes)>,
+    pub effect: Effect,
+    pub lane: Lane,
+}
+
+impl Call {
+    pub fn get(what: String, path: String) -> Self {
+        let (accept, lane) = ("application/json", Lane::Multiplexed);
+        Self { what, method: Method::GET, path, accept, body: None, effect: Effect::Read, lane }
+    }
+
+    pub fn error(&self, cause: Cause) -> RequestError {
+        RequestError { request: self.what.clone(), cause }
+    }
+}
+
+/// One failed attempt.
+struct Fault {
+    cause: Cause,
+    retry_after: Option<Duration>,
+}
+
+impl From<Cause> for Fault {
+    fn from(cause: Cause) -> Self {
+        Self { cause, retry_after: None }
+    }
+}
+
+impl Api {
+    /// The same cluster under a deadline of its own, for what must be tidied up after the run's has passed.
+    pub fn with_deadline(&self, duration: Duration) -> Self {
+        Self { deadline: Deadline::after(duration), ..self.clone() }
+    }
+
+    pub(super) async fn json<T: serde::de::DeserializeOwned>(&self, call: &Call) -> Result<T> {
+        let bytes = self.bytes(call).await?;
+        // The parser's message may quote the reply, so only its kind of fault is kept.
+        serde_json::from_slice(&bytes).map_err(|error| call.error(Cause::Malformed(format!("{:?}", error.classify()))))
+    }
+
+    pub(super) async fn bytes(&self, call: &Call) -> Result<Vec<u8>> {
+        self.retry(call, |response, patience| read_body(response.into_body(), patience)).await
+    }
+
+    /// Returns as soon as the reply begins.
+    pub(super) async fn stream(&self, call: &Call) -> Result<Body> {
+        self.retry(call, |response, _| std::future::ready(Ok(response.into_body()))).await
+    }
+
+    async fn retry<T, F>(&self, call: &Call, read: impl Fn(Response<Body>, Duration) -> F) -> Result<T>
+    where
+        F: Future<Output = std::result::Result<T, Cause>>,
+    {
+        let mut delays = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(50))
+            .with_max_delay(Duration::from_secs(3))
+            .with_jitter()
+            .without_max_times()
+            .build();
+        let mut patience = if self.urgent { FIRST_PATIENCE / 4 } else { FIRST_PATIENCE };
+        let (mut attempt, mut unauthorized, mut last_fault) = (0, 0, None);
+        loop {
+            attempt += 1;
+            let once = async {
+                let _permit = if self.urgent { None } else { self.cluster.0.throttle.admit().await };
+                let response = self.send_once(call, patience).await?;
+                read(response, patience).await.map_err(Fault::from)
+            };
+            let started = Instant::now();
+            let Fault { cause, retry_after } = match timeout_at(self.deadline.at(), once).await {
+                Ok(Ok(reply)) => return Ok(reply),
+                Ok(Err(fault)) => fault,
+                Err(_) => return Err(call.error(Cause::Deadline(last_fault))),
+            };
+            let is_first_contact = !self.cluster.0.has_answered.load(Ordering::Relaxed);
+            let timed_out = started.elapsed() >= patience;
+            let again = match &cause {
+                Cause::Network(_) if is_first_contact => {
+                    attempt < if timed_out { 2 } else { ATTEMPTS_AT_FIRST_CONTACT }
+                }
+                Cause::Network(_) => true,
+                Cause::Refused(refusal) if refusal.code == 401 => {
+                    unauthorized += 1;
+                    unauthorized == 1
+                }
+                // A plan goes on without that check; the run may well be what mends the webhook.
+                Cause::Refused(refusal) if refusal.is_unreachable_webhook() => call.effect == Effect::Write,
+                Cause::Refused(refusal) => refusal.may_pass(),
+                _ => false,
+            };
+            if !again || (call.effect == Effect::Optional && attempt >= 3) {
+                return Err(call.error(cause));
+            }
+            if timed_out {
+                patience = LONGEST_PATIENCE.min(patience * 2);
+            }
+            let delay = delays.next().unwrap_or_default() + retry_after.unwrap_or_default();
+            last_fault = Some(cause.to_string());
+            if !is_first_contact && call.effect != Effect::Optional {
+                self.events.emit(Event::Retrying { request: call.what.clone(), cause: cause.to_string(), attempt });
+            }
+            if timeout_at(self.deadline.at(), sleep(delay)).await.is_err() {
+                return Err(call.error(Cause::Deadline(last_fault)));
+            }
+        }
+    }
+
+    async fn send_once(&self, call: &Call, patience: Duration) -> std::result::Result<Response<Body>, Fault> {
+        let shared = &self.cluster.0;
+        let (client, generation) = self.cluster.client(call.lane).await.map_err(Cause::Credentials)?;
+        let mut request = http::Request::builder()
+            .method(call.method.clone())
+            .uri(&call.path)
+            .header(header::ACCEPT, call.accept)
+            .header(header::USER_AGENT, concat!("towline/", env!("CARGO_PKG_VERSION")));
+        let mut body = Body::empty();
+        if let Some((content_type, bytes)) = &call.body {
+            request = request.header(header::CONTENT_TYPE, *content_type);
+            body = bytes.clone().into();
+        }
+        let request = request.body(body).map_err(|error| Cause::Malformed(error.to_string()))?;
+        if call.effect == Effect::Write {
+            self.pass_gate().await?;
+        }
+        let started = Instant::now();
+        let response = match timeout(patience, client.send(request)).await {
+            Ok(Ok(response)) => response,
+            Ok(Err(error @ kube::Error::Auth(_))) => Err(Cause::Credentials(describe_client_error(&error)))?,
+            Ok(Err(error)) => Err(Cause::Network(describe_client_error(&error)))?,
+            Err(_) => Err(silence(patience))?,
+        };
+        let code = response.status().as_u16();
+        tracing::debug!("{} {} {code} in {:.0?}", call.method, call.path, started.elapsed());
+        shared.has_answered.store(true, Ordering::Relaxed);
+        let date = response.headers().get(header::DATE);
+        if let Some(date) = date.and_then(|date| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).ok()) {
+            shared.server_time.store(date.as_second(), Ordering::Relaxed);
+        }
+        for warning in response.headers().get_all(header::WARNING) {
+            self.events.warn(&warning_text(&String::from_utf8_lossy(warning.as_bytes())));
+        }
+        match code {
+            200..=299 => {
+                shared.throttle.on_success();
+                return Ok(response);
+            }
+            401 => self.cluster.forget_credentials(generation).await,
+            429 => shared.throttle.on_throttled(),
+            _ => {}
+        }
+        let seconds = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let status: Value =
+            serde_json::from_slice(&read_body(response.into_body(), patience).await?).unwrap_or_default();
+        let refusal = Refusal::parse(code, &status, |text| self.events.redactor.scrub(text));
+        let retry_after = seconds.map(|seconds: u32| Duration::from_secs(seconds.into()));
+        Err(Fault { cause: Cause::Refused(Box::new(refusal)), retry_after })
+    }
+
+    /// While the lease's renewal is overdue, a write waits: either the renewal succeeds, or the lock is lost.
+    async fn pass_gate(&self) -> std::result::Result<(), Cause> {
+        let Some(mut gate) = self.gate.clone() else { return Ok(()) };
+        match gate.wait_for(|until| until.is_none_or(|until| Instant::now() < until)).await.as_deref() {
+            Ok(Some(_)) => Ok(()),
+            _ => Err(Cause::LockLost),
+        }
+    }
+}
+
+async fn read_body(mut body: Body, patience: Duration) -> std::result::Result<Vec<u8>, Cause> {
+    let mut bytes = Vec::new();
+    while let Some(frame) = timeout(patience, body.frame()).await.map_err(|_| silence(patience))? {
+        let frame = frame.map_err(|error| Cause::Network(describe_client_error(&error)))?;
+        bytes.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
+    }
+    Ok(bytes)
+}
+
+fn silence(patience: Duration) -> Cause {
+    Cause::Network(format!("no answer for {} s", patience.as_secs()))
+}
+
+/// The text of a header such as `299 - "v1 Endpoints is deprecated"`.
+fn warning_text(header: &str) -> String {
+    let quoted = header.find('"').map_or(header, |start| &header[start..]);
+    serde_json::from_str(quoted).unwrap_or_else(|_| quoted.trim_matches('"').to_owned())
+}

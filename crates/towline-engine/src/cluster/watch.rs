@@ -1,0 +1,130 @@
+//! A list followed by a watch that outlives dropped connections and expired versions.
+
+use std::time::Duration;
+
+use http_body_util::BodyExt as _;
+use kube::client::Body;
+use serde_json::Value;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::api::{Filter, Listed};
+use super::connect::Lane;
+use super::reply::Result;
+use super::resource::Collection;
+use super::transport::{Api, Call};
+use crate::kinds::Meta;
+
+const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+/// The server ends each watch after this long. Silence for much longer therefore means a dead connection.
+const SERVER_TIMEOUT: &str = "45";
+const LONGEST_SILENCE: Duration = Duration::from_secs(55);
+/// Keeps a server that ends every watch at once from being asked in a tight loop.
+const PAUSE_BETWEEN_WATCHES: Duration = Duration::from_millis(250);
+
+pub(crate) enum Update {
+    /// Everything that exists at this version. Whatever else was known is gone.
+    Listed {
+        objects: Vec<Listed>,
+        version: String,
+    },
+    Changed(Value),
+    Deleted(Value),
+}
+
+pub(crate) struct Watcher {
+    api: Api,
+    collection: Collection,
+    filter: Filter,
+    /// Where to resume. Without one, a list comes first.
+    version: Option<String>,
+    stream: Option<Stream>,
+    not_before: Instant,
+}
+
+struct Stream {
+    body: Body,
+    unread: Vec<u8>,
+    /// How much of `unread` has been handed out.
+    consumed: usize,
+    _shared_lane: Option<OwnedSemaphorePermit>,
+}
+
+impl Watcher {
+    pub fn new(api: &Api, collection: Collection, filter: Filter) -> Self {
+        Self { api: api.clone(), collection, filter, version: None, stream: None, not_before: Instant::now() }
+    }
+
+    /// Fails only for what no retry mends: a refusal, or the deadline.
+    pub async fn next(&mut self) -> Result<Update> {
+        loop {
+            let Some(version) = self.version.clone() else {
+                let (objects, version) = self.api.list_unparsed(&self.collection, &self.filter).await?;
+                self.version = Some(version.clone());
+                return Ok(Update::Listed { objects, version });
+            };
+            let Some(stream) = &mut self.stream else {
+                match self.open(&version).await {
+                    Ok(stream) => self.stream = Some(stream),
+                    Err(error) if error.code() == Some(410) => self.version = None,
+                    Err(error) => return Err(error),
+                }
+                continue;
+            };
+            let Some(mut event) = stream.next_event().await else {
+                self.stream = None;
+                continue;
+            };
+            let object = event.pluck(&["object"]).unwrap_or_default();
+            if object.version().is_empty() {
+                // An error, most often an expired version. A new list is right for all of them.
+                (self.stream, self.version) = (None, None);
+                continue;
+            }
+            self.version = Some(object.version().into());
+            match event["type"].text() {
+                "ADDED" | "MODIFIED" => return Ok(Update::Changed(object)),
+                "DELETED" => return Ok(Update::Deleted(object)),
+                _ => {}
+            }
+        }
+    }
+
+    async fn open(&mut self, version: &str) -> Result<Stream> {
+        sleep_until(self.not_before).await;
+        self.not_before = Instant::now() + PAUSE_BETWEEN_WATCHES;
+        let query = self.filter.query(&[
+            ("watch", Some("true")),
+            ("resourceVersion", Some(version)),
+            ("allowWatchBookmarks", Some("true")),
+            ("timeoutSeconds", Some(SERVER_TIMEOUT)),
+        ]);
+        let mut call = Call::get(format!("watch {}", self.collection.describe()), self.collection.path() + &query);
+        let shared_lane = self.api.cluster.0.shared_watches.clone().try_acquire_owned().ok();
+        if shared_lane.is_none() {
+            call.lane = Lane::Dedicated;
+        }
+        if self.filter.metadata_only {
+            call.accept = METADATA;
+        }
+        Ok(Stream { body: self.api.stream(&call).await?, unread: Vec::new(), consumed: 0, _shared_lane: shared_lane })
+    }
+}
+
+impl Stream {
+    /// `None` once the stream has ended, in whatever way.
+    async fn next_event(&mut self) -> Option<Value> {
+        let mut searched = self.consumed;
+        loop {
+            if let Some(offset) = self.unread[searched..].iter().position(|byte| *byte == b'\n') {
+                let line = &self.unread[self.consumed..searched + offset];
+                self.consumed = searched + offset + 1;
+                return Some(serde_json::from_slice(line).unwrap_or_default());
+            }
+            self.unread.drain(..self.consumed);
+            (self.consumed, searched) = (0, self.unread.len());
+            let frame = timeout(LONGEST_SILENCE, self.body.frame()).await.ok()??.ok()?;
+            self.unread.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
+        }
+    }
+}

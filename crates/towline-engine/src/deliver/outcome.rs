@@ -1,0 +1,122 @@
+//! What a run did, and what it did not.
+
+use serde::Serialize;
+use towline_render::ObjectId;
+
+use crate::Error;
+use crate::app::AppId;
+use crate::cluster::RequestError;
+use crate::health::Health;
+use crate::plan::{Action, Blocker};
+use crate::record::{RevisionResult, Verb};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Outcome {
+    pub app: AppId,
+    pub verb: Verb,
+    /// The revision that the run made. `None` if it had nothing to write.
+    pub revision: Option<u64>,
+    pub result: RevisionResult,
+    /// What stopped the run from outside, if anything did.
+    pub halt: Option<Halt>,
+    pub objects: Vec<ObjectOutcome>,
+    pub failures: Vec<Failure>,
+    /// The revision that a rollback would go back to.
+    pub last_good: Option<u64>,
+    /// The rollback that followed a failure.
+    pub rollback: Option<Box<Outcome>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Halt {
+    Deadline,
+    Cancelled,
+    LockLost,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ObjectOutcome {
+    pub object: ObjectId,
+    pub action: Action,
+    pub progress: Progress,
+    /// As last seen, for an object that was waited for.
+    pub health: Option<Health>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Progress {
+    /// Nothing was sent for it.
+    NotStarted,
+    /// A write was sent, and the run ended before it was confirmed.
+    Started,
+    /// It is written, and was not seen to become healthy.
+    Written,
+    Done,
+    /// Its write or its delete was refused.
+    Refused,
+    /// It is written, and has failed.
+    Unhealthy,
+}
+
+/// Why an object, or the run, has failed. No part of it holds a secret.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Failure {
+    pub object: Option<ObjectId>,
+    pub message: String,
+    /// The pod and container at fault, or the server's own words.
+    pub cause: Option<String>,
+    /// The last lines of that container's log.
+    pub log: Vec<String>,
+    /// The latest warning events.
+    pub events: Vec<String>,
+    /// What this means for the app's users.
+    pub consequence: Option<String>,
+}
+
+impl Failure {
+    pub(crate) fn of_run(message: String) -> Self {
+        Self { object: None, message, cause: None, log: Vec::new(), events: Vec::new(), consequence: None }
+    }
+
+    pub(crate) fn new(id: &ObjectId, message: String) -> Self {
+        Self { object: Some(id.clone()), ..Self::of_run(message) }
+    }
+
+    pub(crate) fn of_request(id: &ObjectId, error: &RequestError) -> Self {
+        Self::new(id, error.to_string())
+    }
+
+    pub(crate) fn of_blocker(Blocker { object, diagnostic, .. }: &Blocker) -> Self {
+        let cause = Some(diagnostic.details.join("\n")).filter(|details| !details.is_empty());
+        Self { cause, ..Self::new(object, diagnostic.message.clone()) }
+    }
+}
+
+impl Outcome {
+    pub fn is_success(&self) -> bool {
+        matches!(self.result, RevisionResult::Succeeded | RevisionResult::Unverified)
+    }
+
+    pub(crate) fn fail(&mut self, failure: Failure) {
+        if self.is_success() {
+            self.result = RevisionResult::Failed;
+        }
+        self.failures.push(failure);
+    }
+
+    pub(crate) fn into_result(self) -> Result<Self, Error> {
+        if self.is_success() { Ok(self) } else { Err(Error::Failed(Box::new(self))) }
+    }
+
+    pub(crate) fn describe_failure(&self) -> String {
+        self.failures.iter().map(|failure| failure.message.as_str()).collect::<Vec<_>>().join("\n")
+    }
+}

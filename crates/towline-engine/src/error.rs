@@ -1,0 +1,62 @@
+//! Why a run did not do what was asked.
+
+use towline_render::Diagnostic;
+
+use crate::cluster::RequestError;
+use crate::deliver::Outcome;
+use crate::plan::Blocker;
+use crate::record::Hold;
+
+/// An error says what happened. What to type next is for the caller to add.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The files, the targets or the connection settings are wrong. Nothing was written.
+    #[error(transparent)]
+    Input(#[from] towline_render::Error),
+    /// The cluster refused a request, or could not be reached.
+    #[error(transparent)]
+    Request(#[from] RequestError),
+    /// The plan cannot be delivered as it is. Nothing was written.
+    #[error("{}", .0.iter().map(|blocker| blocker.diagnostic.to_string()).collect::<Vec<_>>().join("\n"))]
+    Blocked(Vec<Blocker>),
+    /// The app has no release record.
+    #[error("there is no app `{app}` in namespace {namespace}")]
+    NoSuchApp { app: String, namespace: String },
+    /// The release record is damaged, or was written by a newer Towline.
+    #[error("the release record {secret} in namespace {namespace} cannot be used: {cause}")]
+    Record { secret: String, namespace: String, cause: String },
+    /// Somebody has put the app on hold.
+    #[error("the app is on hold: {} (by {}, {})", .0.reason, .0.by, .0.since)]
+    Held(Hold),
+    /// The app or the cluster is no longer what the plan was made for. Nothing was written.
+    #[error("the plan is out of date: {0}")]
+    Stale(String),
+    /// The deadline passed while another run held the lock.
+    #[error("the app is still locked by {holder}")]
+    Locked { holder: String },
+    /// The plan was not confirmed.
+    #[error("the plan was declined, and nothing was written")]
+    Declined,
+    /// The run was cancelled before it wrote anything.
+    #[error("interrupted before anything was written")]
+    Cancelled,
+    /// The delivery began and did not end well.
+    #[error("{}", .0.describe_failure())]
+    Failed(Box<Outcome>),
+    /// This machine refused something.
+    #[error("{0}")]
+    System(String),
+}
+
+impl Error {
+    pub(crate) fn system(message: impl Into<String>) -> Self {
+        Self::System(message.into())
+    }
+}
+
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::Input(diagnostic.into())
+    }
+}

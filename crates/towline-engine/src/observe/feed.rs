@@ -1,0 +1,148 @@
+//! One list and watch for each collection and filter, however many objects wait on it.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, sleep};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::cache::{Cache, Key};
+use super::lock;
+use crate::cluster::{Api, Cause, Collection, Filter, RequestError, Update, Watcher};
+use crate::kinds::Meta;
+
+/// With several API servers, one may not yet serve a kind that another has called established.
+const NEW_KIND_LAG: Duration = Duration::from_secs(10);
+
+/// Which part of the cache a feed fills.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Content {
+    Objects,
+    Pods,
+    ReplicaSets,
+}
+
+pub(super) struct Feeds {
+    api: Api,
+    cache: Arc<Mutex<Cache>>,
+    running: Mutex<HashMap<(Collection, Filter, Content), Arc<Feed>>>,
+}
+
+pub(super) struct Feed {
+    /// `None` until the first list is in.
+    state: watch::Receiver<Option<Result<(), RequestError>>>,
+    follow: Arc<Notify>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl Feeds {
+    pub fn new(api: &Api, cache: &Arc<Mutex<Cache>>) -> Self {
+        Self { api: api.clone(), cache: cache.clone(), running: Mutex::default() }
+    }
+
+    pub fn get(&self, collection: &Collection, filter: &Filter, content: Content) -> Arc<Feed> {
+        let start = || {
+            let (sender, state) = watch::channel(None);
+            let follow = Arc::new(Notify::new());
+            let watcher = Watcher::new(&self.api, collection.clone(), filter.clone());
+            let sink =
+                Sink { cache: self.cache.clone(), collection: collection.clone(), content, known: HashSet::new() };
+            let task = AbortOnDropHandle::new(tokio::spawn(run(watcher, sink, sender, follow.clone())));
+            Arc::new(Feed { state, follow, _task: task })
+        };
+        lock(&self.running).entry((collection.clone(), filter.clone(), content)).or_insert_with(start).clone()
+    }
+}
+
+impl Feed {
+    pub async fn listed(&self) -> Result<(), RequestError> {
+        self.state
+            .clone()
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|state| state.clone())
+            .unwrap_or_else(|| Err(ended()))
+    }
+
+    /// Starts the watch. An app that is healthy at first sight never needs one.
+    pub fn follow(&self) {
+        self.follow.notify_one();
+    }
+
+    pub async fn broken(&self) -> RequestError {
+        let mut state = self.state.clone();
+        let failed = state.wait_for(|state| matches!(state, Some(Err(_)))).await;
+        failed.ok().and_then(|state| state.clone()?.err()).unwrap_or_else(ended)
+    }
+}
+
+fn ended() -> RequestError {
+    RequestError { request: "watch".into(), cause: Cause::Network("the watch was shut down".into()) }
+}
+
+async fn run(
+    mut watcher: Watcher,
+    mut sink: Sink,
+    state: watch::Sender<Option<Result<(), RequestError>>>,
+    follow: Arc<Notify>,
+) {
+    let started = Instant::now();
+    loop {
+        match watcher.next().await {
+            Ok(update) => sink.take(update),
+            Err(error) if error.code() == Some(404) && started.elapsed() < NEW_KIND_LAG => {
+                sleep(Duration::from_millis(200)).await;
+                continue;
+            }
+            Err(error) => {
+                state.send_replace(Some(Err(error)));
+                return;
+            }
+        }
+        if state.borrow().is_none() {
+            state.send_replace(Some(Ok(())));
+            follow.notified().await;
+        }
+    }
+}
+
+struct Sink {
+    cache: Arc<Mutex<Cache>>,
+    collection: Collection,
+    content: Content,
+    /// What this feed has put into the cache, so that a new list can tell what is gone.
+    known: HashSet<Key>,
+}
+
+impl Sink {
+    fn take(&mut self, update: Update) {
+        match update {
+            Update::Listed { objects, version } => {
+                let before = std::mem::take(&mut self.known);
+                for object in objects {
+                    self.put(object.parse(&self.collection.resource));
+                }
+                for key in before.difference(&self.known) {
+                    lock(&self.cache).remove(key, &version, None);
+                }
+            }
+            Update::Changed(object) => self.put(object),
+            Update::Deleted(object) => {
+                let key = Key::of(&self.collection, self.content, &object);
+                self.known.remove(&key);
+                let version = object.version().to_owned();
+                lock(&self.cache).remove(&key, &version, Some(object));
+            }
+        }
+    }
+
+    fn put(&mut self, object: Value) {
+        let key = Key::of(&self.collection, self.content, &object);
+        lock(&self.cache).put(&key, object);
+        self.known.insert(key);
+    }
+}

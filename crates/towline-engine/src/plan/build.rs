@@ -1,0 +1,432 @@
+//! The stages of making a plan, in order.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use futures::future::try_join_all;
+use futures::{StreamExt as _, TryStreamExt as _};
+use serde_json::{Value, json};
+use towline_render::{Bundle, Diagnostic, ObjectId, Policy, Role};
+
+use super::autoscale::Autoscalers;
+use super::change::Action;
+use super::order::{self, Vertex};
+use super::prune::{self, Fate, Found, Leftover, Staying};
+use super::scope::{self, Scope};
+use super::{
+    ClusterInfo, Decision, Desired, Names, Node, Plan, PlannedInput, Planner, Removal, Round, Summary, Terms, Wanted,
+    Write, mark, preflight, read_live, settle, view,
+};
+use crate::Error;
+use crate::app::{AppId, CREATED_FOR};
+use crate::cluster::{Api, Collection, Commit, Discovery, Listed, Lookup};
+use crate::digest::Key;
+use crate::kinds::{self, Meta};
+use crate::record::{Counts, Declaration, Item, Record, Standing, Store, Stored, Verb};
+use crate::redact::Redactor;
+use crate::request::PlanOptions;
+
+/// How many objects are decided at once. Each holds several parsed copies of its object meanwhile.
+const AT_ONCE: usize = 64;
+
+/// What is read before anything is rendered.
+pub(crate) struct Ground {
+    pub app: AppId,
+    pub cluster: ClusterInfo,
+    pub discovery: Discovery,
+    pub stored: Option<Stored>,
+}
+
+/// The state that a plan leads to.
+pub(crate) struct Goal {
+    pub verb: Verb,
+    /// Empty for a delete.
+    pub bundle: Bundle,
+    pub restores: Option<u64>,
+    /// Delete the home namespace too, if Towline made it.
+    pub takes_home: bool,
+    /// For the digests of a saved plan.
+    pub salt: Key,
+}
+
+/// The cluster's side of a plan.
+struct Live {
+    objects: HashMap<ObjectId, Listed>,
+    autoscalers: Autoscalers,
+    home: Home,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Home {
+    Present,
+    /// To be created as this, before the record can be.
+    Missing(Value),
+    /// Being deleted.
+    Leaving(Value),
+}
+
+impl Live {
+    fn of(&self, desired: &Desired) -> Option<Value> {
+        self.objects.get(&desired.id).map(|object| object.parse(&desired.collection.resource))
+    }
+}
+
+pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanOptions) -> Result<Plan, Error> {
+    let Ground { app, cluster, mut discovery, stored } = ground;
+    let Goal { verb, mut bundle, restores, takes_home, salt } = goal;
+    let base = match &stored {
+        Some(stored) => stored.record.clone(),
+        None => Record::new()?,
+    };
+    let sensitive = learn_secrets(api, &bundle);
+
+    let declared = bundle.entries.iter().map(|entry| (entry.object.api_version(), entry.object.kind()));
+    let recorded = base.inventory.iter().map(|item| (item.api_version.as_str(), item.id.kind.as_str()));
+    let used_kinds: BTreeSet<_> = declared.chain(recorded).collect();
+    settle::confirm_unknown(api, &mut discovery, used_kinds.into_iter()).await;
+    let future = settle::with_definitions(&discovery, &bundle.entries);
+    let collections = settle::settle(&mut bundle.entries, &future, &app)?;
+    let names = Names::new(&bundle.stacks);
+    if verb != Verb::Rollback {
+        scope::check_needs(&bundle, &names)?;
+    }
+    let scope = Scope::new(&bundle, &base, &names, &options.targets, verb)?;
+    let rendered: Arc<[u8]> = to_json(&bundle)?;
+    let whole = match base.current().filter(|_| !options.targets.is_empty()) {
+        Some(current) => to_json(&scope.carry_forward(&bundle, Store::new(api, &app).read_bundle(current).await?))?,
+        None if options.targets.is_empty() => rendered.clone(),
+        None => to_json(&scope.carry_forward(&bundle, Bundle::default()))?,
+    };
+
+    let (mut desired, mut problems) = (Vec::new(), Vec::new());
+    for (entry, collection) in std::mem::take(&mut bundle.entries).into_iter().zip(collections) {
+        let id = entry.object.id();
+        if scope.writes(&id) {
+            Desired::new(entry, collection, &app, &bundle.settings, base.item(&id))
+                .map_or_else(|problem| problems.push(problem), |one| desired.push(one));
+        }
+    }
+    if !problems.is_empty() {
+        return Err(Error::Input(problems.into()));
+    }
+    let vertices: Vec<_> = desired.iter().map(vertex).collect();
+    let edges = order::for_writing(&vertices, &names, |index| desired[index].collection.resource.plural.clone())?;
+    let mut retiring: Vec<Item> = base.inventory.iter().filter(|item| scope.retires(&item.id)).cloned().collect();
+    let home_id = Collection::namespaces().id(&app.namespace);
+    if takes_home && base.item(&home_id).is_none() {
+        retiring.push(Item::new(home_id.clone(), "v1".into(), Policy::default()));
+    }
+
+    let live = read(api, &app, &discovery, (&desired, &retiring), stored.is_some()).await?;
+    let is_absent = |desired: &&Desired| live.objects.get(&desired.id).is_none_or(Listed::is_terminating);
+    let mut arriving: BTreeSet<_> = desired.iter().filter(is_absent).map(|desired| desired.id.clone()).collect();
+    arriving.extend((live.home != Home::Present).then(|| home_id.clone()));
+    let terms = Terms {
+        app,
+        key: base.key.clone(),
+        verb,
+        settings: bundle.settings.clone(),
+        options: options.clone(),
+        sensitive,
+        arriving,
+    };
+
+    let leftovers = retiring.into_iter().map(|item| leftover(item, &discovery, &live)).collect();
+    let untouched = base.inventory.iter().filter(|item| !scope.retires(&item.id) && !scope.writes(&item.id));
+    let staying = Staying {
+        objects: desired.iter().map(|desired| &desired.id).chain(untouched.clone().map(|item| &item.id)).collect(),
+        uids: desired.iter().filter_map(|desired| Some(live.objects.get(&desired.id)?.uid())).collect(),
+        record: verb != Verb::Delete || !options.targets.is_empty(),
+    };
+    let pruning = prune::plan(api, &terms, leftovers, staying, &names).await?;
+    let deleted: BTreeSet<_> = pruning
+        .nodes
+        .iter()
+        .filter(|node| matches!(node.work.fate, Fate::Delete { .. }))
+        .map(|node| node.work.item.id.clone())
+        .collect();
+
+    live.autoscalers.cede(&mut desired, &deleted, |desired| live.of(desired));
+    mark_pods(&mut desired, &live, &terms.key);
+    let decisions = decide_all(api, &terms, &desired, &live, &discovery).await?;
+    let mut nodes = Vec::new();
+    for ((desired, mut decision), after) in desired.into_iter().zip(decisions).zip(edges) {
+        if stored.is_none() {
+            // The key of a first install is in no record yet, so a saved plan could not be checked against it.
+            decision.content = live.of(&desired).map(|live| view::content_digest(&salt, &desired, &live));
+            decision.converges &= decision.content.is_none() || !decision.steps.is_empty();
+        }
+        let preceded_by = autoscalers_to_delete_first(&desired, &pruning.nodes, &live.autoscalers);
+        nodes.push(Node { work: Write { desired: Arc::new(desired), decision, preceded_by }, after });
+    }
+
+    let writes: Vec<_> = nodes.iter().map(|node| &node.work).collect();
+    let (missing, mut warnings) = preflight::check(api, &writes, &deleted).await?;
+    let mut blockers: Vec<_> = writes
+        .iter()
+        .flat_map(|write| write.decision.blockers.iter().cloned())
+        .chain(missing)
+        .chain(pruning.blockers)
+        .collect();
+    blockers.extend(preflight::required_objects(api, &discovery, &terms.app, scope.required(&bundle)).await?);
+    let declared_home = writes.iter().find(|write| write.desired.id == home_id);
+    let creates_home = live.home != Home::Present && declared_home.is_none();
+    let home = match (live.home, declared_home) {
+        (Home::Missing(_), Some(write)) => Home::Missing((*write.desired.payload).clone()),
+        (Home::Missing(namespace), None) if !options.read_only => {
+            api.create(&Collection::namespaces(), &namespace, &terms.settings.field_manager, Commit::DryRun)
+                .await
+                .map(drop)
+                .or_else(|error| if error.is_conflict() { Ok(()) } else { Err(error) })?;
+            Home::Missing(namespace)
+        }
+        (home, _) => home,
+    };
+
+    let mut inventory: Vec<_> = untouched.cloned().chain(writes.iter().map(|write| write.pending_item())).collect();
+    inventory.extend(pruning.nodes.iter().filter_map(|node| node.work.pending_item()));
+    inventory.sort_by(|one, other| one.id.cmp(&other.id));
+    let declaration = Declaration {
+        environment: bundle.header.environment.clone(),
+        settings: bundle.settings.clone(),
+        stacks: bundle.stacks.clone(),
+    };
+    let is_partial_rollback = verb == Verb::Rollback && !options.targets.is_empty();
+    let mut remembered: BTreeMap<_, _> = bundle
+        .inputs
+        .iter()
+        .filter(|(_, input)| input.remember)
+        .map(|(name, input)| (name.clone(), input.value.clone()))
+        .collect();
+    if is_partial_rollback && remembered != base.remembered {
+        warnings.push(
+            Diagnostic::new("remembered inputs are not rolled back with single targets")
+                .hint("give the earlier values to the next apply, or it will bring the newer ones back"),
+        );
+    }
+    let keeps_declaration = is_partial_rollback || verb == Verb::Delete;
+    if keeps_declaration {
+        remembered.clone_from(&base.remembered);
+    }
+    let declaration = if keeps_declaration { base.declaration.clone() } else { declaration };
+    let next = Record { inventory, declaration, ..base.clone() };
+    warnings.splice(0..0, bundle.warnings.drain(..).chain(pruning.warnings));
+    warnings.extend(writes.iter().filter(|_| verb == Verb::Rollback).filter_map(|write| secret_going_back(write)));
+
+    let inputs = bundle.inputs.iter().map(|(name, input)| PlannedInput {
+        name: name.clone(),
+        value: (!input.secret && !terms.sensitive.finds_in(&input.value)).then(|| input.value.clone()),
+        origin: input.origin.clone(),
+    });
+    let mut plan = Plan {
+        summary: Summary {
+            app: terms.app.clone(),
+            environment: next.declaration.environment.clone(),
+            cluster,
+            verb,
+            base_revision: base.current().map(|revision| revision.number),
+            restores,
+            targets: options.targets.clone(),
+            inputs: inputs.collect(),
+            creates_home,
+            approximate: options.read_only,
+            hold: base.hold.clone(),
+            counts: Counts::default(),
+            warnings,
+            blockers,
+        },
+        record_differs: next.says_more_than(&base) || remembered != base.remembered,
+        terms: Arc::new(terms),
+        nodes,
+        removals: pruning.nodes,
+        base: stored,
+        next,
+        rendered,
+        bundle: whole,
+        remembered,
+        home,
+        salt,
+        is_saved: false,
+    };
+    plan.summary.counts = count(&plan);
+    Ok(plan)
+}
+
+/// Teaches the run's redactor every secret, and returns one that knows those that may be outside Secrets.
+fn learn_secrets(api: &Api, bundle: &Bundle) -> Redactor {
+    let sensitive = Redactor::default();
+    for text in &bundle.sensitive {
+        sensitive.learn(text.as_bytes());
+        api.events.redactor.learn(text.as_bytes());
+    }
+    let objects = bundle.entries.iter().flat_map(|entry| entry.creation.iter().chain([&entry.object]));
+    objects
+        .filter(|object| (object.group(), object.kind()) == kinds::SECRET)
+        .for_each(|secret| api.events.redactor.learn_secret(secret.json()));
+    sensitive
+}
+
+fn to_json(bundle: &Bundle) -> Result<Arc<[u8]>, Error> {
+    serde_json::to_vec(bundle).map(Into::into).map_err(|error| Error::system(format!("cannot encode the app: {error}")))
+}
+
+fn vertex(desired: &Desired) -> Vertex<'_> {
+    let Desired { id, origin, needs, .. } = desired;
+    Vertex { id, object: desired.creation(), origin: origin.name.as_deref(), needs, place: origin.place.as_ref() }
+}
+
+/// Everything at once, so that it takes one round trip.
+async fn read(
+    api: &Api,
+    app: &AppId,
+    discovery: &Discovery,
+    (desired, retiring): (&[Desired], &[Item]),
+    is_installed: bool,
+) -> Result<Live, Error> {
+    let mut wanted = Wanted::new();
+    let declared = desired.iter().map(|desired| (&desired.id, desired.collection.resource.api_version()));
+    for (id, api_version) in declared.chain(retiring.iter().map(|item| (&item.id, item.api_version.clone()))) {
+        // A kind that is not served yet has no objects.
+        if let Some(resource) = discovery.any_version(&api_version, &id.kind) {
+            wanted.entry(resource.within(id.namespace.as_deref())).or_default().insert(id.name.clone());
+        }
+    }
+    let home = async {
+        let namespace = match is_installed {
+            true => return Ok(Home::Present),
+            false => api.get(&Collection::namespaces(), &app.namespace).await,
+        };
+        let metadata = json!({"name": app.namespace, "annotations": {CREATED_FOR: app.name}});
+        match namespace {
+            Ok(None) => Ok(Home::Missing(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}))),
+            Ok(Some(namespace)) if namespace.is_terminating() => Ok(Home::Leaving(namespace)),
+            // An account that is confined to a namespace has been given one that exists.
+            Err(error) if !error.is_forbidden() => Err(error),
+            _ => Ok(Home::Present),
+        }
+    };
+    let (objects, autoscalers, home) =
+        futures::try_join!(read_live(api, app, &wanted, is_installed), Autoscalers::read(api, desired), home)?;
+    Ok(Live { objects, autoscalers, home })
+}
+
+fn leftover(item: Item, discovery: &Discovery, live: &Live) -> Leftover {
+    let found = match (discovery.find(&item.api_version, &item.id.kind), live.objects.get(&item.id)) {
+        (Lookup::Served(resource) | Lookup::OtherVersion(resource), Some(object)) => {
+            Found::Live(resource.within(item.id.namespace.as_deref()), object.parse(&resource))
+        }
+        (Lookup::Broken, _) => Found::Unknown,
+        _ => Found::Absent,
+    };
+    Leftover { item, found }
+}
+
+fn mark_pods(desired: &mut [Desired], live: &Live, key: &Key) {
+    for (index, reads) in mark::reads(desired, key).into_iter().enumerate() {
+        let Some(reads) = reads else { continue };
+        let is_new_to_us = desired[index].item.as_ref().is_none_or(|item| item.policy.role != Role::Own);
+        let config_changes = || {
+            desired.iter().any(|config| {
+                reads.sources.contains(&config.id) && mark::content_differs(config, live.of(config).as_ref())
+            })
+        };
+        match is_new_to_us.then(|| live.of(&desired[index])).flatten().filter(|_| !config_changes()) {
+            Some(running) => reads.spare(&mut desired[index], &running, key),
+            None => reads.mark(&mut desired[index], key),
+        }
+    }
+}
+
+/// CRDs go first: whether one changes decides whether the server can judge its resources.
+async fn decide_all(
+    api: &Api,
+    terms: &Terms,
+    desired: &[Desired],
+    live: &Live,
+    discovery: &Discovery,
+) -> Result<Vec<Decision>, Error> {
+    let decide = async |index: usize, round| {
+        let desired = &desired[index];
+        Planner { api, terms, desired, round }.decide(live.of(desired)).await.map(|decision| (index, decision))
+    };
+    let (definitions, others): (Vec<_>, Vec<_>) =
+        (0..desired.len()).partition(|index| desired[*index].id.group_kind() == kinds::CRD);
+    let mut decisions = Vec::new();
+    for some in definitions.chunks(AT_ONCE / 8) {
+        decisions.extend(try_join_all(some.iter().map(|index| decide(*index, Round::First))).await?);
+    }
+    let changing = decisions.iter().filter(|(_, decision)| decision.change.action.is_change());
+    let changing: BTreeSet<_> = changing.map(|(index, _)| kinds::defined_kind(&desired[*index].payload)).collect();
+    let round = |desired: &Desired| {
+        let is_served =
+            matches!(discovery.find(&desired.collection.resource.api_version(), &desired.id.kind), Lookup::Served(_));
+        if is_served && !changing.contains(&desired.id.group_kind()) {
+            Round::First
+        } else {
+            Round::BeforeItsDefinition
+        }
+    };
+    let rounds: Vec<_> = others.into_iter().map(|index| (index, round(&desired[index]))).collect();
+    let others =
+        futures::stream::iter(rounds).map(|(index, round)| Box::pin(decide(index, round))).buffer_unordered(AT_ONCE);
+    decisions.extend(others.try_collect::<Vec<_>>().await?);
+    decisions.sort_by_key(|(index, _)| *index);
+    Ok(decisions.into_iter().map(|(_, decision)| decision).collect())
+}
+
+/// Left alive, an autoscaler would take the replica count away again as soon as we have taken it back.
+fn autoscalers_to_delete_first(desired: &Desired, removals: &[Node<Removal>], autoscalers: &Autoscalers) -> Vec<usize> {
+    let scales_it = |removal: &Removal| {
+        matches!(removal.fate, Fate::Delete { .. })
+            && autoscalers.current_target(&removal.item.id).as_ref() == Some(&desired.id)
+    };
+    let is_taken_back = desired.autoscaler.is_none() && desired.item.as_ref().is_some_and(|item| item.autoscaled);
+    (0..removals.len()).filter(|index| is_taken_back && scales_it(&removals[*index].work)).collect()
+}
+
+fn secret_going_back(Write { desired, decision, .. }: &Write) -> Option<Diagnostic> {
+    let goes_back =
+        desired.id.group_kind() == kinds::SECRET && matches!(decision.change.action, Action::Update | Action::Replace);
+    goes_back.then(|| {
+        Diagnostic::new(format!("{} goes back to its earlier values", desired.id))
+            .hint("if they were rotated, the old ones may no longer work; roll back single targets with --only")
+    })
+}
+
+fn count(plan: &Plan) -> Counts {
+    let mut counts = Counts::default();
+    for change in plan.changes() {
+        *match change.action {
+            Action::Create => &mut counts.create,
+            Action::Update | Action::Release => &mut counts.update,
+            Action::Replace => &mut counts.replace,
+            Action::Delete => &mut counts.delete,
+            Action::Keep => &mut counts.keep,
+            Action::Unchanged => &mut counts.unchanged,
+        } += 1;
+    }
+    counts
+}
+
+impl Write {
+    fn pending_item(&self) -> Item {
+        let mut item = self.desired.pending_item();
+        item.carried.clone_from(&self.decision.carried);
+        if matches!(self.decision.change.action, Action::Create | Action::Replace) {
+            // A Job that starts anew has not succeeded until it says so.
+            item.succeeded = None;
+        }
+        item
+    }
+}
+
+impl Removal {
+    fn pending_item(&self) -> Option<Item> {
+        let standing = match self.fate {
+            Fate::Delete { .. } | Fate::Release { .. } => Standing::Retired,
+            Fate::Stay(standing) => standing,
+            Fate::Forget => return None,
+        };
+        Some(Item { standing, ..self.item.clone() })
+    }
+}

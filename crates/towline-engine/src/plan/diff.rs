@@ -1,0 +1,171 @@
+//! The text of a diff. Secrets are masked here, so that no printer can leak one.
+
+use std::fmt::Write as _;
+use std::time::Duration;
+
+use serde_json::Value;
+use similar::{ChangeTag, TextDiff};
+use towline_render::{Bundle, Object, ObjectId, yaml};
+
+use super::Terms;
+use crate::fields::FieldPath;
+use crate::kinds::{self, Meta};
+use crate::redact::{HIDDEN, Redactor};
+
+const CONTEXT_LINES: usize = 3;
+const LONGEST_VALUE: usize = 120;
+
+/// `before` is `None` for an object that will be created.
+pub(super) fn diff(terms: &Terms, id: &ObjectId, mut before: Option<Value>, mut after: Value) -> String {
+    if id.group_kind() == kinds::SECRET {
+        mask_secret(before.as_mut(), &mut after);
+    }
+    // A keyed tag shows whether a hidden value changes, and nothing else about it.
+    let tagged = before.is_some();
+    for object in before.iter_mut().chain([&mut after]) {
+        mask_text(object, &mut |text| {
+            let tag = || format!("(hidden {})", &terms.key.digest([&text.into()]).as_str()[..6]);
+            terms.sensitive.finds(text).then(|| if tagged { tag() } else { HIDDEN.into() })
+        });
+    }
+    let after = yaml::to_string(&after);
+    match before {
+        Some(before) => unified(&yaml::to_string(&before), &after),
+        None => after.lines().flat_map(|line| ["+", line, "\n"]).collect(),
+    }
+}
+
+/// An object with nothing secret left in it.
+pub(super) fn masked(sensitive: &Redactor, id: &ObjectId, mut object: Value) -> Value {
+    if id.group_kind() == kinds::SECRET {
+        mask_secret(None, &mut object);
+    }
+    mask_text(&mut object, &mut |text| sensitive.finds(text).then(|| HIDDEN.into()));
+    object
+}
+
+/// Objects of a bundle as they may be shown. The placeholder is not base64, so a server refuses a masked Secret.
+pub fn without_secrets<'a>(bundle: &Bundle, objects: impl IntoIterator<Item = &'a Object>) -> Vec<Value> {
+    let sensitive = Redactor::default();
+    bundle.sensitive.iter().for_each(|text| sensitive.learn(text.as_bytes()));
+    objects.into_iter().map(|object| masked(&sensitive, &object.id(), object.json().clone())).collect()
+}
+
+fn mask_secret(mut before: Option<&mut Value>, after: &mut Value) {
+    // Tools copy values into annotations and labels.
+    let own_values = Redactor::default();
+    own_values.learn_secret(after);
+    before.iter().for_each(|before| own_values.learn_secret(before));
+    for section in ["data", "stringData"] {
+        let old = before.as_deref().map(|before| before[section].clone()).unwrap_or_default();
+        let changed: Vec<_> =
+            old.entries().filter(|(key, value)| after[section].get(key).is_some_and(|new| new != *value)).collect();
+        let sides = before.as_deref_mut().map(|before| (before, "(hidden, old value)"));
+        for (side, when_changed) in sides.into_iter().chain([(&mut *after, "(hidden, new value)")]) {
+            match side.get_mut(section) {
+                Some(Value::Object(values)) => values.iter_mut().for_each(|(key, value)| {
+                    *value =
+                        if changed.iter().any(|(changed, _)| *changed == key) { when_changed } else { HIDDEN }.into();
+                }),
+                Some(other) => *other = HIDDEN.into(),
+                None => {}
+            }
+        }
+    }
+    for annotations in before.into_iter().chain([after]).filter_map(|side| side.pointer_mut("/metadata/annotations")) {
+        let is_copy =
+            |text: &str| own_values.finds(text) || text.contains("\"data\"") || text.contains("\"stringData\"");
+        mask_text(annotations, &mut |text| is_copy(text).then(|| HIDDEN.into()));
+    }
+}
+
+fn mask_text(value: &mut Value, replacement: &mut impl FnMut(&str) -> Option<String>) {
+    match value {
+        Value::String(text) => {
+            if let Some(masked) = replacement(text) {
+                *text = masked;
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| mask_text(item, replacement)),
+        Value::Object(map) => map.values_mut().for_each(|item| mask_text(item, replacement)),
+        _ => {}
+    }
+}
+
+/// One field's value, short enough for a message.
+pub(super) fn show_value(terms: &Terms, id: &ObjectId, path: &FieldPath, object: &Value) -> String {
+    let Some(value) = path.get(object) else { return "(nothing)".into() };
+    let text = value.to_string();
+    let is_secret = id.group_kind() == kinds::SECRET && !path.is_within(&FieldPath::of(&["metadata", "labels"]));
+    match text.char_indices().nth(LONGEST_VALUE) {
+        _ if is_secret || terms.sensitive.finds(&text) => HIDDEN.into(),
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text,
+    }
+}
+
+/// Each hunk is headed by the keys that enclose it, which say more than line numbers would.
+fn unified(before: &str, after: &str) -> String {
+    let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(before, after);
+    let lines: Vec<&str> = after.lines().collect();
+    let old_lines: Vec<&str> = before.lines().collect();
+    let mut text = String::new();
+    for group in diff.grouped_ops(CONTEXT_LINES) {
+        let first = group.iter().find(|op| op.tag() != similar::DiffTag::Equal);
+        let heading = first.map_or_else(String::new, |op| match op.new_range().is_empty() {
+            true => enclosing_keys(&old_lines, op.old_range().start),
+            false => enclosing_keys(&lines, op.new_range().start),
+        });
+        let _ = writeln!(text, "{}", format!("@@ {heading}").trim_end());
+        for change in group.iter().flat_map(|op| diff.iter_changes(op)) {
+            let sign = match change.tag() {
+                ChangeTag::Equal => ' ',
+                ChangeTag::Delete => '-',
+                ChangeTag::Insert => '+',
+            };
+            let _ = writeln!(text, "{sign}{}", change.value().trim_end_matches('\n'));
+        }
+    }
+    text
+}
+
+fn enclosing_keys(lines: &[&str], index: usize) -> String {
+    let depth = |line: &str| line.len() - line.trim_start_matches([' ', '-']).len();
+    let mut limit = lines.get(index).map_or(0, |line| depth(line));
+    let mut keys = Vec::new();
+    for line in lines.iter().take(index).rev().filter(|line| !line.trim().is_empty()) {
+        if depth(line) < limit {
+            limit = depth(line);
+            keys.extend(line[limit..].split_once(':').map(|(key, _)| key));
+        }
+    }
+    keys.reverse();
+    keys.join(".")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_hunk_is_headed_by_its_enclosing_keys() {
+        let before = "kind: A\nspec:\n  containers:\n  - image: a\n    name: web\n";
+        let expected =
+            "@@ spec.containers\n kind: A\n spec:\n   containers:\n-  - image: a\n+  - image: b\n     name: web\n";
+        assert_eq!(unified(before, &before.replace("image: a", "image: b")), expected);
+    }
+
+    #[test]
+    fn a_secret_shows_which_keys_change_and_no_value() {
+        let copy = json!({"annotations": {"backup": "was aHVudGVyMg==", "owner": "ops"}});
+        let mut before =
+            json!({"metadata": copy, "data": {"same": "YQ==", "changed": "aHVudGVyMg==", "dropped": "Yw=="}});
+        let mut after = json!({"data": {"same": "YQ==", "changed": "ZA==", "added": "ZQ=="}});
+        mask_secret(Some(&mut before), &mut after);
+        assert_eq!(before["data"], json!({"same": HIDDEN, "changed": "(hidden, old value)", "dropped": HIDDEN}));
+        assert_eq!(after["data"], json!({"same": HIDDEN, "changed": "(hidden, new value)", "added": HIDDEN}));
+        assert_eq!(before["metadata"]["annotations"], json!({"backup": HIDDEN, "owner": "ops"}));
+    }
+}

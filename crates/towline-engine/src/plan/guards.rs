@@ -1,0 +1,159 @@
+//! Reasons not to delete an object.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+use towline_render::{ObjectId, Policy};
+
+use crate::app::{APP_LABEL, AppId};
+use crate::cluster::{Api, Collection, Filter, Resource, Result};
+use crate::kinds::{self, Meta};
+use crate::record::record_holders;
+use crate::request::Consent;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Guard {
+    pub reason: String,
+    /// Allowing data loss lifts it.
+    pub needs_consent: bool,
+}
+
+impl Guard {
+    pub fn firm(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), needs_consent: false }
+    }
+
+    fn liftable(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), needs_consent: true }
+    }
+}
+
+fn is_marked_keep(live: &Value) -> bool {
+    live.annotation("towline/keep") == Some("true")
+        || live.annotation("helm.sh/resource-policy").is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
+}
+
+pub(super) fn marked_keep(policy: &Policy, live: &Value) -> Option<Guard> {
+    (policy.keep || is_marked_keep(live)).then(|| Guard::firm("it is marked to be kept"))
+}
+
+/// What can be told from the object alone.
+fn own_data(id: &ObjectId, live: &Value) -> Option<Guard> {
+    let deletes_claims = live["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
+        && !live["spec"]["volumeClaimTemplates"].items().is_empty();
+    match id.group_kind() {
+        kinds::NAMESPACE => Some(Guard::liftable("everything in it would be deleted")),
+        kinds::CRD => Some(Guard::liftable("every object of its kind would be deleted")),
+        kinds::STATEFUL_SET if deletes_claims => Some(Guard::liftable("its claims would be deleted with it")),
+        _ => kinds::holds_data(id).then(|| Guard::liftable("its data would be lost")),
+    }
+}
+
+/// The keep mark, and data that would be lost with the object or with what it owns.
+pub(crate) async fn against_loss(
+    api: &Api,
+    id: &ObjectId,
+    policy: &Policy,
+    live: &Value,
+    consent: &Consent,
+) -> Result<Option<Guard>> {
+    if let Some(guard) = marked_keep(policy, live) {
+        return Ok(Some(guard));
+    }
+    if consent.covers(id) {
+        return Ok(None);
+    }
+    if kinds::is_built_in(&id.group) || id.namespace.is_none() {
+        return Ok(own_data(id, live));
+    }
+    // An operator makes the claims of a database or a queue, and has them deleted with its resource.
+    let namespace = id.namespace.as_deref();
+    let sets = Resource::built_in("apps/v1", "StatefulSet", "statefulsets", true).within(namespace);
+    let (claims, all) = (Collection::claims(namespace), Filter::default().metadata());
+    let (claims, sets) = match futures::try_join!(api.list(&claims, &all), api.list(&sets, &all)) {
+        Err(error) if error.is_forbidden() => {
+            return Ok(Some(Guard::liftable(
+                "it may own claims, and this account cannot list claims and StatefulSets",
+            )));
+        }
+        lists => lists?,
+    };
+    Ok(owned_claim(live.uid(), &sets, &claims)
+        .map(|claim| Guard::liftable(format!("its claim {claim} would be deleted with it"))))
+}
+
+fn owned_claim<'a>(uid: &str, sets: &[Value], claims: &'a [Value]) -> Option<&'a str> {
+    let is_owned_by = |object: &Value, uids: &BTreeSet<&str>| {
+        object["metadata"]["ownerReferences"].items().iter().any(|owner| uids.contains(owner["uid"].text()))
+    };
+    let direct = BTreeSet::from([uid]);
+    let owners = sets.iter().filter(|set| is_owned_by(set, &direct)).map(Meta::uid).chain([uid]).collect();
+    claims.iter().find(|claim| is_owned_by(claim, &owners)).map(Meta::name)
+}
+
+/// Whether deleting `container` deletes `object` too.
+pub(super) fn contains(container: (&ObjectId, &Value), object: &ObjectId) -> bool {
+    match container.0.group_kind() {
+        kinds::NAMESPACE => object.namespace.as_ref() == Some(&container.0.name),
+        kinds::CRD => object.group_kind() == kinds::defined_kind(container.1),
+        _ => false,
+    }
+}
+
+/// Another app's record in a Namespace, or another app's objects of a CRD's kind. No consent lifts these.
+pub(super) async fn other_apps(api: &Api, app: &AppId, id: &ObjectId, live: &Value) -> Result<Option<Guard>> {
+    let holders = match id.group_kind() {
+        kinds::NAMESPACE => record_holders(api, &id.name).await,
+        kinds::CRD => match Resource::defined_by(live).next() {
+            Some(resource) => {
+                let everywhere = std::sync::Arc::new(resource).within(None);
+                let objects = api.list(&everywhere, &Filter::labels(APP_LABEL).metadata()).await;
+                objects.map(|objects| objects.iter().filter_map(AppId::of).collect())
+            }
+            None => return Ok(None),
+        },
+        _ => return Ok(None),
+    };
+    match holders {
+        Ok(holders) => Ok(holders
+            .iter()
+            .find(|holder| *holder != app)
+            .map(|other| Guard::firm(format!("app {other} still uses it")))),
+        Err(error) if error.is_forbidden() => Ok(Some(Guard::firm(format!("another app may use it: {error}")))),
+        Err(error) => Err(error),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn what_holds_data_needs_consent() {
+        let cascading = json!({"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"}, "volumeClaimTemplates": [{}]}});
+        let rows = [
+            (kinds::CLAIM, json!({}), true),
+            (kinds::VOLUME, json!({}), true),
+            (kinds::NAMESPACE, json!({}), true),
+            (kinds::CRD, json!({}), true),
+            (kinds::STATEFUL_SET, cascading, true),
+            (kinds::STATEFUL_SET, json!({"spec": {"volumeClaimTemplates": [{}]}}), false),
+            (kinds::DEPLOYMENT, json!({}), false),
+        ];
+        for ((group, kind), live, is_guarded) in rows {
+            let guard = own_data(&ObjectId::new(group, kind, None, "x"), &live);
+            assert_eq!(guard.is_some_and(|guard| guard.needs_consent), is_guarded, "{kind}");
+        }
+    }
+
+    #[test]
+    fn a_claim_is_owned_directly_or_through_a_stateful_set() {
+        let owned = |name: &str, owner: &str| json!({"metadata": {"name": name, "uid": name, "ownerReferences": [{"uid": owner}]}});
+        let (sets, claims) = ([owned("set", "database")], [owned("a", "set"), owned("b", "queue")]);
+        assert_eq!(owned_claim("database", &sets, &claims), Some("a"));
+        assert_eq!(owned_claim("queue", &sets, &claims), Some("b"));
+        assert_eq!(owned_claim("cache", &sets, &claims), None);
+    }
+}

@@ -1,0 +1,15 @@
+//! The release record: what an app has in the cluster and how it got there, kept in Secrets, guarded by a Lease.
+
+mod format;
+mod lock;
+mod store;
+
+pub use self::format::{Counts, Hold, Revision, RevisionResult, Verb};
+pub(crate) use self::format::{Declaration, Item, Record, Standing, Unmarked};
+pub(crate) use self::lock::{Lock, remove_lock, wait_for_other_runs};
+pub(crate) use self::store::{Store, Stored, list_records, record_holders};
+
+/// The label of every Secret and Lease that belongs to a record. Its value is the app's name.
+const RECORD_LABEL: &str = "towline/record";
+/// The field manager of those objects.
+const MANAGER: &str = "towline";

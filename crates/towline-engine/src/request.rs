@@ -1,0 +1,141 @@
+//! What a caller asks for: a verb, its input, and what it is allowed to do.
+
+use serde::{Deserialize, Serialize};
+use towline_render::{App, Bundle, Conflicts, Header, ObjectId};
+
+use crate::plan::SavedPlan;
+
+/// Where an app's objects come from.
+#[derive(Clone)]
+#[non_exhaustive]
+pub enum Source {
+    /// Rendered anew for each plan, with what the cluster and the record say at that time.
+    App(Box<App>),
+    Bundle(Box<Bundle>),
+}
+
+impl Source {
+    pub fn header(&self) -> &Header {
+        match self {
+            Self::App(app) => app.header(),
+            Self::Bundle(bundle) => &bundle.header,
+        }
+    }
+}
+
+impl From<App> for Source {
+    fn from(app: App) -> Self {
+        Self::App(Box::new(app))
+    }
+}
+
+impl From<Bundle> for Source {
+    fn from(bundle: Bundle) -> Self {
+        Self::Bundle(Box::new(bundle))
+    }
+}
+
+#[derive(Clone)]
+#[non_exhaustive]
+pub enum Intent {
+    /// Bring the cluster to the declared state.
+    Apply(Source),
+    /// As `Apply`, but refused if an object exists.
+    Create(Source),
+    /// Delete each object and create it again.
+    Recreate(Source),
+    /// Delete what the record lists.
+    Delete(Header),
+    /// Delete an ephemeral environment with its data and the namespace that Towline made, if it has expired.
+    Expire(Header),
+    /// Apply a stored revision; by default the last good one before the current.
+    Rollback { app: Header, revision: Option<u64> },
+    /// Apply a saved plan. The source is needed only for the objects that hold secrets.
+    Saved { plan: Box<SavedPlan>, source: Option<Source> },
+}
+
+impl Intent {
+    /// Which app this is about.
+    pub fn header(&self) -> &Header {
+        match self {
+            Self::Apply(source) | Self::Create(source) | Self::Recreate(source) => source.header(),
+            Self::Delete(app) | Self::Expire(app) | Self::Rollback { app, .. } => app,
+            Self::Saved { plan, .. } => plan.header(),
+        }
+    }
+}
+
+/// What a plan covers, and what it may do. The default is the whole app and nothing risky.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PlanOptions {
+    /// Names from the description, stacks, or `Kind/name`.
+    pub targets: Vec<String>,
+    /// Take over objects that exist and belong to no Towline app.
+    pub adopt: bool,
+    /// Take over objects from these Towline apps, each as `name` or `namespace/name`.
+    pub adopt_from: Vec<String>,
+    /// Overrides the app's own setting.
+    pub conflicts: Option<Conflicts>,
+    /// Delete and create an object where a field is immutable.
+    pub allow_replace: Consent,
+    /// Delete or replace what holds data.
+    pub allow_data_loss: Consent,
+    /// Ask the server about every object, even those that nobody has changed.
+    pub thorough: bool,
+    /// Send no dry runs. The plan is approximate, and cannot be delivered.
+    pub read_only: bool,
+    /// Let a rollback run Jobs.
+    pub run_jobs: bool,
+}
+
+/// The objects for which something risky is allowed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Consent {
+    #[default]
+    None,
+    /// Each as `Kind/name`.
+    Only(Vec<String>),
+    All,
+}
+
+impl Consent {
+    pub(crate) fn covers(&self, id: &ObjectId) -> bool {
+        match self {
+            Self::None => false,
+            Self::Only(names) => names.iter().any(|name| is_named(id, name)),
+            Self::All => true,
+        }
+    }
+}
+
+/// Whether `Kind/name` or `Kind.group/name` means this object. The kind may be in any case.
+pub(crate) fn is_named(id: &ObjectId, text: &str) -> bool {
+    text.split_once('/').is_some_and(|(kind, name)| {
+        let (kind, group) = kind.split_once('.').unwrap_or((kind, &id.group));
+        name == id.name && group == id.group && kind.eq_ignore_ascii_case(&id.kind)
+    })
+}
+
+/// How a plan is carried out. None of this changes a payload.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeliverOptions {
+    /// Wait for health. Without it, only CRDs and explicit `needs` are waited for.
+    pub wait: bool,
+    /// Wait until replaced pods are gone.
+    pub drain: bool,
+    /// After a failure, go back to the last good revision.
+    pub rollback_on_failure: bool,
+    /// The git commit of the files, for the history.
+    pub commit: Option<String>,
+}
+
+impl Default for DeliverOptions {
+    fn default() -> Self {
+        Self { wait: true, drain: true, rollback_on_failure: false, commit: None }
+    }
+}

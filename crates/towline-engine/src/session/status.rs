@@ -1,0 +1,128 @@
+//! How an app is doing: the current revision, held against the live cluster.
+
+use futures::future::try_join_all;
+use serde::Serialize;
+use towline_render::{Header, ObjectId};
+
+use super::Session;
+use crate::Error;
+use crate::app::AppId;
+use crate::cluster::Api;
+use crate::deliver::{Run, subject};
+use crate::digest::Key;
+use crate::health::{Health, State};
+use crate::observe::{Observer, Patience};
+use crate::plan::{self, Action, Goal, Plan, Write};
+use crate::record::{Hold, Revision, RevisionResult, Standing, Store, Verb, wait_for_other_runs};
+use crate::request::{DeliverOptions, PlanOptions};
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Status {
+    pub app: AppId,
+    pub environment: Option<String>,
+    /// The current revision.
+    pub revision: Option<Revision>,
+    pub hold: Option<Hold>,
+    /// Every object is there, is as the current revision has it, and has settled.
+    pub healthy: bool,
+    pub objects: Vec<ObjectStatus>,
+    /// No longer declared, and still in the cluster.
+    pub kept: Vec<ObjectId>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ObjectStatus {
+    pub object: ObjectId,
+    /// The name in the description that it came from.
+    pub target: Option<String>,
+    pub health: Health,
+    /// A declared field differs from the current revision.
+    pub drift: bool,
+}
+
+impl Session {
+    /// Needs only the right to read.
+    pub async fn status(&self, header: &Header, targets: &[String]) -> Result<Status, Error> {
+        let api = self.begin();
+        self.unless_cancelled(async { report(&api, &self.current(&api, header, targets).await?).await }).await
+    }
+
+    /// Waits for a run that is under way, and then until the app is healthy or has failed.
+    pub async fn wait_until_healthy(&self, header: &Header, targets: &[String], drain: bool) -> Result<Status, Error> {
+        let api = self.begin();
+        let current = async {
+            let plan = self.current(&api, header, targets).await?;
+            if plan.next.current().is_none_or(|revision| revision.result != RevisionResult::Running) {
+                return Ok(plan);
+            }
+            wait_for_other_runs(&api, &plan.summary.app).await?;
+            self.current(&api, header, targets).await
+        };
+        let plan = self.unless_cancelled(current).await?;
+        let mut watched = plan.clone();
+        watched.removals.clear();
+        for node in &mut watched.nodes {
+            node.work.decision.steps.clear();
+            node.work.decision.change.action = Action::Unchanged;
+            node.work.preceded_by.clear();
+        }
+        let options = DeliverOptions { drain, ..DeliverOptions::default() };
+        let run = Run::new(&api, &watched, &options);
+        let halt = run.execute(&self.cancel, None).await;
+        run.outcome(None, halt).into_result()?;
+        self.unless_cancelled(report(&api, &plan)).await
+    }
+
+    /// A read-only plan of the current revision: whatever it would change has drifted.
+    pub(crate) async fn current(&self, api: &Api, header: &Header, targets: &[String]) -> Result<Plan, Error> {
+        let ground = self.ground(api, header).await?;
+        let bundle = match ground.record()?.current() {
+            Some(revision) => Store::new(api, &ground.app).read_bundle(revision).await?,
+            None => towline_render::Bundle::default(),
+        };
+        // As a rollback, it covers the targets alone, without what they need.
+        let goal = Goal { verb: Verb::Rollback, bundle, restores: None, takes_home: false, salt: Key::generate()? };
+        let options =
+            PlanOptions { targets: targets.to_vec(), read_only: true, run_jobs: true, ..PlanOptions::default() };
+        Box::pin(plan::build(api, ground, goal, &options)).await
+    }
+}
+
+async fn report(api: &Api, plan: &Plan) -> Result<Status, Error> {
+    let subjects = plan.nodes.iter().filter_map(|node| subject(plan, &node.work)).collect();
+    let observer = &Observer::new(api, &plan.summary.app, Patience::at_a_glance(&plan.terms.settings), subjects);
+    let objects = try_join_all(plan.nodes.iter().map(|node| async move {
+        let Write { desired, decision, .. } = &node.work;
+        let health = match (&decision.seen, decision.change.action, decision.blockers.first()) {
+            (None, Action::Unchanged, None) => Health::new(State::Ready, "completed, and cleaned up since"),
+            (None, ..) => Health::new(State::Missing, "it does not exist"),
+            (_, Action::Unchanged, Some(blocker)) => Health::new(State::Missing, &blocker.diagnostic.message),
+            _ => {
+                observer.prepare(&desired.id).await?;
+                observer.look(&desired.id).await.health
+            }
+        };
+        let health = Health { reason: api.events.redactor.scrub(&health.reason), ..health };
+        let drift = decision.seen.is_some() && !decision.change.diff.is_empty() && health.state != State::Failed;
+        Ok::<_, Error>(ObjectStatus { object: desired.id.clone(), target: desired.origin.name.clone(), health, drift })
+    }))
+    .await?;
+    let revision = plan.next.current().cloned();
+    // After a run that did not end well, a healthy object that differs is still the old version.
+    let is_delivered = revision
+        .as_ref()
+        .is_some_and(|revision| matches!(revision.result, RevisionResult::Succeeded | RevisionResult::Unverified));
+    let kept = plan.next.inventory.iter().filter(|item| item.standing != Standing::Declared);
+    Ok(Status {
+        app: plan.summary.app.clone(),
+        environment: plan.summary.environment.clone(),
+        revision,
+        hold: plan.summary.hold.clone(),
+        healthy: !objects.is_empty()
+            && objects.iter().all(|object| object.health.state.is_settled() && (is_delivered || !object.drift)),
+        objects,
+        kept: kept.map(|item| item.id.clone()).collect(),
+    })
+}

@@ -1,0 +1,210 @@
+//! Flags that several commands share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use towline_engine::{Consent, DeliverOptions, PlanOptions};
+use towline_render::Conflicts;
+
+#[derive(clap::Args)]
+pub struct GlobalArgs {
+    #[command(flatten)]
+    pub app: AppArgs,
+    #[command(flatten)]
+    pub cluster: ClusterArgs,
+    #[command(flatten)]
+    pub output: OutputArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The app")]
+pub struct AppArgs {
+    /// A towline.yaml or its folder, or plain manifests: a file, a folder or - [default: ./towline.yaml]
+    #[arg(short, long = "file", value_name = "PATH", global = true, env = "TOWLINE_FILE")]
+    pub files: Vec<PathBuf>,
+    /// The app's name; plain manifests need it
+    #[arg(long, value_name = "NAME", global = true, env = "TOWLINE_APP")]
+    pub app: Option<String>,
+    /// The app's home namespace
+    #[arg(short, long, value_name = "NAME", global = true, env = "TOWLINE_NAMESPACE")]
+    pub namespace: Option<String>,
+    /// The environment of the description
+    #[arg(short, long = "env", value_name = "NAME", global = true, env = "TOWLINE_ENV")]
+    pub environment: Option<String>,
+    /// Give an input
+    #[arg(long, value_name = "KEY=VALUE", global = true)]
+    pub set: Vec<String>,
+    /// Give inputs from a file
+    #[arg(long, value_name = "FILE", global = true)]
+    pub inputs: Vec<PathBuf>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The cluster")]
+pub struct ClusterArgs {
+    /// The kubeconfig to use, instead of KUBECONFIG or ~/.kube/config
+    #[arg(long, value_name = "FILE", global = true)]
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context to use
+    #[arg(long, value_name = "NAME", global = true, env = "TOWLINE_CONTEXT")]
+    pub context: Option<String>,
+    /// Act as this user
+    #[arg(long = "as", value_name = "USER", global = true)]
+    pub impersonate: Option<String>,
+    /// Use the local sandbox, starting it if need be
+    #[arg(long, global = true, env = "TOWLINE_SANDBOX", value_parser = clap::builder::BoolishValueParser::new())]
+    pub sandbox: bool,
+    /// One deadline for the whole run [default: 15m, or the app's longest timeout]
+    #[arg(long, value_name = "DURATION", global = true, env = "TOWLINE_TIMEOUT", value_parser = duration)]
+    pub timeout: Option<Duration>,
+}
+
+pub fn duration(text: &str) -> Result<Duration, String> {
+    towline_render::parse_duration(text).map_err(|problem| problem.to_string())
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct OutputArgs {
+    /// The form of the results
+    #[arg(
+        short = 'o',
+        long = "output",
+        value_name = "FORMAT",
+        global = true,
+        env = "TOWLINE_OUTPUT",
+        default_value = "text"
+    )]
+    pub format: Format,
+    /// Show every step, and every new object in full
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
+    /// Also show every request
+    #[arg(long, global = true)]
+    pub debug: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+/// What a plan may do.
+#[derive(clap::Args)]
+#[command(next_help_heading = "What the plan may do")]
+pub struct ConsentArgs {
+    /// Take over objects that exist and belong to no Towline app
+    #[arg(long)]
+    adopt: bool,
+    /// Take over objects from another Towline app
+    #[arg(long, value_name = "[NAMESPACE/]APP")]
+    adopt_from: Vec<String>,
+    /// What to do about declared fields that another manager has changed [default: edits]
+    #[arg(long, value_name = "POLICY", env = "TOWLINE_CONFLICTS")]
+    conflicts: Option<ConflictPolicy>,
+    /// Delete and create objects where a field is immutable
+    #[arg(long, value_name = "KIND/NAME", num_args = 0..=1, require_equals = true, default_missing_value = EVERY_OBJECT, value_parser = object_name)]
+    allow_replace: Vec<String>,
+    #[command(flatten)]
+    data_loss: DataLossArgs,
+    /// Ask the server about every object, even those that nobody has changed
+    #[arg(long)]
+    thorough: bool,
+}
+
+#[derive(clap::Args)]
+pub struct DataLossArgs {
+    /// Delete or replace claims, volumes, namespaces and CRDs
+    #[arg(long, value_name = "KIND/NAME", num_args = 0..=1, require_equals = true, default_missing_value = EVERY_OBJECT, value_parser = object_name)]
+    allow_data_loss: Vec<String>,
+}
+
+/// What a bare flag stands for. An empty value must not, since an unset shell variable gives one.
+const EVERY_OBJECT: &str = "*/*";
+
+fn object_name(text: &str) -> Result<String, &'static str> {
+    let is_valid = text.split_once('/').is_some_and(|(kind, name)| !kind.is_empty() && !name.is_empty());
+    is_valid.then(|| text.into()).ok_or("name an object as Kind/name, such as StatefulSet/db")
+}
+
+fn consent(names: &[String]) -> Consent {
+    match names {
+        [] => Consent::None,
+        _ if names.iter().any(|name| name == EVERY_OBJECT) => Consent::All,
+        _ => Consent::Only(names.to_vec()),
+    }
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum ConflictPolicy {
+    /// Take back hand edits; stop at any other owner
+    Edits,
+    /// Stop at every conflict
+    Stop,
+    /// Take the field
+    Force,
+}
+
+impl DataLossArgs {
+    pub fn options(&self, targets: Vec<String>) -> PlanOptions {
+        let mut options = PlanOptions::default();
+        options.targets = targets;
+        options.allow_data_loss = consent(&self.allow_data_loss);
+        options
+    }
+}
+
+impl ConsentArgs {
+    pub fn options(&self, targets: Vec<String>) -> PlanOptions {
+        let mut options = self.data_loss.options(targets);
+        options.adopt = self.adopt;
+        options.adopt_from.clone_from(&self.adopt_from);
+        options.conflicts = self.conflicts.map(|policy| match policy {
+            ConflictPolicy::Edits => Conflicts::Edits,
+            ConflictPolicy::Stop => Conflicts::Stop,
+            ConflictPolicy::Force => Conflicts::Force,
+        });
+        options.allow_replace = consent(&self.allow_replace);
+        options.thorough = self.thorough;
+        options
+    }
+}
+
+/// How a plan is carried out.
+#[derive(clap::Args)]
+#[command(next_help_heading = "The run")]
+pub struct RunArgs {
+    /// Do not ask for confirmation
+    #[arg(short, long, env = "TOWLINE_YES", value_parser = clap::builder::BoolishValueParser::new())]
+    pub yes: bool,
+    /// Do not wait for health, except of CRDs and of what `needs` names
+    #[arg(long)]
+    no_wait: bool,
+    /// Do not wait until replaced pods are gone
+    #[arg(long)]
+    no_drain: bool,
+}
+
+impl RunArgs {
+    pub fn options(&self) -> DeliverOptions {
+        let mut options = DeliverOptions::default();
+        (options.wait, options.drain) = (!self.no_wait, !self.no_drain);
+        options
+    }
+}
+
+/// The flags of the verbs that deliver files.
+#[derive(clap::Args)]
+pub struct DeliverArgs {
+    /// Names from the description, stacks, or Kind/name [default: the whole app]
+    #[arg(value_name = "TARGET")]
+    pub targets: Vec<String>,
+    #[command(flatten)]
+    pub consent: ConsentArgs,
+    #[command(flatten)]
+    pub run: RunArgs,
+    /// After a failure, go back to the last good revision
+    #[arg(long)]
+    pub rollback_on_failure: bool,
+}

@@ -1,0 +1,72 @@
+//! The commands.
+
+use crate::args::GlobalArgs;
+use crate::commands::{
+    apply, create, delete, history, hold, list, plan, recreate, render, rollback, sandbox, status, unlock,
+};
+use crate::context::Context;
+use crate::failure::Failure;
+
+/// Deliver applications to Kubernetes: see what will change, apply it, and know when it serves
+#[derive(clap::Parser)]
+#[command(name = "towline", version, max_term_width = 100, after_help = AFTER_HELP)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: GlobalArgs,
+}
+
+const AFTER_HELP: &str = "\
+Exit codes: 0 done; 1 the delivery or the cluster failed; 2 bad usage or input, nothing written;
+3 changes found by --check.";
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    #[command(visible_alias = "diff")]
+    Plan(plan::PlanArgs),
+    #[command(visible_alias = "converge")]
+    Apply(apply::ApplyArgs),
+    #[command(visible_alias = "show")]
+    Render(render::RenderArgs),
+    Create(create::CreateArgs),
+    Recreate(recreate::RecreateArgs),
+    Delete(delete::DeleteArgs),
+    Status(status::StatusArgs),
+    History(history::HistoryArgs),
+    Rollback(rollback::RollbackArgs),
+    List(list::ListArgs),
+    Hold(hold::HoldArgs),
+    Unlock(unlock::UnlockArgs),
+    Sandbox(sandbox::SandboxArgs),
+}
+
+impl Command {
+    pub async fn run(self, context: &Context) -> Result<(), Failure> {
+        match self {
+            Self::Plan(args) => plan::cmd_plan(args, context).await,
+            Self::Apply(args) => apply::cmd_apply(args, context).await,
+            Self::Render(args) => render::cmd_render(args, context).await,
+            Self::Create(args) => create::cmd_create(args, context).await,
+            Self::Recreate(args) => recreate::cmd_recreate(args, context).await,
+            Self::Delete(args) => delete::cmd_delete(args, context).await,
+            Self::Status(args) => status::cmd_status(args, context).await,
+            Self::History(args) => history::cmd_history(args, context).await,
+            Self::Rollback(args) => rollback::cmd_rollback(args, context).await,
+            Self::List(args) => list::cmd_list(args, context).await,
+            Self::Hold(args) => hold::cmd_hold(args, context).await,
+            Self::Unlock(args) => unlock::cmd_unlock(args, context).await,
+            Self::Sandbox(args) => sandbox::cmd_sandbox(args, &context.ui).await,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory as _;
+
+    #[test]
+    fn no_flags_collide() {
+        super::Cli::command().debug_assert();
+    }
+}

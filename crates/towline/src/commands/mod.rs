@@ -1,0 +1,15 @@
+//! One file for each command.
+
+pub mod apply;
+pub mod create;
+pub mod delete;
+pub mod history;
+pub mod hold;
+pub mod list;
+pub mod plan;
+pub mod recreate;
+pub mod render;
+pub mod rollback;
+pub mod sandbox;
+pub mod status;
+pub mod unlock;

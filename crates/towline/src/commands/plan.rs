@@ -1,0 +1,68 @@
+//! `towline plan`
+
+use std::path::{Path, PathBuf};
+
+use towline_engine::{Error, Intent, SavedPlan};
+use towline_render::{App, Diagnostic};
+
+use crate::args::ConsentArgs;
+use crate::context::Context;
+use crate::failure::{Failure, explain_blockers};
+use crate::ui::{Detail, Level};
+
+/// Show what an apply would change, and write nothing
+///
+/// Renders the app, reads its objects, and asks the server how it would store those that differ.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  towline plan -e production
+  towline plan -f k8s/ --app shop --check
+  towline plan --out shop.plan")]
+pub struct PlanArgs {
+    /// Names from the description, stacks, or Kind/name [default: the whole app]
+    #[arg(value_name = "TARGET")]
+    targets: Vec<String>,
+    /// Exit with 3 if anything would change
+    #[arg(long)]
+    check: bool,
+    /// Save the plan, for `towline apply --plan`
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Send no dry runs, for credentials that may only read; the plan is approximate
+    #[arg(long, conflicts_with_all = ["out", "thorough"])]
+    read_only: bool,
+    #[command(flatten)]
+    consent: ConsentArgs,
+}
+
+pub async fn cmd_plan(args: PlanArgs, context: &Context) -> Result<(), Failure> {
+    let ui = &context.ui;
+    let load = context.load()?;
+    let app = App::load(&load)?;
+    app.require_environment()?;
+    let mut options = args.consent.options(args.targets);
+    options.read_only = args.read_only;
+    let intent = Intent::Apply(app.into());
+    let plan = context.session(intent.header()).await?.plan(&intent, &options).await?;
+    ui.plan(&plan, Detail::Full);
+    let blockers = &plan.summary().blockers;
+    if blockers.iter().any(|blocker| !blocker.obstacle.lacks_only_consent()) {
+        return Err(Error::Blocked(blockers.clone()).into());
+    }
+    match &args.out {
+        Some(path) => {
+            save(&plan.save(Some(&load))?, path)?;
+            ui.note(&format!("Saved. Apply it with `towline apply --plan {}`.", path.display()));
+        }
+        None => {
+            explain_blockers(blockers).iter().for_each(|needs_consent| ui.diagnostic(Level::Warning, needs_consent))
+        }
+    }
+    if args.check && plan.has_changes() { Err(Failure::changes_found()) } else { Ok(()) }
+}
+
+fn save(plan: &SavedPlan, path: &Path) -> Result<(), Diagnostic> {
+    let written = serde_json::to_vec_pretty(plan).map_err(Into::into).and_then(|json| std::fs::write(path, json));
+    written.map_err(|error| Diagnostic::new(format!("cannot write {}: {error}", path.display())))
+}

@@ -1,0 +1,120 @@
+//! What every command starts from: the files, the cluster and the terminal that the flags name.
+
+use std::io::Read as _;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
+
+use towline_engine::{CancellationToken, Cluster, Connection, Session};
+use towline_render::{App, Diagnostic, Header, Load};
+
+use crate::args::GlobalArgs;
+use crate::commands::sandbox::ensure_sandbox;
+use crate::failure::Failure;
+use crate::interrupt;
+use crate::ui::Ui;
+
+pub struct Context {
+    pub args: GlobalArgs,
+    pub ui: Ui,
+    cancel: OnceLock<CancellationToken>,
+}
+
+impl Context {
+    pub fn new(args: GlobalArgs, ui: Ui) -> Self {
+        Self { args, ui, cancel: OnceLock::new() }
+    }
+
+    pub fn load(&self) -> Result<Load, Failure> {
+        let args = &self.args.app;
+        let mut load = Load::default();
+        load.paths.clone_from(&args.files);
+        load.app.clone_from(&args.app);
+        load.namespace.clone_from(&args.namespace);
+        load.environment.clone_from(&args.environment);
+        load.input_files.clone_from(&args.inputs);
+        for pair in &args.set {
+            // The text is not quoted back, since it may be a secret that lost its key.
+            let (key, value) = pair
+                .split_once('=')
+                .ok_or_else(|| Diagnostic::new("a --set has no `=`").hint("write it as --set KEY=VALUE"))?;
+            load.set.push((key.into(), value.into()));
+        }
+        with_stdin(load)
+    }
+
+    /// The app, for a command that reaches a cluster.
+    pub fn app(&self) -> Result<App, Failure> {
+        let app = App::load(&self.load()?)?;
+        app.require_environment()?;
+        Ok(app)
+    }
+
+    /// Which app is meant, for a command that only reads its record.
+    pub fn header(&self) -> Result<Header, Failure> {
+        Ok(self.load()?.header()?)
+    }
+
+    pub async fn session(&self, header: &Header) -> Result<Session, Failure> {
+        let args = &self.args.cluster;
+        let mut connection = Connection::default();
+        connection.impersonate.clone_from(&args.impersonate);
+        if !args.sandbox {
+            connection.kubeconfig.clone_from(&args.kubeconfig);
+            connection.context = args.context.clone().or_else(|| header.context.clone());
+        } else if args.kubeconfig.is_some() || args.context.is_some() {
+            return Err(Diagnostic::new("--sandbox cannot be combined with --kubeconfig or --context")
+                .hint("leave one of them out")
+                .into());
+        } else {
+            connection.kubeconfig = Some(ensure_sandbox(&self.ui).await?);
+        }
+        let cluster = Cluster::connect(&connection).await?;
+        self.ui.set_home(header.namespace.as_deref().unwrap_or(cluster.default_namespace()));
+        let ui = self.ui.clone();
+        let session = Session::new(cluster)
+            .actor(actor())
+            .cancelled_by(self.cancellation())
+            .on_event(move |event| ui.event(&event));
+        Ok(args.timeout.into_iter().fold(session, Session::timeout))
+    }
+
+    /// Cancelled by the first Ctrl-C or termination request. The second ends the process.
+    pub fn cancellation(&self) -> CancellationToken {
+        self.cancel.get_or_init(|| interrupt::listen(self.ui.clone())).clone()
+    }
+
+    /// The commit of the repository that holds the files, if they are in one.
+    pub fn git_commit(&self) -> Option<String> {
+        let path = self.args.app.files.first().map_or(Path::new("."), |path| path);
+        let folder =
+            if path.is_dir() { path } else { path.parent().filter(|parent| parent.is_dir()).unwrap_or(Path::new(".")) };
+        let mut git = Command::new("git");
+        let output =
+            git.args(["rev-parse", "--short=12", "HEAD"]).current_dir(folder).stdin(Stdio::null()).output().ok()?;
+        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    }
+}
+
+pub fn with_stdin(mut load: Load) -> Result<Load, Failure> {
+    if load.paths.iter().any(|path| path == Path::new("-")) {
+        // One byte past any limit of the reader is enough for it to refuse.
+        let mut bytes = Vec::new();
+        std::io::stdin()
+            .take(1 << 30)
+            .read_to_end(&mut bytes)
+            .map_err(|error| Failure::system("read standard input", &error))?;
+        load.stdin = Some(bytes);
+    }
+    Ok(load)
+}
+
+fn actor() -> String {
+    let first =
+        |names: &[&str]| names.iter().filter_map(|name| std::env::var(name).ok()).find(|value| !value.is_empty());
+    first(&["TOWLINE_ACTOR"]).unwrap_or_else(|| {
+        let user =
+            first(&["GITHUB_ACTOR", "GITLAB_USER_LOGIN", "USER", "USERNAME"]).unwrap_or_else(|| "someone".into());
+        format!("{user}@{}", gethostname::gethostname().to_string_lossy())
+    })
+}

@@ -1,0 +1,165 @@
+//! The one place that turns an error into words, a next step and an exit code.
+
+use serde_json::json;
+use towline_engine::{Blocker, Cause, Error, Halt, Obstacle, Outcome, RequestError, Verb};
+use towline_render::Diagnostic;
+
+use crate::ui::{Level, Ui};
+
+const FAILED: i32 = 1;
+const BAD_INPUT: i32 = 2;
+const CHANGES_FOUND: i32 = 3;
+
+pub struct Failure {
+    diagnostics: Vec<Diagnostic>,
+    code: i32,
+}
+
+impl Failure {
+    pub fn cluster(diagnostic: Diagnostic) -> Self {
+        Self { diagnostics: vec![diagnostic], code: FAILED }
+    }
+
+    pub fn usage(diagnostic: Diagnostic) -> Self {
+        Self { diagnostics: vec![diagnostic], code: BAD_INPUT }
+    }
+
+    /// `what` completes "cannot ...".
+    pub fn system(what: &str, error: &std::io::Error) -> Self {
+        Self::cluster(Diagnostic::new(format!("cannot {what}: {error}")))
+    }
+
+    pub fn changes_found() -> Self {
+        Self::silent(CHANGES_FOUND)
+    }
+
+    /// An exit code with nothing more to say.
+    pub fn silent(code: i32) -> Self {
+        Self { diagnostics: Vec::new(), code }
+    }
+
+    /// Prints it, and returns the exit code.
+    pub fn report(self, ui: &Ui) -> i32 {
+        ui.end_progress();
+        self.diagnostics.iter().for_each(|diagnostic| ui.diagnostic(Level::Error, diagnostic));
+        if !self.diagnostics.is_empty() {
+            ui.stream(&json!({"event": "error", "exitCode": self.code, "errors": self.diagnostics}));
+        }
+        self.code
+    }
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::usage(diagnostic)
+    }
+}
+
+impl From<towline_render::Error> for Failure {
+    fn from(error: towline_render::Error) -> Self {
+        Self { diagnostics: error.diagnostics, code: BAD_INPUT }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let hint = match &error {
+            Error::Input(input) => return input.clone().into(),
+            Error::Blocked(blockers) => {
+                let code =
+                    if blockers.iter().all(|blocker| blocker.obstacle.is_bad_input()) { BAD_INPUT } else { FAILED };
+                return Self { diagnostics: explain_blockers(blockers), code };
+            }
+            Error::Failed(outcome) => return Self { diagnostics: explain_outcome(outcome), code: FAILED },
+            Error::Request(request) => request_hint(request),
+            Error::NoSuchApp { .. } => Some("check --app, -n and the context; `towline list -A` shows all apps"),
+            Error::Record { .. } => Some(
+                "nothing was changed. Use a newer Towline, or restore the Secret. If you delete it, the next apply keeps \
+                 all declared objects, and the history is lost",
+            ),
+            Error::Held(_) => {
+                Some("run `towline hold --release` once the reason is gone; `towline rollback` works meanwhile")
+            }
+            Error::Stale(_) => Some("make the plan again"),
+            Error::Locked { .. } => Some("wait for that run, or stop it with `towline unlock`"),
+            _ => None,
+        };
+        let mut diagnostic = Diagnostic::new(error.to_string());
+        diagnostic.hint = hint.map(Into::into);
+        Self::cluster(diagnostic)
+    }
+}
+
+fn request_hint(error: &RequestError) -> Option<&'static str> {
+    match (&error.cause, error.code()) {
+        (Cause::Network(_), _) => {
+            Some("check that the cluster runs and that the context is right, or try a local one with --sandbox")
+        }
+        (Cause::Credentials(_), _) | (_, Some(401)) => Some("log in to the cluster again"),
+        (_, Some(403)) => {
+            Some("ask for that right; the manual's page on permissions has a Role with all that Towline needs")
+        }
+        (Cause::Deadline(_), _) => Some("try again, perhaps with a longer --timeout"),
+        _ => None,
+    }
+}
+
+/// A hint that several share in a row is given once, after the last.
+pub fn explain_blockers(blockers: &[Blocker]) -> Vec<Diagnostic> {
+    let explain = |Blocker { object, obstacle, diagnostic, .. }: &Blocker| {
+        let hint = match obstacle {
+            Obstacle::Unmanaged => "take it over with --adopt, which restarts nothing".into(),
+            Obstacle::OtherApp { app } => format!("rename it, or take it over with --adopt-from {app}"),
+            Obstacle::Exists => "change it with `towline apply`, or start afresh with `towline recreate`".into(),
+            Obstacle::Conflicts { .. } => {
+                "drop or seed those fields to leave them to their owner, or take them with --conflicts force".into()
+            }
+            Obstacle::Replace => format!("let it be deleted and created with --allow-replace={object}"),
+            Obstacle::DataLoss => format!("back the data up, then allow it with --allow-data-loss={object}"),
+            Obstacle::Guarded => "undo that change, or delete the object yourself".into(),
+            Obstacle::Paused => {
+                format!("resume it with `kubectl rollout resume {object}`, or declare `paused` in the app")
+            }
+            _ if diagnostic.hint.is_some() => return diagnostic.clone(),
+            _ => "nothing was written; deal with that, and plan again".into(),
+        };
+        diagnostic.clone().hint(hint)
+    };
+    let mut diagnostics: Vec<_> = blockers.iter().map(explain).collect();
+    for index in 1..diagnostics.len() {
+        if diagnostics[index - 1].hint == diagnostics[index].hint {
+            diagnostics[index - 1].hint = None;
+        }
+    }
+    diagnostics
+}
+
+fn explain_outcome(outcome: &Outcome) -> Vec<Diagnostic> {
+    let explain = |failure: &towline_engine::Failure| {
+        let mut diagnostic = Diagnostic::new(&failure.message);
+        diagnostic.details.extend(failure.cause.iter().flat_map(|cause| cause.lines()).map(Into::into));
+        diagnostic.details.extend(failure.log.iter().map(|line| format!("│ {line}")));
+        diagnostic.details.extend(failure.events.iter().map(|event| format!("event: {event}")));
+        diagnostic.details.extend(failure.consequence.clone());
+        diagnostic
+    };
+    let of_rollback =
+        outcome.rollback.iter().flat_map(|rollback| &rollback.failures).map(explain).map(|mut diagnostic| {
+            diagnostic.message.insert_str(0, "in the rollback: ");
+            diagnostic
+        });
+    let mut diagnostics: Vec<_> = outcome.failures.iter().map(explain).chain(of_rollback).collect();
+    let or_roll_back =
+        if outcome.last_good.is_some() && outcome.rollback.is_none() { ", or run `towline rollback`" } else { "" };
+    let hint = match (outcome.halt, outcome.verb) {
+        (Some(Halt::LockLost), _) => "see what has happened since with `towline history`".into(),
+        (Some(Halt::Cancelled), _) => "run the same command again to finish".into(),
+        (_, Verb::Delete) => "deal with that, and delete again".into(),
+        (Some(Halt::Deadline), _) => {
+            format!("apply again to go on waiting, perhaps with a longer --timeout{or_roll_back}")
+        }
+        _ => format!("fix it and apply again{or_roll_back}"),
+    };
+    diagnostics.last_mut().into_iter().for_each(|last| last.hint = Some(hint.clone()));
+    diagnostics
+}

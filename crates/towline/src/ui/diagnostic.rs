@@ -1,0 +1,45 @@
+//! Errors and warnings: the thing and the cause, the place, and the next step.
+
+use towline_render::Diagnostic;
+
+use super::{Text, Ui, style};
+
+/// An excerpt is cut to a window of this many characters around its column.
+const WINDOW: usize = 72;
+
+#[derive(Clone, Copy)]
+pub enum Level {
+    Error,
+    Warning,
+}
+
+impl Ui {
+    pub fn diagnostic(&self, level: Level, diagnostic: &Diagnostic) {
+        let (colour, label) = match level {
+            Level::Error => (style::BAD, "error"),
+            Level::Warning => (style::CAUTION, "warning"),
+        };
+        let mut text =
+            Text::styled(colour.bold(), label).with(style::BOLD, ": ").with(style::BOLD, &diagnostic.message);
+        if let Some(place) = &diagnostic.place {
+            text = text.with(style::INFO, "\n  --> ").then(&place.to_string());
+            if let Some(excerpt) = &diagnostic.excerpt {
+                let skipped = place.column.saturating_sub(WINDOW * 2 / 3);
+                let shown: String = excerpt.chars().skip(skipped).take(WINDOW).collect::<String>().replace('\t', " ");
+                let before: String = shown.chars().take(place.column.saturating_sub(skipped + 1)).collect();
+                let (number, indent) = (format!("{:>4}", place.line), " ".repeat(Text::plain(&before).width()));
+                text = text.with(style::INFO, &format!("\n{number} | ")).then(&shown);
+                text = text
+                    .with(style::INFO, &format!("\n{} | ", " ".repeat(number.len())))
+                    .with(colour, &format!("{indent}^"));
+            }
+        }
+        for line in &diagnostic.details {
+            text = text.then("\n  ").then(&line.replace('\n', "\n  "));
+        }
+        if let Some(hint) = &diagnostic.hint {
+            text = text.with(style::INFO.bold(), "\nhint").then(": ").then(hint);
+        }
+        self.note_text(&text);
+    }
+}

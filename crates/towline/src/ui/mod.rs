@@ -1,0 +1,146 @@
+//! Everything that is printed. Results go to stdout, progress to stderr.
+
+mod diagnostic;
+mod outcome;
+mod plan;
+mod progress;
+mod table;
+mod text;
+
+use std::io::{IsTerminal as _, Write as _};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde::Serialize;
+use towline_render::ObjectId;
+use tracing_subscriber::layer::SubscriberExt as _;
+use tracing_subscriber::util::SubscriberInitExt as _;
+
+pub use self::diagnostic::Level;
+pub use self::plan::Detail;
+use self::progress::Progress;
+pub use self::progress::state_style;
+pub use self::table::Table;
+pub use self::text::{Text, ago, counted, style};
+use crate::args::{Format, OutputArgs};
+
+/// The `version` of every JSON document and line. Fields may be added under one version; none is removed or changed.
+const JSON_VERSION: u32 = 1;
+
+#[derive(Clone)]
+pub struct Ui(Arc<Shared>);
+
+struct Shared {
+    format: Format,
+    verbose: bool,
+    /// The command prints JSON lines rather than one document.
+    is_streaming: AtomicBool,
+    /// Objects in the app's home namespace are named without it.
+    home: Mutex<String>,
+    progress: Progress,
+}
+
+impl Ui {
+    pub fn new(args: &OutputArgs) -> Self {
+        if args.debug {
+            // Only our own lines: a dependency's could hold a header or a body.
+            let ours = tracing_subscriber::filter::Targets::new().with_target("towline", tracing::Level::DEBUG);
+            let lines = tracing_subscriber::fmt::layer()
+                .with_writer(std::io::stderr)
+                .with_target(false)
+                .with_timer(tracing_subscriber::fmt::time::uptime());
+            tracing_subscriber::registry().with(lines).with(ours).init();
+        }
+        let is_capable = std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        let is_live = is_capable && std::env::var_os("CI").is_none() && !args.debug && !args.verbose;
+        Self(Arc::new(Shared {
+            format: args.format,
+            verbose: args.verbose || args.debug,
+            is_streaming: AtomicBool::new(false),
+            home: Mutex::default(),
+            progress: Progress::new(is_live),
+        }))
+    }
+
+    pub fn json(&self) -> bool {
+        self.0.format == Format::Json
+    }
+
+    pub fn verbose(&self) -> bool {
+        self.0.verbose
+    }
+
+    /// A line of the result.
+    pub fn print(&self, text: &str) {
+        self.print_text(&Text::plain(text));
+    }
+
+    pub fn print_text(&self, text: &Text) {
+        // A closed pipe must neither be noisy nor stop a delivery halfway.
+        self.0.progress.suspend(|| drop(writeln!(anstream::stdout(), "{text}")));
+    }
+
+    /// Data for another program, such as YAML, byte for byte.
+    pub fn print_data(&self, data: &str) {
+        if std::io::stdout().is_terminal() {
+            return self.print(data.trim_end_matches('\n'));
+        }
+        drop(std::io::stdout().write_all(data.as_bytes()));
+    }
+
+    /// One document. An object gets the version of its shape.
+    pub fn print_json(&self, value: &impl Serialize) {
+        self.print_data(&format!("{:#}\n", versioned(value)));
+    }
+
+    /// From here on, JSON output is one line for each event.
+    pub fn begin_stream(&self) {
+        self.0.is_streaming.store(true, Ordering::Relaxed);
+    }
+
+    /// Prints a JSON line, and says so, if that is what this command prints.
+    pub fn stream(&self, value: &impl Serialize) -> bool {
+        let is_streaming = self.json() && self.0.is_streaming.load(Ordering::Relaxed);
+        if is_streaming {
+            self.print_data(&format!("{}\n", versioned(value)));
+        }
+        is_streaming
+    }
+
+    /// A line of progress.
+    pub fn note(&self, text: &str) {
+        self.note_text(&Text::plain(text));
+    }
+
+    pub fn note_text(&self, text: &Text) {
+        self.0.progress.suspend(|| drop(writeln!(anstream::stderr(), "{text}")));
+    }
+
+    pub async fn confirm(&self, question: &str) -> bool {
+        drop(write!(anstream::stderr(), "{} ", Text::styled(style::BOLD, question).then(" [y/N]")));
+        let answer = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()?.ok()).await;
+        answer.ok().flatten().is_some_and(|answer| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    }
+
+    pub fn set_home(&self, namespace: &str) {
+        *self.0.home.lock().unwrap_or_else(PoisonError::into_inner) = namespace.into();
+    }
+
+    /// `Kind/name`, with the namespace where it is not the app's own.
+    pub fn name(&self, id: &ObjectId) -> String {
+        match &id.namespace {
+            Some(namespace) if *namespace != *self.0.home.lock().unwrap_or_else(PoisonError::into_inner) => {
+                format!("{id} in {namespace}")
+            }
+            _ => id.to_string(),
+        }
+    }
+}
+
+fn versioned(value: &impl Serialize) -> serde_json::Value {
+    let mut value = serde_json::to_value(value).unwrap_or_default();
+    if let Some(object) = value.as_object_mut() {
+        object.entry("version").or_insert(JSON_VERSION.into());
+    }
+    value
+}

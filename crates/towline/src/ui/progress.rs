@@ -1,0 +1,159 @@
+//! The engine's events: as a live view on a terminal, as plain lines in CI, or as JSON lines.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anstyle::Style;
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use towline_engine::{Action, Event, Health, State};
+use towline_render::{Diagnostic, ObjectId};
+
+use super::{Level, Text, Ui, style};
+
+const NAME_WIDTH: usize = 30;
+
+pub(super) struct Progress {
+    live: Option<Live>,
+    /// The objects that this run has touched or has had to wait for.
+    of_interest: Mutex<std::collections::HashSet<ObjectId>>,
+}
+
+struct Live {
+    view: MultiProgress,
+    /// One line for each object that is being waited for.
+    lines: Mutex<HashMap<ObjectId, ProgressBar>>,
+}
+
+impl Progress {
+    pub fn new(is_live: bool) -> Self {
+        Self {
+            live: is_live.then(|| Live { view: MultiProgress::new(), lines: Mutex::default() }),
+            of_interest: Mutex::default(),
+        }
+    }
+
+    /// Prints above the live view.
+    pub fn suspend(&self, print: impl FnOnce()) {
+        match &self.live {
+            Some(live) => live.view.suspend(print),
+            None => print(),
+        }
+    }
+}
+
+impl Live {
+    fn show(&self, id: &ObjectId, name: &str, reason: &str) {
+        let mut lines = locked(&self.lines);
+        // Each line has a ticker, and a terminal shows only so many.
+        let room = usize::from(console::Term::stderr().size().0).saturating_sub(2);
+        if lines.len() >= room && !lines.contains_key(id) {
+            return;
+        }
+        let line = lines.entry(id.clone()).or_insert_with(|| {
+            let style = ProgressStyle::with_template("{spinner:.cyan} {prefix} {wide_msg}")
+                .unwrap_or_else(|_| ProgressStyle::default_spinner());
+            let line =
+                self.view.add(ProgressBar::new_spinner().with_style(style).with_prefix(Text::plain(name).to_string()));
+            line.enable_steady_tick(Duration::from_millis(120));
+            line
+        });
+        line.set_message(Text::plain(&reason.replace('\n', " ")).to_string());
+    }
+
+    fn hide(&self, id: &ObjectId) {
+        if let Some(line) = locked(&self.lines).remove(id) {
+            line.finish_and_clear();
+            self.view.remove(&line);
+        }
+    }
+}
+
+impl Ui {
+    pub fn event(&self, event: &Event) {
+        if self.stream(event) {
+            return;
+        }
+        let progress = &self.0.progress;
+        let column = |id: &ObjectId| format!("{:NAME_WIDTH$}", self.name(id));
+        let line = |colour: Style, sign: &str, id: &ObjectId, what: &str| {
+            self.note_text(&Text::styled(colour, sign).then(&format!(" {} ", column(id))).with(colour, what));
+        };
+        match event {
+            Event::Warning { message } => self.diagnostic(Level::Warning, &Diagnostic::new(message)),
+            // Often enough to show that it goes on, and seldom enough not to bury the rest.
+            Event::Retrying { request, cause, attempt } if attempt.is_power_of_two() || self.verbose() => {
+                self.note_text(&Text::styled(style::CAUTION, "retrying").then(&format!(" to {request}: {cause}")));
+            }
+            Event::WaitingForLock { holder } => self.note(&format!("Waiting for the lock, which {holder} holds.")),
+            Event::Replanning => self.note("Another run came first, so the plan was made again."),
+            Event::Started { revision } => self.note_text(&Text::styled(style::DIM, &format!("\nRevision {revision}"))),
+            Event::Step { object, step } => match &progress.live {
+                Some(live) => live.show(object, &column(object), step),
+                None if self.verbose() => line(style::DIM, " ", object, step),
+                None => {}
+            },
+            Event::Done { object, action } => {
+                locked(&progress.of_interest).insert(object.clone());
+                progress.live.iter().for_each(|live| live.hide(object));
+                if progress.live.is_none() || *action == Action::Delete {
+                    let (colour, sign, _) = super::plan::action_style(*action);
+                    line(colour, sign, object, past_tense(*action));
+                }
+            }
+            Event::Health { object, health: Health { state, reason, .. } } => {
+                let is_waiting = matches!(state, State::Progressing | State::Draining);
+                let mut of_interest = locked(&progress.of_interest);
+                if *state != State::Ready {
+                    of_interest.insert(object.clone());
+                }
+                progress.live.iter().filter(|_| !is_waiting).for_each(|live| live.hide(object));
+                match (&progress.live, state_style(*state)) {
+                    (Some(live), _) if is_waiting => live.show(object, &column(object), reason),
+                    _ if !of_interest.contains(object) && !self.verbose() => {}
+                    (_, (colour, sign, _)) => line(colour, sign, object, reason),
+                }
+            }
+            Event::Failed { failure } => {
+                failure.object.iter().zip(&progress.live).for_each(|(object, live)| live.hide(object))
+            }
+            _ => {}
+        }
+    }
+
+    pub fn end_progress(&self) {
+        if let Some(live) = &self.0.progress.live {
+            locked(&live.lines).drain().for_each(|(_, line)| line.finish_and_clear());
+        }
+    }
+}
+
+pub(super) fn past_tense(action: Action) -> &'static str {
+    match action {
+        Action::Create => "created",
+        Action::Update => "updated",
+        Action::Replace => "replaced",
+        Action::Delete => "deleted",
+        Action::Release => "released",
+        Action::Keep => "kept",
+        _ => "unchanged",
+    }
+}
+
+/// A colour, a sign and a word.
+pub fn state_style(state: State) -> (Style, &'static str, &'static str) {
+    match state {
+        State::Ready => (style::GOOD, "✓", "ready"),
+        State::Idle => (style::INFO, "✓", "idle"),
+        State::Degraded => (style::CAUTION, "!", "degraded"),
+        State::Unreported => (style::CAUTION, "?", "unreported"),
+        State::Draining => (style::DIM, "…", "draining"),
+        State::Failed => (style::BAD, "✗", "failed"),
+        State::Missing => (style::BAD, "✗", "missing"),
+        _ => (style::DIM, "…", "progressing"),
+    }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

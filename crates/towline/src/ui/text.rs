@@ -1,0 +1,97 @@
+//! Styled text in which nothing that a user, a server or a container wrote can drive the terminal.
+
+use std::fmt::{self, Write as _};
+
+use anstyle::Style;
+use jiff::Timestamp;
+
+pub mod style {
+    use anstyle::{AnsiColor, Style};
+
+    pub const PLAIN: Style = Style::new();
+    pub const BOLD: Style = Style::new().bold();
+    pub const DIM: Style = Style::new().dimmed();
+    pub const GOOD: Style = AnsiColor::Green.on_default();
+    pub const CAUTION: Style = AnsiColor::Yellow.on_default();
+    pub const BAD: Style = AnsiColor::Red.on_default();
+    pub const INFO: Style = AnsiColor::Cyan.on_default();
+}
+
+#[derive(Clone, Default)]
+pub struct Text(String);
+
+impl Text {
+    pub fn plain(text: &str) -> Self {
+        Self::default().then(text)
+    }
+
+    pub fn styled(style: Style, text: &str) -> Self {
+        Self::default().with(style, text)
+    }
+
+    #[must_use]
+    pub fn then(self, text: &str) -> Self {
+        self.with(style::PLAIN, text)
+    }
+
+    #[must_use]
+    pub fn with(mut self, style: Style, text: &str) -> Self {
+        self.push(style, text);
+        self
+    }
+
+    pub fn push(&mut self, style: Style, text: &str) {
+        let _ = write!(self.0, "{style}");
+        for character in text.chars() {
+            let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+            match character {
+                '\n' | '\t' => self.0.push(character),
+                _ if character.is_control() || reorders => self.0.extend(character.escape_default()),
+                _ => self.0.push(character),
+            }
+        }
+        let _ = write!(self.0, "{style:#}");
+    }
+
+    pub fn append(&mut self, other: &Text) {
+        self.0 += &other.0;
+    }
+
+    pub fn width(&self) -> usize {
+        console::measure_text_width(&self.0)
+    }
+}
+
+impl fmt::Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// Such as `1 object` or `2 objects`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Such as `5m ago` or `in 3h`.
+pub fn ago(time: Timestamp) -> String {
+    let seconds = Timestamp::now().duration_since(time).as_secs();
+    let amount = match seconds.unsigned_abs() {
+        short @ ..120 => format!("{short}s"),
+        minutes @ ..7200 => format!("{}m", minutes / 60),
+        hours @ ..172_800 => format!("{}h", hours / 3600),
+        days => format!("{}d", days / 86_400),
+    };
+    if seconds < 0 { format!("in {amount}") } else { format!("{amount} ago") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_spelled_out() {
+        let text = Text::plain("a\u{1b}]0;title\u{7}\r\u{9b}\u{202e}\tb\n");
+        assert_eq!(text.to_string(), "a\\u{1b}]0;title\\u{7}\\r\\u{9b}\\u{202e}\tb\n");
+    }
+}

@@ -48,7 +48,7 @@ struct Arguments {
     /// How many runs each median is taken over
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
     runs: u16,
-    /// Where to draw the chart [default: docs/performance.svg, after an optimised run of all tools at size 50]
+    /// Where to draw the chart [default: docs/performance.svg, after an optimised run of all tools at size 50 and 50 ms]
     #[arg(long)]
     chart: Option<PathBuf>,
     /// Another build of Towline to time
@@ -79,6 +79,7 @@ fn benchmark(arguments: &Arguments) {
 
     let is_headline = !cfg!(debug_assertions)
         && arguments.size == 50
+        && arguments.rtt.iter().max() == Some(&50)
         && Tool::value_variants().iter().all(|tool| arguments.tools.contains(tool));
     let default = is_headline.then(|| Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/performance.svg"));
     if let Some((path, svg)) = arguments.chart.clone().or(default).zip(chart::draw(&results, arguments.size.into())) {

@@ -145,7 +145,14 @@ impl Stage {
         let request = json!({"spec": {"expirationSeconds": 86400}});
         let reply =
             self.client.call("POST", "/api/v1/namespaces/default/serviceaccounts/default/token", JSON, Some(&request));
-        reply["status"]["token"].as_str().unwrap().to_owned()
+        let token = reply["status"]["token"].as_str().unwrap().to_owned();
+
+        let client = Client::new(Access { token: token.clone(), ..self.client.access.clone() });
+        wait_until("the server throttles", || {
+            let burst = (0..32).map(|_| client.exchange("GET", "/api/v1/namespaces", JSON, None));
+            RUNTIME.block_on(futures::future::join_all(burst)).iter().any(|(status, _)| *status == 429)
+        });
+        token
     }
 }
 

@@ -30,6 +30,7 @@ pub use plan::{
     Action, Blocker, Change, ClusterInfo, Conflict, Note, Obstacle, Plan, PlannedInput, SavedPlan, Summary, select,
     without_secrets,
 };
+pub use plan::{Dependency, Graph, Wait};
 pub use record::{Counts, Hold, Revision, RevisionResult, Verb};
 pub use request::{Consent, DeliverOptions, Intent, PlanOptions, Source};
 pub use session::{AppSummary, History, ObjectStatus, Session, Status};

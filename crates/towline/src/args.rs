@@ -1,5 +1,6 @@
 //! Flags that several commands share.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -16,6 +17,38 @@ pub struct GlobalArgs {
     pub output: OutputArgs,
 }
 
+/// The arguments with the names of the commands moved to the front.
+///
+/// Of a repeated flag that stands both before and after a command's name, clap keeps only the later values. For `-f`
+/// that would drop files, and so prune their objects.
+pub fn commands_first(root: &clap::Command, words: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
+    let mut words = words.into_iter();
+    let (mut front, mut flags) = (Vec::from_iter(words.next()), Vec::new());
+    let with_value = || root.get_arguments().filter(|flag| flag.get_action().takes_values());
+    let mut command = root;
+    while command.has_subcommands()
+        && let Some(word) = words.next()
+    {
+        if let Some(inner) = command.find_subcommand(&word) {
+            command = inner;
+            front.push(word);
+            continue;
+        }
+        let text = word.to_string_lossy().into_owned();
+        flags.push(word);
+        let value_follows = match (text.strip_prefix("--"), text.strip_prefix('-')) {
+            (Some("" | "help" | "version"), _) | (_, None | Some("h" | "V")) => break,
+            (Some(long), _) => with_value().any(|flag| flag.get_long() == Some(long)),
+            (_, Some(shorts)) => {
+                let first = shorts.find(|short| with_value().any(|flag| flag.get_short() == Some(short)));
+                first.is_some_and(|at| at + 1 == shorts.len())
+            }
+        };
+        flags.extend(value_follows.then(|| words.next()).flatten());
+    }
+    front.into_iter().chain(flags).chain(words).collect()
+}
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "The app")]
 pub struct AppArgs {
@@ -28,14 +61,14 @@ pub struct AppArgs {
     /// The app's home namespace
     #[arg(short, long, value_name = "NAME", global = true, env = "TOWLINE_NAMESPACE")]
     pub namespace: Option<String>,
-    /// The environment of the description
-    #[arg(short, long = "env", value_name = "NAME", global = true, env = "TOWLINE_ENV")]
-    pub environment: Option<String>,
+    /// The environment of the description; plan, apply, create and recreate take several, in order
+    #[arg(short, long = "env", value_name = "NAME", global = true, env = "TOWLINE_ENV", value_delimiter = ',')]
+    pub environments: Vec<String>,
     /// Give an input
     #[arg(long, value_name = "KEY=VALUE", global = true)]
     pub set: Vec<String>,
     /// Give inputs from a file
-    #[arg(long, value_name = "FILE", global = true)]
+    #[arg(long, value_name = "FILE", global = true, env = "TOWLINE_INPUTS")]
     pub inputs: Vec<PathBuf>,
 }
 
@@ -49,7 +82,7 @@ pub struct ClusterArgs {
     #[arg(long, value_name = "NAME", global = true, env = "TOWLINE_CONTEXT")]
     pub context: Option<String>,
     /// Act as this user
-    #[arg(long = "as", value_name = "USER", global = true)]
+    #[arg(long = "as", value_name = "USER", global = true, env = "TOWLINE_AS")]
     pub impersonate: Option<String>,
     /// Use the local sandbox, starting it if need be
     #[arg(long, global = true, env = "TOWLINE_SANDBOX", value_parser = clap::builder::BoolishValueParser::new())]
@@ -66,7 +99,7 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
 pub struct OutputArgs {
-    /// The form of the results
+    /// The form of the results; only plan has markdown
     #[arg(
         short = 'o',
         long = "output",
@@ -88,6 +121,7 @@ pub struct OutputArgs {
 pub enum Format {
     Text,
     Json,
+    Markdown,
 }
 
 /// What a plan may do.
@@ -207,4 +241,20 @@ pub struct DeliverArgs {
     /// After a failure, go back to the last good revision
     #[arg(long)]
     pub rollback_on_failure: bool,
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{CommandFactory as _, Parser as _};
+
+    use super::*;
+    use crate::cli::Cli;
+
+    #[test]
+    fn a_repeated_flag_counts_on_both_sides_of_the_command() {
+        let words = "towline -vf apply --file=b -fc --app plan apply -f d".split(' ').map(OsString::from);
+        let app = Cli::parse_from(commands_first(&Cli::command(), words)).global.app;
+        assert_eq!(app.files, ["apply", "b", "c", "d"].map(PathBuf::from));
+        assert_eq!(app.app.as_deref(), Some("plan"));
+    }
 }

@@ -1,8 +1,9 @@
 //! The commands.
 
-use crate::args::GlobalArgs;
+use crate::args::{Format, GlobalArgs};
 use crate::commands::{
-    apply, create, delete, history, hold, list, plan, recreate, render, rollback, sandbox, status, unlock,
+    apply, completions, create, delete, graph, history, hold, list, man, plan, recreate, render, rollback, sandbox,
+    status, unlock,
 };
 use crate::context::Context;
 use crate::failure::Failure;
@@ -38,11 +39,18 @@ pub enum Command {
     List(list::ListArgs),
     Hold(hold::HoldArgs),
     Unlock(unlock::UnlockArgs),
+    Graph(graph::GraphArgs),
+    Completions(completions::CompletionsArgs),
+    Man(man::ManArgs),
     Sandbox(sandbox::SandboxArgs),
 }
 
 impl Command {
     pub async fn run(self, context: &Context) -> Result<(), Failure> {
+        if context.args.output.format == Format::Markdown && !matches!(self, Self::Plan(_)) {
+            let problem = towline_render::Diagnostic::new("only `towline plan` can print Markdown");
+            return Err(problem.hint("use -o text or -o json here").into());
+        }
         match self {
             Self::Plan(args) => plan::cmd_plan(args, context).await,
             Self::Apply(args) => apply::cmd_apply(args, context).await,
@@ -56,6 +64,9 @@ impl Command {
             Self::List(args) => list::cmd_list(args, context).await,
             Self::Hold(args) => hold::cmd_hold(args, context).await,
             Self::Unlock(args) => unlock::cmd_unlock(args, context).await,
+            Self::Graph(args) => graph::cmd_graph(args, context).await,
+            Self::Completions(args) => completions::cmd_completions(&args, &context.ui),
+            Self::Man(args) => man::cmd_man(&args, &context.ui),
             Self::Sandbox(args) => sandbox::cmd_sandbox(args, &context.ui).await,
         }
     }

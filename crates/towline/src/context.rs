@@ -26,12 +26,43 @@ impl Context {
     }
 
     pub fn load(&self) -> Result<Load, Failure> {
+        if self.args.app.environments.len() > 1 {
+            return Err(Diagnostic::new("this command takes one environment")
+                .hint("give -e once; only plan, apply, create and recreate take several, and not with a saved plan")
+                .into());
+        }
+        self.first_load()
+    }
+
+    /// The app of each environment, in the order given.
+    pub fn apps(&self) -> Result<Vec<(Load, App)>, Failure> {
+        let environments = &self.args.app.environments;
+        let mut loads = vec![self.first_load()?];
+        for (index, name) in environments.iter().enumerate().skip(1) {
+            if environments[..index].contains(name) {
+                return Err(Diagnostic::new(format!("environment `{name}` is given twice"))
+                    .hint("give it once")
+                    .into());
+            }
+            let mut load = loads[0].clone();
+            load.environment = Some(name.clone());
+            loads.push(load);
+        }
+        let with_app = |load| {
+            let app = App::load(&load)?;
+            app.require_environment()?;
+            Ok((load, app))
+        };
+        loads.into_iter().map(with_app).collect()
+    }
+
+    fn first_load(&self) -> Result<Load, Failure> {
         let args = &self.args.app;
         let mut load = Load::default();
         load.paths.clone_from(&args.files);
         load.app.clone_from(&args.app);
         load.namespace.clone_from(&args.namespace);
-        load.environment.clone_from(&args.environment);
+        load.environment = args.environments.first().cloned();
         load.input_files.clone_from(&args.inputs);
         for pair in &args.set {
             // The text is not quoted back, since it may be a secret that lost its key.
@@ -44,6 +75,7 @@ impl Context {
     }
 
     /// The app, for a command that reaches a cluster.
+    #[allow(dead_code, reason = "for commands that take one environment")]
     pub fn app(&self) -> Result<App, Failure> {
         let app = App::load(&self.load()?)?;
         app.require_environment()?;

@@ -6,10 +6,11 @@ mod commands;
 mod context;
 mod delivery;
 mod failure;
+mod folder;
 mod interrupt;
 mod ui;
 
-use clap::Parser as _;
+use clap::{CommandFactory as _, Parser as _};
 
 use crate::cli::Cli;
 use crate::context::Context;
@@ -17,7 +18,7 @@ use crate::failure::Failure;
 use crate::ui::Ui;
 
 fn main() {
-    let Cli { command, global } = Cli::parse();
+    let Cli { command, global } = Cli::parse_from(args::commands_first(&Cli::command(), std::env::args_os()));
     let ui = Ui::new(&global.output);
     let result = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => {

@@ -38,7 +38,7 @@ pub async fn cmd_list(args: ListArgs, context: &Context) -> Result<(), Failure> 
 
 pub async fn apps(context: &Context, all_namespaces: bool) -> Result<Vec<AppSummary>, Failure> {
     let args = &context.args.app;
-    let names_description = !args.files.is_empty() || args.environment.is_some();
+    let names_description = !args.files.is_empty() || !args.environments.is_empty();
     let header = if names_description { context.header()? } else { Header::default() };
     let session = context.session(&header).await?;
     let namespace =

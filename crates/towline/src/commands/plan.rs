@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use towline_engine::{Error, Intent, SavedPlan};
-use towline_render::{App, Diagnostic};
+use towline_engine::{Error, Intent, Plan, SavedPlan};
+use towline_render::Diagnostic;
 
-use crate::args::ConsentArgs;
+use crate::args::{ConsentArgs, Format};
 use crate::context::Context;
+use crate::delivery::{plan_each, show_plans};
 use crate::failure::{Failure, explain_blockers};
-use crate::ui::{Detail, Level};
+use crate::ui::{Detail, Level, plans_as_markdown};
 
 /// Show what an apply would change, and write nothing
 ///
@@ -18,6 +19,7 @@ use crate::ui::{Detail, Level};
 Examples:
   towline plan -e production
   towline plan -f k8s/ --app shop --check
+  towline plan -e staging -e production --read-only -o markdown
   towline plan --out shop.plan")]
 pub struct PlanArgs {
     /// Names from the description, stacks, or Kind/name [default: the whole app]
@@ -38,28 +40,36 @@ pub struct PlanArgs {
 
 pub async fn cmd_plan(args: PlanArgs, context: &Context) -> Result<(), Failure> {
     let ui = &context.ui;
-    let load = context.load()?;
-    let app = App::load(&load)?;
-    app.require_environment()?;
+    let is_several = context.args.app.environments.len() > 1;
+    if is_several && args.out.is_some() {
+        return Err(Diagnostic::new("a saved plan is for one environment").hint("save one for each").into());
+    }
+    if is_several {
+        ui.begin_stream();
+    }
+    let (loads, intents): (Vec<_>, Vec<_>) =
+        context.apps()?.into_iter().map(|(load, app)| (load, Intent::Apply(app.into()))).unzip();
     let mut options = args.consent.options(args.targets);
     options.read_only = args.read_only;
-    let intent = Intent::Apply(app.into());
-    let plan = context.session(intent.header()).await?.plan(&intent, &options).await?;
-    ui.plan(&plan, Detail::Full);
-    let blockers = &plan.summary().blockers;
+    let plans: Vec<_> = plan_each(context, &intents, &options).await?.into_iter().map(|(_, plan)| plan).collect();
+    match context.args.output.format {
+        Format::Markdown => ui.print_data(&plans_as_markdown(ui, &plans)),
+        _ => show_plans(ui, plans.iter(), Detail::Full),
+    }
+    let blockers: Vec<_> = plans.iter().flat_map(|plan| plan.summary().blockers.clone()).collect();
     if blockers.iter().any(|blocker| !blocker.obstacle.lacks_only_consent()) {
-        return Err(Error::Blocked(blockers.clone()).into());
+        return Err(Error::Blocked(blockers).into());
     }
     match &args.out {
         Some(path) => {
-            save(&plan.save(Some(&load))?, path)?;
+            save(&plans[0].save(loads.first())?, path)?;
             ui.note(&format!("Saved. Apply it with `towline apply --plan {}`.", path.display()));
         }
         None => {
-            explain_blockers(blockers).iter().for_each(|needs_consent| ui.diagnostic(Level::Warning, needs_consent))
+            explain_blockers(&blockers).iter().for_each(|needs_consent| ui.diagnostic(Level::Warning, needs_consent))
         }
     }
-    if args.check && plan.has_changes() { Err(Failure::changes_found()) } else { Ok(()) }
+    if args.check && plans.iter().any(Plan::has_changes) { Err(Failure::changes_found()) } else { Ok(()) }
 }
 
 fn save(plan: &SavedPlan, path: &Path) -> Result<(), Diagnostic> {

@@ -1,9 +1,12 @@
 //! `towline render`
 
-use towline_render::{App, Bundle, Diagnostic, Facts, Need, Role, yaml};
+use std::path::PathBuf;
+
+use towline_render::{App, Bundle, Diagnostic, Facts, Need, Object, Role, yaml};
 
 use crate::context::Context;
 use crate::failure::Failure;
+use crate::folder::{self, File, file_names};
 use crate::ui::Level;
 
 /// Print the app's objects
@@ -20,6 +23,12 @@ pub struct RenderArgs {
     /// Leave out seeded fields, as every apply after the first does
     #[arg(long)]
     ongoing: bool,
+    /// Write one file for each object into this folder, and remove those of an earlier run that are left over
+    #[arg(long, value_name = "DIR", conflicts_with = "targets")]
+    out: Option<PathBuf>,
+    /// Leave out the objects that hold secret values
+    #[arg(long, conflicts_with = "show_secrets")]
+    skip_secrets: bool,
 }
 
 pub async fn cmd_render(args: RenderArgs, context: &Context) -> Result<(), Failure> {
@@ -39,17 +48,41 @@ pub async fn cmd_render(args: RenderArgs, context: &Context) -> Result<(), Failu
     }
     let objects =
         entries.iter().map(|entry| entry.creation.as_ref().filter(|_| !args.ongoing).unwrap_or(&entry.object));
-    let mut shown = objects.clone().map(|object| object.json().clone()).collect();
-    if !args.show_secrets {
-        shown = towline_engine::without_secrets(&bundle, objects.clone());
-        if !objects.map(|object| object.json()).eq(&shown) {
-            ui.note("Secret values are hidden; --show-secrets prints them.");
+    let masked = towline_engine::without_secrets(&bundle, objects.clone());
+    let (secret, plain): (Vec<_>, Vec<_>) =
+        objects.clone().zip(&masked).partition(|(object, masked)| object.json() != *masked);
+    let names = secret.iter().map(|(object, _)| object.id().to_string()).collect::<Vec<_>>().join(", ");
+    let objects: Vec<_> =
+        if args.skip_secrets { plain.iter().map(|(object, _)| *object).collect() } else { objects.collect() };
+    let hides = !secret.is_empty() && !args.show_secrets && !args.skip_secrets;
+    if args.skip_secrets && !secret.is_empty() {
+        ui.note(&format!("Left out for their secret values: {names}."));
+    }
+    if let Some(folder) = &args.out {
+        if hides {
+            return Err(Diagnostic::new(format!("nothing was written, since these hold secret values: {names}"))
+                .hint("leave them out with --skip-secrets, or write them in plain text with --show-secrets")
+                .into());
         }
+        let is_secret = |object: &Object| secret.iter().any(|(secret, _)| *secret == object);
+        let file = |(object, name): (&&Object, String)| File {
+            name,
+            content: yaml::to_string(object.json()).into(),
+            is_private: is_secret(object),
+        };
+        let files: Vec<_> =
+            objects.iter().zip(file_names(objects.iter().map(|object| object.id()))).map(file).collect();
+        return folder::write(ui, folder, &format!("render {}", bundle.header.app), &files);
+    }
+    let mut shown: Vec<_> = objects.iter().map(|object| object.json()).collect();
+    if hides {
+        shown = masked.iter().collect();
+        ui.note("Secret values are hidden; --show-secrets prints them.");
     }
     if ui.json() {
         ui.print_json(&shown);
     } else {
-        ui.print_data(&shown.iter().map(yaml::to_string).collect::<Vec<_>>().join("---\n"));
+        ui.print_data(&shown.into_iter().map(yaml::to_string).collect::<Vec<_>>().join("---\n"));
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Everything that is printed. Results go to stdout, progress to stderr.
 
 mod diagnostic;
+mod markdown;
 mod outcome;
 mod plan;
 mod progress;
@@ -17,6 +18,7 @@ use tracing_subscriber::layer::SubscriberExt as _;
 use tracing_subscriber::util::SubscriberInitExt as _;
 
 pub use self::diagnostic::Level;
+pub use self::markdown::plans_as_markdown;
 pub use self::plan::Detail;
 use self::progress::Progress;
 pub use self::progress::state_style;

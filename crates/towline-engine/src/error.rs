@@ -3,7 +3,7 @@
 use towline_render::Diagnostic;
 
 use crate::cluster::RequestError;
-use crate::deliver::Outcome;
+use crate::deliver::{Failure, Outcome};
 use crate::plan::Blocker;
 use crate::record::Hold;
 
@@ -44,6 +44,12 @@ pub enum Error {
     /// The delivery began and did not end well.
     #[error("{}", .0.describe_failure())]
     Failed(Box<Outcome>),
+    /// What an operation needs is not there, such as a ready pod.
+    #[error("{0}")]
+    Unavailable(Diagnostic),
+    /// An operation other than a delivery began, and was not seen to end well.
+    #[error("{}", .0.iter().map(|failure| failure.message.as_str()).collect::<Vec<_>>().join("\n"))]
+    Incomplete(Vec<Failure>),
     /// This machine refused something.
     #[error("{0}")]
     System(String),

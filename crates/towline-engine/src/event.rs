@@ -32,6 +32,8 @@ pub enum Event {
     Done { object: ObjectId, action: Action },
     /// An object's health differs from what was last reported.
     Health { object: ObjectId, health: Health },
+    /// A line that one of the description's commands has written.
+    Output { command: String, line: String },
     /// An object cannot be delivered. What depends on it will be skipped.
     Failed { failure: Failure },
 }

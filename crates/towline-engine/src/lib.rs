@@ -14,6 +14,7 @@ mod fields;
 mod health;
 mod kinds;
 mod observe;
+mod operate;
 mod plan;
 mod record;
 mod redact;
@@ -26,6 +27,7 @@ pub use deliver::{Failure, Halt, ObjectOutcome, Outcome, Progress};
 pub use error::Error;
 pub use event::Event;
 pub use health::{Health, Replicas, State};
+pub use operate::{CommandOutcome, Pod, Streams};
 pub use plan::{
     Action, Blocker, Change, ClusterInfo, Conflict, Note, Obstacle, Plan, PlannedInput, SavedPlan, Summary, select,
     without_secrets,

@@ -86,8 +86,10 @@ pub struct PlanOptions {
     pub thorough: bool,
     /// Send no dry runs. The plan is approximate, and cannot be delivered.
     pub read_only: bool,
-    /// Let a rollback run Jobs.
+    /// Let a rollback run Jobs and commands.
     pub run_jobs: bool,
+    /// Forget commands that go, without running their `delete`.
+    pub skip_delete_commands: bool,
 }
 
 /// The objects for which something risky is allowed.

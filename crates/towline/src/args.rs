@@ -152,6 +152,9 @@ pub struct DataLossArgs {
     /// Delete or replace claims, volumes, namespaces and CRDs
     #[arg(long, value_name = "KIND/NAME", num_args = 0..=1, require_equals = true, default_missing_value = EVERY_OBJECT, value_parser = object_name)]
     allow_data_loss: Vec<String>,
+    /// Forget commands that go, without running their `delete`
+    #[arg(long)]
+    skip_delete_commands: bool,
 }
 
 /// What a bare flag stands for. An empty value must not, since an unset shell variable gives one.
@@ -185,6 +188,7 @@ impl DataLossArgs {
         let mut options = PlanOptions::default();
         options.targets = targets;
         options.allow_data_loss = consent(&self.allow_data_loss);
+        options.skip_delete_commands = self.skip_delete_commands;
         options
     }
 }

@@ -71,6 +71,10 @@ impl From<Error> for Failure {
                 return Self { diagnostics: explain_blockers(blockers), code };
             }
             Error::Failed(outcome) => return Self { diagnostics: explain_outcome(outcome), code: FAILED },
+            Error::Unavailable(diagnostic) => return Self::cluster(diagnostic.clone()),
+            Error::Incomplete(failures) => {
+                return Self { diagnostics: failures.iter().map(explain).collect(), code: FAILED };
+            }
             Error::Request(request) => request_hint(request),
             Error::NoSuchApp { .. } => Some("check --app, -n and the context; `towline list -A` shows all apps"),
             Error::Record { .. } => Some(
@@ -134,15 +138,16 @@ pub fn explain_blockers(blockers: &[Blocker]) -> Vec<Diagnostic> {
     diagnostics
 }
 
+fn explain(failure: &towline_engine::Failure) -> Diagnostic {
+    let mut diagnostic = Diagnostic::new(&failure.message);
+    diagnostic.details.extend(failure.cause.iter().flat_map(|cause| cause.lines()).map(Into::into));
+    diagnostic.details.extend(failure.log.iter().map(|line| format!("│ {line}")));
+    diagnostic.details.extend(failure.events.iter().map(|event| format!("event: {event}")));
+    diagnostic.details.extend(failure.consequence.clone());
+    diagnostic
+}
+
 fn explain_outcome(outcome: &Outcome) -> Vec<Diagnostic> {
-    let explain = |failure: &towline_engine::Failure| {
-        let mut diagnostic = Diagnostic::new(&failure.message);
-        diagnostic.details.extend(failure.cause.iter().flat_map(|cause| cause.lines()).map(Into::into));
-        diagnostic.details.extend(failure.log.iter().map(|line| format!("│ {line}")));
-        diagnostic.details.extend(failure.events.iter().map(|event| format!("event: {event}")));
-        diagnostic.details.extend(failure.consequence.clone());
-        diagnostic
-    };
     let of_rollback =
         outcome.rollback.iter().flat_map(|rollback| &rollback.failures).map(explain).map(|mut diagnostic| {
             diagnostic.message.insert_str(0, "in the rollback: ");
@@ -154,6 +159,11 @@ fn explain_outcome(outcome: &Outcome) -> Vec<Diagnostic> {
     let hint = match (outcome.halt, outcome.verb) {
         (Some(Halt::LockLost), _) => "see what has happened since with `towline history`".into(),
         (Some(Halt::Cancelled), _) => "run the same command again to finish".into(),
+        (_, Verb::Delete)
+            if outcome.failures.iter().flat_map(|failure| &failure.object).any(|id| id.group == "towline") =>
+        {
+            "deal with that and delete again, or pass --skip-delete-commands".into()
+        }
         (_, Verb::Delete) => "deal with that, and delete again".into(),
         (Some(Halt::Deadline), _) => {
             format!("apply again to go on waiting, perhaps with a longer --timeout{or_roll_back}")

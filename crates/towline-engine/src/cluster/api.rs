@@ -319,7 +319,7 @@ fn write_query(manager: &str, commit: Commit, force: Option<&str>) -> String {
     ])
 }
 
-fn query(pairs: &[(&str, Option<&str>)]) -> String {
+pub(super) fn query(pairs: &[(&str, Option<&str>)]) -> String {
     let given = pairs.iter().filter_map(|(key, value)| Some((key, (*value)?)));
     let text = form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
     if text.is_empty() { text } else { format!("?{text}") }

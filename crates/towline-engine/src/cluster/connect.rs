@@ -37,7 +37,7 @@ pub struct Cluster(pub(super) Arc<Shared>);
 
 pub(super) struct Shared {
     /// Absent for a caller's client, which cannot be built again.
-    config: Option<Config>,
+    pub config: Option<Config>,
     connection: Connection,
     default_namespace: String,
     clients: Mutex<Clients>,

@@ -3,6 +3,8 @@
 mod api;
 mod connect;
 mod discovery;
+mod kubeconfig;
+mod pods;
 mod reply;
 mod resource;
 mod throttle;

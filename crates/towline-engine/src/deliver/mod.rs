@@ -1,5 +1,6 @@
 //! Carries a plan out. This is the only stage that writes to an app's objects.
 
+mod commands;
 mod outcome;
 mod remove;
 mod run;
@@ -103,6 +104,7 @@ impl Delivery<'_> {
         let number = stored.record.current().map_or(0, |revision| revision.number);
         api.events.emit(Event::Started { revision: number });
         let mut halt = run.execute(self.cancel, Some(lock)).await;
+        run.handle_failures(self.cancel, halt).await;
         if halt.is_none() && run.delete_home(self.cancel, &mut halt).await {
             // The record has gone with its namespace.
             return run.outcome(Some(number), halt).into_result();
@@ -110,9 +112,8 @@ impl Delivery<'_> {
         let mut outcome = run.outcome(Some(number), halt);
         if halt != Some(Halt::LockLost) {
             let api = api.with_deadline(WRAP_UP);
-            let concluded = self
-                .conclude(&Store::new(&api, &plan.summary.app), &stored, run.inventory(), &outcome, &old_parts)
-                .await;
+            let concluded =
+                self.conclude(&Store::new(&api, &plan.summary.app), &stored, &run, &outcome, &old_parts).await;
             if let Err(error) = concluded {
                 outcome.fail(Failure::of_run(format!("the release record could not be completed: {error}")));
             }
@@ -150,12 +151,16 @@ impl Delivery<'_> {
         self,
         store: &Store<'_>,
         stored: &Stored,
-        inventory: Vec<crate::record::Item>,
+        run: &Run<'_>,
         outcome: &Outcome,
         old_parts: &[serde_json::Value],
     ) -> Result<(), Error> {
-        let mut record = Record { inventory, ..stored.record.clone() };
-        if self.plan.summary.verb == Verb::Delete && record.inventory.is_empty() && outcome.is_success() {
+        let mut record = Record { inventory: run.inventory(), commands: run.commands.items(), ..stored.record.clone() };
+        if self.plan.summary.verb == Verb::Delete
+            && record.inventory.is_empty()
+            && record.commands.is_empty()
+            && outcome.is_success()
+        {
             return store.remove(stored).await;
         }
         if let Some(revision) = record.revisions.last_mut() {

@@ -7,6 +7,7 @@ use crate::Error;
 use crate::app::AppId;
 use crate::cluster::RequestError;
 use crate::health::Health;
+use crate::operate::CommandOutcome;
 use crate::plan::{Action, Blocker};
 use crate::record::{RevisionResult, Verb};
 
@@ -22,6 +23,8 @@ pub struct Outcome {
     /// What stopped the run from outside, if anything did.
     pub halt: Option<Halt>,
     pub objects: Vec<ObjectOutcome>,
+    /// The commands that ran to their end, in that order.
+    pub commands: Vec<CommandOutcome>,
     pub failures: Vec<Failure>,
     /// The revision that a rollback would go back to.
     pub last_good: Option<u64>,

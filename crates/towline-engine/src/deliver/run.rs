@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 use towline_render::{ObjectId, Role};
 
+use super::commands::CommandLedger;
 use super::outcome::{Failure, Halt, ObjectOutcome, Outcome, Progress};
 use crate::Event;
 use crate::cluster::Api;
@@ -36,9 +37,10 @@ pub(crate) struct Run<'a> {
     pub(super) removals: Vec<Stage>,
     /// A removal may be asked for twice: by the workload that it must precede, and by the prune.
     pub(super) removed: Vec<OnceCell<bool>>,
-    /// How many objects may still be written.
-    unwritten: watch::Sender<usize>,
-    failures: watch::Sender<Vec<Failure>>,
+    pub(super) commands: CommandLedger,
+    /// How many objects and commands may still be written or run.
+    pub(super) unwritten: watch::Sender<usize>,
+    pub(super) failures: watch::Sender<Vec<Failure>>,
     health: Mutex<HashMap<ObjectId, Health>>,
     /// The record's inventory, as far as writes have been confirmed.
     ledger: Mutex<HashMap<ObjectId, Item>>,
@@ -58,6 +60,7 @@ impl<'a> Run<'a> {
         plan.nodes
             .iter()
             .flat_map(|node| &node.after)
+            .chain(plan.commands.nodes.iter().flat_map(|node| &node.after.objects))
             .filter(|edge| edge.until == Until::Needed)
             .for_each(|edge| is_awaited[edge.on] = true);
         let awaited = plan.nodes.iter().zip(is_awaited).filter(|(_, is_awaited)| *is_awaited);
@@ -72,7 +75,8 @@ impl<'a> Run<'a> {
             writes: plan.nodes.iter().map(|_| stage()).collect(),
             removals: plan.removals.iter().map(|_| stage()).collect(),
             removed: plan.removals.iter().map(|_| OnceCell::new()).collect(),
-            unwritten: watch::Sender::new(plan.nodes.len()),
+            commands: CommandLedger::new(plan),
+            unwritten: watch::Sender::new(plan.nodes.len() + plan.commands.nodes.len()),
             failures: watch::Sender::default(),
             health: Mutex::default(),
             ledger: Mutex::new(plan.next.inventory.iter().map(|item| (item.id.clone(), item.clone())).collect()),
@@ -90,7 +94,7 @@ impl<'a> Run<'a> {
         let all = async {
             let writes = join_all((0..self.writes.len()).map(|index| self.deliver(index, lock.is_some())));
             tokio::select! {
-                _ = writes => {}
+                _ = futures::future::join(writes, self.run_commands(lock.is_some())) => {}
                 () = self.nothing_more_to_gain() => {}
             }
             // What was healthy early on may have stopped being so while the rest came up.
@@ -99,6 +103,9 @@ impl<'a> Run<'a> {
                     _ = join_all((0..self.writes.len()).map(|index| self.await_health(index))) => {}
                     () = self.nothing_more_to_gain() => {}
                 }
+            }
+            if !self.has_failed() && lock.is_some() {
+                self.run_farewells().await;
             }
             if !self.has_failed() {
                 self.prune().await;
@@ -146,6 +153,7 @@ impl<'a> Run<'a> {
             // In a run that only checks health, one unhealthy object must not hide the state of the others.
             if is_writing_run {
                 try_join_all(node.after.iter().map(|edge| self.reached(&self.writes, *edge))).await.ok()?;
+                self.commands_before(index).await.ok()?;
             }
             for removal in &node.work.preceded_by {
                 self.remove(*removal).await.then_some(())?;
@@ -289,7 +297,8 @@ impl<'a> Run<'a> {
             revision,
             result,
             halt,
-            objects: objects.collect(),
+            objects: objects.chain(self.commands.progress(self.plan)).collect(),
+            commands: self.commands.outcomes(),
             failures: self.failures.borrow().clone(),
             last_good: earlier.find(|revision| revision.is_good()).map(|revision| revision.number),
             rollback: None,

@@ -10,6 +10,7 @@ use towline_render::{Bundle, Diagnostic, ObjectId, Policy, Role};
 
 use super::autoscale::Autoscalers;
 use super::change::Action;
+use super::commands::{self, CommandPlanner};
 use super::order::{self, Vertex};
 use super::prune::{self, Fate, Found, Leftover, Staying};
 use super::scope::{self, Scope};
@@ -89,6 +90,7 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
     let names = Names::new(&bundle.stacks);
     if verb != Verb::Rollback {
         scope::check_needs(&bundle, &names)?;
+        commands::check(&bundle, &names)?;
     }
     let scope = Scope::new(&bundle, &base, &names, &options.targets, verb)?;
     let rendered: Arc<[u8]> = to_json(&bundle)?;
@@ -109,8 +111,21 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
     if !problems.is_empty() {
         return Err(Error::Input(problems.into()));
     }
-    let vertices: Vec<_> = desired.iter().map(vertex).collect();
-    let edges = order::for_writing(&vertices, &names, |index| desired[index].collection.resource.plural.clone())?;
+    let planner = CommandPlanner {
+        api,
+        bundle: &bundle,
+        base: &base,
+        scope: &scope,
+        names: &names,
+        verb,
+        options,
+        is_unattended: takes_home,
+    };
+    let command_vertices = commands::Vertices::new(planner.covered());
+    let vertices: Vec<_> = desired.iter().map(vertex).chain(command_vertices.iter()).collect();
+    let plural = |index: usize| desired.get(index).map(|desired| desired.collection.resource.plural.clone());
+    let mut edges = order::for_writing(&vertices, &names, |index| plural(index).unwrap_or_default())?;
+    let mut commands = planner.plan(&mut edges)?;
     let mut retiring: Vec<Item> = base.inventory.iter().filter(|item| scope.retires(&item.id)).cloned().collect();
     let home_id = Collection::namespaces().id(&app.namespace);
     if takes_home && base.item(&home_id).is_none() {
@@ -209,7 +224,8 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
         remembered.clone_from(&base.remembered);
     }
     let declaration = if keeps_declaration { base.declaration.clone() } else { declaration };
-    let next = Record { inventory, declaration, ..base.clone() };
+    let next = Record { inventory, declaration, commands: std::mem::take(&mut commands.items), ..base.clone() };
+    warnings.append(&mut commands.warnings);
     warnings.splice(0..0, bundle.warnings.drain(..).chain(pruning.warnings));
     warnings.extend(writes.iter().filter(|_| verb == Verb::Rollback).filter_map(|write| secret_going_back(write)));
 
@@ -239,6 +255,7 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
         terms: Arc::new(terms),
         nodes,
         removals: pruning.nodes,
+        commands,
         base: stored,
         next,
         rendered,

@@ -3,6 +3,7 @@
 mod autoscale;
 mod build;
 mod change;
+mod commands;
 mod conflicts;
 mod create;
 mod decide;
@@ -33,6 +34,7 @@ use towline_render::{Diagnostic, InputOrigin};
 
 pub(crate) use self::build::{Goal, Ground, Home, build};
 pub use self::change::{Action, Blocker, Change, Conflict, Note, Obstacle};
+pub(crate) use self::commands::{CommandNode, Commands, Invocation, command_id};
 pub(crate) use self::decide::{Decision, Planner, Round, Terms};
 pub(crate) use self::desired::Desired;
 pub use self::diff::without_secrets;
@@ -59,6 +61,7 @@ pub struct Plan {
     pub(crate) nodes: Vec<Node<Write>>,
     /// These start when all nodes are healthy, unless a node takes one over.
     pub(crate) removals: Vec<Node<Removal>>,
+    pub(crate) commands: Commands,
     /// The record that the plan was made against.
     pub(crate) base: Option<Stored>,
     /// The record as it must stand before the first write, less the new revision.
@@ -145,7 +148,7 @@ impl Plan {
     /// One for each object that the plan covers, the unchanged ones too.
     pub fn changes(&self) -> impl Iterator<Item = &Change> {
         let removals = self.removals.iter().filter_map(|node| node.work.change.as_ref());
-        self.nodes.iter().map(|node| &node.work.decision.change).chain(removals)
+        self.nodes.iter().map(|node| &node.work.decision.change).chain(self.commands.changes()).chain(removals)
     }
 
     /// Whether any object would be written or deleted.
@@ -156,10 +159,17 @@ impl Plan {
     /// Pairs of an object and one that it waits for.
     pub fn dependencies(&self) -> impl Iterator<Item = (&Change, &Change)> {
         let change = |index: usize| &self.nodes[index].work.decision.change;
-        self.nodes
-            .iter()
-            .enumerate()
-            .flat_map(move |(index, node)| node.after.iter().map(move |edge| (change(index), change(edge.on))))
+        let command = |edge: &Edge| self.commands.nodes[edge.on].work.change.as_ref();
+        let of_objects =
+            self.nodes.iter().zip(&self.commands.gates).enumerate().flat_map(move |(index, (node, gates))| {
+                let waits = node.after.iter().map(move |edge| change(edge.on)).chain(gates.iter().filter_map(command));
+                waits.map(move |on| (change(index), on))
+            });
+        let of_commands = self.commands.nodes.iter().flat_map(move |CommandNode { work, after, .. }| {
+            let objects = after.objects.iter().map(move |edge| change(edge.on));
+            objects.chain(after.commands.iter().filter_map(command)).filter_map(|on| Some((work.change.as_ref()?, on)))
+        });
+        of_objects.chain(of_commands)
     }
 }
 

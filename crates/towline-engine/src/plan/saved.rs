@@ -110,7 +110,14 @@ impl Plan {
             let (uid, content) = seen.map(|seen| (seen.uid.clone(), seen.digest.clone())).unzip();
             Some(Planned { object: change.object.clone(), action: change.action, uid, content })
         });
-        writes.chain(removals).collect()
+        let commands = self.commands.changes().filter(|change| change.action.is_change());
+        let commands = commands.map(|change| Planned {
+            object: change.object.clone(),
+            action: change.action,
+            uid: None,
+            content: None,
+        });
+        writes.chain(removals).chain(commands).collect()
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use towline_render::{Bundle, Diagnostic, Entry, ObjectId, Stack};
 
+use super::commands::{as_entries, command_id};
 use crate::kinds;
 use crate::record::{Record, Verb};
 use crate::request::is_named;
@@ -15,6 +16,7 @@ pub(crate) struct Names {
 }
 
 /// Targets with their stacks spelled out.
+#[derive(Clone)]
 pub(crate) struct Selection(BTreeSet<String>);
 
 impl Names {
@@ -83,9 +85,13 @@ impl Scope {
         targets: &[String],
         verb: Verb,
     ) -> Result<Self, Diagnostic> {
+        let commands = as_entries(&bundle.commands);
+        let entries: Vec<_> = bundle.entries.iter().chain(&commands).collect();
         let rendered: BTreeMap<_, _> =
-            bundle.entries.iter().map(|entry| (entry.object.id(), entry.origin.name.as_deref())).collect();
+            entries.iter().map(|entry| (entry.object.id(), entry.origin.name.as_deref())).collect();
+        let recorded_commands: Vec<_> = record.commands.iter().map(|item| command_id(&item.command.name)).collect();
         let recorded = record.inventory.iter().map(|item| (&item.id, item.origin.as_deref()));
+        let recorded = recorded.chain(recorded_commands.iter().map(|id| (id, Some(id.name.as_str()))));
         let known = rendered.iter().map(|(id, origin)| (id, *origin)).chain(recorded.clone());
         let selection = (!targets.is_empty()).then(|| names.select(targets, known)).transpose()?;
         let is_covered =
@@ -94,10 +100,10 @@ impl Scope {
             rendered.iter().filter(|(id, origin)| is_covered(id, **origin)).map(|(id, _)| id.clone()).collect();
         // The other verbs would refuse, delete or take back what the user has not named.
         if selection.is_some() && verb == Verb::Apply {
-            writes = with_prerequisites(bundle, names, writes);
+            writes = with_prerequisites(&entries, names, writes);
         } else if selection.is_some() && verb != Verb::Rollback {
-            let needed = with_prerequisites(bundle, names, writes.clone());
-            writes.extend(needed.into_iter().filter(|id| record.item(id).is_none()));
+            let needed = with_prerequisites(&entries, names, writes.clone());
+            writes.extend(needed.into_iter().filter(|id| record.item(id).is_none() && !recorded_commands.contains(id)));
         }
         let retires = recorded
             .filter(|(id, origin)| !rendered.contains_key(id) && is_covered(id, *origin))
@@ -120,6 +126,9 @@ impl Scope {
         whole.entries.retain(|entry| self.writes(&entry.object.id()));
         let is_untouched = |entry: &Entry| !self.writes(&entry.object.id()) && !self.retires(&entry.object.id());
         whole.entries.extend(previous.entries.into_iter().filter(is_untouched));
+        whole.commands.retain(|command| self.writes(&command_id(&command.name)));
+        let is_untouched = |id: ObjectId| !self.writes(&id) && !self.retires(&id);
+        whole.commands.extend(previous.commands.into_iter().filter(|command| is_untouched(command_id(&command.name))));
         whole.sensitive.extend(previous.sensitive);
         whole.sensitive.sort();
         whole.sensitive.dedup();
@@ -140,18 +149,22 @@ impl Scope {
 pub fn select<'a>(bundle: &'a Bundle, targets: &[String]) -> Result<Vec<&'a Entry>, Diagnostic> {
     let ids: Vec<_> = bundle.entries.iter().map(|entry| entry.object.id()).collect();
     let known = ids.iter().zip(&bundle.entries);
-    let selection = Names::new(&bundle.stacks)
-        .select(targets, known.clone().map(|(id, entry)| (id, entry.origin.name.as_deref())))?;
+    let commands: Vec<_> = bundle.commands.iter().map(|command| command_id(&command.name)).collect();
+    let named = known.clone().map(|(id, entry)| (id, entry.origin.name.as_deref()));
+    let named = named.chain(commands.iter().map(|id| (id, Some(id.name.as_str()))));
+    let selection = Names::new(&bundle.stacks).select(targets, named)?;
     let selected = known.filter(|(id, entry)| targets.is_empty() || selection.covers(id, entry.origin.name.as_deref()));
     Ok(selected.map(|(_, entry)| entry).collect())
 }
 
 /// A need of `Kind/name` that names nothing would silently order nothing.
 pub(super) fn check_needs(bundle: &Bundle, names: &Names) -> Result<(), Diagnostic> {
-    for entry in bundle.entries.iter().filter(|entry| !entry.needs.is_empty()) {
+    let commands = as_entries(&bundle.commands);
+    let entries = || bundle.entries.iter().chain(&commands);
+    for entry in entries().filter(|entry| !entry.needs.is_empty()) {
         let Selection(needs) = names.expand(&entry.needs);
         let is_declared = |need: &str| {
-            bundle.entries.iter().any(|other| need.ends_with(other.object.name()) && is_named(&other.object.id(), need))
+            entries().any(|other| need.ends_with(other.object.name()) && is_named(&other.object.id(), need))
         };
         if let Some(need) = needs.iter().find(|need| need.contains('/') && !is_declared(need)) {
             return Err(Diagnostic::new(format!("{} needs {need}, which is not part of the app", entry.object.id()))
@@ -163,8 +176,8 @@ pub(super) fn check_needs(bundle: &Bundle, names: &Names) -> Result<(), Diagnost
 }
 
 /// The selected entries, what they need or refer to, and their autoscalers.
-fn with_prerequisites(bundle: &Bundle, names: &Names, mut selected: BTreeSet<ObjectId>) -> BTreeSet<ObjectId> {
-    let entries: HashMap<ObjectId, &Entry> = bundle.entries.iter().map(|entry| (entry.object.id(), entry)).collect();
+fn with_prerequisites(entries: &[&Entry], names: &Names, mut selected: BTreeSet<ObjectId>) -> BTreeSet<ObjectId> {
+    let entries: HashMap<ObjectId, &Entry> = entries.iter().map(|entry| (entry.object.id(), *entry)).collect();
     let mut providers: HashMap<ObjectId, Vec<ObjectId>> = HashMap::new();
     let mut definitions = HashMap::new();
     for (id, entry) in &entries {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use towline_render::{ObjectId, Policy, Settings, Stack};
+use towline_render::{Command, ObjectId, Policy, Settings, Stack};
 
 use crate::Error;
 use crate::digest::{Digest, Key};
@@ -24,6 +24,9 @@ pub(crate) struct Record {
     pub revisions: Vec<Revision>,
     /// Every object that may exist because of this app, ordered by identity.
     pub inventory: Vec<Item>,
+    /// Ordered by name. One that is no longer declared stays until its `delete` has run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub commands: Vec<CommandItem>,
     /// The remembered inputs of the last good revision.
     #[serde(default)]
     pub remembered: BTreeMap<String, Value>,
@@ -37,6 +40,7 @@ impl Record {
             hold: None,
             revisions: Vec::new(),
             inventory: Vec::new(),
+            commands: Vec::new(),
             remembered: BTreeMap::new(),
         })
     }
@@ -62,6 +66,7 @@ impl Record {
             });
         is_ageing
             || self.declaration != stored.declaration
+            || !self.commands.iter().map(CommandItem::portable).eq(stored.commands.iter().map(CommandItem::portable))
             || self.inventory.len() != stored.inventory.len()
             || self.inventory.iter().zip(&stored.inventory).any(differ)
     }
@@ -150,6 +155,26 @@ impl Item {
             unmarked: None,
             carried: None,
         }
+    }
+}
+
+/// One of the description's commands.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct CommandItem {
+    pub command: Command,
+    /// It has succeeded once, so a change runs `update` and its end runs `delete`.
+    pub created: bool,
+    /// Of the form in which it last ran, if that run succeeded.
+    pub succeeded: Option<Digest>,
+}
+
+impl CommandItem {
+    /// Without what differs between two checkouts of the same files.
+    fn portable(&self) -> Command {
+        let mut command = self.command.clone();
+        command.folder = None;
+        command
     }
 }
 

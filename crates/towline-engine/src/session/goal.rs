@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use towline_render::{Bundle, Diagnostic, Header};
 
 use super::Session;
+use crate::app::AppId;
 use crate::cluster::{Api, Discovery};
 use crate::digest::Key;
 use crate::plan::{self, Goal, Ground, Plan};
@@ -25,7 +26,7 @@ impl Session {
         let header = intent.header();
         let ground = self.ground(api, header).await?;
         let has_files = !matches!(intent, Intent::Delete(_) | Intent::Expire(_) | Intent::Rollback { .. });
-        check_environment(&ground, header, has_files)?;
+        check_environment(&ground.app, ground.record().ok(), header, has_files)?;
         let goal = |verb, bundle| {
             Ok::<_, Error>(Goal { verb, bundle, restores: None, takes_home: false, salt: Key::generate()? })
         };
@@ -103,9 +104,13 @@ fn nothing(record: &Record, header: &Header) -> Bundle {
 }
 
 /// Two environments that share a namespace by mistake would prune each other's objects.
-fn check_environment(ground: &Ground, header: &Header, has_files: bool) -> Result<(), Diagnostic> {
-    let Some(recorded) = ground.stored.as_ref().and_then(|stored| stored.record.declaration.environment.as_ref())
-    else {
+pub(crate) fn check_environment(
+    app: &AppId,
+    record: Option<&Record>,
+    header: &Header,
+    has_files: bool,
+) -> Result<(), Diagnostic> {
+    let Some(recorded) = record.and_then(|record| record.declaration.environment.as_ref()) else {
         return Ok(());
     };
     let this = match &header.environment {
@@ -113,11 +118,8 @@ fn check_environment(ground: &Ground, header: &Header, has_files: bool) -> Resul
         None if has_files => "no environment".into(),
         _ => return Ok(()),
     };
-    Err(Diagnostic::new(format!(
-        "app {} was delivered as environment `{recorded}`, and this run is for {this}",
-        ground.app
-    ))
-    .hint("check the environment, the namespace and the context; to really switch, delete the app first"))
+    Err(Diagnostic::new(format!("app {app} was delivered as environment `{recorded}`, and this run is for {this}"))
+        .hint("check the environment, the namespace and the context; to really switch, delete the app first"))
 }
 
 fn revision_to_restore(record: &Record, number: Option<u64>) -> Result<&Revision, Diagnostic> {

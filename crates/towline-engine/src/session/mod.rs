@@ -10,6 +10,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 use towline_render::{Diagnostic, Header};
 
+pub(crate) use self::goal::check_environment;
 pub use self::history::{AppSummary, History};
 pub use self::status::{ObjectStatus, Status};
 use crate::Error;
@@ -27,7 +28,7 @@ pub struct Session {
     cluster: Cluster,
     events: Events,
     timeout: Option<Duration>,
-    cancel: CancellationToken,
+    pub(crate) cancel: CancellationToken,
     actor: String,
 }
 
@@ -74,6 +75,15 @@ impl Session {
     pub(crate) fn begin(&self) -> Api {
         let deadline = Deadline::after(self.timeout.unwrap_or(DEFAULT_TIMEOUT));
         Api { cluster: self.cluster.clone(), events: self.events.clone(), deadline, gate: None, urgent: false }
+    }
+
+    /// For what goes on until it is stopped, such as following logs: only a timeout that was asked for ends it.
+    pub(crate) fn begin_open_ended(&self) -> Api {
+        self.begin_with_default(Duration::MAX)
+    }
+
+    pub(crate) fn begin_with_default(&self, timeout: Duration) -> Api {
+        self.begin().with_deadline(self.timeout.unwrap_or(timeout))
     }
 
     /// For work that writes nothing, and so can be dropped at any point.

@@ -114,6 +114,9 @@ impl Ui {
                     (_, (colour, sign, _)) => line(colour, sign, object, reason),
                 }
             }
+            Event::Output { command, line } => {
+                self.note_text(&Text::styled(style::DIM, &format!("  {command} │ ")).then(line));
+            }
             Event::Failed { failure } => {
                 failure.object.iter().zip(&progress.live).for_each(|(object, live)| live.hide(object))
             }

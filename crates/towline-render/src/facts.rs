@@ -10,6 +10,21 @@ use serde_json::Value;
 pub enum Need {
     /// Fill [`Facts::minor_version`].
     ServerVersion,
+    /// Fill [`Facts::served`].
+    ServedKinds,
+    /// Read this object into [`Facts::objects`].
+    Object(ObjectRef),
+}
+
+/// An object to read from the cluster.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct ObjectRef {
+    pub api_version: String,
+    pub kind: String,
+    /// Of no account for a cluster-wide kind.
+    pub namespace: String,
+    pub name: String,
 }
 
 /// What is known of the cluster. The default is "no cluster", under which the newest Kubernetes is assumed.
@@ -24,4 +39,6 @@ pub struct Facts {
     pub served: Option<BTreeSet<String>>,
     /// The 34 of Kubernetes 1.34.
     pub minor_version: Option<u32>,
+    /// The objects that were asked for. `None` means that the server said it is absent, never that a read failed.
+    pub objects: BTreeMap<ObjectRef, Option<Value>>,
 }

@@ -9,7 +9,7 @@ use crate::Diagnostic;
 
 /// On a map a step is a key. On a list it is an index, or else the `name` of an entry.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct FieldPath(pub Vec<String>);
+pub struct FieldPath(pub Vec<String>);
 
 impl FromStr for FieldPath {
     type Err = Diagnostic;
@@ -51,6 +51,8 @@ impl fmt::Display for FieldPath {
     }
 }
 
+type Change<'a> = dyn Fn(&mut Value) -> Result<(), Diagnostic> + 'a;
+
 fn index_in(list: &[Value], step: &str) -> Option<usize> {
     let by_number = step.parse().ok().filter(|index| *index < list.len());
     by_number.or_else(|| list.iter().position(|entry| entry["name"] == step))
@@ -64,6 +66,53 @@ fn child_mut<'a>(value: &'a mut Value, step: &str) -> Option<&'a mut Value> {
 }
 
 impl FieldPath {
+    pub fn get<'a>(&self, value: &'a Value) -> Option<&'a Value> {
+        self.0.iter().try_fold(value, |value, step| match value {
+            Value::Array(list) => index_in(list, step).map(|index| &list[index]),
+            _ => value.get(step),
+        })
+    }
+
+    /// Calls `change` on the field, which is null if absent and is left out if null afterwards. A step `*` stands for
+    /// every entry of a list. Maps on the way are made as needed; list entries must exist.
+    pub fn update(&self, value: &mut Value, change: &Change) -> Result<(), Diagnostic> {
+        self.update_from(0, value, change)
+    }
+
+    fn update_from(&self, depth: usize, value: &mut Value, change: &Change) -> Result<(), Diagnostic> {
+        let Some(step) = self.0.get(depth) else { return change(value) };
+        let missing = || {
+            Diagnostic::new(format!("there is no `{}`", Self(self.0[..=depth].to_vec())))
+                .hint("correct the path, or narrow the transform with `match`")
+        };
+        match value {
+            Value::Array(list) => {
+                let range = if step == "*" { Some(0..list.len()) } else { index_in(list, step).map(|at| at..at + 1) };
+                for index in range.ok_or_else(missing)?.rev() {
+                    self.update_from(depth + 1, &mut list[index], change)?;
+                    if list[index].is_null() {
+                        list.remove(index);
+                    }
+                }
+            }
+            Value::Null if step == "*" => {}
+            Value::Null if step.parse::<usize>().is_err() => {
+                let mut child = Value::Null;
+                self.update_from(depth + 1, &mut child, change)?;
+                if !child.is_null() {
+                    *value = [(step.clone(), child)].into_iter().collect();
+                }
+            }
+            Value::Object(map) if step != "*" => {
+                let mut child = map.remove(step).unwrap_or_default();
+                self.update_from(depth + 1, &mut child, change)?;
+                map.extend((!child.is_null()).then(|| (step.clone(), child)));
+            }
+            _ => return Err(missing()),
+        }
+        Ok(())
+    }
+
     /// Takes the field out, if it is there.
     pub fn remove(&self, value: &mut Value) -> Option<Value> {
         let (last, parents) = self.0.split_last()?;

@@ -52,3 +52,23 @@ pub(crate) fn pod_spec(object: &Value) -> Option<String> {
 }
 
 pub(crate) const CONTAINER_LISTS: [&str; 2] = ["containers", "initContainers"];
+
+const STABLE_VERSIONS: &[(&str, &[&str])] = &[
+    ("v1", &["ConfigMap", "Endpoints", "LimitRange", "Namespace", "Node", "PersistentVolume", "PersistentVolumeClaim"]),
+    ("v1", &["Pod", "ResourceQuota", "Secret", "Service", "ServiceAccount"]),
+    ("apps/v1", &["DaemonSet", "Deployment", "ReplicaSet", "StatefulSet"]),
+    ("batch/v1", &["CronJob", "Job"]),
+    ("autoscaling/v2", &["HorizontalPodAutoscaler"]),
+    ("policy/v1", &["PodDisruptionBudget"]),
+    ("discovery.k8s.io/v1", &["EndpointSlice"]),
+    ("networking.k8s.io/v1", &["Ingress", "IngressClass", "NetworkPolicy"]),
+    ("rbac.authorization.k8s.io/v1", &["ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"]),
+    ("scheduling.k8s.io/v1", &["PriorityClass"]),
+    ("storage.k8s.io/v1", &["StorageClass"]),
+    ("apiextensions.k8s.io/v1", &["CustomResourceDefinition"]),
+];
+
+/// The `apiVersion` of a common built-in kind.
+pub(crate) fn api_version(kind: &str) -> Option<&'static str> {
+    STABLE_VERSIONS.iter().find(|(_, kinds)| kinds.contains(&kind)).map(|(version, _)| *version)
+}

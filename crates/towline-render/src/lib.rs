@@ -5,13 +5,16 @@
 
 mod app;
 mod bundle;
+mod description;
 mod diagnostic;
+mod dotenv;
 mod duration;
+pub mod endpoints;
 mod facts;
 mod field_path;
+mod generate;
 mod kinds;
 mod limits;
-mod load;
 mod manifest;
 pub mod merge;
 mod names;
@@ -21,14 +24,16 @@ mod problems;
 mod quantity;
 #[cfg(test)]
 mod testing;
+mod transform;
 pub mod yaml;
 
-pub use app::App;
+pub use app::{App, Explained, Load, Variable, VariableSource, starter};
 pub use bundle::{Bundle, Command, Conflicts, Entry, Header, Input, InputOrigin, Origin, Settings, Stack};
+pub use description::schema::schema;
 pub use diagnostic::{Diagnostic, Error, Place};
 pub use duration::parse_duration;
-pub use facts::{Facts, Need};
-pub use load::Load;
+pub use facts::{Facts, Need, ObjectRef};
 pub use object::{Object, ObjectId};
 pub use policy::{Method, Policy, ReadyRule, Role, Update};
 pub use quantity::Quantity;
+pub use transform::{Pipeline, Scenario};

@@ -9,7 +9,7 @@ use crate::problems::suggest;
 use crate::{Diagnostic, Entry, Object, kinds};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Seed {
+pub enum Seed {
     /// This field of every container, init containers included.
     Containers(&'static str),
     Replicas,

@@ -24,6 +24,8 @@ pub(crate) enum Kind {
     Literal(String),
     List(Vec<Node>),
     Map(Box<IndexMap<String, Node>>),
+    /// A reference whose value is not known yet, or whose failure has been reported.
+    Pending,
 }
 
 impl Node {
@@ -47,12 +49,21 @@ impl Node {
 
     pub fn to_json(&self) -> Value {
         match &self.kind {
-            Kind::Null => Value::Null,
+            Kind::Null | Kind::Pending => Value::Null,
             Kind::Bool(value) => Value::Bool(*value),
             Kind::Number(number, _) => Value::Number(number.clone()),
             Kind::Text(text) | Kind::Literal(text) => Value::String(text.clone()),
             Kind::List(items) => items.iter().map(Self::to_json).collect(),
             Kind::Map(map) => map.iter().map(|(key, node)| (key.clone(), node.to_json())).collect(),
+        }
+    }
+
+    pub fn make_literal(&mut self) {
+        match &mut self.kind {
+            Kind::Text(text) => self.kind = Kind::Literal(std::mem::take(text)),
+            Kind::List(items) => items.iter_mut().for_each(Self::make_literal),
+            Kind::Map(map) => map.values_mut().for_each(Self::make_literal),
+            _ => {}
         }
     }
 
@@ -65,6 +76,36 @@ impl Node {
             Kind::Text(text) | Kind::Literal(text) => Some(text),
             _ => None,
         }
+    }
+
+    /// Any scalar, as it was written.
+    pub fn spelling(&self) -> Option<&str> {
+        match &self.kind {
+            Kind::Number(_, spelling) => Some(spelling),
+            Kind::Bool(value) => Some(if *value { "true" } else { "false" }),
+            _ => self.as_str(),
+        }
+    }
+
+    pub fn as_map_mut(&mut self) -> Option<&mut IndexMap<String, Node>> {
+        match &mut self.kind {
+            Kind::Map(map) => Some(map),
+            _ => None,
+        }
+    }
+
+    /// The entries of a map that are not null.
+    pub fn entries(&self) -> impl Iterator<Item = (&String, &Node)> {
+        self.as_map().into_iter().flatten().filter(|(_, node)| !node.is_null())
+    }
+
+    /// The items of a list, or else the value itself.
+    pub fn items(&self) -> &[Node] {
+        self.as_list().unwrap_or(std::slice::from_ref(self))
+    }
+
+    pub fn take(&mut self, key: &str) -> Option<Node> {
+        self.as_map_mut()?.shift_remove(key).filter(|node| !node.is_null())
     }
 
     pub fn as_list(&self) -> Option<&[Node]> {
@@ -121,6 +162,7 @@ impl Node {
     pub fn type_name(&self) -> &'static str {
         match self.kind {
             Kind::Null => "nothing",
+            Kind::Pending => "a reference",
             Kind::Bool(_) => "a boolean",
             Kind::Number(..) => "a number",
             Kind::Text(_) | Kind::Literal(_) => "text",

@@ -35,7 +35,8 @@ pub(crate) fn read(source: &Arc<Source>, dialect: Dialect) -> Result<Vec<Node>, 
         }
         Err(fault) => {
             // Without a tree, there is no telling which lines are secret.
-            let risky = ["Secret", "secrets", "stringData", "inputs"].iter().any(|word| source.text.contains(word));
+            let risky =
+                ["Secret", "secrets", "secret: true", "stringData"].iter().any(|word| source.text.contains(word));
             if risky {
                 source.conceal_all()
             } else {
@@ -171,7 +172,7 @@ impl<'a> Reader<'a> {
         let mut node = Node::new(kind, &mark);
         match tag.filter(|tag| tag.core_suffix().is_none()).map(|tag| tag.original()).as_deref() {
             None | Some("!" | "!!binary" | "!!timestamp" | "!!merge") => {}
-            Some("!literal") if self.dialect == Dialect::Description => make_literal(&mut node),
+            Some("!literal") if self.dialect == Dialect::Description => node.make_literal(),
             // The tag is not named: it may be a password that starts with `!`.
             Some(_) => {
                 self.faults.push(fault(&mark, "this value has an unknown tag", "quote text that starts with `!`"))
@@ -245,7 +246,7 @@ impl<'a> Reader<'a> {
             }
             let Some(key) = self.key(key) else { continue };
             match key.as_str() {
-                "secrets" | "inputs" | "stringData" => self.secret_lines.push(key_mark.line..=self.line),
+                "secrets" | "inputs" | "stringData" | "content" => self.secret_lines.push(key_mark.line..=self.line),
                 "kind" | "object" => self.holds_secret |= value.as_str().is_some_and(|kind| kind.starts_with("Secret")),
                 _ => {}
             }
@@ -291,14 +292,5 @@ impl<'a> Reader<'a> {
                 "give it an alias of a map",
             )),
         }
-    }
-}
-
-fn make_literal(node: &mut Node) {
-    match &mut node.kind {
-        Kind::Text(text) => node.kind = Kind::Literal(std::mem::take(text)),
-        Kind::List(items) => items.iter_mut().for_each(make_literal),
-        Kind::Map(map) => map.values_mut().for_each(make_literal),
-        _ => {}
     }
 }

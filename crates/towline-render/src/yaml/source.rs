@@ -135,7 +135,6 @@ impl Mark {
     }
 
     /// The folder of the file, which paths written here start from.
-    #[expect(dead_code)]
     pub fn folder(&self) -> PathBuf {
         Path::new(&self.source.path).parent().map(Into::into).unwrap_or_default()
     }

@@ -1,0 +1,255 @@
+//! From drafts to the bundle: transforms, delivery rules and settings.
+
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use serde_json::Value;
+
+use super::targets::{self, Targets, stack_keys};
+use super::{App, Resolved};
+use crate::description::decode::At;
+use crate::description::keys::{Delivery, Description, Matcher, Transform};
+use crate::generate::{Draft, Generator};
+use crate::manifest::{self, Seed};
+use crate::problems::Problems;
+use crate::transform::{Compiler, Subject};
+use crate::{Bundle, Diagnostic, Entry, Origin, Pipeline, Policy, Role, Scenario, Settings, Stack};
+
+/// Whose objects a rule is for.
+#[derive(Clone)]
+enum Scope {
+    Workload(String),
+    Members(BTreeSet<String>),
+    App,
+}
+
+impl Scope {
+    fn covers(&self, draft: &Draft) -> bool {
+        let id = || {
+            format!(
+                "{}/{}",
+                draft.object["kind"].as_str().unwrap_or_default(),
+                draft.object["metadata"]["name"].as_str().unwrap_or_default()
+            )
+        };
+        match self {
+            Self::Workload(name) => draft.name.as_ref() == Some(name),
+            Self::Members(names) => {
+                draft.name.as_ref().is_some_and(|name| names.contains(name)) || names.contains(&id())
+            }
+            Self::App => true,
+        }
+    }
+}
+
+struct Rule<T> {
+    scope: Scope,
+    matcher: Option<At<Matcher>>,
+    action: T,
+    used: Cell<bool>,
+}
+
+impl<T> Rule<T> {
+    fn new(scope: Scope, matcher: Option<&At<Matcher>>, action: T) -> Self {
+        Self { scope, matcher: matcher.cloned(), action, used: Cell::new(false) }
+    }
+
+    fn applies(&self, draft: &Draft, home: &str) -> bool {
+        let applies = self.scope.covers(draft)
+            && match &self.matcher {
+                Some(matcher) => Subject { object: &draft.object, home }.fits(matcher),
+                None => draft.is_workload || !matches!(self.scope, Scope::Workload(_)),
+            };
+        self.used.set(self.used.get() || applies);
+        applies
+    }
+
+    fn unused(&self) -> Option<Diagnostic> {
+        let matcher = self.matcher.as_ref().filter(|_| !self.used.get())?;
+        Some(matcher.mark.error("this matches no object").hint("check the kind and the name against `towline render`"))
+    }
+}
+
+struct Rules<'a> {
+    home: &'a str,
+    targets: Targets<'a>,
+    transforms: Vec<Rule<(Option<Scenario>, Pipeline)>>,
+    delivery: Vec<Rule<(Delivery, Vec<String>)>>,
+}
+
+pub(super) fn bundle(
+    app: &App,
+    resolved: &Resolved,
+    generator: Generator,
+    home: &str,
+    problems: &mut Problems,
+) -> Bundle {
+    let description = &resolved.description;
+    let targets = Targets::new(resolved, &generator);
+    let (stacks, commands) = (targets.stacks(problems), targets.commands(problems));
+    let mut rules = Rules { home, targets, transforms: Vec::new(), delivery: Vec::new() };
+    rules.gather(app, description, &stacks, problems);
+
+    let (mut entries, mut seen) = (Vec::new(), HashMap::new());
+    for draft in generator.drafts {
+        let mark = draft.mark.clone();
+        let Some(entry) = rules.entry(draft, problems) else { continue };
+        let mut id = entry.object.id();
+        id.namespace.get_or_insert_with(|| home.into());
+        if let Some(first) = seen.insert(id, mark.place()) {
+            let error = mark.error(format!("{} is declared twice", entry.object.id()));
+            problems.error(error.detail(format!("it is also at {first}")).hint("remove or rename one of them"));
+        }
+        entries.push(entry);
+    }
+    if entries.is_empty() && problems.errors.is_empty() {
+        problems.error(
+            Diagnostic::new("the input holds no objects")
+                .hint("check the paths; to remove an app, use `towline delete`"),
+        );
+    }
+    problems
+        .warnings
+        .extend(rules.transforms.iter().filter_map(Rule::unused).chain(rules.delivery.iter().filter_map(Rule::unused)));
+    let (inputs, sensitive) = (resolved.inputs.clone(), resolved.sensitive.iter().cloned().collect());
+    Bundle {
+        settings: settings(description, problems),
+        entries,
+        commands,
+        stacks,
+        inputs,
+        sensitive,
+        ..Bundle::default()
+    }
+}
+
+impl Rules<'_> {
+    /// Transforms run from the narrowest scope to the widest. Of delivery rules, the last wins.
+    fn gather(
+        &mut self,
+        app: &App,
+        description: &Description,
+        stacks: &BTreeMap<String, Stack>,
+        problems: &mut Problems,
+    ) {
+        let compiler = Compiler { declared: &description.pipelines, registered: &app.steps };
+        description.pipelines.values().for_each(|steps| _ = problems.take(compiler.compile(steps)));
+        let mut add = |scope: Scope, transforms: &[At<Transform>]| {
+            for keys in transforms.iter().filter(|keys| keys.sound && keys.enabled != Some(false)) {
+                let pipeline = problems.take(compiler.compile(&keys.steps)).unwrap_or_default();
+                self.transforms.push(Rule::new(scope.clone(), keys.r#match.as_ref(), (keys.when, pipeline)));
+            }
+        };
+        let workloads = description.workloads.iter().map(|(name, keys)| (name.as_str(), keys));
+        for (name, keys) in workloads.chain(description.mono.iter().map(|keys| ("mono", keys))) {
+            add(Scope::Workload(name.into()), &keys.transforms);
+        }
+        let saving = |save_config| (Delivery { save_config, ..Delivery::default() }, Vec::new());
+        for (name, entry) in &description.stacks {
+            let keys = stack_keys(entry);
+            let scope = Scope::Members(targets::members(stacks, name).into_iter().map(Into::into).collect());
+            add(scope.clone(), &keys.transforms);
+            self.delivery.push(Rule::new(scope, None, saving(keys.save_config)));
+        }
+        add(Scope::App, &description.transforms);
+        self.transforms.extend(app.transforms.iter().map(|action| Rule::new(Scope::App, None, action.clone())));
+        self.delivery.insert(0, Rule::new(Scope::App, None, saving(description.save_config)));
+        for keys in description.delivery.iter().filter(|keys| keys.sound && keys.enabled != Some(false)) {
+            let action = (keys.policy.clone(), self.targets.keep(&keys.needs, problems));
+            self.delivery.push(Rule::new(Scope::App, keys.r#match.as_ref(), action));
+        }
+    }
+
+    fn entry(&self, draft: Draft, problems: &mut Problems) -> Option<Entry> {
+        let is_own = draft.role == Role::Own;
+        let transforms: Vec<_> = self
+            .transforms
+            .iter()
+            .filter(|rule| is_own && rule.applies(&draft, self.home))
+            .map(|rule| &rule.action)
+            .collect();
+        let (mut policy, mut seeds) = (Policy { role: draft.role, ..Policy::default() }, Vec::new());
+        let mut needs = self.targets.keep(&draft.needs, problems);
+        for (delivery, more) in
+            self.delivery.iter().filter(|rule| is_own && rule.applies(&draft, self.home)).map(|rule| &rule.action)
+        {
+            overlay(&mut policy, &mut seeds, delivery);
+            needs.extend(more.iter().cloned());
+        }
+        draft.delivery.iter().for_each(|delivery| overlay(&mut policy, &mut seeds, delivery));
+
+        let Draft { object, name, mark, generated, .. } = draft;
+        let mut payload = |mut json: Value, scenario| {
+            let id = format!(
+                "{}/{}: ",
+                json["kind"].as_str().unwrap_or("?"),
+                json["metadata"]["name"].as_str().unwrap_or("?")
+            );
+            for (_, pipeline) in transforms.iter().filter(|(when, _)| when.is_none_or(|when| when == scenario)) {
+                problems.take(pipeline.change(&mut json).map_err(|mut error| {
+                    error.message.insert_str(0, &id);
+                    mark.locate(error)
+                }))?;
+            }
+            // Manifests were cleaned as they were read.
+            if !generated && transforms.is_empty() {
+                return problems.take(json.try_into());
+            }
+            manifest::clean(json, &|_, diagnostic| mark.locate(diagnostic), problems)
+        };
+        let differs = transforms.iter().any(|(when, _)| when.is_some());
+        let creation = if differs { Some(payload(object.clone(), Scenario::Create)?) } else { None };
+        let object = payload(object, Scenario::Apply)?;
+        if creation.as_ref().is_some_and(|creation| creation.id() != object.id()) {
+            problems.error(
+                mark.error(format!("a transform with `when` changes which object {} is", object.id()))
+                    .hint("remove its `when`"),
+            );
+        }
+        let creation = creation.filter(|creation| *creation != object);
+        let mut entry =
+            Entry { object, creation, policy, origin: Origin { name, place: Some(mark.place()), generated }, needs };
+        manifest::settle(&mut entry, seeds, problems);
+        let mut listed = BTreeSet::new();
+        entry.needs.retain(|need| {
+            listed.insert(need.clone())
+                && problems.take(self.targets.check(need).map_err(|error| mark.locate(error))) == Some(true)
+        });
+        Some(entry)
+    }
+}
+
+fn overlay(policy: &mut Policy, seeds: &mut Vec<Seed>, keys: &Delivery) {
+    policy.method = keys.method.unwrap_or(policy.method);
+    policy.update = keys.update.unwrap_or(policy.update);
+    policy.save_config = keys.save_config.unwrap_or(policy.save_config);
+    policy.keep = keys.keep.unwrap_or(policy.keep);
+    policy.drain = keys.drain.unwrap_or(policy.drain);
+    policy.roll_on_config = keys.roll_on_config.unwrap_or(policy.roll_on_config);
+    policy.field_manager = keys.field_manager.as_deref().cloned().or(policy.field_manager.take());
+    policy.ready = keys.ready.as_deref().cloned().or(policy.ready.take());
+    policy.timeout_seconds = keys.timeout.as_deref().copied().or(policy.timeout_seconds);
+    seeds.extend(keys.seed.iter().map(|seed| seed.0.clone()));
+}
+
+fn settings(keys: &Description, problems: &mut Problems) -> Settings {
+    if let Some(history) = keys.history.as_ref().filter(|history| history.value == 0) {
+        problems.error(
+            history
+                .mark
+                .error("at least one revision must be kept")
+                .hint("the newest says which objects are the app's"),
+        );
+    }
+    let usual = Settings::default();
+    Settings {
+        field_manager: keys.field_manager.as_deref().cloned().unwrap_or(usual.field_manager),
+        conflicts: keys.conflicts.unwrap_or(usual.conflicts),
+        editors: keys.editors.clone().unwrap_or(usual.editors),
+        failure_grace_seconds: keys.health.grace.as_deref().copied().unwrap_or(usual.failure_grace_seconds),
+        status_wait_seconds: keys.health.status_wait.as_deref().copied().unwrap_or(usual.status_wait_seconds),
+        history: keys.history.as_ref().map_or(usual.history, |history| history.value as usize),
+        ephemeral_seconds: keys.ephemeral.as_deref().copied(),
+        cluster_domain: keys.cluster.domain.as_deref().cloned().unwrap_or(usual.cluster_domain),
+    }
+}

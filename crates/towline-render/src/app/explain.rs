@@ -1,0 +1,157 @@
+//! Where each value of an entry came from.
+
+use serde::Serialize;
+
+use super::{App, Resolved};
+use crate::description::references::SECTIONS;
+use crate::field_path::FieldPath;
+use crate::problems::suggest;
+use crate::yaml::{Kind, Node};
+use crate::{Diagnostic, Error, Facts, InputOrigin, Place};
+
+/// One value of the description, after all merging.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Explained {
+    /// Such as `workloads.web.image`.
+    pub key: String,
+    /// As JSON, or `***` for a secret.
+    pub value: String,
+    /// Where it is written: in the entry, a template, an environment or an included file. `None` for a default.
+    pub place: Option<Place>,
+    /// The references in it, with the origin of each input.
+    pub notes: Vec<String>,
+}
+
+/// Keys with defaults, and where a workload's object shows them.
+const DEFAULTS: &[(&str, &str)] = &[
+    ("kind", "/kind"),
+    ("replicas", "/spec/replicas"),
+    ("selector", "/spec/selector/matchLabels"),
+    ("token", "/spec/template/spec/automountServiceAccountToken"),
+    ("rollout.strategy", "/spec/strategy/type"),
+    ("rollout.surge", "/spec/strategy/rollingUpdate/maxSurge"),
+    ("rollout.unavailable", "/spec/strategy/rollingUpdate/maxUnavailable"),
+    ("rollout.deadline", "/spec/progressDeadlineSeconds"),
+    ("rollout.preStop", "/spec/template/spec/containers/0/lifecycle/preStop/sleep/seconds"),
+    ("rollout.grace", "/spec/template/spec/terminationGracePeriodSeconds"),
+];
+
+impl App {
+    /// The values of every entry of this name, and for a workload also the app's variables and its main defaults.
+    pub fn explain(&self, name: &str, facts: &Facts) -> Result<Vec<Explained>, Error> {
+        let (bundle, resolved) = self.render_resolved(facts)?;
+        let tree = &resolved.tree;
+        let mut paths: Vec<Vec<&str>> = tree.get("mono").map(|_| vec!["mono"]).into_iter().collect();
+        for (prefix, parent) in [(None, Some(tree)), (Some("access"), tree.get("access"))] {
+            for (section, entries) in
+                parent.into_iter().flat_map(Node::entries).filter(|(key, _)| SECTIONS.contains(&key.as_str()))
+            {
+                paths.extend(
+                    entries.entries().map(|(name, _)| prefix.into_iter().chain([section.as_str(), name]).collect()),
+                );
+            }
+        }
+        let names: Vec<_> = paths.iter().filter_map(|path| path.last().copied()).collect();
+        paths.retain(|path| path.last() == Some(&name));
+        if paths.is_empty() {
+            return Err(Diagnostic::new(format!("the description has no entry `{name}`"))
+                .hint(suggest(name, names))
+                .into());
+        }
+        let workload = paths.iter().find(|path| matches!(path[0], "workloads" | "mono")).map(|path| path.join("."));
+        paths.extend(workload.iter().flat_map(|_| [vec!["env"], vec!["pullSecrets"]]));
+        let mut lines = Vec::new();
+        for path in paths {
+            let find = |tree| path.iter().try_fold(tree, |node: &Node, key| node.get(key));
+            if let Some(node) = find(tree) {
+                let mut key = FieldPath(path.iter().map(|&step| step.into()).collect());
+                walk(&resolved, &mut key, node, find(&self.files.layered.tree), &mut lines);
+            }
+        }
+        let is_workload = |entry: &&crate::Entry| {
+            entry.origin.generated
+                && entry.object.name() == name
+                && crate::kinds::pod_template(entry.object.kind()).is_some()
+        };
+        if let Some((prefix, entry)) = workload.zip(bundle.entries.iter().find(is_workload)) {
+            for (key, pointer) in DEFAULTS {
+                let key = format!("{prefix}.{key}");
+                if let Some(value) = entry
+                    .object
+                    .json()
+                    .pointer(pointer)
+                    .filter(|_| !lines.iter().any(|line| line.key.starts_with(&key)))
+                {
+                    lines.push(Explained {
+                        key,
+                        value: value.to_string(),
+                        place: None,
+                        notes: vec!["not set: a default, or from a patch or transform".into()],
+                    });
+                }
+            }
+        }
+        Ok(lines)
+    }
+}
+
+/// `written` is the same node before its references were filled in.
+fn walk(resolved: &Resolved, key: &mut FieldPath, node: &Node, written: Option<&Node>, lines: &mut Vec<Explained>) {
+    let text =
+        written.and_then(|written| if let Kind::Text(text) = &written.kind { Some(text.as_str()) } else { None });
+    let children: Vec<_> = match &node.kind {
+        Kind::Map(map) => map
+            .iter()
+            .map(|(step, child)| (step.clone(), child, written.and_then(|written| written.get(step))))
+            .collect(),
+        Kind::List(items) => (items.iter().enumerate())
+            .map(|(index, item)| (index.to_string(), item, written.and_then(|written| written.as_list()?.get(index))))
+            .collect(),
+        _ => Vec::new(),
+    };
+    if !children.is_empty() && text.is_none() {
+        for (step, child, written) in children {
+            key.0.push(step);
+            walk(resolved, key, child, written, lines);
+            key.0.pop();
+        }
+        return;
+    }
+    // A file may be a secret one, and is too long for a line anyway.
+    let is_secret_file = key.0.last().is_some_and(|last| last == "content");
+    let is_secret = (key.0[0] == "secrets" && key.0.get(2).is_some_and(|step| step == "values" || step == "patch"))
+        || (key.0[0] == "existing" && key.0.iter().any(|step| step == "data" || step == "stringData"))
+        || is_secret_file;
+    let mut json = node.to_json();
+    mask(resolved, &mut json);
+    let references =
+        text.unwrap_or_default().split("${").skip(1).filter_map(|part| Some(part.split_once('}')?.0.trim()));
+    let note = |name: &str| match resolved.inputs.get(name).map(|input| &input.origin) {
+        Some(InputOrigin::Flag) => Some(format!("input `{name}` from --set")),
+        Some(InputOrigin::File(path)) => Some(format!("input `{name}` from {path}")),
+        Some(InputOrigin::Environment(environment)) => {
+            Some(format!("input `{name}` from the environment `{environment}`"))
+        }
+        Some(InputOrigin::Remembered) => Some(format!("input `{name}` from the last good revision")),
+        Some(InputOrigin::Default) => Some(format!("input `{name}` at its default")),
+        None => (!is_secret).then(|| format!("`${{{name}}}`")),
+    };
+    let value = if is_secret { "***".into() } else { json.to_string() };
+    lines.push(Explained {
+        key: key.to_string(),
+        value,
+        place: Some(node.mark.place()),
+        notes: references.filter_map(note).collect(),
+    });
+}
+
+fn mask(resolved: &Resolved, value: &mut serde_json::Value) {
+    match value {
+        serde_json::Value::String(text) => *text = resolved.mask(text),
+        serde_json::Value::Number(number) if resolved.sensitive.contains(&number.to_string()) => *value = "***".into(),
+        serde_json::Value::Array(items) => items.iter_mut().for_each(|item| mask(resolved, item)),
+        serde_json::Value::Object(map) => map.values_mut().for_each(|item| mask(resolved, item)),
+        _ => {}
+    }
+}

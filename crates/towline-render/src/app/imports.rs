@@ -1,0 +1,94 @@
+//! The plain manifests that a description lists.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use crate::description::decode::{At, Or};
+use crate::description::keys::{Description, Manifests};
+use crate::generate::Draft;
+use crate::manifest::{self, Manifest};
+use crate::problems::{Problems, suggest};
+use crate::transform::Subject;
+
+/// Read once, however often the app is rendered.
+pub(super) type Imports = HashMap<PathBuf, Vec<Manifest>>;
+
+fn listed(description: &Description, problems: &mut Problems) -> Vec<(PathBuf, At<String>, Manifests)> {
+    let mut listed = Vec::new();
+    for entry in description.manifests.iter().filter(|entry| entry.sound) {
+        let keys = match &entry.value {
+            Or::Short(path) => Manifests {
+                path: Some(At { value: path.clone(), mark: entry.mark.clone(), sound: true }),
+                ..Manifests::default()
+            },
+            Or::Full(keys) => keys.clone(),
+        };
+        match keys.path.clone() {
+            _ if keys.enabled == Some(false) => {}
+            Some(path) => listed.push((path.mark.folder().join(&path.value), path, keys)),
+            None => problems.error(entry.mark.error("`path` is missing").hint("add it, like `path: k8s/`")),
+        }
+    }
+    listed
+}
+
+fn read_one(path: &std::path::Path, written: &At<String>, problems: &mut Problems) -> Vec<Manifest> {
+    let known = problems.errors.len();
+    let manifests = manifest::from_path(path, problems);
+    problems.errors[known..].iter_mut().for_each(|error| *error = written.mark.locate(error.clone()));
+    // A failed generator or checkout leaves an empty file, which must not prune what was in it.
+    if manifests.is_empty() && problems.errors.len() == known {
+        problems.error(
+            written
+                .mark
+                .error(format!("{} holds no objects", path.display()))
+                .hint("remove this entry if that is meant"),
+        );
+    }
+    manifests
+}
+
+pub(super) fn read(description: &Description, problems: &mut Problems) -> Imports {
+    let listed = listed(description, problems);
+    listed.into_iter().map(|(path, written, _)| (path.clone(), read_one(&path, &written, problems))).collect()
+}
+
+pub(super) fn drafts(
+    given: &[Manifest],
+    imports: &Imports,
+    description: &Description,
+    home: &str,
+    problems: &mut Problems,
+) -> Vec<Draft> {
+    let draft = |manifest: Manifest, name| Draft {
+        generated: false,
+        ..Draft::new(manifest.object.into_json(), name, &manifest.mark)
+    };
+    let mut drafts: Vec<_> = given.iter().map(|manifest| draft(manifest.clone(), None)).collect();
+    let listed = listed(description, problems);
+    for (path, written, keys) in &listed {
+        let mut manifests = imports.get(path).cloned().unwrap_or_else(|| read_one(path, written, problems));
+        let namespace = keys.namespace.as_deref().map(String::as_str);
+        manifests
+            .iter_mut()
+            .filter(|manifest| manifest.object.namespace().is_none())
+            .for_each(|manifest| manifest.object.set_namespace(namespace));
+        let is = |manifest: &Manifest, choice: &At<_>| Subject { object: manifest.object.json(), home }.is(choice);
+        for choice in keys
+            .pick
+            .iter()
+            .chain(keys.drop.iter())
+            .filter(|choice| !manifests.iter().any(|manifest| is(manifest, choice)))
+        {
+            let hint = suggest("", manifests.iter().map(|manifest| manifest.object.id().to_string()));
+            problems.error(choice.mark.error(format!("no object in {} matches this", path.display())).hint(hint));
+        }
+        manifests.retain(|manifest| keys.pick.is_empty() || keys.pick.iter().any(|choice| is(manifest, choice)));
+        manifests.retain(|manifest| !keys.drop.iter().any(|choice| is(manifest, choice)));
+        let name = keys.name.as_deref().map(String::as_str);
+        drafts.extend(
+            manifests.into_iter().map(|manifest| Draft { needs: keys.needs.0.clone(), ..draft(manifest, name) }),
+        );
+    }
+    drafts
+}

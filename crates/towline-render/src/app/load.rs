@@ -1,0 +1,188 @@
+//! Which files make up an app, and the choices made on the command line.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::description::decode::{Decode, Decoder};
+use crate::description::inputs::{self, Inputs};
+use crate::description::keys::File;
+use crate::description::layers::{self, Layered};
+use crate::description::references::{Resolver, Stage};
+use crate::description::scalars::Label;
+use crate::manifest::{self, Manifest};
+use crate::problems::Problems;
+use crate::yaml::{self, Dialect, Mark, Node, Source};
+use crate::{Diagnostic, Error, Facts, Header, names};
+
+const FILE_NAMES: [&str; 2] = ["towline.yaml", "towline.yml"];
+
+/// What to load. Start from `Load::default()`, which reads `./towline.yaml`.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Load {
+    /// A description or its folder, and files or folders of plain manifests. `-` stands for `stdin`.
+    pub paths: Vec<PathBuf>,
+    #[serde(skip)]
+    pub stdin: Option<Vec<u8>>,
+    /// Overrides the description's `app`.
+    pub app: Option<String>,
+    /// Overrides the description's `namespace`.
+    pub namespace: Option<String>,
+    pub environment: Option<String>,
+    /// Inputs by name. They beat `input_files`, and the last of a name wins.
+    pub set: Vec<(String, String)>,
+    pub input_files: Vec<PathBuf>,
+}
+
+/// What `paths` turned out to hold.
+#[derive(Default)]
+struct Found {
+    description: Option<Node>,
+    manifests: Vec<Manifest>,
+}
+
+/// The files of an app, read and merged.
+pub(super) struct Files {
+    pub layered: Layered,
+    pub inputs: Inputs,
+    pub header: Header,
+    /// Those given beside the description, or in place of one.
+    pub manifests: Vec<Manifest>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    Identify,
+    Render,
+}
+
+impl Load {
+    /// Which app is meant, for commands that only read its record. With `app` set, no file need exist.
+    pub fn header(&self) -> Result<Header, Error> {
+        let mut problems = Problems::default();
+        let files = self.read(Purpose::Identify, &mut problems)?;
+        problems.finish()?;
+        super::require_environment(&files.layered)?;
+        Ok(files.header)
+    }
+
+    pub(super) fn read(&self, purpose: Purpose, problems: &mut Problems) -> Result<Files, Error> {
+        let Found { description, manifests } = self.find(purpose, problems)?;
+        let is_described = description.is_some();
+        let root = match description {
+            Some(root) => layers::include(root, problems),
+            None => layers::single_map(Vec::new(), &Source::decode("", b"")?)?,
+        };
+        // The environments and templates that this run does not use are checked too.
+        if purpose == Purpose::Render {
+            Decoder::unresolved(problems).read::<File>(&root);
+        }
+        let mut layered = layers::choose(root, self.environment.as_deref().filter(|_| is_described), problems);
+        layered.environment = layered.environment.or(self.environment.clone());
+        let inputs = inputs::gather(&layered, self, problems);
+        let header = self.identify(&layered, &inputs, problems);
+        if self.app.is_none() && layered.tree.get("app").is_none() {
+            problems.error(match is_described {
+                true => Mark::start(&layered.tree.mark.source)
+                    .error("the app has no name")
+                    .hint("add `app: NAME`, or pass `--app NAME`"),
+                false => Diagnostic::new("these manifests belong to no app").hint("name it with `--app NAME`"),
+            });
+        }
+        Ok(Files { layered, inputs, header, manifests })
+    }
+
+    fn identify(&self, layered: &Layered, inputs: &Inputs, problems: &mut Problems) -> Header {
+        fn read<T: Decode>(
+            path: &[&str],
+            (layered, inputs): (&Layered, &Inputs),
+            header: &Header,
+            problems: &mut Problems,
+        ) -> Option<T> {
+            let node = path.iter().try_fold(&layered.tree, |node, key| node.get(key))?;
+            let facts = Facts::default();
+            let mut resolver = Resolver::new(&layered.tree, inputs, header, &facts, Stage::Header);
+            let node = resolver.value(node, None);
+            problems.errors.append(&mut resolver.problems.errors);
+            Decoder::resolved(problems).read(&node)
+        }
+        for (what, name) in [("app name", &self.app), ("namespace", &self.namespace)] {
+            problems.take(name.iter().try_for_each(|name| names::label(what, name)));
+        }
+        let files = (layered, inputs);
+        let mut header = Header { environment: layered.environment.clone(), ..Header::default() };
+        header.app =
+            self.app.clone().or_else(|| Some(read::<Label>(&["app"], files, &header, problems)?.0)).unwrap_or_default();
+        header.namespace =
+            self.namespace.clone().or_else(|| Some(read::<Label>(&["namespace"], files, &header, problems)?.0));
+        header.context = read(&["cluster", "context"], files, &header, problems);
+        header.cluster_id = read(&["cluster", "id"], files, &header, problems);
+        header
+    }
+
+    fn find(&self, purpose: Purpose, problems: &mut Problems) -> Result<Found, Error> {
+        let mut found = Found::default();
+        if self.paths.is_empty() {
+            match description_in(Path::new("")) {
+                Some(path) => found.description = Some(layers::read_file(&path)?),
+                None if purpose == Purpose::Identify && self.app.is_some() => {}
+                None => {
+                    let hint = match purpose {
+                        Purpose::Identify => "name the app with `--app NAME`, or its description with `-f PATH`",
+                        Purpose::Render => {
+                            "name a description or manifests with `-f PATH`, or write one with `towline init`"
+                        }
+                    };
+                    return Err(Diagnostic::new("there is no towline.yaml in this folder").hint(hint).into());
+                }
+            }
+        }
+        for path in &self.paths {
+            let source = match description_in(path) {
+                _ if path.as_os_str() == "-" => Source::decode("<stdin>", self.stdin.as_deref().unwrap_or_default())?,
+                Some(description) => Source::open(&description)?,
+                None if !path.is_dir() => Source::open(path)?,
+                None if purpose == Purpose::Identify => continue,
+                None => {
+                    found.manifests.extend(manifest::from_path(path, problems));
+                    continue;
+                }
+            };
+            if let Some(description) = as_description(&source)? {
+                if let Some(first) = found.description.replace(description) {
+                    let error =
+                        Diagnostic::new(format!("both {} and {} describe an app", first.mark.source.path, source.path));
+                    return Err(error.hint("name one, and let it `include` the other").into());
+                }
+            } else if purpose == Purpose::Render {
+                found.manifests.extend(manifest::from_source(&source, problems));
+            }
+        }
+        Ok(found)
+    }
+}
+
+fn description_in(folder: &Path) -> Option<PathBuf> {
+    FILE_NAMES.iter().map(|name| folder.join(name)).find(|path| path.is_file())
+}
+
+/// A file is a description if it is named like one, or is one map with a description's keys and no `kind`.
+fn as_description(source: &Arc<Source>) -> Result<Option<Node>, Error> {
+    const TELLING: [&str; 4] = ["app", "workloads", "manifests", "include"];
+    if FILE_NAMES.iter().any(|name| source.path.ends_with(name)) {
+        return Ok(Some(layers::single_map(yaml::read(source, Dialect::Description)?, source)?));
+    }
+    // This spares most manifests a second reading.
+    if source.text.lines().any(|line| line.starts_with("kind:")) {
+        return Ok(None);
+    }
+    let copy = Source::decode(&source.path, source.text.as_bytes())?;
+    let is_telling = |node: &Node| node.get("kind").is_none() && TELLING.iter().any(|key| node.get(key).is_some());
+    match yaml::read(&copy, Dialect::Description) {
+        Ok(documents) if documents.first().is_some_and(is_telling) => Ok(Some(layers::single_map(documents, &copy)?)),
+        _ => Ok(None),
+    }
+}

@@ -1,0 +1,181 @@
+//! An app as loaded from its files, and the way from there to a [`Bundle`].
+
+mod assemble;
+mod explain;
+mod imports;
+mod load;
+mod targets;
+#[cfg(test)]
+mod tests;
+mod variables;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+pub use explain::Explained;
+pub use load::Load;
+pub use variables::{Variable, VariableSource};
+
+use crate::description::decode::Decoder;
+use crate::description::existing::Outside;
+use crate::description::keys::Description;
+use crate::description::layers::Layered;
+use crate::description::references::{Resolver, Stage};
+use crate::generate::Generator;
+use crate::problems::Problems;
+use crate::yaml::Node;
+use crate::{Bundle, Diagnostic, Error, Facts, Header, Input, Need, Pipeline, Scenario};
+use load::{Files, Purpose};
+
+/// An app whose files have been read and checked.
+#[derive(Clone)]
+pub struct App {
+    files: Arc<Files>,
+    imports: Arc<imports::Imports>,
+    warnings: Vec<Diagnostic>,
+    steps: BTreeMap<String, Pipeline>,
+    transforms: Vec<(Option<Scenario>, Pipeline)>,
+}
+
+/// The description under one set of facts.
+struct Resolved {
+    tree: Node,
+    description: Description,
+    inputs: BTreeMap<String, Input>,
+    sensitive: BTreeSet<String>,
+    disabled: BTreeSet<String>,
+    needs: Vec<Need>,
+}
+
+impl Resolved {
+    fn new(files: &Files, facts: &Facts, stage: Stage, problems: &mut Problems) -> Self {
+        let mut resolver = Resolver::new(&files.layered.tree, &files.inputs, &files.header, facts, stage);
+        let tree = resolver.description();
+        let Resolver { inputs, sensitive, disabled, outside, problems: found, .. } = resolver;
+        problems.errors.extend(found.errors);
+        let description = Decoder::resolved(problems).keys(&tree);
+        Self { tree, description, inputs, sensitive, disabled, needs: outside.needs }
+    }
+
+    /// The warnings, or else the errors. A message may quote a value that came from a secret.
+    fn finish(&self, mut problems: Problems) -> Result<Vec<Diagnostic>, Error> {
+        for diagnostic in problems.errors.iter_mut().chain(&mut problems.warnings) {
+            let Diagnostic { message, excerpt, details, hint, .. } = diagnostic;
+            [message].into_iter().chain(excerpt).chain(details).chain(hint).for_each(|text| *text = self.mask(text));
+        }
+        problems.finish()
+    }
+
+    fn mask(&self, text: &str) -> String {
+        let mut secrets: Vec<_> =
+            self.sensitive.iter().flat_map(|secret| [secret.clone(), secret.escape_debug().to_string()]).collect();
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        secrets.iter().fold(text.into(), |text, secret| text.replace(secret, "***"))
+    }
+}
+
+impl App {
+    /// Reads the files, and reports all that is wrong with them as far as that shows without a cluster.
+    pub fn load(load: &Load) -> Result<Self, Error> {
+        Self::load_with_steps(load, BTreeMap::new())
+    }
+
+    /// Like [`App::load`], with further steps that the description's transforms may name.
+    pub fn load_with_steps(load: &Load, steps: BTreeMap<String, Pipeline>) -> Result<Self, Error> {
+        let mut problems = Problems::default();
+        let files = load.read(Purpose::Render, &mut problems)?;
+        let facts = Facts::default();
+        let resolved = Resolved::new(&files, &facts, Stage::Early, &mut problems);
+        let imports = imports::read(&resolved.description, &mut problems);
+        let mut app =
+            Self { files: files.into(), imports: imports.into(), warnings: Vec::new(), steps, transforms: Vec::new() };
+        // A render would find further errors, which should not have to wait for a second attempt.
+        if !problems.errors.is_empty() {
+            let mut more = Problems::default();
+            let generator = app.generate(&resolved, &facts, &mut more);
+            targets::Targets::new(&resolved, &generator).check_drafts(&generator.drafts, &mut more);
+            let lacks_cluster = |error: &Diagnostic| error.message.ends_with("without a cluster");
+            problems.errors.extend(more.errors.into_iter().filter(|error| !lacks_cluster(error)));
+        }
+        app.warnings = resolved.finish(problems)?;
+        Ok(app)
+    }
+
+    /// Adds a transform that runs on each of the app's own objects, after those of the description.
+    /// `None` stands for both scenarios.
+    #[must_use]
+    pub fn with_transform(mut self, scenario: Option<Scenario>, pipeline: Pipeline) -> Self {
+        self.transforms.push((scenario, pipeline));
+        self
+    }
+
+    pub fn header(&self) -> &Header {
+        &self.files.header
+    }
+
+    /// Fails if the description has environments and none is chosen. Commands that reach a cluster call it.
+    pub fn require_environment(&self) -> Result<(), Error> {
+        require_environment(&self.files.layered)
+    }
+
+    /// Whether [`Facts::remembered`] matters to a render.
+    pub fn remembers(&self) -> bool {
+        self.files.inputs.values().any(|slot| slot.awaits_record())
+    }
+
+    /// What must still be fetched. Ask again once it is, until nothing is left. Errors are left to [`App::render`].
+    pub fn needs(&self, facts: &Facts) -> Result<Vec<Need>, Error> {
+        let mut unreported = Problems::default();
+        let resolved = Resolved::new(&self.files, facts, Stage::Final, &mut unreported);
+        Ok(self.generate(&resolved, facts, &mut unreported).outside.needs)
+    }
+
+    /// The objects with their policy. The same files and facts always give the same bundle.
+    pub fn render(&self, facts: &Facts) -> Result<Bundle, Error> {
+        self.render_resolved(facts).map(|(bundle, _)| bundle)
+    }
+
+    fn render_resolved(&self, facts: &Facts) -> Result<(Bundle, Resolved), Error> {
+        let mut problems = Problems { warnings: self.warnings.clone(), ..Problems::default() };
+        let resolved = Resolved::new(&self.files, facts, Stage::Final, &mut problems);
+        let generator = self.generate(&resolved, facts, &mut problems);
+        let mut bundle = assemble::bundle(self, &resolved, generator, self.home(facts), &mut problems);
+        bundle.header = self.header().clone();
+        bundle.header.namespace = bundle.header.namespace.or_else(|| facts.default_namespace.clone());
+        bundle.warnings = resolved.finish(problems)?;
+        Ok((bundle, resolved))
+    }
+
+    fn home<'a>(&'a self, facts: &'a Facts) -> &'a str {
+        self.header().namespace.as_deref().or(facts.default_namespace.as_deref()).unwrap_or("default")
+    }
+
+    fn generate<'a>(&'a self, resolved: &'a Resolved, facts: &'a Facts, problems: &mut Problems) -> Generator<'a> {
+        let (description, home) = (&resolved.description, self.home(facts));
+        let outside = Outside { facts, needs: resolved.needs.clone() };
+        let mut generator = Generator::new(description, &self.header().app, home, &resolved.disabled, outside);
+        for draft in imports::drafts(&self.files.manifests, &self.imports, description, home, problems) {
+            generator.push(draft);
+        }
+        generator.run();
+        problems.errors.append(&mut generator.problems.errors);
+        problems.warnings.append(&mut generator.problems.warnings);
+        generator
+    }
+}
+
+fn require_environment(layered: &Layered) -> Result<(), Error> {
+    if layered.environment.is_some() || layered.environments.is_empty() {
+        return Ok(());
+    }
+    let hint = format!("choose one with `-e`: {}; or mark one `default: true`", layered.environments.join(", "));
+    Err(Diagnostic::new("this app has environments, and none is chosen").hint(hint).into())
+}
+
+/// A first `towline.yaml` for an app. Characters that a name cannot hold become dashes.
+pub fn starter(app: &str) -> String {
+    let dashed: String =
+        app.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-").chars().take(63).collect();
+    let name = Some(dashed.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("app");
+    include_str!("starter.yaml").replace("NAME", crate::yaml::to_string(&name.into()).trim_end())
+}

@@ -1,0 +1,148 @@
+//! Which value each input has, and where that came from.
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::decode::Decoder;
+use super::keys::InputDeclaration;
+use super::layers::{self, Layered};
+use super::scalars::InputType;
+use crate::problems::{Problems, suggest};
+use crate::yaml::{self, Dialect, Kind, Mark, Node, Source};
+use crate::{Diagnostic, Error, InputOrigin, Load};
+
+/// Names that references use for other things.
+pub const RESERVED: &[&str] = &["app", "namespace", "environment", "self", "workloads", "components", "existing"];
+
+#[derive(Clone)]
+pub struct Slot {
+    pub declaration: InputDeclaration,
+    pub mark: Mark,
+    given: Option<(Node, InputOrigin)>,
+    default: Option<Node>,
+}
+
+pub type Inputs = IndexMap<String, Slot>;
+
+pub fn gather(layered: &Layered, load: &Load, problems: &mut Problems) -> Inputs {
+    let mut inputs = Inputs::new();
+    for (name, node) in layered.declared_inputs.iter().flat_map(Node::as_map).flatten() {
+        let is_word = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+        if !is_word || RESERVED.contains(&name.as_str()) {
+            let hint = format!("use letters, digits, `_` and `-`, and none of: {}", RESERVED.join(", "));
+            problems.error(node.key_mark.error(format!("`{name}` cannot name an input")).hint(hint));
+        }
+        let default =
+            if node.as_map().is_some() { node.get("default") } else { Some(node).filter(|node| !node.is_null()) };
+        let declaration = Decoder::unresolved(problems).keys(node);
+        inputs.insert(
+            name.clone(),
+            Slot { declaration, mark: node.key_mark.clone(), given: None, default: default.cloned() },
+        );
+    }
+    let mut given = Vec::new();
+    for (name, (environment, node)) in &layered.environment_inputs {
+        given.push((name.clone(), node.clone(), InputOrigin::Environment(environment.clone())));
+    }
+    for path in &load.input_files {
+        let values = problems.take(read_values(path)).into_iter().flatten();
+        given.extend(values.map(|(name, node)| (name, node, InputOrigin::File(path.display().to_string()))));
+    }
+    for (name, text) in &load.set {
+        let mark = problems.take(Source::decode("--set", b"")).map(|source| Mark::start(&source));
+        given.extend(mark.map(|mark| (name.clone(), Node::new(Kind::Literal(text.clone()), &mark), InputOrigin::Flag)));
+    }
+    for (name, node, origin) in given {
+        match inputs.get_mut(&name) {
+            Some(slot) => slot.given = Some((node, origin)),
+            None => {
+                let error = Diagnostic::new(format!("`{}` is not a declared input", name.escape_debug()));
+                let place = (origin != InputOrigin::Flag).then(|| node.key_mark.place());
+                problems.error(error.at(place).hint(suggest(&name, inputs.keys())));
+            }
+        }
+    }
+    inputs
+}
+
+/// The keys and values of a `.env`, YAML or JSON file, taken literally. No error quotes it.
+pub fn read_values(path: &std::path::Path) -> Result<IndexMap<String, Node>, Error> {
+    let source = Source::open(path)?;
+    source.conceal_all();
+    let is_yaml = path.extension().is_some_and(|ending| ending == "yaml" || ending == "yml" || ending == "json");
+    let mut values = if is_yaml {
+        let mut node = layers::single_map(yaml::read(&source, Dialect::Description)?, &source)?;
+        node.make_literal();
+        node.as_map_mut().map(std::mem::take).unwrap_or_default()
+    } else {
+        crate::dotenv::read(&source)?
+    };
+    if values.get("sops").is_some_and(|node| node.as_map().is_some()) || values.contains_key("sops_mac") {
+        let error = Mark::start(&source).error("this file is encrypted with SOPS, which is not supported");
+        return Err(error.hint("decrypt it with `sops exec-file`, and name the result").into());
+    }
+    values.retain(|_, node| !node.is_null());
+    Ok(values)
+}
+
+impl Slot {
+    /// Whether its value depends on the release record.
+    pub fn awaits_record(&self) -> bool {
+        self.declaration.remember && self.given.is_none()
+    }
+
+    pub fn choose(&self, name: &str, remembered: Option<&Value>) -> Result<(Node, InputOrigin), Diagnostic> {
+        let remembered = remembered.filter(|_| self.declaration.remember);
+        (self.given.clone())
+            .or_else(|| remembered.map(|value| (Node::from_json(value, &self.mark), InputOrigin::Remembered)))
+            .or_else(|| self.default.clone().map(|node| (node, InputOrigin::Default)))
+            .ok_or_else(|| {
+                let mut error = self.mark.error(format!("the input `{name}` has no value"));
+                error.details.extend(self.declaration.about.clone());
+                error.details.extend(self.choices());
+                error
+                    .details
+                    .extend(self.declaration.remember.then(|| "no earlier revision is at hand to take it from".into()));
+                error.hint(format!("give it with `--set {name}=VALUE` or `--inputs FILE`"))
+            })
+    }
+
+    fn choices(&self) -> Option<String> {
+        let choices = &self.declaration.choices;
+        (!choices.is_empty() && !self.declaration.secret).then(|| format!("the choices are: {}", choices.join(", ")))
+    }
+
+    /// Gives a value the declared type.
+    pub fn convert(&self, name: &str, node: Node) -> Result<Node, Diagnostic> {
+        let wanted = self.declaration.r#type.unwrap_or(InputType::Text);
+        let spelling = node.spelling().map(String::from);
+        let choices = &self.declaration.choices;
+        if !choices.is_empty() && !spelling.as_ref().is_some_and(|spelling| choices.contains(spelling)) {
+            let error = self.mark.error(format!("the input `{name}` has a value that is not allowed"));
+            return Err(error.hint(self.choices().unwrap_or_else(|| "see its `choices`".into())));
+        }
+        let kind = match spelling {
+            Some(text) if wanted == InputType::Text => Some(Kind::Literal(text)),
+            Some(text) => Source::decode(name, text.as_bytes())
+                .ok()
+                .and_then(|source| yaml::read(&source, Dialect::Description).ok()?.pop())
+                .map(|parsed| Node::from_json(&parsed.to_json(), &node.mark).kind),
+            None => Some(node.kind),
+        };
+        let (fits, words) = match wanted {
+            InputType::Text => (matches!(kind, Some(Kind::Literal(_))), "text"),
+            InputType::Integer => {
+                (matches!(&kind, Some(Kind::Number(number, _)) if !number.is_f64()), "a whole number")
+            }
+            InputType::Number => (matches!(kind, Some(Kind::Number(..))), "a number"),
+            InputType::Boolean => (matches!(kind, Some(Kind::Bool(_))), "true or false"),
+            InputType::List => (matches!(kind, Some(Kind::List(_))), "a list, such as [a, b]"),
+            InputType::Map => (matches!(kind, Some(Kind::Map(_))), "a map, such as {a: b}"),
+        };
+        kind.filter(|_| fits).map(|kind| Node::new(kind, &node.mark)).ok_or_else(|| {
+            self.mark
+                .error(format!("the input `{name}` must be {words}"))
+                .hint("change the value, or the input's `type`")
+        })
+    }
+}

@@ -1,0 +1,15 @@
+//! `towline.yaml`, from files to typed values.
+//!
+//! [`layers`] merges includes, the environment and templates into one tree. [`references`] fills in `${...}`.
+//! [`decode`] reads the result into the types of [`keys`].
+
+pub mod decode;
+pub mod existing;
+pub mod inputs;
+pub mod keys;
+pub mod layers;
+pub mod references;
+pub mod scalars;
+pub mod schema;
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,407 @@
+//! Fills in `${...}`. It works on parsed values, so nothing that it inserts can change the file's structure.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::decode::Decoder;
+use super::existing::{self, Outside};
+use super::inputs::{Inputs, RESERVED};
+use super::keys::Existing;
+use crate::field_path::FieldPath;
+use crate::problems::{Problems, suggest};
+use crate::yaml::{Kind, Mark, Node};
+use crate::{Diagnostic, Facts, Header, Input, ObjectRef, limits};
+
+/// The keys whose entries have names, and may be switched off with `enabled: false`.
+pub const SECTIONS: &[&str] = &[
+    "workloads",
+    "components",
+    "services",
+    "configs",
+    "secrets",
+    "claims",
+    "volumes",
+    "storageClasses",
+    "certificates",
+    "routes",
+    "charts",
+    "existing",
+    "commands",
+    "stacks",
+    "roles",
+    "clusterRoles",
+    "bindings",
+    "clusterBindings",
+    "serviceAccounts",
+    "manifests",
+    "amend",
+];
+
+/// How much is known.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    /// The app is being identified, so nothing may depend on its record or its cluster.
+    Header,
+    /// What depends on them is left pending.
+    Early,
+    /// All that can be known is in the facts.
+    Final,
+}
+
+/// `Ok(None)` is a value that is pending, or whose failure is reported elsewhere.
+type Lookup = Result<Option<Node>, Diagnostic>;
+
+pub struct Resolver<'a> {
+    tree: &'a Node,
+    slots: &'a Inputs,
+    header: &'a Header,
+    stage: Stage,
+    known: HashMap<String, Option<Node>>,
+    chain: Vec<String>,
+    spent: (usize, usize),
+    pub outside: Outside<'a>,
+    pub problems: Problems,
+    pub inputs: BTreeMap<String, Input>,
+    pub sensitive: BTreeSet<String>,
+    pub disabled: BTreeSet<String>,
+}
+
+impl<'a> Resolver<'a> {
+    pub fn new(tree: &'a Node, slots: &'a Inputs, header: &'a Header, facts: &'a Facts, stage: Stage) -> Self {
+        Self {
+            tree,
+            slots,
+            header,
+            stage,
+            known: HashMap::new(),
+            chain: Vec::new(),
+            spent: (0, 0),
+            outside: Outside::new(facts),
+            problems: Problems::default(),
+            inputs: BTreeMap::new(),
+            sensitive: BTreeSet::new(),
+            disabled: BTreeSet::new(),
+        }
+    }
+
+    /// The whole description, less its disabled entries.
+    pub fn description(&mut self) -> Node {
+        for (name, slot) in self.slots {
+            self.reference(name, &slot.mark, None);
+        }
+        self.sections(self.tree)
+    }
+
+    fn sections(&mut self, node: &Node) -> Node {
+        let mut sections = IndexMap::new();
+        for (key, section) in node.entries() {
+            let kind = match &section.kind {
+                Kind::Map(_) if key == "access" => self.sections(section).kind,
+                Kind::Map(_) if key == "mono" => self.entry(key, section).map_or(Kind::Null, |node| node.kind),
+                Kind::Map(_) if SECTIONS.contains(&key.as_str()) && key != "manifests" => {
+                    let entries =
+                        section.entries().filter_map(|(name, entry)| Some((name.clone(), self.entry(name, entry)?)));
+                    Kind::Map(Box::new(entries.collect()))
+                }
+                Kind::List(items) if SECTIONS.contains(&key.as_str()) => {
+                    let name = |item: &Node| item.get("name").and_then(Node::as_str).unwrap_or_default().to_owned();
+                    Kind::List(items.iter().filter_map(|item| self.entry(&name(item), item)).collect())
+                }
+                _ => self.value(section, None).kind,
+            };
+            sections.insert(key.clone(), with_kind(section, kind));
+        }
+        with_kind(node, Kind::Map(Box::new(sections)))
+    }
+
+    fn is_enabled(&mut self, name: &str, entry: &Node) -> bool {
+        entry.get("enabled").is_none_or(|enabled| self.value(enabled, Some(name)).spelling() != Some("false"))
+    }
+
+    fn entry(&mut self, name: &str, entry: &Node) -> Option<Node> {
+        if !self.is_enabled(name, entry) {
+            self.disabled.insert(name.into());
+            return None;
+        }
+        Some(self.value(entry, Some(name)))
+    }
+
+    /// `this` is the name of the entry that the value belongs to.
+    pub fn value(&mut self, node: &Node, this: Option<&str>) -> Node {
+        let kind = match &node.kind {
+            Kind::Text(text) if text.contains("${") => self.text(text, &node.mark, this).unwrap_or(Kind::Pending),
+            Kind::List(items) => Kind::List(items.iter().map(|item| self.value(item, this)).collect()),
+            Kind::Map(map) => {
+                Kind::Map(Box::new(map.iter().map(|(key, child)| (key.clone(), self.value(child, this))).collect()))
+            }
+            other => other.clone(),
+        };
+        with_kind(node, kind)
+    }
+
+    fn text(&mut self, text: &str, mark: &Mark, this: Option<&str>) -> Option<Kind> {
+        let (mut rest, mut out, mut complete) = (text, String::new(), true);
+        while let Some((before, after)) = rest.split_once("${") {
+            if let Some(before) = before.strip_suffix('$') {
+                out.extend([before, "${"]);
+                rest = after;
+                continue;
+            }
+            let Some((expression, after)) = after.split_once('}') else {
+                self.problems.error(
+                    mark.error("`${` is never closed").hint("close it with `}`, or write `$${` for the text itself"),
+                );
+                return None;
+            };
+            let value = self.reference(expression.trim(), mark, this);
+            if expression.len() + "${}".len() == text.len() {
+                return value.map(|node| node.kind);
+            }
+            if let Some(node) = value.as_ref().filter(|node| node.spelling().is_none()) {
+                let message = format!("`${{{expression}}}` is {}, which cannot be part of text", node.type_name());
+                self.problems.error(mark.error(message).hint("use it as the whole value"));
+            }
+            let spelling = value.as_ref().and_then(Node::spelling);
+            complete &= spelling.is_some();
+            out.extend([before, spelling.unwrap_or_default()]);
+            rest = after;
+        }
+        complete.then(|| Kind::Literal(out + rest))
+    }
+
+    fn reference(&mut self, expression: &str, mark: &Mark, this: Option<&str>) -> Option<Node> {
+        if self.spent.0 > limits::VALUES || self.spent.1 > limits::TEXT_BYTES {
+            return None;
+        }
+        let value = match (expression, this, self.known.get(expression)) {
+            ("self.name", Some(name), _) => Some(literal(name, mark)),
+            (_, _, Some(known)) => known.clone(),
+            _ if self.chain.iter().any(|open| open == expression) || self.chain.len() > limits::CHAIN => {
+                let message =
+                    format!("references go in a circle, or too deep: {} → {expression}", self.chain.join(" → "));
+                self.problems.error(mark.error(message).hint("write one of these values out"));
+                None
+            }
+            _ => {
+                self.chain.push(expression.into());
+                let found = self.look_up(expression, mark);
+                self.chain.pop();
+                let value = self.problems.take(found.map_err(|error| mark.locate(error)))?;
+                self.known.insert(expression.into(), value.clone());
+                value
+            }
+        }?;
+        let (values, bytes, depth) = value.size();
+        self.spent = (self.spent.0 + values, self.spent.1 + bytes);
+        if self.spent.0 > limits::VALUES || self.spent.1 > limits::TEXT_BYTES || depth > limits::NESTING {
+            let message =
+                format!("references expand to more than {} values or {} MiB", limits::VALUES, limits::TEXT_BYTES >> 20);
+            self.problems.error(mark.error(message).hint("use fewer references to large values"));
+            return None;
+        }
+        Some(value)
+    }
+
+    fn look_up(&mut self, expression: &str, mark: &Mark) -> Lookup {
+        let path = expression.parse::<FieldPath>().map(|path| path.0).unwrap_or_default();
+        let text = |text: Option<&str>| Ok(text.map(|text| literal(text, mark)));
+        match path.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            ["app"] if !self.header.app.is_empty() => text(Some(&self.header.app)),
+            ["environment"] => text(self.header.environment.as_deref().or(Some("default"))),
+            [name] if self.slots.contains_key(name) => self.input(name),
+            ["app" | "namespace"] | ["existing", ..] if self.stage == Stage::Header => Err(too_early(expression)),
+            ["app"] => Ok(None),
+            ["namespace"] => text(self.home()),
+            [section @ ("workloads" | "components"), name, _, ..] => self.part(section, name, &path[2..], mark),
+            ["existing", name, _, ..] => self.existing(name, &path[2..], mark),
+            [name, _, ..] if self.slots.contains_key(name) => {
+                let Some(input) = self.reference(name, mark, None) else { return Ok(None) };
+                field(&input.to_json(), &path[1..], name, mark)
+            }
+            _ => {
+                let fixed =
+                    ["app", "namespace", "environment", "self.name", "workloads.NAME.host", "existing.NAME.FIELD"];
+                let hint = suggest(expression, self.slots.keys().map(String::as_str).chain(fixed));
+                // Text after `${` that is no name may be part of a password.
+                let shown = path.first().is_some_and(|first| RESERVED.contains(&first.as_str()))
+                    || mark.error("").excerpt.is_some();
+                let message = if shown {
+                    format!("`${{{expression}}}` is not known here")
+                } else {
+                    "this reference is not known".into()
+                };
+                Err(Diagnostic::new(message)
+                    .detail("to keep `${` as text, write `$${` or tag the value `!literal`")
+                    .hint(hint))
+            }
+        }
+    }
+
+    fn home(&self) -> Option<&'a str> {
+        let known = self.header.namespace.as_deref().or(self.outside.facts.default_namespace.as_deref());
+        known.or((self.stage == Stage::Final).then_some("default"))
+    }
+
+    fn input(&mut self, name: &str) -> Lookup {
+        let slot = &self.slots[name];
+        match self.stage {
+            Stage::Header if slot.awaits_record() => return Err(too_early(name)),
+            Stage::Early if slot.awaits_record() => return Ok(None),
+            _ => {}
+        }
+        let (node, origin) = slot.choose(name, self.outside.facts.remembered.get(name))?;
+        let node = self.value(&node, None);
+        if matches!(node.kind, Kind::Pending) {
+            return Ok(None);
+        }
+        let node = slot.convert(name, node)?;
+        let value = node.to_json();
+        let mut texts = BTreeSet::new();
+        collect_texts(&value, &mut texts);
+        let secret =
+            slot.declaration.secret || texts.iter().any(|text| self.sensitive.iter().any(|known| text.contains(known)));
+        self.sensitive.extend(texts.into_iter().filter(|_| secret));
+        self.inputs.insert(name.into(), Input { value, origin, remember: slot.declaration.remember, secret });
+        Ok(Some(node))
+    }
+
+    fn find(&mut self, section: &str, name: &str) -> Result<&'a Node, Diagnostic> {
+        let entries = self.tree.get(section);
+        let entry = entries.and_then(|entries| entries.get(name)).ok_or_else(|| {
+            let names = entries.into_iter().flat_map(Node::entries).map(|(name, _)| name);
+            Diagnostic::new(format!("`{section}` has no `{name}`")).hint(suggest(name, names))
+        })?;
+        if !self.is_enabled(name, entry) {
+            return Err(Diagnostic::new(format!("`{name}` is disabled"))
+                .hint("enable it, or replace this value in the same environment"));
+        }
+        Ok(entry)
+    }
+
+    /// The `host`, `port` or `address` of a workload or component, or any value written in it.
+    fn part(&mut self, section: &str, name: &str, path: &[String], mark: &Mark) -> Lookup {
+        let entry = self.find(section, name)?;
+        let key = path[0].as_str();
+        if !matches!(key, "host" | "port" | "address") {
+            let mut node = entry;
+            for (index, step) in path.iter().enumerate() {
+                match node.get(step) {
+                    Some(child) => node = child,
+                    None => return field(&self.value(node, Some(name)).to_json(), &path[index..], name, mark),
+                }
+            }
+            return Ok(Some(self.value(node, Some(name))));
+        }
+        let service = entry.get("service");
+        let ports = service.and_then(|service| service.get("ports")).or(entry.get("ports")).or(entry.get("port"));
+        let is_stateful = entry.get("kind").and_then(Node::as_str) == Some("StatefulSet");
+        let no_service = || Diagnostic::new(format!("`{name}` has no Service with a port")).hint("give it a port");
+        if service.and_then(Node::spelling) == Some("false") || (ports.is_none() && !is_stateful) {
+            return Err(no_service());
+        }
+        if key == "host" {
+            return Ok(Some(literal(name, mark)));
+        }
+        let ports = self.value(ports.ok_or_else(no_service)?, Some(name));
+        let listed: Vec<_> = match ports.as_map() {
+            Some(_) if entry.get("port").is_none() => ports.entries().map(|(_, port)| port).collect(),
+            _ => ports.items().iter().collect(),
+        };
+        let exposed = listed.into_iter().find(|port| port.get("expose").and_then(Node::spelling) != Some("false"));
+        let port =
+            exposed.map(|port| port.get("port").or(port.get("target")).unwrap_or(port)).ok_or_else(no_service)?;
+        let number = port.spelling().and_then(|text| text.split('/').next()?.parse::<u16>().ok());
+        Ok(number.map(|number| host_and_port(key, name, number.into(), mark)))
+    }
+
+    fn existing(&mut self, name: &str, path: &[String], mark: &Mark) -> Lookup {
+        let entry = self.find("existing", name)?;
+        let entry = self.value(entry, Some(name));
+        let entry = Decoder::resolved(&mut self.problems).read::<super::decode::At<Existing>>(&entry);
+        let (Some(entry), Some(home)) = (entry.filter(|entry| entry.sound), self.home()) else { return Ok(None) };
+        let stage = self.stage;
+        let unknown = || {
+            if stage == Stage::Final { Err(existing::needs_cluster(&format!("`existing.{name}`"))) } else { Ok(None) }
+        };
+        let Some(reference) = self.outside.identify(&entry.foreign, home)? else { return unknown() };
+        let ObjectRef { kind, namespace, .. } = &reference;
+        let key = if path.len() == 1 { path[0].as_str() } else { "" };
+        let host = format!("{}.{namespace}.svc", reference.name);
+        match (key, kind.as_str()) {
+            ("name", _) => return Ok(Some(literal(&reference.name, mark))),
+            ("namespace", _) => return Ok(Some(literal(namespace, mark))),
+            ("host", "Service") => return Ok(Some(literal(&host, mark))),
+            _ => {}
+        }
+        let object = match (self.outside.object(&reference), &entry.create) {
+            (Some(Some(live)), _) => live.clone(),
+            (None, _) if stage != Stage::Final => return Ok(None),
+            (_, Some(fields)) => existing::partial(&reference, fields),
+            (Some(None), None) => return Err(entry.mark.locate(existing::absent(&reference))),
+            (None, None) => return unknown(),
+        };
+        if let ("port" | "address", "Service", Some(port)) =
+            (key, kind.as_str(), object["spec"]["ports"][0]["port"].as_u64())
+        {
+            return Ok(Some(host_and_port(key, &host, port, mark)));
+        }
+        if kind != "Secret" {
+            return field(&object, path, name, mark);
+        }
+        // `stringData` is never stored, so it is free to stand for the decoded values.
+        let decode = |value: &Value| String::from_utf8(BASE64_STANDARD.decode(value.as_str()?).ok()?).ok();
+        let decoded: Value = object["data"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter_map(|(key, value)| Some((key, decode(value)?)))
+            .collect();
+        let mut object = object;
+        json_patch::merge(&mut object, &serde_json::json!({"stringData": decoded}));
+        let found = field(&object, path, name, mark)?;
+        found
+            .iter()
+            .filter(|_| matches!(path[0].as_str(), "data" | "stringData"))
+            .for_each(|node| collect_texts(&node.to_json(), &mut self.sensitive));
+        Ok(found)
+    }
+}
+
+fn with_kind(node: &Node, kind: Kind) -> Node {
+    Node { kind, mark: node.mark.clone(), key_mark: node.key_mark.clone() }
+}
+
+fn literal(text: &str, mark: &Mark) -> Node {
+    Node::new(Kind::Literal(text.into()), mark)
+}
+
+fn host_and_port(key: &str, host: &str, port: u64, mark: &Mark) -> Node {
+    if key == "port" { Node::from_json(&port.into(), mark) } else { literal(&format!("{host}:{port}"), mark) }
+}
+
+fn field(value: &Value, path: &[String], owner: &str, mark: &Mark) -> Lookup {
+    let path = FieldPath(path.to_vec());
+    let found = path.get(value).filter(|found| !found.is_null()).ok_or_else(|| {
+        let keys = value.as_object().into_iter().flatten().map(|(key, _)| key);
+        Diagnostic::new(format!("`{owner}` has no `{path}`")).hint(suggest(&path.0[0], keys))
+    })?;
+    Ok(Some(Node::from_json(found, mark)))
+}
+
+fn too_early(name: &str) -> Diagnostic {
+    Diagnostic::new(format!("`${{{name}}}` is not known before the app's name, namespace and cluster are"))
+        .hint("use plain text here, or an input that is given or has no `remember`")
+}
+
+fn collect_texts(value: &Value, texts: &mut BTreeSet<String>) {
+    match value {
+        Value::Array(items) => items.iter().for_each(|item| collect_texts(item, texts)),
+        Value::Object(map) => map.values().for_each(|item| collect_texts(item, texts)),
+        Value::String(text) if !text.is_empty() => _ = texts.insert(text.clone()),
+        Value::Number(number) => _ = texts.insert(number.to_string()),
+        _ => {}
+    }
+}

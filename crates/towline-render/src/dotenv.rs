@@ -1,0 +1,70 @@
+//! `.env` files, taken literally: `$NAME` and backslashes mean nothing.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use crate::yaml::{Kind, Mark, Node, Source};
+use crate::{Diagnostic, names};
+
+/// Reads `NAME=value` lines. Quotes around a whole value are dropped, and let it span lines.
+pub(crate) fn read(source: &Arc<Source>) -> Result<IndexMap<String, Node>, Diagnostic> {
+    let mut values = IndexMap::<String, Node>::new();
+    let mut lines = source.text.lines().zip(1..);
+    while let Some((line, number)) = lines.next() {
+        let mark = Mark { line: number, ..Mark::start(source) };
+        let line = line.trim_start();
+        if line.is_empty() || line.starts_with('#') {
+            continue;
+        }
+        let pair = line.strip_prefix("export ").unwrap_or(line).split_once('=');
+        let Some((name, value)) = pair.filter(|(name, _)| names::data_key(name.trim()).is_ok()) else {
+            return Err(mark
+                .error("expected `NAME=value`")
+                .hint("to take a whole file as one value, list it under `files`"));
+        };
+        let mut value = value.to_owned();
+        if let Some(quote) = value.chars().next().filter(|c| matches!(c, '"' | '\'')) {
+            value.remove(0);
+            let mut spans_lines = !value.contains(quote);
+            while spans_lines {
+                let unclosed = || mark.error("this quote is never closed").hint("close it at the end of the value");
+                let (more, _) = lines.next().ok_or_else(unclosed)?;
+                value.extend(["\n", more]);
+                spans_lines = !more.contains(quote);
+            }
+            let followed =
+                || mark.error("there is text after the closing quote").hint("put comments on lines of their own");
+            value = value.trim_end().strip_suffix(quote).ok_or_else(followed)?.into();
+        }
+        if let Some(first) = values.insert(name.trim().into(), Node::new(Kind::Literal(value), &mark)) {
+            let message = format!("`{}` is set twice, on lines {} and {number}", name.trim(), first.mark.line);
+            return Err(mark.error(message).hint("keep one of them"));
+        }
+    }
+    Ok(values)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Result<Vec<String>, Diagnostic> {
+        let values = read(&Source::decode(".env", text.as_bytes())?)?;
+        Ok(values.iter().map(|(name, node)| format!("{name}={}", node.as_str().unwrap())).collect())
+    }
+
+    #[test]
+    fn values_are_taken_literally() {
+        let values = parse("\u{feff}# note\r\nA=$HOME\\n #x\r\nexport B='a=b'\nC=\"one\ntwo\"\nD=\n").unwrap();
+        assert_eq!(values, ["A=$HOME\\n #x", "B=a=b", "C=one\ntwo", "D="]);
+    }
+
+    #[test]
+    fn errors_give_the_line_and_never_its_text() {
+        for text in ["A=1\nhush", "A=1\nB='hush", "A=hush\nA=hush", "A=1\nB='hush' x"] {
+            let error = parse(text).unwrap_err();
+            assert!(error.place.as_ref().unwrap().line == 2 && !format!("{error:?}").contains("hush"), "{error:?}");
+        }
+    }
+}

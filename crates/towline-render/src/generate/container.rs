@@ -1,0 +1,160 @@
+//! One container of a pod.
+
+use serde_json::{Map, Value, json};
+
+use super::components::Part;
+use super::mounts::Volumes;
+use super::ports::{self, Port};
+use super::{Generator, Made, any, env, list, missing, probes, refuse};
+use crate::description::decode::{is_off, switched};
+use crate::description::keys::{Container, Env, Resources, Security};
+use crate::description::scalars::Protocol;
+use crate::names;
+use crate::yaml::Mark;
+
+/// What a container takes from around it.
+pub(super) struct Setting<'a> {
+    pub name: &'a str,
+    pub mark: &'a Mark,
+    pub is_main: bool,
+    pub components: &'a [Part<'a>],
+    /// Its own ports, then those of its components.
+    pub ports: &'a [Port],
+    pub pod_security: Option<&'a Security>,
+}
+
+impl Generator<'_> {
+    pub(super) fn container(&mut self, keys: &Container, setting: &Setting, volumes: &mut Volumes) -> Value {
+        let Setting { name, mark, components, .. } = *setting;
+        self.note(mark, names::label("container name", name));
+        self.note(mark, keys.image.as_ref().ok_or_else(|| missing("image", "example.com/web:1.2")));
+        let variables = self.environment(keys, setting);
+        let env_from = keys.env_from.iter().map(env::whole_source).collect::<Made<_>>();
+        let mut mounts = Vec::new();
+        for (path, mount) in components
+            .iter()
+            .flat_map(|part| &part.keys.mounts)
+            .filter(|(path, _)| !keys.mounts.contains_key(*path))
+            .chain(&keys.mounts)
+        {
+            let made = self.mount(path, mount, volumes);
+            mounts.extend(self.note(&mount.mark, made).filter(|mount| !mounts.contains(mount)));
+        }
+        for (path, file) in &keys.files {
+            mounts.extend(self.note(&file.mark, volumes.file(path, file)));
+        }
+        let own_security = keys.security.as_ref().filter(|_| !setting.is_main);
+        let security = security(own_security.map(|security| &security.value), setting.pod_security);
+        let mut container = super::fields([
+            ("name", name.into()),
+            ("image", json!(keys.image)),
+            ("imagePullPolicy", json!(keys.pull_policy)),
+            ("command", json!(any(&keys.command))),
+            ("args", json!(any(&keys.args))),
+            ("workingDir", json!(keys.working_dir)),
+            ("env", self.note(mark, variables).map(list).into()),
+            ("envFrom", self.note(mark, env_from).map(list).into()),
+            ("resources", keys.resources.as_deref().map(resources).into()),
+            ("volumeMounts", list(mounts)),
+            ("securityContext", self.note(own_security.map_or(mark, |security| &security.mark), security).into()),
+        ]);
+        let mut listed: Vec<_> = (setting.ports.iter().enumerate())
+            .filter(|(index, port)| !setting.ports[..*index].iter().any(|earlier| earlier.shares_target(port)))
+            .map(|(_, port)| port.in_container())
+            .collect();
+        let inherited = || components.iter().find_map(|part| Some((switched(&part.keys.probe)?, part.port.as_slice())));
+        let probe = switched(&keys.probe)
+            .map(|probe| (probe, setting.ports))
+            .or_else(inherited)
+            .filter(|_| !is_off(&keys.probe));
+        if let Some((fields, checked)) =
+            probe.and_then(|(probe, ports)| self.note(&probe.mark, probes::probes(&probe, ports)))
+        {
+            fields.into_iter().for_each(|(field, probe)| container[field] = probe);
+            let is_new = |number: &u16| {
+                !setting.ports.iter().any(|port| (port.target, port.protocol) == (*number, Protocol::Tcp))
+            };
+            listed.extend(checked.filter(is_new).map(|number| json!({"containerPort": number})));
+        }
+        container["ports"] = list(listed);
+        container
+    }
+
+    fn environment(&self, keys: &Container, setting: &Setting) -> Made<Vec<Value>> {
+        let none = Env::new();
+        let app = if setting.is_main { &self.app.env } else { &none };
+        let components: Vec<_> = setting.components.iter().map(|part| (part.name, &part.keys.env)).collect();
+        let mut variables = env::variables(app, &components, &keys.env.set)?;
+        variables.retain(|variable| !keys.env.unset.iter().any(|name| variable["name"] == **name));
+        [app, &keys.env.set]
+            .into_iter()
+            .chain(components.iter().map(|(_, env)| *env))
+            .try_for_each(|env| self.check_keys(env))?;
+        if !components.is_empty() {
+            let names: Vec<_> = components.iter().map(|(name, _)| *name).collect();
+            variables.insert(0, json!({"name": "TOWLINE_COMPONENTS", "value": names.join(" ")}));
+        }
+        Ok(variables)
+    }
+
+    pub(super) fn ports_of(&mut self, keys: &Container, mark: &Mark) -> Vec<Port> {
+        self.note(mark, ports::read(keys.ports.as_ref())).unwrap_or_default()
+    }
+}
+
+pub(crate) fn resources(keys: &Resources) -> Value {
+    let standard = [("cpu", &keys.cpu), ("memory", &keys.memory), ("ephemeral-storage", &keys.ephemeral_storage)];
+    let standard = standard.into_iter().filter_map(|(name, bounds)| Some((name, bounds.as_ref()?)));
+    let (mut requests, mut limits) = (Map::new(), Map::new());
+    for (name, bounds) in standard.chain(keys.extended.iter().map(|(name, bounds)| (name.as_str(), bounds))) {
+        requests.extend(bounds.request.as_ref().map(|amount| (name.into(), json!(amount))));
+        limits.extend(bounds.limit.as_ref().map(|amount| (name.into(), json!(amount))));
+    }
+    [("requests", requests), ("limits", limits)].into_iter().filter(|(_, amounts)| !amounts.is_empty()).collect()
+}
+
+fn unless_empty(mut fields: Value) -> Value {
+    super::drop_nulls(&mut fields);
+    if fields == json!({}) { Value::Null } else { fields }
+}
+
+fn identity(keys: &Security) -> Value {
+    json!({
+        "runAsUser": keys.user,
+        "runAsGroup": keys.group,
+        "runAsNonRoot": keys.non_root.or(keys.restricted.then_some(true)),
+        "seccompProfile": keys.restricted.then(|| json!({"type": "RuntimeDefault"})),
+    })
+}
+
+pub(super) fn pod_security(keys: &Security) -> Value {
+    let mut context = identity(keys);
+    context["fsGroup"] = keys.fs_group.into();
+    unless_empty(context)
+}
+
+/// A container's security context. Its own keys beat the pod's.
+fn security(own: Option<&Security>, pod: Option<&Security>) -> Made<Value> {
+    let layers = || own.into_iter().chain(pod);
+    let flag = |pick: fn(&Security) -> Option<bool>| layers().find_map(pick);
+    let restricted = layers().any(|keys| keys.restricted);
+    let (privileged, escalation) = (flag(|keys| keys.privileged), flag(|keys| keys.escalation));
+    let add = layers().find_map(|keys| any(&keys.add));
+    let all = ["ALL".to_owned()];
+    let drop = if restricted { Some(&all[..]) } else { layers().find_map(|keys| any(&keys.drop)) };
+    let is_root = layers().find_map(|keys| keys.user) == Some(0) || flag(|keys| keys.non_root) == Some(false);
+    let adds_too_much = add.into_iter().flatten().any(|capability| capability != "NET_BIND_SERVICE");
+    if restricted && (is_root || adds_too_much || privileged == Some(true) || escalation == Some(true)) {
+        let message = "`restricted` allows no root user, no privileges and no capability but NET_BIND_SERVICE";
+        return refuse(message, "remove that setting, or `restricted`");
+    }
+    if own.is_some_and(|keys| keys.fs_group.is_some()) {
+        return refuse("`fsGroup` holds for a whole pod", "move it to the workload's `security`");
+    }
+    let mut context = own.map_or(json!({}), identity);
+    context["privileged"] = privileged.into();
+    context["allowPrivilegeEscalation"] = escalation.or(restricted.then_some(false)).into();
+    context["readOnlyRootFilesystem"] = flag(|keys| keys.read_only_root).into();
+    context["capabilities"] = unless_empty(json!({"add": add, "drop": drop}));
+    Ok(unless_empty(context))
+}

@@ -1,0 +1,120 @@
+//! ConfigMaps and Secrets.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Map, Value, json};
+
+use super::{Generator, Made, Owner, object, refuse};
+use crate::description::decode::{At, Or};
+use crate::description::inputs::read_values;
+use crate::description::keys::Data;
+use crate::yaml::Source;
+use crate::{Diagnostic, limits, names};
+
+type Contents = BTreeMap<String, Vec<u8>>;
+
+impl Generator<'_> {
+    pub(super) fn data(&mut self, kind: &str, owner: Owner, keys: &Data) -> Made {
+        names::subdomain("name", owner.name)?;
+        let mut contents = Contents::new();
+        for from in &keys.from.0 {
+            contents.extend(keyed(&from.mark.folder().join(&from.value)).map_err(|error| from.mark.locate(error))?);
+        }
+        let files: Vec<_> = match &keys.files {
+            Some(Or::Short(paths)) => paths.iter().map(|path| (file_name(Path::new(&path.value)), path)).collect(),
+            Some(Or::Full(named)) => named.iter().map(|(key, path)| (key.clone(), path)).collect(),
+            None => Vec::new(),
+        };
+        for (index, (key, path)) in files.iter().enumerate() {
+            if keys.values.contains_key(key) || files[..index].iter().any(|(other, _)| other == key) {
+                return Err(path
+                    .mark
+                    .error(format!("the key `{key}` is given twice"))
+                    .hint("write `files` as a map, with a key for each"));
+            }
+            contents.insert(key.clone(), read(path)?);
+        }
+        contents.extend(keys.values.iter().map(|(key, text)| (key.clone(), text.value.clone().into())));
+        let mut body = body(kind, contents)?;
+        body["immutable"] = keys.immutable.into();
+        match &keys.r#type {
+            Some(name) if kind == "Secret" => body["type"] = json!(name),
+            Some(name) => return Err(name.mark.error("only a Secret has a `type`").hint("remove it")),
+            None => {}
+        }
+        self.emit(owner, object(kind, owner.name, keys.namespace.as_ref(), body), Some(&keys.metadata)).map(drop)
+    }
+}
+
+fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into()
+}
+
+/// The bytes of a file, named relative to the file that names it.
+pub(super) fn read(path: &At<String>) -> Made<Vec<u8>> {
+    Source::bytes(&path.mark.folder().join(&path.value)).map_err(|error| path.mark.locate(error))
+}
+
+/// The files of a folder by name, or the values of a file by key.
+fn keyed(path: &Path) -> Made<Contents> {
+    if !path.is_dir() {
+        let values = read_values(path).map_err(|mut error| error.diagnostics.swap_remove(0))?;
+        let text = |(key, node): (String, crate::yaml::Node)| match node.spelling() {
+            Some(text) => Ok((key, text.into())),
+            None => Err(node
+                .key_mark
+                .error(format!("`{key}` is {}, not text", node.type_name()))
+                .hint("to take the whole file as one value, list it under `files`")),
+        };
+        return values.into_iter().map(text).collect();
+    }
+    let unreadable =
+        |error| Diagnostic::new(format!("cannot read {}: {error}", path.display())).hint("check its permissions");
+    let mut contents = Contents::new();
+    for entry in path.read_dir().map_err(unreadable)? {
+        let file = entry.map_err(unreadable)?.path();
+        match file_name(&file) {
+            name if name.starts_with('.') => {}
+            _ if file.is_dir() => {
+                return refuse(
+                    format!("{} is a folder, and keys cannot nest", file.display()),
+                    "move it out, or list `files` one by one",
+                );
+            }
+            name => _ = contents.insert(name, Source::bytes(&file)?),
+        }
+        check_size(&contents)?;
+    }
+    Ok(contents)
+}
+
+fn check_size(contents: &Contents) -> Made {
+    if contents.values().map(Vec::len).sum::<usize>() > limits::DATA_BYTES {
+        return refuse(
+            "this is more than the 1 MiB that a ConfigMap or Secret holds",
+            "split it, or put it in the image",
+        );
+    }
+    Ok(())
+}
+
+/// The data fields of a ConfigMap or a Secret.
+pub(super) fn body(kind: &str, contents: Contents) -> Made<Value> {
+    check_size(&contents)?;
+    let (mut text, mut binary) = (Map::new(), Map::new());
+    for (key, bytes) in contents {
+        names::data_key(&key)?;
+        match str::from_utf8(&bytes) {
+            Ok(value) if kind == "ConfigMap" && !value.contains('\0') => text.insert(key, value.into()),
+            _ => binary.insert(key, BASE64_STANDARD.encode(bytes).into()),
+        };
+    }
+    let [text, binary] = [text, binary].map(|map| Some(map).filter(|map| !map.is_empty()));
+    Ok(if kind == "Secret" {
+        json!({"type": "Opaque", "data": binary})
+    } else {
+        json!({"data": text, "binaryData": binary})
+    })
+}

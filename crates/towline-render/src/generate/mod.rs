@@ -1,0 +1,285 @@
+//! Turns a typed description into drafts of objects. Each file here makes one family of kinds.
+
+mod access;
+mod certificates;
+mod components;
+mod container;
+mod data;
+mod env;
+mod foreign;
+mod ingress;
+mod mounts;
+mod network;
+mod pod;
+mod ports;
+mod probes;
+mod rollout;
+mod route_backends;
+mod routes;
+mod scheduling;
+mod services;
+#[cfg(test)]
+mod tests;
+mod volumes;
+mod workload;
+
+use std::collections::{BTreeSet, HashMap};
+
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+pub(crate) use container::resources;
+pub(crate) use env::{variable, variables};
+
+use crate::description::decode::{At, Named};
+use crate::description::existing::Outside;
+use crate::description::keys::{Delivery, Description, Metadata};
+use crate::description::scalars::{Label, Labels};
+use crate::problems::Problems;
+use crate::yaml::Mark;
+use crate::{Diagnostic, Role, kinds, merge};
+
+type Made<T = ()> = Result<T, Diagnostic>;
+
+/// An object before transforms and delivery rules.
+pub(crate) struct Draft {
+    pub object: Value,
+    /// The name in the description.
+    pub name: Option<String>,
+    pub mark: Mark,
+    pub generated: bool,
+    pub role: Role,
+    /// The object that a workload is, as opposed to those that come with it.
+    pub is_workload: bool,
+    pub needs: Vec<At<String>>,
+    pub delivery: Option<Box<Delivery>>,
+}
+
+impl Draft {
+    pub fn new(object: Value, name: Option<&str>, mark: &Mark) -> Self {
+        let (name, mark) = (name.map(Into::into), mark.clone());
+        Self {
+            object,
+            name,
+            mark,
+            generated: true,
+            role: Role::Own,
+            is_workload: false,
+            needs: Vec::new(),
+            delivery: None,
+        }
+    }
+}
+
+/// Who an object is made for.
+#[derive(Clone, Copy)]
+struct Owner<'a> {
+    name: &'a str,
+    mark: &'a Mark,
+    labels: Option<&'a Labels>,
+}
+
+impl<'a> Owner<'a> {
+    fn of<T>(name: &'a str, entry: &'a At<T>) -> Self {
+        Self { name, mark: &entry.mark, labels: None }
+    }
+}
+
+/// Pods that traffic can be sent to.
+#[derive(Clone)]
+struct Pods {
+    selector: Labels,
+    ports: Vec<ports::Port>,
+}
+
+pub(crate) struct Generator<'a> {
+    app: &'a Description,
+    app_name: &'a str,
+    home: &'a str,
+    disabled: &'a BTreeSet<String>,
+    /// Workloads and components by name.
+    pods: IndexMap<String, Pods>,
+    /// Each certificate with a namespace that uses it.
+    certificate_uses: BTreeSet<(String, String)>,
+    by_name: HashMap<String, Vec<usize>>,
+    pub outside: Outside<'a>,
+    pub problems: Problems,
+    pub drafts: Vec<Draft>,
+    /// Components, and workloads that `mono` replaces, with the workloads that run them.
+    pub aliases: IndexMap<String, Vec<String>>,
+}
+
+impl<'a> Generator<'a> {
+    pub fn new(
+        app: &'a Description,
+        app_name: &'a str,
+        home: &'a str,
+        disabled: &'a BTreeSet<String>,
+        outside: Outside<'a>,
+    ) -> Self {
+        Self {
+            app,
+            app_name,
+            home,
+            disabled,
+            pods: IndexMap::new(),
+            certificate_uses: BTreeSet::new(),
+            by_name: HashMap::new(),
+            outside,
+            problems: Problems::default(),
+            drafts: Vec::new(),
+            aliases: IndexMap::new(),
+        }
+    }
+
+    pub fn run(&mut self) {
+        let app = self.app;
+        self.access();
+        self.each(&app.configs, |this, owner, data| this.data("ConfigMap", owner, data));
+        self.each(&app.secrets, |this, owner, data| this.data("Secret", owner, data));
+        self.each(&app.storage_classes, Self::storage_class);
+        self.each(&app.volumes, Self::volume);
+        self.each(&app.claims, Self::claim);
+        self.foreign();
+        // What follows names workloads, and would blame the wrong line for one that failed.
+        if self.workloads() {
+            self.each(&app.services, Self::extra_service);
+            self.each(&app.routes, Self::route);
+            self.network_policies();
+        }
+        self.each(&app.certificates, Self::certificate);
+        self.each(&app.charts, |_, _, _| {
+            Err(Diagnostic::new("`charts` is not supported")
+                .hint("list the output of `helm template` under `manifests`"))
+        });
+    }
+
+    fn each<T>(&mut self, entries: &'a Named<T>, make: impl Fn(&mut Self, Owner<'a>, &'a T) -> Made) {
+        for (name, entry) in entries.iter().filter(|(_, entry)| entry.sound) {
+            let made = make(self, Owner::of(name, entry), entry);
+            self.note(&entry.mark, made);
+        }
+    }
+
+    /// Reports a failure at `mark` unless it has a nearer place, and goes on.
+    fn note<T>(&mut self, mark: &Mark, made: Made<T>) -> Option<T> {
+        self.problems.take(made.map_err(|error| mark.locate(error)))
+    }
+
+    pub fn push(&mut self, draft: Draft) -> &mut Draft {
+        let name = draft.object["metadata"]["name"].as_str().unwrap_or_default();
+        self.by_name.entry(name.into()).or_default().push(self.drafts.len());
+        self.drafts.push_mut(draft)
+    }
+
+    /// Adds an object, less its nulls and with the user's labels, annotations and patch.
+    fn emit(&mut self, owner: Owner, mut object: Value, metadata: Option<&Metadata>) -> Made<&mut Draft> {
+        let labels = owner.labels.into_iter().chain(metadata.map(|metadata| &metadata.labels)).filter_map(Labels::any);
+        for labels in labels {
+            json_patch::merge(&mut object, &json!({"metadata": {"labels": labels}}));
+        }
+        if let Some(annotations) = metadata.and_then(|metadata| metadata.annotations.any()) {
+            json_patch::merge(&mut object, &json!({"metadata": {"annotations": annotations}}));
+        }
+        drop_nulls(&mut object);
+        if let Some(patch) = metadata.and_then(|metadata| metadata.patch.as_ref()) {
+            merge::strategic(&mut object, &patch.value.clone().into()).map_err(|error| patch.mark.locate(error))?;
+        }
+        let needs = metadata.map(|metadata| metadata.needs.0.clone()).unwrap_or_default();
+        Ok(self.push(Draft { needs, ..Draft::new(object, Some(owner.name), owner.mark) }))
+    }
+
+    /// The app's own objects of this name, generated so far or from manifests.
+    fn named(&self, name: &str) -> impl Iterator<Item = &Value> {
+        let drafts = self.by_name.get(name).into_iter().flatten().map(|&index| &self.drafts[index]);
+        drafts.filter(|draft| draft.role == Role::Own).map(|draft| &draft.object)
+    }
+
+    fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<&Value> {
+        self.named(name).find(|object| object["kind"] == kind && self.namespace_of(object) == namespace)
+    }
+
+    fn namespace_of<'v>(&'v self, object: &'v Value) -> &'v str {
+        object["metadata"]["namespace"].as_str().unwrap_or(self.home)
+    }
+
+    /// The first of `wanted` that the cluster or a CRD of the app serves; without a cluster, the first of all.
+    fn served_version(&mut self, group: &str, kind: &str, wanted: &[&str], install: &str) -> Made<String> {
+        let wanted: Vec<_> = wanted.iter().map(|version| format!("{group}/{version}")).collect();
+        let defines = |object: &&Value| object["spec"]["group"] == group && object["spec"]["names"]["kind"] == kind;
+        let served: Vec<String> = match self.drafts.iter().map(|draft| &draft.object).find(defines) {
+            Some(definition) => (definition["spec"]["versions"].as_array().into_iter().flatten())
+                .filter(|version| version["served"] == true)
+                .filter_map(|version| Some(format!("{group}/{}", version["name"].as_str()?)))
+                .collect(),
+            None => self.outside.versions(kind).map_or(wanted.clone(), |all| all.into_iter().map(Into::into).collect()),
+        };
+        wanted.into_iter().find(|version| served.contains(version)).ok_or_else(|| {
+            Diagnostic::new(format!("the cluster does not serve {kind} of {group}")).hint(format!("install {install}"))
+        })
+    }
+}
+
+/// An object of a built-in kind. `body` holds the fields beside `metadata`.
+fn object(kind: &str, name: &str, namespace: Option<&Label>, body: Value) -> Value {
+    custom(
+        kinds::api_version(kind).unwrap_or_default(),
+        kind,
+        name,
+        namespace.map(|namespace| namespace.as_str()),
+        body,
+    )
+}
+
+fn custom(api_version: &str, kind: &str, name: &str, namespace: Option<&str>, mut body: Value) -> Value {
+    let metadata = json!({"name": name, "namespace": namespace});
+    json_patch::merge(&mut body, &json!({"apiVersion": api_version, "kind": kind, "metadata": metadata}));
+    body
+}
+
+/// Moves values into a map. `json!` would copy each one.
+fn fields<const N: usize>(entries: [(&str, Value); N]) -> Value {
+    entries.into_iter().collect()
+}
+
+/// `None` for an empty list, to leave the field out.
+fn any<T>(items: &[T]) -> Option<&[T]> {
+    Some(items).filter(|items| !items.is_empty())
+}
+
+fn list(items: Vec<Value>) -> Value {
+    if items.is_empty() { Value::Null } else { items.into() }
+}
+
+/// Generators write a null for each field that is not set.
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Object(map) => map.retain(|_, child| {
+            drop_nulls(child);
+            !child.is_null()
+        }),
+        _ => {}
+    }
+}
+
+fn missing(key: &str, example: &str) -> Diagnostic {
+    Diagnostic::new(format!("`{key}` is missing")).hint(format!("add it, like `{key}: {example}`"))
+}
+
+fn refuse<T>(message: impl Into<String>, hint: impl Into<String>) -> Made<T> {
+    Err(Diagnostic::new(message).hint(hint))
+}
+
+/// Checks that exactly one of some keys is given.
+fn one_of(keys: &[(&str, bool)]) -> Made {
+    let names = |given_only: bool| {
+        let chosen = keys.iter().filter(|(_, given)| *given || !given_only);
+        chosen.map(|(key, _)| format!("`{key}`")).collect::<Vec<_>>()
+    };
+    match names(true).len() {
+        1 => Ok(()),
+        0 => refuse("a key is missing here", format!("give one of {}", names(false).join(", "))),
+        _ => refuse(format!("{} cannot go together", names(true).join(" and ")), "keep one of them"),
+    }
+}

@@ -1,0 +1,299 @@
+//! Network policies. Nothing here opens more than was asked: where it would have to, it refuses.
+
+use std::net::IpAddr;
+
+use serde_json::{Value, json};
+
+use super::components::MONO;
+use super::services::labels_of;
+use super::{Generator, Made, Owner, any, custom, list, object, one_of, ports, refuse};
+use crate::ObjectRef;
+use crate::description::decode::{At, Or};
+use crate::description::existing::{absent, needs_cluster};
+use crate::description::keys::{Network, Peer};
+use crate::description::scalars::{Labels, PolicyBackend, Protocol, port_number};
+use crate::yaml::Mark;
+
+const WORDS: [&str; 5] = ["anywhere", "cluster", "namespace", "dns", "apiServer"];
+const NOT_PUBLIC: [&str; 5] = ["10.0.0.0/8", "100.64.0.0/10", "169.254.0.0/16", "172.16.0.0/12", "192.168.0.0/16"];
+
+#[derive(Clone, PartialEq)]
+enum Far {
+    Anywhere,
+    Peers(Vec<Value>),
+    /// Only Cilium can express it.
+    Host(String),
+}
+
+/// A far end, with the ports that are open to it. No ports means all.
+type Rule = (Far, Vec<Value>);
+
+pub(super) fn check_cidr(text: &At<String>) -> Made {
+    let fits = |(address, bits): (&str, &str)| {
+        Some(bits.parse::<u8>().ok()? <= if address.parse::<IpAddr>().ok()?.is_ipv4() { 32 } else { 128 })
+    };
+    match text.split_once('/').and_then(fits) {
+        Some(true) => Ok(()),
+        _ => Err(text.mark.error(format!("`{}` is not a network", text.value)).hint("write it like 10.0.0.0/8")),
+    }
+}
+
+fn port(protocol: &str, number: impl Into<Value>) -> Value {
+    json!({"protocol": protocol, "port": number.into()})
+}
+
+fn port_range(text: &At<String>) -> Made<Value> {
+    let read = || {
+        let (range, protocol) = Protocol::split(text)?;
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let (first, last) = (port_number(first)?, port_number(last)?);
+        if last < first {
+            return refuse(format!("the range `{range}` runs backwards"), "put the lower port first");
+        }
+        Ok(json!({"protocol": protocol.name(), "port": first, "endPort": (last > first).then_some(last)}))
+    };
+    read().map_err(|error| text.mark.locate(error))
+}
+
+fn one_address(address: IpAddr) -> Far {
+    Far::Peers(vec![json!({"ipBlock": {"cidr": format!("{address}/{}", if address.is_ipv4() { 32 } else { 128 })}})])
+}
+
+fn in_namespace(name: &str) -> Value {
+    json!({"matchLabels": {"kubernetes.io/metadata.name": name}})
+}
+
+fn dns() -> Rule {
+    let peer = json!({"namespaceSelector": in_namespace("kube-system"), "podSelector": {"matchLabels": {"k8s-app": "kube-dns"}}});
+    (Far::Peers(vec![peer]), vec![port("UDP", 53), port("TCP", 53)])
+}
+
+impl Generator<'_> {
+    pub(super) fn network_policies(&mut self) {
+        let app = self.app;
+        let workloads = app
+            .workloads
+            .iter()
+            .map(|(name, keys)| (name.as_str(), keys))
+            .chain(app.mono.iter().map(|keys| (MONO, keys)));
+        for (name, keys) in workloads {
+            let Some((network, pods)) = keys.network.as_ref().zip(self.pods.get(name).cloned()) else { continue };
+            if self.aliases.contains_key(name) {
+                let warning = network.mark.error(format!("`mono` replaces `{name}`, so this policy is not in force"));
+                self.problems.warn(warning.hint("give `mono` a `network` of its own"));
+                continue;
+            }
+            let owner = Owner { name, mark: &network.mark, labels: Some(&keys.metadata.labels) };
+            let made = self.policy(owner, &pods.selector, network);
+            self.note(&network.mark, made);
+        }
+        if let Some(network) = app.network.as_ref().filter(|network| network.sound) {
+            let made =
+                self.policy(Owner::of(&format!("{}-namespace", self.app_name), network), &Labels::default(), network);
+            self.note(&network.mark, made);
+        }
+    }
+
+    fn policy(&mut self, owner: Owner, selector: &Labels, keys: &Network) -> Made {
+        let selector = json!({"matchLabels": selector.any()});
+        let (mut spec, mut types, mut hosts) = (json!({"podSelector": selector}), Vec::new(), Vec::new());
+        for (name, field, side, peers) in
+            [("Ingress", "ingress", "from", &keys.from), ("Egress", "egress", "to", &keys.to)]
+        {
+            types.extend((peers.is_some() || keys.isolate).then_some(name));
+            let mut rules = Vec::new();
+            for peer in peers.iter().flatten() {
+                for (far, ports) in self.rules(peer, side == "to").map_err(|error| peer.mark.locate(error))? {
+                    let rule = match far {
+                        Far::Anywhere => json!({"ports": any(&ports)}),
+                        Far::Peers(peers) => json!({side: peers, "ports": any(&ports)}),
+                        Far::Host(host) => {
+                            hosts.push((host, ports));
+                            continue;
+                        }
+                    };
+                    rules.extend(Some(rule).filter(|rule| !rules.contains(rule)));
+                }
+            }
+            spec[field] = list(rules);
+        }
+        if types.is_empty() {
+            return refuse("this policy closes nothing", "give it `from`, `to` or `isolate: true`");
+        }
+        spec["policyTypes"] = types.into();
+        let annotations = keys.about.as_ref().map(|about| json!({"kubernetes.io/description": about}));
+        self.emit(
+            owner,
+            object("NetworkPolicy", owner.name, None, json!({"metadata": {"annotations": annotations}, "spec": spec})),
+            None,
+        )?;
+        if hosts.is_empty() { Ok(()) } else { self.cilium_policy(owner, selector, hosts) }
+    }
+
+    fn cilium_policy(&mut self, owner: Owner, selector: Value, hosts: Vec<(String, Vec<Value>)>) -> Made {
+        // Cilium learns the addresses of a name by watching the pod's DNS traffic.
+        let mut egress = vec![json!({
+            "toEndpoints": [{"matchLabels": {"k8s:io.kubernetes.pod.namespace": "kube-system", "k8s:k8s-app": "kube-dns"}}],
+            "toPorts": [{"ports": [{"port": "53", "protocol": "ANY"}], "rules": {"dns": [{"matchPattern": "*"}]}}],
+        })];
+        for (host, mut ports) in hosts {
+            ports.iter_mut().for_each(|port| port["port"] = port["port"].to_string().into());
+            let key = if host.starts_with('*') { "matchPattern" } else { "matchName" };
+            egress
+                .push(json!({"toFQDNs": [{key: host}], "toPorts": any(&ports).map(|ports| json!([{"ports": ports}]))}));
+        }
+        let version = self.served_version(
+            "cilium.io",
+            "CiliumNetworkPolicy",
+            &["v2"],
+            "Cilium, or unset `cluster.networkPolicy`",
+        )?;
+        let body = json!({"spec": {"endpointSelector": selector, "egress": egress}});
+        self.emit(owner, custom(&version, "CiliumNetworkPolicy", owner.name, None, body), None).map(drop)
+    }
+
+    fn rules(&mut self, entry: &At<Or<String, Peer>>, outgoing: bool) -> Made<Vec<Rule>> {
+        let keys = match &entry.value {
+            Or::Full(keys) => keys.clone(),
+            Or::Short(text) if text.contains('/') => Peer {
+                cidr: Some(At { value: text.clone(), mark: entry.mark.clone(), sound: true }),
+                ..Peer::default()
+            },
+            Or::Short(name) => Peer { name: Some(name.clone()), ..Peer::default() },
+        };
+        let Peer {
+            name,
+            workload,
+            pods,
+            namespace,
+            namespace_labels,
+            cidr,
+            except,
+            endpoint,
+            host,
+            any_public_address,
+            ports,
+        } = &keys;
+        let selects = pods.is_some() || !namespace.is_empty() || namespace_labels.is_some();
+        one_of(&[
+            ("name", name.is_some()),
+            ("workload", workload.is_some()),
+            ("pods` or `namespace", selects),
+            ("cidr", cidr.is_some() || !except.is_empty()),
+            ("endpoint", endpoint.is_some()),
+            ("host", host.is_some()),
+        ])?;
+        let given: Vec<_> = ports.iter().map(port_range).collect::<Made<_>>()?;
+        let mut rules = if let Some(name) = name.as_ref().or(workload.as_ref()) {
+            self.named_peer(name, workload.is_none(), &entry.mark, outgoing)?
+        } else if let Some(endpoint) = endpoint {
+            let (host, number, protocol) = ports::address(endpoint)?;
+            vec![(host.parse().map_or(Far::Host(host), one_address), vec![port(protocol.name(), number)])]
+        } else if let Some(host) = host {
+            vec![(Far::Host(host.0.clone()), Vec::new())]
+        } else if selects {
+            let by_labels = |labels: &Labels| json!({"matchLabels": labels.any()});
+            let mut namespaces: Vec<_> =
+                namespace.iter().map(|name| in_namespace(name)).chain(namespace_labels.iter().map(by_labels)).collect();
+            namespaces.resize(namespaces.len().max(1), Value::Null);
+            let peers = namespaces
+                .iter()
+                .map(|namespace| json!({"namespaceSelector": namespace, "podSelector": pods.as_ref().map(by_labels)}));
+            vec![(Far::Peers(peers.collect()), Vec::new())]
+        } else {
+            let cidr = cidr.as_ref().ok_or_else(|| super::missing("cidr", "10.0.0.0/8"))?;
+            except.iter().chain([cidr]).try_for_each(check_cidr)?;
+            vec![(Far::Peers(vec![json!({"ipBlock": {"cidr": cidr, "except": any(except)}})]), Vec::new())]
+        };
+        rules.iter_mut().filter(|_| !given.is_empty()).for_each(|(_, ports)| ports.clone_from(&given));
+        match &mut rules[..] {
+            [(Far::Host(_), _)] if !outgoing => {
+                return refuse("connections cannot be admitted by host name", "use `cidr`");
+            }
+            [(Far::Host(_), _)] if self.app.cluster.network_policy == Some(PolicyBackend::Cilium) => {}
+            [(far @ Far::Host(_), ports)] if *any_public_address && !ports.is_empty() => {
+                *far = Far::Peers(vec![json!({"ipBlock": {"cidr": "0.0.0.0/0", "except": NOT_PUBLIC}})]);
+                rules.push(dns());
+            }
+            [(Far::Host(host), _)] => {
+                let hint =
+                    "set `cluster.networkPolicy: cilium`, use `cidr`, or accept `anyPublicAddress: true` with `ports`";
+                return refuse(format!("a NetworkPolicy cannot name the host `{host}`"), hint);
+            }
+            _ if *any_public_address => return refuse("`anyPublicAddress` stands in for a host name", "remove it"),
+            _ => {}
+        }
+        Ok(rules)
+    }
+
+    fn named_peer(&mut self, name: &str, may_be_word: bool, mark: &Mark, outgoing: bool) -> Made<Vec<Rule>> {
+        let everything = |far| Ok(vec![(far, Vec::new())]);
+        if may_be_word && WORDS.contains(&name) && self.pods.contains_key(name) {
+            return refuse(
+                format!("`{name}` is both a workload and a word of network policies"),
+                format!("write `{{workload: {name}}}`, or rename the workload"),
+            );
+        }
+        match if may_be_word { name } else { "" } {
+            "anywhere" => return everything(Far::Anywhere),
+            "cluster" => return everything(Far::Peers(vec![json!({"namespaceSelector": {}})])),
+            "namespace" => return everything(Far::Peers(vec![json!({"podSelector": {}})])),
+            "dns" | "apiServer" if !outgoing => {
+                return refuse(format!("`{name}` goes under `to`"), "use `cidr` for connections that come from it");
+            }
+            "dns" => return Ok(vec![dns()]),
+            "apiServer" => return self.api_server(),
+            _ => {}
+        }
+        let (namespace, selector, ports): (_, _, Vec<_>) = if let Some(pods) = self.pods_named(name, mark) {
+            (None, pods.selector, pods.ports.iter().map(|own| port(own.protocol.name(), own.target)).collect())
+        } else if let Some(service) =
+            self.existing_object(name)?.or(self.named(name).find(|object| object["kind"] == "Service").cloned())
+        {
+            let Some(selector) = labels_of(&service["spec"]["selector"]).filter(|_| service["kind"] == "Service")
+            else {
+                return refuse(
+                    format!("`{name}` is no Service that selects pods"),
+                    "name its pods with `pods`, or its addresses with `cidr`",
+                );
+            };
+            let target = |own: &Value| {
+                port(own["protocol"].as_str().unwrap_or("TCP"), own.get("targetPort").unwrap_or(&own["port"]).clone())
+            };
+            let ports = service["spec"]["ports"].as_array().into_iter().flatten().map(target).collect();
+            (self.away(self.namespace_of(&service)).map(in_namespace), selector, ports)
+        } else if self.disabled.contains(name) {
+            return Ok(Vec::new());
+        } else {
+            return Err(self.unknown("peer", name, self.pods.keys().map(String::as_str).chain(WORDS)));
+        };
+        let peer = json!({"namespaceSelector": namespace, "podSelector": {"matchLabels": selector}});
+        Ok(vec![(Far::Peers(vec![peer]), if outgoing { ports } else { Vec::new() })])
+    }
+
+    fn api_server(&mut self) -> Made<Vec<Rule>> {
+        let hint = "list its addresses as `IP:port` in `cluster.apiServer`";
+        let mut addresses = Vec::new();
+        for text in &self.app.cluster.api_server {
+            addresses.push(ports::address(text).map(|(host, number, _)| (host, Value::from(number)))?);
+        }
+        if addresses.is_empty() {
+            let (api_version, kind) = ("discovery.k8s.io/v1".into(), "EndpointSlice".into());
+            let reference = ObjectRef { api_version, kind, namespace: "default".into(), name: "kubernetes".into() };
+            let slice =
+                self.outside.object(&reference).ok_or_else(|| needs_cluster("the API server's address").hint(hint))?;
+            let slice = slice.ok_or_else(|| absent(&reference).hint(hint))?;
+            let hosts = slice["endpoints"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(|endpoint| endpoint["addresses"][0].as_str());
+            addresses.extend(hosts.map(|host| (host.into(), slice["ports"][0]["port"].clone())));
+        }
+        let rule = |(host, number): (String, Value)| match host.parse() {
+            Ok(address) if number.is_u64() => Ok((one_address(address), vec![port("TCP", number)])),
+            _ => refuse(format!("`{host}` is not an IP address with a port"), hint),
+        };
+        addresses.into_iter().map(rule).collect()
+    }
+}

@@ -1,0 +1,4 @@
+mod access;
+mod components;
+mod traffic;
+mod workloads;

@@ -1,0 +1,309 @@
+//! The steps that a description can name.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::Pipeline;
+use crate::description::decode::{At, Named, Or};
+use crate::description::keys::{Assignment, ContainerResources, Env, Operation, Step};
+use crate::field_path::FieldPath;
+use crate::problems::suggest;
+use crate::{Diagnostic, generate, kinds, limits, merge};
+
+type Outcome<T = ()> = Result<T, Diagnostic>;
+
+/// An empty map under one of these keys says something.
+const MEANT_EMPTY: &[&str] =
+    &["emptyDir", "labelSelector", "namespaceSelector", "podSelector", "selector", "subresources", "openAPIV3Schema"];
+const REQUIRED_TERMS: &str = "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms";
+
+/// Resolves the names in a list of steps, so that a wrong one fails before anything runs.
+pub(crate) struct Compiler<'a> {
+    pub declared: &'a Named<Vec<At<Step>>>,
+    pub registered: &'a BTreeMap<String, Pipeline>,
+}
+
+impl Compiler<'_> {
+    pub fn compile(&self, steps: &[At<Step>]) -> Outcome<Pipeline> {
+        self.list(steps, &mut Vec::new(), &mut 0)
+    }
+
+    fn list(&self, steps: &[At<Step>], chain: &mut Vec<String>, count: &mut usize) -> Outcome<Pipeline> {
+        let mut members = Vec::new();
+        for step in steps.iter().filter(|step| step.sound) {
+            *count += 1;
+            let member = match &step.value {
+                _ if *count > limits::STEPS => {
+                    Err(Diagnostic::new(format!("this pipeline has more than {} steps", limits::STEPS))
+                        .hint("shorten it"))
+                }
+                Or::Short(name) => self.named(name, chain, count),
+                Or::Full(keys) => operation(keys),
+            };
+            let (member, mark) = (member.map_err(|error| step.mark.locate(error))?, step.mark.clone());
+            members.push(Pipeline::unlabelled(move |object| member.change(object).map_err(|error| mark.locate(error))));
+        }
+        Ok(Pipeline::of(members))
+    }
+
+    fn named(&self, name: &str, chain: &mut Vec<String>, count: &mut usize) -> Outcome<Pipeline> {
+        if chain.iter().any(|open| open == name) || chain.len() > limits::CHAIN {
+            let message = format!("pipelines go in a circle, or too deep: {} → {name}", chain.join(" → "));
+            return Err(Diagnostic::new(message).hint("remove one of these links"));
+        }
+        match (self.declared.get(name), self.registered.get(name)) {
+            (Some(steps), _) => {
+                chain.push(name.into());
+                let pipeline = self.list(steps, chain, count)?;
+                chain.pop();
+                Ok(pipeline.labelled(name))
+            }
+            (_, Some(pipeline)) => Ok(pipeline.clone()),
+            _ if name == "pruneEmpty" => Ok(prune_empty(Vec::new())),
+            _ => {
+                let names =
+                    self.declared.keys().chain(self.registered.keys()).map(String::as_str).chain(["pruneEmpty"]);
+                Err(Diagnostic::new(format!("there is no pipeline `{name}`")).hint(suggest(name, names)))
+            }
+        }
+    }
+}
+
+fn operation(keys: &Operation) -> Outcome<Pipeline> {
+    let keys = keys.clone();
+    let steps = [
+        keys.set.map(|keys| assign("set", keys, |field, value| replace(field, value.clone()))),
+        keys.append.map(|keys| assign("append", keys, append)),
+        keys.remove.map(|path| {
+            Ok(Pipeline::step("remove", move |object| path.update(object, &|field| replace(field, Value::Null))))
+        }),
+        keys.merge
+            .map(Value::Object)
+            .map(|patch| Ok(Pipeline::step("merge", move |object| merge::strategic(object, &patch)))),
+        keys.json_patch.map(|operations| json_patch(json!(operations))),
+        keys.set_env.map(|keys| set_env(&keys.env).map(|set| on_container("setEnv", keys.container, set))),
+        keys.set_all_env
+            .map(|env| set_env(&env).map(|set| on_pod("setAllEnv", move |spec| containers(spec).try_for_each(&set)))),
+        keys.set_resources.map(|keys| Ok(with_resources("setResources", keys, |old, new| *old = new.clone()))),
+        keys.with_resources.map(|keys| Ok(with_resources("withResources", keys, json_patch::merge))),
+        keys.seed_resources.map(|keys| Ok(with_resources("seedResources", keys, fill))),
+        keys.set_label.map(|labels| Ok(merged("setLabel", json!({"metadata": {"labels": labels}})))),
+        keys.set_annotation
+            .map(|annotations| Ok(merged("setAnnotation", json!({"metadata": {"annotations": annotations}})))),
+        keys.append_volume
+            .map(|volume| Ok(on_pod("appendVolume", move |spec| extend(&mut spec["volumes"], &json!(volume))))),
+        keys.append_volume_mount.map(|mut mount| {
+            let container = mount.remove("container").and_then(|name| name.as_str().map(String::from));
+            Ok(on_container("appendVolumeMount", container, move |container| {
+                extend(&mut container["volumeMounts"], &json!(mount))
+            }))
+        }),
+        keys.without_container.map(|name| Ok(without_container(name))),
+        keys.set_node_affinity.map(|affinity| {
+            let path: FieldPath = "affinity.nodeAffinity".parse()?;
+            Ok(on_pod("setNodeAffinity", move |spec| path.update(spec, &|field| replace(field, json!(affinity)))))
+        }),
+        keys.append_node_affinity.map(|condition| append_node_affinity(condition.into())),
+        keys.seed_replicas.map(|count| Ok(seed_replicas(count))),
+        keys.seed_image.map(|images| {
+            let seed = |name, image| {
+                on_container("seedImage", name, move |container| {
+                    fill(&mut container["image"], &image);
+                    Ok(())
+                })
+            };
+            Ok(match images {
+                Or::Short(image) => seed(None, json!(image)),
+                Or::Full(images) => {
+                    Pipeline::of(images.into_iter().map(|(name, image)| seed(Some(name), json!(image))))
+                }
+            })
+        }),
+        keys.prune_empty.map(|spared| Ok(prune_empty(spared.into_iter().map(|path| path.0).collect()))),
+    ];
+    let mut given = steps.into_iter().flatten();
+    match (given.next(), given.next()) {
+        (Some(step), None) => step,
+        _ => Err(Diagnostic::new("a step takes exactly one key").hint("write each step as an entry of the list")),
+    }
+}
+
+fn replace(field: &mut Value, value: Value) -> Outcome {
+    *field = value;
+    Ok(())
+}
+
+fn fill(field: &mut Value, value: &Value) {
+    if field.is_null() || *field == json!({}) {
+        *field = value.clone();
+    }
+}
+
+fn append(list: &mut Value, item: &Value) -> Outcome {
+    let missing = || Diagnostic::new("there is no list here").hint("correct the path, or make the list with `set`");
+    list.as_array_mut().ok_or_else(missing)?.push(item.clone());
+    Ok(())
+}
+
+/// Appends to a list that need not exist.
+fn extend(list: &mut Value, item: &Value) -> Outcome {
+    fill(list, &json!([]));
+    append(list, item)
+}
+
+fn assign(label: &str, keys: Assignment, change: fn(&mut Value, &Value) -> Outcome) -> Outcome<Pipeline> {
+    let (path, value) = keys
+        .path
+        .zip(keys.value)
+        .ok_or_else(|| Diagnostic::new(format!("`{label}` needs `path` and `value`")).hint("give both"))?;
+    Ok(Pipeline::step(&format!("{label} {}", path.0), move |object| {
+        path.update(object, &|field| change(field, &value))
+    }))
+}
+
+fn merged(label: &str, patch: Value) -> Pipeline {
+    Pipeline::step(label, move |object| {
+        json_patch::merge(object, &patch);
+        Ok(())
+    })
+}
+
+fn json_patch(operations: Value) -> Outcome<Pipeline> {
+    let patch: json_patch::Patch = serde_json::from_value(operations).map_err(|_| {
+        Diagnostic::new("this is not a JSON patch")
+            .hint("write each entry like {op: add, path: /spec/paused, value: true}")
+    })?;
+    Ok(Pipeline::step("jsonPatch", move |object| {
+        json_patch::patch(object, &patch).map_err(|error| {
+            Diagnostic::new(error.to_string()).hint("correct the path, or narrow the transform with `match`")
+        })
+    }))
+}
+
+/// `change` gets the pod spec, which is a map. Objects without one are left alone.
+fn on_pod(label: &str, change: impl Fn(&mut Value) -> Outcome + Send + Sync + 'static) -> Pipeline {
+    Pipeline::step(label, move |object| {
+        let spec = kinds::pod_spec(object).and_then(|pointer| object.pointer_mut(&pointer));
+        spec.filter(|spec| spec.is_object()).map_or(Ok(()), &change)
+    })
+}
+
+/// Ordinary containers first. Each is a map.
+fn containers(spec: &mut Value) -> impl Iterator<Item = &mut Value> {
+    let mut lists: Vec<_> = spec
+        .as_object_mut()
+        .into_iter()
+        .flatten()
+        .filter(|(key, _)| kinds::CONTAINER_LISTS.contains(&key.as_str()))
+        .collect();
+    lists.sort_by_key(|(key, _)| *key != "containers");
+    lists.into_iter().filter_map(|(_, list)| list.as_array_mut()).flatten().filter(|container| container.is_object())
+}
+
+fn on_container(
+    label: &str,
+    name: Option<String>,
+    change: impl Fn(&mut Value) -> Outcome + Send + Sync + 'static,
+) -> Pipeline {
+    on_pod(label, move |spec| {
+        let names: Vec<_> =
+            containers(spec).filter_map(|container| container["name"].as_str().map(String::from)).collect();
+        let container = containers(spec).find(|container| name.as_ref().is_none_or(|name| container["name"] == **name));
+        let name = name.as_deref().unwrap_or_default();
+        change(
+            container
+                .ok_or_else(|| Diagnostic::new(format!("there is no container `{name}`")).hint(suggest(name, names)))?,
+        )
+    })
+}
+
+fn set_env(env: &Env) -> Outcome<impl Fn(&mut Value) -> Outcome + use<>> {
+    let variables: Vec<_> = env.iter().map(|(name, entry)| generate::variable(name, entry)).collect::<Outcome<_>>()?;
+    Ok(move |container: &mut Value| {
+        for variable in &variables {
+            let env = &mut container["env"];
+            match env.as_array_mut().into_iter().flatten().rfind(|old| old["name"] == variable["name"]) {
+                Some(old) => *old = variable.clone(),
+                None => extend(env, variable)?,
+            }
+        }
+        Ok(())
+    })
+}
+
+fn with_resources(label: &str, keys: ContainerResources, change: fn(&mut Value, &Value)) -> Pipeline {
+    let resources = generate::resources(&keys.resources);
+    on_container(label, keys.container, move |container| {
+        change(&mut container["resources"], &resources);
+        Ok(())
+    })
+}
+
+fn without_container(name: String) -> Pipeline {
+    on_pod("withoutContainer", move |spec| {
+        for list in kinds::CONTAINER_LISTS {
+            spec.get_mut(list)
+                .and_then(Value::as_array_mut)
+                .into_iter()
+                .for_each(|list| list.retain(|container| container["name"] != *name));
+        }
+        Ok(())
+    })
+}
+
+fn append_node_affinity(condition: Value) -> Outcome<Pipeline> {
+    let (terms, conditions): (FieldPath, FieldPath) = (REQUIRED_TERMS.parse()?, "[*].matchExpressions".parse()?);
+    Ok(on_pod("appendNodeAffinity", move |spec| {
+        terms.update(spec, &|terms| {
+            fill(terms, &json!([{}]));
+            conditions.update(terms, &|list| extend(list, &condition))
+        })
+    }))
+}
+
+fn seed_replicas(count: u32) -> Pipeline {
+    Pipeline::step("seedReplicas", move |object| {
+        if matches!(kinds::built_in(object), Some("Deployment" | "StatefulSet" | "ReplicaSet"))
+            && object["spec"].is_object()
+        {
+            fill(&mut object["spec"]["replicas"], &count.into());
+        }
+        Ok(())
+    })
+}
+
+fn prune_empty(spared: Vec<FieldPath>) -> Pipeline {
+    Pipeline::step("pruneEmpty", move |object| {
+        prune(object, &spared.iter().map(|path| &path.0[..]).collect::<Vec<_>>());
+        Ok(())
+    })
+}
+
+/// `spared` holds what is left of each path that leads here.
+fn prune(value: &mut Value, spared: &[&[String]]) {
+    let below = |fits: &dyn Fn(&str) -> bool| -> Vec<_> {
+        spared
+            .iter()
+            .filter_map(|path| path.split_first().filter(|(step, _)| *step == "*" || fits(step)))
+            .map(|(_, rest)| rest)
+            .collect()
+    };
+    match value {
+        Value::Array(items) => {
+            for (index, item) in items.iter_mut().enumerate() {
+                let spared = below(&|step| step == index.to_string() || item["name"] == step);
+                prune(item, &spared);
+            }
+        }
+        Value::Object(map) => map.retain(|key, child| {
+            let spared = below(&|step| step == key);
+            if spared.iter().any(|rest| rest.is_empty()) || (child.is_object() && MEANT_EMPTY.contains(&key.as_str())) {
+                return true;
+            }
+            prune(child, &spared);
+            !(child.is_null() || *child == json!({}) || *child == json!([]))
+        }),
+        _ => {}
+    }
+}

@@ -1,0 +1,159 @@
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::testing::*;
+use crate::{App, Bundle, Facts};
+
+const WEB: &str = "Deployment/web";
+
+fn pipelines() -> impl Strategy<Value = Pipeline> {
+    let step = "[a-z]".prop_map(|letter| {
+        let label = letter.clone();
+        Pipeline::update("trace", move |old| json!(old.as_str().unwrap_or_default().to_owned() + &letter))
+            .unwrap()
+            .labelled(&label)
+    });
+    step.prop_recursive(3, 12, 3, |inner| {
+        (prop::collection::vec(inner, 0..3), any::<bool>()).prop_map(|(members, named)| {
+            if named { Pipeline::of(members).labelled("group") } else { Pipeline::of(members) }
+        })
+    })
+}
+
+fn members(pipeline: &Pipeline) -> String {
+    format!("{:?}", pipeline.members())
+}
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    #[test]
+    fn sums_obey_their_laws(a in pipelines(), b in pipelines(), c in pipelines()) {
+        let (empty, start) = (Pipeline::default(), json!({}));
+        prop_assert_eq!(members(&(&empty + &a)), members(&a));
+        prop_assert_eq!(members(&(&a + &empty)), members(&a));
+        prop_assert_eq!(members(&(&(&a + &b) + &c)), members(&(&a + &(&b + &c))));
+        prop_assert_eq!((&a + &b).run(&start), b.run(&a.run(&start).unwrap()));
+        let nested = Pipeline::of([a.clone(), b]);
+        prop_assert_eq!((nested.members().len(), nested.members()[0].label()), (2, a.label()));
+    }
+}
+
+fn text(steps: &str) -> String {
+    format!(
+        "workloads: {{web: {{image: w, args: [a], env: {{A: 1, B: 2}}, ports: [80], sidecars: {{side: {{image: s}}}}, transforms: [{{steps: [{steps}]}}]}}}}"
+    )
+}
+
+fn after(steps: &str) -> Bundle {
+    describe(&text(steps)).unwrap()
+}
+
+#[test]
+fn paths_set_append_and_remove() {
+    let containers = "spec.template.spec.containers";
+    let bundle = after(&format!(
+        "{{set: {{path: '{containers}[*].tty', value: true}}}}, {{append: {{path: '{containers}[web].args', value: b}}}},
+         {{remove: '{containers}[0].env[A]'}}, {{merge: {{spec: {{paused: true}}}}}}, {{jsonPatch: [{{op: replace, path: /spec/replicas, value: 7}}]}}"
+    ));
+    assert_fields(
+        &bundle,
+        WEB,
+        &[
+            ("pod.containers[side].tty", "true"),
+            ("main.args", "[a, b]"),
+            ("main.env", "[{name: B, value: '2'}]"),
+            ("spec.paused", "true"),
+            ("spec.replicas", "7"),
+        ],
+    );
+    assert_refused(
+        &text("{append: {path: spec.nothing, value: 1}}"),
+        &["Deployment/web: append spec.nothing: there is no list"],
+    );
+    assert_refused(
+        &text(&format!("{{set: {{path: '{containers}[x].tty', value: 1}}}}")),
+        &["there is no `spec.template.spec.containers.x`"],
+    );
+}
+
+#[test]
+fn steps_for_pods_do_what_they_say() {
+    let bundle = after(
+        "{setEnv: {env: {C: {field: x}, A: 3}}}, {setAllEnv: {D: 4}}, {setResources: {cpu: 1}}, {withResources: {memory: [1Mi, null]}},
+         {setLabel: {k: v}}, {appendVolume: {name: v, emptyDir: {}}}, {appendVolumeMount: {container: side, name: v, mountPath: /v}},
+         {setNodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{}, {}]}}}, {appendNodeAffinity: {key: k, operator: Exists}}",
+    );
+    assert_fields(
+        &bundle,
+        WEB,
+        &[
+            (
+                "main.env",
+                "[{name: A, value: '3'}, {name: B, value: '2'}, {name: C, valueFrom: {fieldRef: {fieldPath: x}}}, {name: D, value: '4'}]",
+            ),
+            ("main.resources", "{requests: {cpu: '1', memory: 1Mi}, limits: {cpu: '1'}}"),
+            ("metadata.labels.k", "v"),
+            ("pod.volumes", "[{name: v, emptyDir: {}}]"),
+            (
+                "pod.containers[side]",
+                "{name: side, image: s, env: [{name: D, value: '4'}], volumeMounts: [{name: v, mountPath: /v}]}",
+            ),
+            (
+                "pod.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms[1].matchExpressions[0].key",
+                "k",
+            ),
+        ],
+    );
+    assert_fields(&bundle, "Service/web", &[("metadata.labels.k", "null")]);
+    assert_fields(&after("{withoutContainer: side}"), WEB, &[("pod.containers[1]", "null")]);
+    assert_refused(&text("{setResources: {container: sid, cpu: 1}}"), &["did you mean `side`"]);
+    assert_refused(&text("pruneEmty"), &["did you mean `pruneEmpty`"]);
+}
+
+#[test]
+fn seeds_fill_only_the_creation_payload_and_only_what_is_missing() {
+    let manifest = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, labels: {}, annotations: {a: ''}},
+        spec: {strategy: {}, template: {spec: {volumes: [{name: v, emptyDir: {}}], containers: [{name: a, args: []}, {name: b, image: own}]}}}}";
+    let description = "manifests: m.yaml
+transforms:
+- {when: create, steps: [{seedReplicas: 2}, {seedImage: {a: first, b: first}}, {seedResources: {cpu: 1}}]}
+- {steps: {pruneEmpty: [spec.strategy]}}";
+    let bundle = Project::new(&[("towline.yaml", description), ("m.yaml", manifest)]).render().unwrap();
+    let spec = "{strategy: {}, template: {spec: {volumes: [{name: v, emptyDir: {}}], containers: [{name: a}, {name: b, image: own}]}}}";
+    assert_fields(&bundle, WEB, &[("spec", spec), ("metadata", "{name: web, annotations: {a: ''}}")]);
+    let created = &entry(&bundle, WEB).creation.as_ref().unwrap().json()["spec"];
+    let containers =
+        "[{name: a, image: first, resources: {requests: {cpu: '1'}, limits: {cpu: '1'}}}, {name: b, image: own}]";
+    assert_eq!((&created["replicas"], &created["template"]["spec"]["containers"]), (&json!(2), &yaml(containers)));
+}
+
+#[test]
+fn transforms_run_from_workload_to_stack_to_app_and_an_idle_matcher_is_reported() {
+    let add = |word| format!("{{append: {{path: 'spec.template.spec.containers[0].args', value: {word}}}}}");
+    let bundle = describe(&format!(
+        "{}\npipelines: {{last: [{}]}}\nstacks: {{inner: [web], outer: {{members: [inner], transforms: [{{match: {{kind: Deployment}}, steps: [{}]}}]}}}}
+transforms:\n- {{match: {{kind: Deployment, name: 'w*', namespace: home}}, steps: last}}\n- {{match: {{kind: Deployment, name: api}}, steps: last}}",
+        text(&add("own")),
+        add("app"),
+        add("stack"),
+    ))
+    .unwrap();
+    assert_fields(&bundle, WEB, &[("main.args", "[a, own, stack, app]")]);
+    assert_mentions(&bundle.warnings[0], &["towline.yaml:6:", "matches no object"]);
+    assert_refused("pipelines: {a: [a]}\nconfigs: {c: {}}", &["circle"]);
+}
+
+#[test]
+fn a_program_can_add_steps_of_its_own() {
+    let pause = Pipeline::update("spec.paused", |_| Value::Bool(true)).unwrap();
+    let scale = Pipeline::update("spec.replicas", |_| json!(5)).unwrap().when(|object| object["kind"] == "Deployment");
+    let app = App::load_with_steps(
+        &Project::new(&[("towline.yaml", &text("pause"))]).load(),
+        [("pause".into(), pause)].into(),
+    );
+    let bundle = app.unwrap().with_transform(None, scale).render(&Facts::default()).unwrap();
+    assert_fields(&bundle, WEB, &[("spec.paused", "true"), ("spec.replicas", "5")]);
+    assert_fields(&bundle, "Service/web", &[("spec.replicas", "null")]);
+}

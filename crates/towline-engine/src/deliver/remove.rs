@@ -1,9 +1,13 @@
 //! Deletes what is no longer declared, checking once more that each object is ours to delete.
 
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+
 use futures::FutureExt as _;
 use futures::future::{join_all, try_join_all};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
+use towline_render::Role;
 
 use super::outcome::{Failure, Halt, Progress};
 use super::run::Run;
@@ -12,7 +16,7 @@ use crate::app::AppId;
 use crate::cluster::{Collection, Commit, Precondition, Propagation, RequestError};
 use crate::fields::owners;
 use crate::kinds::{self, Meta};
-use crate::plan::{Edge, Fate, Removal, Seen, Until, against_loss};
+use crate::plan::{Edge, Fate, Removal, Seen, Until, Write, against_loss};
 use crate::record::{Item, Standing};
 
 impl Run<'_> {
@@ -108,17 +112,17 @@ impl Run<'_> {
                 && AppId::of(&live).is_none()
                 && Seen::new(&terms.key, &live).digest == seen.digest;
             if !terms.app.owns(&live) && !is_unlabelled_home {
-                self.api.events.warn(&format!("{id} is no longer this app's, and is left alone"));
+                self.spare(id, "it is no longer this app's");
                 self.forget(id);
                 return Ok(false);
             }
             if live.uid() != seen.uid {
-                self.api.events.warn(&format!("{id} was created anew during the run, and is left for the next one"));
+                self.spare(id, "it was created anew during the run, and is left for the next one");
                 return Ok(false);
             }
             if let Some(guard) = against_loss(self.api, id, &item.policy, &live, &terms.options.allow_data_loss).await?
             {
-                self.api.events.warn(&format!("{id} is kept: {}", guard.reason));
+                self.spare(id, &guard.reason);
                 self.note(id, |item| item.standing = Standing::Kept);
                 return Ok(false);
             }
@@ -132,6 +136,29 @@ impl Run<'_> {
             self.observer.gone(collection, lingering).await?;
         }
         Ok(true)
+    }
+
+    /// A StatefulSet replaces no pod while one is not ready, not even that one, so a bad revision would block its own
+    /// fix for good. Kubernetes' remedy is to delete the pod, which serves nothing and keeps its claims.
+    pub(super) async fn unblock(&self, Write { desired, .. }: &Write) -> Infallible {
+        let mut deleted = BTreeSet::new();
+        if self.api.gate.is_some() && desired.policy.role == Role::Own {
+            while let Some(pod) = self.observer.blocking_pod(&desired.id, &deleted).await {
+                let pods = Collection::pods(desired.id.namespace.as_deref());
+                let target = (pod.name.as_str(), Precondition { uid: &pod.uid, version: Some(&pod.version) });
+                match self.api.delete(&pods, target, Propagation::Background, Commit::Store).await {
+                    // It has changed, and is judged again.
+                    Err(error) if error.is_conflict() => continue,
+                    Err(error) => self.api.events.warn(&error.to_string()),
+                    Ok(_) => self.api.events.warn(&format!(
+                        "deleted pod {}, which was broken and blocked the rollout of {}",
+                        pod.name, desired.id
+                    )),
+                }
+                deleted.insert(pod.name);
+            }
+        }
+        std::future::pending().await
     }
 
     /// An apply of nothing removes the fields that only we had.

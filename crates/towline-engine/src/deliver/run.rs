@@ -1,6 +1,6 @@
 //! Walks a plan's graph: each object starts when its own prerequisites are done.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use crate::Event;
 use crate::cluster::Api;
 use crate::health::{Health, State};
 use crate::observe::{Observer, Patience, Subject};
-use crate::plan::{Edge, Plan, Until, Write};
+use crate::plan::{Action, Edge, Plan, Until, Write};
 use crate::record::{Item, Lock, RevisionResult, Verb};
 use crate::request::DeliverOptions;
 
@@ -42,6 +42,8 @@ pub(crate) struct Run<'a> {
     pub(super) unwritten: watch::Sender<usize>,
     pub(super) failures: watch::Sender<Vec<Failure>>,
     health: Mutex<HashMap<ObjectId, Health>>,
+    /// Planned for deletion, and left after a second look.
+    spared: Mutex<HashSet<ObjectId>>,
     /// The record's inventory, as far as writes have been confirmed.
     ledger: Mutex<HashMap<ObjectId, Item>>,
 }
@@ -79,6 +81,7 @@ impl<'a> Run<'a> {
             unwritten: watch::Sender::new(plan.nodes.len() + plan.commands.nodes.len()),
             failures: watch::Sender::default(),
             health: Mutex::default(),
+            spared: Mutex::default(),
             ledger: Mutex::new(plan.next.inventory.iter().map(|item| (item.id.clone(), item.clone())).collect()),
         }
     }
@@ -189,7 +192,11 @@ impl<'a> Run<'a> {
             return;
         }
         stage.send_replace(Some(Progress::Written));
-        match self.observer.settled(id).await {
+        let settled = tokio::select! {
+            settled = self.observer.settled(id) => settled,
+            never = self.unblock(&self.plan.nodes[index].work) => match never {},
+        };
+        match settled {
             Ok(health) => {
                 if matches!(health.state, State::Degraded | State::Unreported) {
                     self.api.events.warn(&format!("{id}: {}", health.reason));
@@ -259,6 +266,11 @@ impl<'a> Run<'a> {
         locked(&self.ledger).get_mut(id).map(change);
     }
 
+    pub(super) fn spare(&self, id: &ObjectId, why: &str) {
+        self.api.events.warn(&format!("{id} is not deleted: {why}"));
+        locked(&self.spared).insert(id.clone());
+    }
+
     pub(super) fn forget(&self, id: &ObjectId) {
         locked(&self.ledger).remove(id);
     }
@@ -280,7 +292,7 @@ impl<'a> Run<'a> {
         let health = locked(&self.health);
         let objects = writes.chain(removals).map(|(change, stage)| ObjectOutcome {
             object: change.object.clone(),
-            action: change.action,
+            action: if locked(&self.spared).contains(&change.object) { Action::Keep } else { change.action },
             progress: stage.borrow().unwrap_or(Progress::NotStarted),
             health: health.get(&change.object).filter(|_| *stage.borrow() == Some(Progress::Done)).cloned(),
         });

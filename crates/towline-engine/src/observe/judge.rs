@@ -24,6 +24,7 @@ pub(crate) struct Verdict {
     /// The uid whose events explain it where no pod does.
     pub(super) witness: Option<String>,
     pub(super) old_pods_serving: usize,
+    pub(super) blocked_by: Option<BlockingPod>,
     /// When time alone may change this verdict.
     pub(super) recheck: Option<Instant>,
     /// The uid whose events are needed to get any further.
@@ -38,7 +39,15 @@ pub(super) struct Culprit {
 
 impl Verdict {
     pub fn of(health: Health) -> Self {
-        Self { health, culprit: None, witness: None, old_pods_serving: 0, recheck: None, inquire: None }
+        Self {
+            health,
+            culprit: None,
+            witness: None,
+            old_pods_serving: 0,
+            blocked_by: None,
+            recheck: None,
+            inquire: None,
+        }
     }
 
     fn set(&mut self, state: State, reason: String) {
@@ -50,35 +59,51 @@ impl Verdict {
     }
 }
 
+#[derive(Clone)]
+pub(crate) struct BlockingPod {
+    pub name: String,
+    pub uid: String,
+    pub version: String,
+}
+
 /// What our own write left.
 pub(super) struct Wrote {
     at: Instant,
     uid: String,
     status: Value,
-    /// As admitted, since a webhook may rewrite them.
-    images: Vec<(String, Value)>,
+    /// As admitted, since defaults and webhooks rewrite what is declared.
+    template: Value,
 }
 
 impl Wrote {
-    pub fn new(subject: &Subject, reply: &Value) -> Self {
-        let containers = kinds::pod_template(&subject.id, reply).into_iter().flat_map(kinds::containers);
-        let declared = containers.filter(|container| subject.images.contains_key(container["name"].text()));
-        let images = declared.map(|container| (container["name"].text().into(), container["image"].clone())).collect();
-        let status = if kinds::is_built_in(&subject.id.group) { Value::Null } else { reply["status"].clone() };
-        Self { at: Instant::now(), uid: reply.uid().into(), status, images }
+    pub fn new(reply: &Value) -> Self {
+        let (status, template) = (reply["status"].clone(), reply["spec"]["template"].clone());
+        Self { at: Instant::now(), uid: reply.uid().into(), status, template }
     }
 
     /// What shows that the object is no longer the one we wrote, so that its health says nothing about our version.
-    fn overruled(&self, subject: &Subject, object: &Value) -> Option<String> {
+    fn overruled(&self, subject: &Subject, object: &Value) -> Option<&'static str> {
         if object.uid() != self.uid {
-            return Some("somebody else replaced it during the run".into());
+            return Some("somebody else replaced it during the run");
         }
-        let template = kinds::pod_template(&subject.id, object)?;
-        let is_there = |(name, image): &&(String, Value)| {
-            kinds::containers(template).any(|live| live["name"] == **name && live["image"] == *image)
-        };
-        let (name, _) = self.images.iter().find(|wrote| !is_there(wrote))?;
-        Some(format!("somebody else changed the image of container {name} during the run"))
+        let is_ours =
+            subject.pods.is_none() || still_has(&subject.template, &self.template, &object["spec"]["template"]);
+        (!is_ours).then_some("somebody else changed its pod template during the run")
+    }
+}
+
+/// Whether everything that is declared is in `live` as it was admitted. Additions and seeded fields do not count.
+fn still_has(declared: &Value, admitted: &Value, live: &Value) -> bool {
+    fn named<'a>(list: &'a Value, item: &Value) -> &'a Value {
+        list.items().iter().find(|other| other["name"] == item["name"]).unwrap_or(&Value::Null)
+    }
+    match declared {
+        _ if admitted == live => true,
+        Value::Object(map) => map.iter().all(|(key, value)| still_has(value, &admitted[key], &live[key])),
+        Value::Array(items) if items.iter().all(|item| item["name"].is_string()) => {
+            items.iter().all(|item| still_has(item, named(admitted, item), named(live, item)))
+        }
+        _ => false,
     }
 }
 
@@ -307,20 +332,15 @@ impl Judge<'_> {
         let grace = self.patience.failure_grace;
         let is_short =
             self.verdict.health.replicas.map_or(brood.new.is_empty(), |replicas| (running as u64) < replicas.wanted);
-        let blocker = brood
-            .old
-            .iter()
-            .find(|pod| pod.trouble.as_ref().is_some_and(|trouble| trouble.severity >= Severity::Crashing));
-        if let Some(pod) =
-            blocker.filter(|_| self.subject.id.group_kind() == kinds::STATEFUL_SET && brood.leaving.is_empty())
-        {
-            let state =
-                if self.has_lasted(&pod.uid, Phase::Failing, grace) { State::Failed } else { State::Progressing };
+        if let Some(pod) = self.blocking_pod(brood) {
+            let blocking = BlockingPod { name: pod.name.clone(), uid: pod.uid.clone(), version: pod.version.clone() };
+            self.verdict.blocked_by = Some(blocking);
+            let has_failed = self.has_lasted(&pod.uid, Phase::Failing, grace + STEADY);
             let reason = format!(
-                "pod {} of an earlier revision is not ready and blocks the rollout until it is deleted",
+                "pod {} of an earlier revision is broken, and blocks the rollout until it is deleted",
                 pod.name
             );
-            return self.verdict.set(state, reason);
+            return self.verdict.set(if has_failed { State::Failed } else { State::Progressing }, reason);
         }
         let Some(creator) = brood.creator.filter(|_| is_short) else { return };
         self.verdict.witness = Some(creator.into());
@@ -340,6 +360,28 @@ impl Judge<'_> {
             let state = if has_failed { State::Failed } else { State::Progressing };
             self.verdict.set(state, format!("its pods cannot be created: {refusal}"));
         }
+    }
+
+    /// A pod that a StatefulSet is meant to replace, and will wait for in vain.
+    fn blocking_pod<'p>(&self, brood: &Brood<'p>) -> Option<&'p Pod> {
+        let strategy = &self.object["spec"]["updateStrategy"];
+        if self.subject.id.group_kind() != kinds::STATEFUL_SET
+            || strategy["type"] == "OnDelete"
+            || !brood.leaving.is_empty()
+        {
+            return None;
+        }
+        brood.old.iter().copied().find(|pod| {
+            let ordinal = pod.name.rsplit('-').next().and_then(|ordinal| ordinal.parse::<u64>().ok());
+            let first_updated =
+                self.object["spec"]["ordinals"]["start"].count() + strategy["rollingUpdate"]["partition"].count();
+            // A pod of the last complete revision may only be recovering; one of a revision in between never served.
+            let is_in_between = self.object["status"]["currentRevision"] != *pod.revision
+                || self.object["status"]["currentRevision"] == self.object["status"]["updateRevision"];
+            let is_broken =
+                pod.trouble.as_ref().is_some_and(|trouble| is_in_between || trouble.severity >= Severity::Crashing);
+            is_broken && ordinal >= Some(first_updated)
+        })
     }
 
     /// The events of something that has been waiting for the whole grace.

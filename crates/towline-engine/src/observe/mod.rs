@@ -6,18 +6,18 @@ mod judge;
 mod pods;
 mod report;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use serde_json::Value;
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::{Instant, sleep_until};
 use towline_render::{ObjectId, Policy, ReadyRule, Role, Settings};
 
 use self::cache::Cache;
 use self::feed::{Content, Feed, Feeds};
-pub(crate) use self::judge::Verdict;
+pub(crate) use self::judge::{BlockingPod, Verdict};
 use self::judge::{Clues, Memory, Wrote};
 use crate::Event;
 use crate::app::AppId;
@@ -33,8 +33,8 @@ pub(crate) struct Subject {
     pub policy: Policy,
     /// What selects its pods, for a kind that has some.
     pods: Option<Selector>,
-    /// The images that the app declares, by container.
-    images: BTreeMap<String, String>,
+    /// Its pod template as the app declares it.
+    template: Value,
 }
 
 impl Subject {
@@ -51,12 +51,10 @@ impl Subject {
             has_status: collection.resource.has_status,
             ..Default::default()
         };
-        let images = kinds::pod_template(&id, object).into_iter().flat_map(kinds::containers);
-        let images =
-            images.filter_map(|container| Some((container["name"].text().into(), container["image"].as_str()?.into())));
+
         health::has_rule(&id, object, context).then(|| Self {
             pods: pods::selector(&id, object),
-            images: images.collect(),
+            template: object["spec"]["template"].clone(),
             id,
             collection: collection.clone(),
             policy,
@@ -93,6 +91,7 @@ struct Watched {
     /// Started on first use, since a new kind cannot be listed before its CRD is established.
     feeds: Vec<(Collection, Filter, Content)>,
     memory: Mutex<Memory>,
+    blocked_by: watch::Sender<Option<BlockingPod>>,
 }
 
 /// Dropping it ends all watches.
@@ -117,7 +116,10 @@ impl Observer {
                 Filter::name(&subject.id.name)
             };
             feeds.insert(0, (subject.collection.clone(), filter, Content::Objects));
-            (subject.id.clone(), Watched { subject, feeds, memory: Mutex::default() })
+            (
+                subject.id.clone(),
+                Watched { subject, feeds, memory: Mutex::default(), blocked_by: watch::Sender::default() },
+            )
         });
         let cache = Arc::<Mutex<Cache>>::default();
         Self {
@@ -154,7 +156,7 @@ impl Observer {
     /// From here on, only this version of the object or a later one counts.
     pub fn wrote(&self, id: &ObjectId, reply: Value) {
         if let Some(watched) = self.watched.get(id) {
-            lock(&watched.memory).wrote = Some(Wrote::new(&watched.subject, &reply));
+            lock(&watched.memory).wrote = Some(Wrote::new(&reply));
             lock(&self.cache).put_object(id.clone(), reply);
         }
     }
@@ -200,6 +202,7 @@ impl Observer {
                     .events
                     .emit(Event::Health { object: id.clone(), health: Health { reason, ..verdict.health.clone() } });
             }
+            watched.blocked_by.send_replace(verdict.blocked_by.clone());
             match verdict.health.state {
                 State::Failed | State::Missing => return Err(self.explain(id, verdict, "").await),
                 state if state.is_settled() => return Ok(verdict.health),
@@ -213,6 +216,14 @@ impl Observer {
             }
             self.wait(&changed, &self.feeds_of(id), verdict.recheck).await.map_err(failed)?;
         }
+    }
+
+    /// Waits until a broken pod of an earlier revision, other than these, holds up a StatefulSet that is being waited for.
+    pub async fn blocking_pod(&self, id: &ObjectId, except: &BTreeSet<String>) -> Option<BlockingPod> {
+        let blocked_by = &self.watched.get(id)?.blocked_by;
+        let is_new = |pod: &Option<BlockingPod>| pod.as_ref().is_some_and(|pod| !except.contains(&pod.name));
+        blocked_by.subscribe().wait_for(is_new).await.ok()?;
+        blocked_by.send_replace(None)
     }
 
     /// Waits until the object with this uid no longer exists. `lingering` is what was last seen of it.

@@ -26,7 +26,7 @@ pub(super) struct Pod {
     pub owner_name: String,
     owned_by_replica_set: bool,
     /// A StatefulSet's or DaemonSet's name for the template that it was made from.
-    revision: String,
+    pub revision: String,
     pub is_terminating: bool,
     pub has_ended: bool,
     pub finalizers: Vec<String>,

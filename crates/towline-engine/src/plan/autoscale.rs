@@ -99,8 +99,10 @@ impl Autoscalers {
                 owners(&live)
                     .any(|owner| owner.subresource() == "scale" && owner.manager() == "kube-controller-manager")
             };
-            let unseen = (is_hidden && is_scalable(desired) && live(desired).is_some_and(is_scaled))
-                .then(|| "an autoscaler that this account cannot list".into());
+            let was_autoscaled = desired.item.as_ref().is_some_and(|item| item.autoscaled);
+            let unseen =
+                (is_hidden && is_scalable(desired) && (was_autoscaled || live(desired).is_some_and(is_scaled)))
+                    .then(|| "an autoscaler that this account cannot list".into());
             if let Some(autoscaler) = by_target.get(&key(&desired.id)).cloned().or(unseen) {
                 desired.leave_replicas_to(autoscaler);
             }

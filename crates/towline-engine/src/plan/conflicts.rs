@@ -96,12 +96,7 @@ pub(super) fn settle(
     for contest in contests.iter().filter(|contest| !contest.is_nominal) {
         let was_autoscaled = desired.item.as_ref().is_some_and(|item| item.autoscaled)
             || matches!(&*contest.owner, "kube-controller-manager" | "horizontal-pod-autoscaler" | "keda");
-        if contest.is_through_scale && was_autoscaled {
-            decision
-                .change
-                .notes
-                .push(Note::remark("no autoscaler targets it any more, so the replica count is taken back"));
-        } else {
+        if !(contest.is_through_scale && was_autoscaled) {
             found.push(conflict(&contest.field, contest.path.as_ref(), &contest.owner));
         }
     }

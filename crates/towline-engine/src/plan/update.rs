@@ -91,7 +91,7 @@ impl Planner<'_> {
             decision.change.notes.push(Note::Seeded { fields: seeds });
         }
         decision.change.notes.extend(conflicts::hand_added(self.terms, desired, live, &predicted));
-        self.check_pause(live, &predicted, &mut decision);
+        self.check_effects(live, &predicted, &mut decision);
         if !differs && !attempt.changes_owners {
             decision.change.action = Action::Unchanged;
             return Ok((decision, false));
@@ -270,12 +270,13 @@ impl Planner<'_> {
                 let mut last_applied: Value =
                     serde_json::from_str(live.annotation(kinds::LAST_APPLIED).unwrap_or_default()).unwrap_or_default();
                 desired.ceded.iter().for_each(|path| path.remove(&mut last_applied));
-                // Without that annotation, only `managedFields` knows what an earlier server-side apply declared.
-                let start = if last_applied.is_null() {
-                    self.estimate(live, &desired.payload, &Handover::default())
-                } else {
-                    live.clone()
-                };
+                // The annotation does not know what we wrote by another method, or without saving it.
+                let fold = last_applied.is_null().then(|| desired.manager.clone()).into_iter().collect();
+                let handover = Handover { fold, cede: desired.ceded.clone(), ..Handover::default() };
+                let is_annotated_alone =
+                    !last_applied.is_null() && !owners(live).any(|owner| owner.is_applier(&desired.manager));
+                let start =
+                    if is_annotated_alone { live.clone() } else { self.estimate(live, &desired.payload, &handover) };
                 with_last_applied(merge::three_way(&last_applied, &desired.payload, &start), &desired.payload)
             }
             _ => {
@@ -326,7 +327,10 @@ impl Planner<'_> {
             contests.retain(|contest| !DEPLOY_TOOLS.contains(&contest.owner.as_str()));
         }
         let steps = vec![Step::Update(result.clone().into())];
-        Ok(Attempt { answer, estimate: result, contests, collisions: Vec::new(), steps, changes_owners: false })
+        // For classic kubectl, that annotation is what ownership is.
+        let declared = |object: &Value| serde_json::from_str::<Value>(object.annotation(kinds::LAST_APPLIED)?).ok();
+        let changes_owners = declared(live).is_some_and(|before| Some(before) != declared(&result));
+        Ok(Attempt { answer, estimate: result, contests, collisions: Vec::new(), steps, changes_owners })
     }
 
     /// The server keeps `clusterIP: None` without a word when a payload stops declaring it.
@@ -340,8 +344,26 @@ impl Planner<'_> {
             && desired.creation()["spec"]["clusterIPs"].is_null()
     }
 
-    fn check_pause(self, live: &Value, predicted: &Value, decision: &mut Decision) {
+    /// What a valid update would set off, or fail to.
+    fn check_effects(self, live: &Value, predicted: &Value, decision: &mut Decision) {
         let desired = self.desired;
+        let (replicas, new_replicas) = (live["spec"]["replicas"].count(), predicted["spec"]["replicas"].count());
+        if replicas != new_replicas
+            && desired.autoscaler.is_none()
+            && desired.item.as_ref().is_some_and(|item| item.autoscaled)
+        {
+            decision
+                .change
+                .notes
+                .push(Note::remark("no autoscaler targets it any more, so the replica count is taken back"));
+        }
+        let drops_claims = predicted["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete"
+            && !predicted["spec"]["volumeClaimTemplates"].items().is_empty();
+        if drops_claims && new_replicas < replicas && !self.terms.options.allow_data_loss.covers(&desired.id) {
+            let message =
+                format!("{} would delete claims by scaling down from {replicas} to {new_replicas}", desired.id);
+            decision.blockers.push(desired.blocker(Obstacle::DataLoss, Diagnostic::new(message)));
+        }
         let is_paused = desired.id.group_kind() == kinds::DEPLOYMENT && predicted["spec"]["paused"] == true;
         if is_paused
             && desired.payload["spec"]["paused"] != true

@@ -47,6 +47,13 @@ pub(super) fn normalise(object: &mut Value, findings: &mut Findings) {
                 remove(object, labels, &["controller-uid", "batch.kubernetes.io/controller-uid"]);
             }
         }
+        // A controller fills these in; declared, each apply would empty them again.
+        "ClusterRole" if object["aggregationRule"].is_object() => remove(object, "", &["rules"]),
+        "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration" => {
+            items(object, "/webhooks").for_each(|webhook| drop_placeholder_certificate(webhook, "/clientConfig"));
+        }
+        "CustomResourceDefinition" => drop_placeholder_certificate(object, "/spec/conversion/webhook/clientConfig"),
+        "APIService" => drop_placeholder_certificate(object, "/spec"),
         "StatefulSet" => {
             items(object, "/spec/volumeClaimTemplates").for_each(|claim| remove(claim, "", &["status"]));
         }
@@ -63,6 +70,13 @@ fn remove(object: &mut Value, pointer: &str, keys: &[&str]) {
 
 fn items<'a>(object: &'a mut Value, pointer: &str) -> impl Iterator<Item = &'a mut Value> {
     object.pointer_mut(pointer).and_then(Value::as_array_mut).into_iter().flatten()
+}
+
+/// Generators write nothing or a lone newline where a certificate is to be injected.
+fn drop_placeholder_certificate(object: &mut Value, pointer: &str) {
+    if object.pointer(pointer).is_some_and(|holder| matches!(holder["caBundle"].as_str(), Some("" | "Cg=="))) {
+        remove(object, pointer, &["caBundle"]);
+    }
 }
 
 fn drop_nulls(value: &mut Value) {

@@ -15,8 +15,8 @@ const NAME_WIDTH: usize = 30;
 
 pub(super) struct Progress {
     live: Option<Live>,
-    /// The objects that this run has touched or has had to wait for.
-    of_interest: Mutex<std::collections::HashSet<ObjectId>>,
+    /// The objects that this run has touched or has had to wait for, each with the reason last printed.
+    of_interest: Mutex<HashMap<ObjectId, String>>,
 }
 
 struct Live {
@@ -94,7 +94,7 @@ impl Ui {
                 None => {}
             },
             Event::Done { object, action } => {
-                locked(&progress.of_interest).insert(object.clone());
+                locked(&progress.of_interest).insert(object.clone(), String::new());
                 progress.live.iter().for_each(|live| live.hide(object));
                 if progress.live.is_none() || *action == Action::Delete {
                     let (colour, sign, _) = super::plan::action_style(*action);
@@ -104,13 +104,13 @@ impl Ui {
             Event::Health { object, health: Health { state, reason, .. } } => {
                 let is_waiting = matches!(state, State::Progressing | State::Draining);
                 let mut of_interest = locked(&progress.of_interest);
-                if *state != State::Ready {
-                    of_interest.insert(object.clone());
-                }
+                let is_news = (*state != State::Ready || of_interest.contains_key(object) || self.verbose())
+                    && of_interest.insert(object.clone(), format!("{state:?}{reason}"))
+                        != Some(format!("{state:?}{reason}"));
                 progress.live.iter().filter(|_| !is_waiting).for_each(|live| live.hide(object));
                 match (&progress.live, state_style(*state)) {
                     (Some(live), _) if is_waiting => live.show(object, &column(object), reason),
-                    _ if !of_interest.contains(object) && !self.verbose() => {}
+                    _ if !is_news => {}
                     (_, (colour, sign, _)) => line(colour, sign, object, reason),
                 }
             }

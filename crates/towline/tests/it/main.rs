@@ -4,5 +4,9 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod harness;
+mod manifests;
 
+mod deliver;
+mod recovery;
 mod sandbox;
+mod sharing;

@@ -90,14 +90,20 @@ impl Client {
 
     /// `media` is the type of the body, or without a body the type to accept.
     pub async fn open(&self, method: &str, path: &str, media: &str, body: Option<&Value>) -> Response<Incoming> {
-        let request = Request::builder()
-            .method(method)
-            .uri(format!("{}{path}", self.access.server))
-            .header("authorization", format!("Bearer {}", self.access.token))
-            .header("user-agent", "test")
-            .header(if body.is_some() { "content-type" } else { "accept" }, media)
-            .body(Full::from(body.map(Value::to_string).unwrap_or_default()));
-        self.send(request.unwrap()).await.unwrap()
+        let request = || {
+            Request::builder()
+                .method(method)
+                .uri(format!("{}{path}", self.access.server))
+                .header("authorization", format!("Bearer {}", self.access.token))
+                .header("user-agent", "test")
+                .header(if body.is_some() { "content-type" } else { "accept" }, media)
+                .body(Full::from(body.map(Value::to_string).unwrap_or_default()))
+        };
+        match self.send(request().unwrap()).await {
+            // The server was closing the shared connection, and has not looked at the request.
+            Err(error) if format!("{error:?}").contains("GoAway") => self.send(request().unwrap()).await.unwrap(),
+            result => result.unwrap(),
+        }
     }
 
     /// A reply that is not JSON comes back as a string.

@@ -14,6 +14,7 @@ mod proxy_tests;
 mod recorder;
 mod run;
 mod scene;
+mod shorthands;
 
 pub use objects::Objects;
 pub use proxy::{Fault, Proxy, Seen};

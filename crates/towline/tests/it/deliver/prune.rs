@@ -1,0 +1,209 @@
+use serde_json::json;
+
+use crate::harness::{Fault, Scene};
+use crate::manifests::*;
+
+#[test]
+fn a_new_api_version_is_the_same_object() {
+    let app = Scene::new("version");
+    let web = deployment("web", "web:1");
+    app.converge(&[&web, &autoscaler("web").with("apiVersion", "autoscaling/v1")], &[]);
+    let before = uid(&app.get("HorizontalPodAutoscaler/web"));
+    app.converge(&[&web, &autoscaler("web").with("spec/maxReplicas", 5)], &[]).never_says("delete");
+    let after = app.get("HorizontalPodAutoscaler/web");
+    assert_eq!((uid(&after), &after["spec"]["maxReplicas"]), (before, &json!(5)));
+}
+
+#[test]
+fn an_object_that_moves_to_another_api_group_is_not_deleted() {
+    let app = Scene::new("group");
+    let about = json!({"kind": "Pod", "name": "x", "namespace": app.namespace});
+    let event = |api_version| {
+        object(api_version, "Event", "note")
+            .with("eventTime", "2026-01-01T00:00:00.000000Z")
+            .with("action", "a")
+            .with("reason", "r")
+            .with("type", "Normal")
+            .with("reportingInstance", "i")
+    };
+    app.apply(&yaml(&[&event("v1").with("involvedObject", about.clone()).with("reportingComponent", "example.com/c")]))
+        .succeeds();
+    let before = uid(&app.get("Event/note"));
+    app.apply(&yaml(&[&event("events.k8s.io/v1")
+        .with("regarding", about)
+        .with("reportingController", "example.com/c")]))
+        .succeeds();
+    assert_eq!(uid(&app.get("Event/note")), before);
+}
+
+#[test]
+fn only_what_the_record_lists_and_still_carries_our_labels_is_pruned() {
+    let app = Scene::new("only-ours");
+    let [stays, goes, unlabelled, taken] = ["stays", "goes", "unlabelled", "taken"].map(|name| config(name, json!({})));
+    app.converge(&[&stays, &goes, &unlabelled, &taken], &[]);
+    app.create(&yaml(&[
+        &config("copy", json!({})).with("metadata/labels", json!({"towline/app": "test", "towline/home": "$NS"}))
+    ]));
+    app.edit("ConfigMap/unlabelled", "kubectl-label", json!({"metadata": {"labels": null}}));
+    app.edit("ConfigMap/taken", "kubectl-label", json!({"metadata": {"labels": {"towline/home": "elsewhere"}}}));
+    app.converge(&[&stays], &[])
+        .says("ConfigMap/taken now belongs to app elsewhere/test")
+        .says("ConfigMap/unlabelled no longer carries");
+    app.on_app(&["delete", "-y"]).succeeds();
+    assert_eq!(app.names("ConfigMap"), ["copy", "taken", "unlabelled"]);
+}
+
+#[test]
+fn what_changes_between_plan_and_prune_is_spared() {
+    let app = Scene::new("late");
+    let [stays, swapped, marked] = ["stays", "swapped", "marked"].map(|name| config(name, json!({})));
+    app.converge(&[&stays, &swapped, &marked], &[]);
+    let objects = app.objects();
+    let proxy = app.proxy(move |request| {
+        if request.is_write() && request.path.ends_with("/swapped") {
+            objects.delete("ConfigMap/swapped");
+            objects.create(&yaml(&[&swapped]));
+        } else if request.is_write() && request.path.ends_with("/marked") {
+            objects.edit(
+                "ConfigMap/marked",
+                "kubectl-annotate",
+                json!({"metadata": {"annotations": {"towline/keep": "true"}}}),
+            );
+        }
+        Fault::Pass
+    });
+    app.apply_with(&yaml(&[&stays]), &["--kubeconfig", proxy.kubeconfig()]).succeeds().never_says("2 deleted");
+    assert_eq!(app.names("ConfigMap"), ["marked", "stays", "swapped"]);
+    let deletes = proxy.requests().into_iter().filter(|request| request.method == "DELETE");
+    assert!(
+        deletes
+            .map(|request| request.json())
+            .all(|options| options["preconditions"]["uid"].is_string() && options["propagationPolicy"].is_string())
+    );
+}
+
+#[test]
+fn data_stays_without_consent_and_comes_back_without_adoption() {
+    let app = Scene::new("data");
+    let extra = format!("{}-extra", app.namespace);
+    let volume = object("v1", "PersistentVolume", &extra).with("spec", json!({"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "storageClassName": "none", "hostPath": {"path": "/x"}}));
+    let cascading = stateful_set("db", "db:1")
+        .with("spec/volumeClaimTemplates", json!([claim("data", "1Gi")]))
+        .with("spec/persistentVolumeClaimRetentionPolicy/whenDeleted", "Delete");
+    let (data, namespace, definition, flags) = (
+        claim("data", "1Gi"),
+        object("v1", "Namespace", &extra),
+        widget_definition(&app.namespace, &[]),
+        config("flags", json!({})),
+    );
+    let all = [&data, &volume, &namespace, &definition, &cascading, &flags];
+    app.converge(&all, &[]);
+    let before = uid(&app.get("PersistentVolumeClaim/data"));
+    app.converge(&[&flags], &[])
+        .says("5 kept")
+        .says("--allow-data-loss=PersistentVolumeClaim/data")
+        .says("its claims would be deleted with it");
+    app.converge(&all, &[]).says("6 unchanged");
+    app.on_app(&["delete", "-y"]).succeeds().says("1 deleted, 5 kept");
+    assert_eq!(uid(&app.get("PersistentVolumeClaim/data")), before);
+    app.on_app(&["delete", "-y", "--allow-data-loss="]).exits(2);
+    app.on_app(&["delete", "-y", "--allow-data-loss=PersistentVolumeClaim/data"]).succeeds().says("1 deleted, 4 kept");
+    app.on_app(&["delete", "-y", "--allow-data-loss"]).succeeds().says("4 deleted");
+    assert!(app.find(&format!("Namespace/{extra}")).is_none() && app.names("Secret").is_empty());
+}
+
+#[test]
+fn a_keep_mark_holds_against_any_consent() {
+    let app = Scene::new("keep");
+    let ours = config("ours", json!({})).annotated("towline/keep", "true");
+    let helms = config("helms", json!({})).annotated("helm.sh/resource-policy", "keep");
+    app.converge(&[&ours, &helms, &object("v1", "Namespace", &app.namespace)], &["--adopt"]);
+    app.on_app(&["delete", "-y", "--allow-data-loss"]).succeeds().says("3 kept").says("it still holds ConfigMap/");
+    assert_eq!(app.names("ConfigMap"), ["helms", "ours"]);
+}
+
+#[test]
+fn a_namespace_or_definition_that_is_still_in_use_is_never_pruned() {
+    let app = Scene::new("in-use");
+    let extra = format!("{}-extra", app.namespace);
+    let (namespace, definition) = (object("v1", "Namespace", &extra), widget_definition(&app.namespace, &[]));
+    let (inside, one, flags) = (
+        config("inside", json!({})).with("metadata/namespace", &*extra),
+        widget(&app.namespace, json!({})),
+        config("flags", json!({})),
+    );
+    app.converge(&[&namespace, &definition, &inside, &one, &flags], &[]);
+    app.converge(&[&inside, &one, &flags], &["--allow-data-loss"])
+        .says("it still holds ConfigMap/inside")
+        .says("it still holds Widget/one");
+    app.write("other.yaml", &yaml(&[&one]));
+    app.towline(&["apply", "-y", "-f", "other.yaml", "--app", "other", "-n", &extra]).succeeds();
+    app.converge(&[&flags], &["--allow-data-loss"])
+        .says(&format!("app {extra}/other still uses it"))
+        .says("2 deleted, 2 kept");
+    app.towline(&["delete", "-y", "--app", "other", "-n", &extra]).succeeds();
+    app.converge(&[&flags], &["--allow-data-loss"]).says("2 deleted");
+}
+
+#[test]
+fn a_resource_that_owns_claims_is_data() {
+    let app = Scene::new("owner");
+    let definition = widget_definition(&app.namespace, &[]);
+    app.converge(&[&definition, &widget(&app.namespace, json!({}))], &[]);
+    let owner = app.get(&format!("Widget.{}.test/one", app.namespace));
+    let reference = json!([{"apiVersion": owner["apiVersion"], "kind": "Widget", "name": "one", "uid": uid(&owner)}]);
+    app.create(&yaml(&[&claim("made", "1Gi").with("metadata/ownerReferences", reference)]));
+    app.converge(&[&definition], &[]).says("its claim made would be deleted with it").says("1 kept");
+}
+
+#[test]
+fn the_home_namespace_goes_last_and_only_with_consent() {
+    let app = Scene::without_namespace("home");
+    let (home, flags) = (object("v1", "Namespace", &app.namespace), config("flags", json!({})));
+    app.converge(&[&home, &flags], &[]);
+    app.converge(&[&flags], &["--allow-data-loss"]).says("it holds the app's record");
+    app.on_app(&["delete", "-y", "--allow-data-loss"]).succeeds().says("2 deleted");
+    assert!(app.find(&format!("Namespace/{}", app.namespace)).is_none());
+}
+
+#[test]
+fn a_failed_read_is_never_taken_for_absence() {
+    let app = Scene::new("unread");
+    let (flags, db) = (config("flags", json!({})), service("db"));
+    app.converge(&[&flags, &db], &[]);
+    for code in [403, 404, 500] {
+        let proxy = app.proxy(move |request| {
+            if request.path.contains("/services") { Fault::Status { code, retry_after: None } } else { Fault::Pass }
+        });
+        app.apply_with(&yaml(&[&flags]), &["--kubeconfig", proxy.kubeconfig(), "--timeout", "3s"])
+            .exits(1)
+            .says("Service/db");
+        assert!(!proxy.requests().iter().any(|request| request.is_write()));
+    }
+    app.converge(&[&flags], &[]).says("1 deleted");
+}
+
+#[test]
+fn deletion_goes_in_reverse_names_a_stuck_finalizer_and_reports_every_refusal() {
+    let app = Scene::new("reverse");
+    let web = deployment("web", "web:1")
+        .with("metadata/finalizers", json!(["example.com/stuck"]))
+        .container("envFrom", json!([{"configMapRef": {"name": "flags"}}]));
+    app.converge(&[&web, &config("flags", json!({})), &service("one"), &service("two"), &service("three")], &[]);
+    let is_refused = |path: &str| path.ends_with("/one") || path.ends_with("/two");
+    let proxy = app.proxy(move |request| {
+        if request.is_write() && is_refused(&request.path) {
+            Fault::Status { code: 403, retry_after: None }
+        } else {
+            Fault::Pass
+        }
+    });
+    let run = app.on_app(&["delete", "-y", "--timeout", "6s", "--kubeconfig", proxy.kubeconfig()]).exits(1);
+    run.says("cannot delete Service/one").says("cannot delete Service/two").says("held by finalizer example.com/stuck");
+    assert_eq!(
+        (app.names("ConfigMap"), app.names("Service")),
+        (vec!["flags".into()], vec!["one".into(), "two".into()])
+    );
+    app.edit("Deployment/web", "test", json!({"metadata": {"finalizers": null}}));
+    app.on_app(&["delete", "-y"]).succeeds().says("3 deleted");
+}

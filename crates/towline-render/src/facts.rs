@@ -10,7 +10,7 @@ use serde_json::Value;
 pub enum Need {
     /// Fill [`Facts::minor_version`].
     ServerVersion,
-    /// Fill [`Facts::served`].
+    /// Fill [`Facts::served`]. It is asked for only where no version can be assumed, but helps wherever it is known.
     ServedKinds,
     /// Read this object into [`Facts::objects`].
     Object(ObjectRef),

@@ -1,6 +1,8 @@
 //! An app as loaded from its files, and the way from there to a [`Bundle`].
 
 mod assemble;
+#[cfg(test)]
+mod boutique_tests;
 mod explain;
 mod imports;
 mod load;

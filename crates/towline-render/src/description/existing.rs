@@ -29,8 +29,8 @@ impl<'a> Outside<'a> {
     }
 
     /// The API versions under which a kind is served, or `None` without a cluster.
-    pub fn versions(&mut self, kind: &str) -> Option<Vec<&'a str>> {
-        let served = self.note(self.facts.served.as_ref(), Need::ServedKinds)?;
+    pub fn versions_if_known(&self, kind: &str) -> Option<Vec<&'a str>> {
+        let served = self.facts.served.as_ref()?;
         Some(served.iter().filter_map(|entry| entry.strip_suffix(kind)?.strip_suffix('/')).collect())
     }
 
@@ -46,7 +46,9 @@ impl<'a> Outside<'a> {
         let api_version = match foreign.api_version.as_deref().or(kinds::api_version(&kind)) {
             Some(version) => version,
             None => {
-                let Some(versions) = self.versions(&kind) else { return Ok(None) };
+                let Some(versions) = self.note(self.versions_if_known(&kind), Need::ServedKinds) else {
+                    return Ok(None);
+                };
                 let group = |version: &str| version.split_once('/').map(|(group, _)| group.to_owned());
                 let stability = |version: &&str| ["alpha", "beta"].map(|stage| version.contains(stage));
                 match versions.iter().copied().rev().min_by_key(stability) {

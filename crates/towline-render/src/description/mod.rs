@@ -8,6 +8,8 @@ pub mod existing;
 pub mod inputs;
 pub mod keys;
 pub mod layers;
+#[cfg(test)]
+mod manual;
 pub mod references;
 pub mod scalars;
 pub mod schema;

@@ -212,7 +212,10 @@ impl<'a> Generator<'a> {
                 .filter(|version| version["served"] == true)
                 .filter_map(|version| Some(format!("{group}/{}", version["name"].as_str()?)))
                 .collect(),
-            None => self.outside.versions(kind).map_or(wanted.clone(), |all| all.into_iter().map(Into::into).collect()),
+            None => self
+                .outside
+                .versions_if_known(kind)
+                .map_or(wanted.clone(), |all| all.into_iter().map(Into::into).collect()),
         };
         wanted.into_iter().find(|version| served.contains(version)).ok_or_else(|| {
             Diagnostic::new(format!("the cluster does not serve {kind} of {group}")).hint(format!("install {install}"))

@@ -13,6 +13,16 @@ fn with_env(names: &str) -> Value {
 }
 
 #[test]
+fn strategic_merge_gives_what_kubectl_gave() {
+    let table = yaml(include_str!("kubectl_results.yaml"));
+    for case in table["cases"].as_array().unwrap() {
+        let mut object = table["objects"][case["object"].as_str().unwrap()].clone();
+        strategic(&mut object, &case["patch"]).unwrap();
+        assert_eq!(object.pointer(case["at"].as_str().unwrap()), Some(&case["result"]), "{}", case["patch"]);
+    }
+}
+
+#[test]
 fn a_custom_kind_has_its_lists_replaced() {
     let mut base = yaml("{apiVersion: x.io/v1, kind: Service, spec: {ports: [{port: 1}], a: 1, b: 2}}");
     strategic(&mut base, &yaml("spec: {ports: [{port: 2}], a: null}")).unwrap();

@@ -8,6 +8,7 @@ inputs:
   tag: {default: "1.0", remember: true, about: The version of the shop's own images}
   domain: {default: shop.example.com, about: The public host name}
   dbPassword: {default: only-for-the-sandbox, secret: true}
+  tls: {default: false, type: boolean, about: Add a route with TLS. It needs the Gateway API and cert-manager}
 
 env:
   LOG_LEVEL: info
@@ -59,3 +60,14 @@ workloads:
 secrets:
   db-login:
     values: {password: "${dbPassword}"}
+
+certificates:
+  shop: {enabled: "${tls}", issuer: sandbox, dnsNames: ["${domain}"]}
+
+routes:
+  shop:
+    enabled: ${tls}
+    gateway: {class: sandbox}
+    hosts: ["${domain}"]
+    certificate: shop
+    rules: [{to: [web]}]

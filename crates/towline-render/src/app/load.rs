@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::description::decode::{Decode, Decoder};
+use crate::description::decode::{Decode, Decoder, Keys};
 use crate::description::inputs::{self, Inputs};
 use crate::description::keys::File;
 use crate::description::layers::{self, Layered};
@@ -171,7 +171,6 @@ fn description_in(folder: &Path) -> Option<PathBuf> {
 
 /// A file is a description if it is named like one, or is one map with a description's keys and no `kind`.
 fn as_description(source: &Arc<Source>) -> Result<Option<Node>, Error> {
-    const TELLING: [&str; 4] = ["app", "workloads", "manifests", "include"];
     if FILE_NAMES.iter().any(|name| source.path.ends_with(name)) {
         return Ok(Some(layers::single_map(yaml::read(source, Dialect::Description)?, source)?));
     }
@@ -180,7 +179,12 @@ fn as_description(source: &Arc<Source>) -> Result<Option<Node>, Error> {
         return Ok(None);
     }
     let copy = Source::decode(&source.path, source.text.as_bytes())?;
-    let is_telling = |node: &Node| node.get("kind").is_none() && TELLING.iter().any(|key| node.get(key).is_some());
+    let mut keys = Vec::new();
+    File::names(&mut keys);
+    let is_telling = |node: &Node| {
+        ["apiVersion", "kind", "metadata"].iter().all(|key| node.get(key).is_none())
+            && keys.iter().any(|key| node.get(key).is_some())
+    };
     match yaml::read(&copy, Dialect::Description) {
         Ok(documents) if documents.first().is_some_and(is_telling) => Ok(Some(layers::single_map(documents, &copy)?)),
         _ => Ok(None),

@@ -94,3 +94,16 @@ fn takes(schema: &Value, root: &Value, sections: &mut IndexSet<String>) -> Strin
 fn grouped(words: &str) -> String {
     if words.contains(" or ") { format!("({words})") } else { words.into() }
 }
+
+#[test]
+fn every_description_in_the_manual_renders() {
+    for page in ["README", "variants", "workloads", "traffic", "transforms"] {
+        let text = std::fs::read_to_string(repository().join(format!("docs/description/{page}.md"))).unwrap();
+        let blocks: Vec<_> = text.split("```yaml").skip(1).filter_map(|rest| rest.split("```").next()).collect();
+        assert!(!blocks.is_empty(), "{page}");
+        for block in blocks {
+            let bundle = crate::testing::describe(block).unwrap_or_else(|error| panic!("{page}: {error}"));
+            assert_eq!(bundle.warnings, [], "{page}");
+        }
+    }
+}

@@ -49,5 +49,9 @@ fn list(last: &[Value], declared: &[Value], live: &[Value], key: Key, field: &Fi
         .map(|item| merge(&find(last, item).unwrap_or_default(), item, &find(live, item).unwrap_or_default(), field))
         .collect();
     merged.extend(live.iter().filter(|item| find(declared, item).is_none() && find(last, item).is_none()).cloned());
-    arrange(merged, declared, live, key)
+    // kubectl orders by the live list after editing it in place, where new entries fill the room of deleted ones.
+    let kept = live.iter().filter(|item| find(declared, item).is_some() || find(last, item).is_none());
+    let added = declared.iter().filter(|item| find(live, item).is_none());
+    let before: Vec<_> = kept.chain(added).take(live.len()).cloned().collect();
+    arrange(merged, declared, &before, key)
 }

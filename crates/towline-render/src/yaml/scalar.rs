@@ -34,6 +34,14 @@ fn number(word: &str) -> Option<Number> {
     if !word.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '+' | '-' | '.')) {
         return None;
     }
+    // After a leading dot, kubectl allows an underscore only between digits.
+    let is_digit = |c: char| c.is_ascii_digit();
+    let parts: Vec<_> = word.split('_').collect();
+    if word.starts_with('.')
+        && !parts.array_windows().all(|[before, after]| before.ends_with(is_digit) && after.starts_with(is_digit))
+    {
+        return None;
+    }
     let plain = word.replace('_', "");
     integer(&plain).or_else(|| float(&plain))
 }

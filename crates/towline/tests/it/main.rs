@@ -7,6 +7,8 @@ mod harness;
 mod manifests;
 
 mod deliver;
+mod examples;
+mod like_kubectl;
 mod recovery;
 mod sandbox;
 mod sharing;

@@ -7,6 +7,7 @@ mod app;
 mod cluster;
 mod deliver;
 mod digest;
+mod direct;
 mod error;
 mod event;
 mod facts;
@@ -24,10 +25,14 @@ mod session;
 pub use app::AppId;
 pub use cluster::{Cause, Cluster, Connection, Refusal, RequestError};
 pub use deliver::{Failure, Halt, ObjectOutcome, Outcome, Progress};
+pub use direct::{Handle, Objects, Reference, kind};
 pub use error::Error;
 pub use event::Event;
 pub use health::{Health, Replicas, State};
-pub use operate::{CommandOutcome, Pod, Streams};
+pub use operate::{
+    Adjusted, CommandOutcome, Forward, Forwarded, JobOutcome, JobResult, LogLine, LogOptions, Pod, PortSpec, Streams,
+    Task,
+};
 pub use plan::{
     Action, Blocker, Change, ClusterInfo, Conflict, Note, Obstacle, Plan, PlannedInput, SavedPlan, Summary, select,
     without_secrets,
@@ -37,3 +42,6 @@ pub use record::{Counts, Hold, Revision, RevisionResult, Verb};
 pub use request::{Consent, DeliverOptions, Intent, PlanOptions, Source};
 pub use session::{AppSummary, History, ObjectStatus, Session, Status};
 pub use tokio_util::sync::CancellationToken;
+
+#[cfg(test)]
+mod thread_safety;

@@ -2,7 +2,7 @@
 
 use crate::args::{Format, GlobalArgs};
 use crate::commands::{
-    apply, completions, create, delete, graph, history, hold, list, man, plan, recreate, render, rollback, sandbox,
+    apply, scale, restart, run, logs, exec, shell, forward, endpoints, completions, create, delete, graph, history, hold, list, man, plan, recreate, render, rollback, sandbox,
     status, unlock,
 };
 use crate::context::Context;
@@ -39,6 +39,14 @@ pub enum Command {
     List(list::ListArgs),
     Hold(hold::HoldArgs),
     Unlock(unlock::UnlockArgs),
+    Scale(scale::ScaleArgs),
+    Restart(restart::RestartArgs),
+    Run(run::RunArgs),
+    Logs(logs::LogsArgs),
+    Exec(exec::ExecArgs),
+    Shell(shell::ShellArgs),
+    Forward(forward::ForwardArgs),
+    Endpoints(endpoints::EndpointsArgs),
     Graph(graph::GraphArgs),
     Completions(completions::CompletionsArgs),
     Man(man::ManArgs),
@@ -64,6 +72,14 @@ impl Command {
             Self::List(args) => list::cmd_list(args, context).await,
             Self::Hold(args) => hold::cmd_hold(args, context).await,
             Self::Unlock(args) => unlock::cmd_unlock(args, context).await,
+            Self::Scale(args) => scale::cmd_scale(args, context).await,
+            Self::Restart(args) => restart::cmd_restart(args, context).await,
+            Self::Run(args) => run::cmd_run(args, context).await,
+            Self::Logs(args) => logs::cmd_logs(args, context).await,
+            Self::Exec(args) => exec::cmd_exec(args, context).await,
+            Self::Shell(args) => shell::cmd_shell(args, context).await,
+            Self::Forward(args) => forward::cmd_forward(args, context).await,
+            Self::Endpoints(args) => endpoints::cmd_endpoints(args, context).await,
             Self::Graph(args) => graph::cmd_graph(args, context).await,
             Self::Completions(args) => completions::cmd_completions(&args, &context.ui),
             Self::Man(args) => man::cmd_man(&args, &context.ui),

@@ -75,7 +75,6 @@ impl Context {
     }
 
     /// The app, for a command that reaches a cluster.
-    #[allow(dead_code, reason = "for commands that take one environment")]
     pub fn app(&self) -> Result<App, Failure> {
         let app = App::load(&self.load()?)?;
         app.require_environment()?;

@@ -8,6 +8,7 @@ mod delivery;
 mod failure;
 mod folder;
 mod interrupt;
+mod terminal;
 mod ui;
 
 use clap::{CommandFactory as _, Parser as _};

@@ -2,16 +2,35 @@
 
 use std::time::Duration;
 
+use futures::{Stream, TryStreamExt as _};
+use http_body_util::BodyExt as _;
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{AttachParams, AttachedProcess};
+use kube::api::{AttachParams, AttachedProcess, Portforwarder};
 
 use super::connect::{Lane, describe_client_error};
 use super::reply::{Cause, Refusal, RequestError, Result};
-use super::transport::Api;
+use super::resource::Collection;
+use super::transport::{Api, Call, Effect};
 
 const HANDSHAKE: Duration = Duration::from_secs(30);
 
 impl Api {
+    /// A container's log, as it arrives. A node that does not answer is given up after a few attempts.
+    pub async fn log_stream(
+        &self,
+        (pods, name): (&Collection, &str),
+        parameters: &[(&str, Option<&str>)],
+    ) -> Result<impl Stream<Item = std::io::Result<bytes::Bytes>> + Send + use<>> {
+        let path = format!("{}/log{}", pods.object_path(name), super::api::query(parameters));
+        let mut call = Call::get(format!("read the log of pod {name}"), path);
+        (call.effect, call.accept) = (Effect::Optional, "*/*");
+        if parameters.contains(&("follow", Some("true"))) {
+            call.lane = Lane::Dedicated;
+        }
+        let body = self.stream(&call).await?.into_data_stream();
+        Ok(body.map_err(|error| std::io::Error::other(describe_client_error(&error))))
+    }
+
     /// Never sent twice, since the first may have started the program.
     pub async fn exec(
         &self,
@@ -22,6 +41,12 @@ impl Api {
         let request = format!("run a program in pod {name}");
         let pods = self.typed_pods(namespace, &request).await?;
         self.upgrade(request, pods.exec(name, arguments, parameters)).await
+    }
+
+    pub async fn port_forward(&self, (namespace, name): (&str, &str), port: u16) -> Result<Portforwarder> {
+        let request = format!("reach port {port} of pod {name}");
+        let pods = self.typed_pods(namespace, &request).await?;
+        self.upgrade(request, pods.portforward(name, &[port])).await
     }
 
     async fn typed_pods(&self, namespace: &str, request: &str) -> Result<kube::Api<Pod>> {

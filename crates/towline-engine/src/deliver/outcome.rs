@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 use towline_render::ObjectId;
+use towline_render::endpoints::Endpoint;
 
 use crate::Error;
 use crate::app::AppId;
@@ -25,6 +26,8 @@ pub struct Outcome {
     pub objects: Vec<ObjectOutcome>,
     /// The commands that ran to their end, in that order.
     pub commands: Vec<CommandOutcome>,
+    /// Where the app can be reached, after a run that wrote and saw it healthy.
+    pub endpoints: Vec<Endpoint>,
     pub failures: Vec<Failure>,
     /// The revision that a rollback would go back to.
     pub last_good: Option<u64>,

@@ -311,6 +311,7 @@ impl<'a> Run<'a> {
             halt,
             objects: objects.chain(self.commands.progress(self.plan)).collect(),
             commands: self.commands.outcomes(),
+            endpoints: Vec::new(),
             failures: self.failures.borrow().clone(),
             last_good: earlier.find(|revision| revision.is_good()).map(|revision| revision.number),
             rollback: None,

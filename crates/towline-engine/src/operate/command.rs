@@ -99,11 +99,10 @@ impl Site<'_> {
         let kubeconfig = self.api.cluster.lend(&self.app.namespace).map_err(failed)?;
         // A recorded folder may not exist on this machine. Its relative paths must not then mean the user's files.
         let empty = tempfile::tempdir().map_err(failed)?;
-        let folder = command.folder.as_deref().filter(|folder| !folder.is_empty()).map_or(Path::new("."), Path::new);
-        let folder = std::path::absolute(if folder.is_dir() { folder } else { empty.path() }).map_err(failed)?;
+        let folder = command.folder.as_deref().map(Path::new).filter(|folder| folder.is_dir()).unwrap_or(empty.path());
         let path = if program.contains('/') { folder.join(program) } else { program.into() };
         let mut process = tokio::process::Command::new(path);
-        process.args(rest).current_dir(&folder).env("KUBECONFIG", kubeconfig.path()).kill_on_drop(true);
+        process.args(rest).current_dir(folder).env("KUBECONFIG", kubeconfig.path()).kill_on_drop(true);
         // Each would lead a program away from the cluster and namespace of that file.
         for name in ["HELM_KUBECONTEXT", "HELM_NAMESPACE", "HELM_KUBEAPISERVER", "TOWLINE_CONTEXT"] {
             process.env_remove(name);

@@ -1,8 +1,15 @@
 //! Works with a delivered app by its own names.
 
 mod command;
+pub(crate) mod endpoints;
 mod exec;
+mod forward;
+mod job;
 mod lines;
+mod logs;
+mod run;
+mod scale;
+mod settle;
 mod target;
 
 use tokio::time::sleep_until;
@@ -10,8 +17,15 @@ use towline_render::Header;
 
 pub use self::command::CommandOutcome;
 pub use self::exec::Streams;
+pub use self::forward::{Forward, Forwarded, PortSpec};
+pub(crate) use self::job::Launch;
+pub use self::job::{JobOutcome, JobResult};
+pub use self::logs::{LogLine, LogOptions};
+pub use self::run::Task;
+pub use self::scale::Adjusted;
+pub(crate) use self::settle::{Written, until_gone};
 pub use self::target::Pod;
-pub(crate) use self::target::Site;
+pub(crate) use self::target::{Brood, Site, collection_of, is_pod_of};
 use crate::app::AppId;
 use crate::cluster::{Api, Cause, RequestError};
 use crate::record::{Record, Store};
@@ -42,13 +56,14 @@ impl Session {
     }
 
     /// Ends `work` at the deadline or when cancelled. `what` is what is being waited for.
-    async fn bounded<T>(
+    pub(crate) async fn bounded<T>(
         &self,
         api: &Api,
         what: &str,
         work: impl Future<Output = Result<T, Error>>,
     ) -> Result<T, Error> {
         tokio::select! {
+            biased;
             result = work => result,
             () = self.cancel.cancelled() => {
                 Err(Error::Incomplete(vec![Failure::of_run(format!("interrupted while waiting for {what}"))]))

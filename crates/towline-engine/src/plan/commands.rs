@@ -17,6 +17,16 @@ pub(crate) fn command_id(name: &str) -> ObjectId {
     ObjectId::new("towline", "Command", None, name)
 }
 
+/// With a folder that means the same wherever a later run is started.
+pub(crate) fn anchored(command: &Command) -> Command {
+    let mut command = command.clone();
+    let folder = std::path::absolute(command.folder.as_deref().unwrap_or(".")).ok();
+    command.folder = folder.filter(|_| command.workload.is_none()).map(|folder| folder.display().to_string());
+    // A line that has moved in the file is no reason to write the record.
+    command.place = None;
+    command
+}
+
 /// A command waits for the workload that it runs in.
 fn needs(command: &Command) -> Vec<String> {
     let is_part_of_runs = !command.create.is_empty() || !command.update.is_empty();
@@ -132,10 +142,12 @@ impl CommandPlanner<'_> {
         for (command, edges) in self.covered().zip(edges.split_off(objects)) {
             let item = commands.items.iter().position(|item| item.command.name == command.name);
             let item = item.map(|index| commands.items.remove(index)).unwrap_or_default();
-            commands.nodes.push(self.node(command, &item, split(&edges))?);
-            // A line that has moved in the file is no reason to write the record.
-            let mut command = command.clone();
-            command.place = None;
+            let mut command = anchored(command);
+            if self.verb == Verb::Rollback {
+                // A stored revision's folder is relative to wherever it was applied from.
+                command.folder.clone_from(&item.command.folder);
+            }
+            commands.nodes.push(self.node(&command, &item, split(&edges))?);
             commands.items.push(CommandItem { command, ..item });
         }
         for edges in edges {
@@ -213,7 +225,7 @@ impl CommandPlanner<'_> {
                     .hint("give that command a `run` list")
             })?;
             let when = format!("if a member of `{name}` fails, runs");
-            let invocation = self.invoke(command, Action::Unchanged, &command.run, &when)?;
+            let invocation = self.invoke(&anchored(command), Action::Unchanged, &command.run, &when)?;
             commands.on_failure.push((self.names.expand([name]), invocation));
         }
         Ok(())

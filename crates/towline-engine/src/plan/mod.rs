@@ -34,7 +34,7 @@ use towline_render::{Diagnostic, InputOrigin};
 
 pub(crate) use self::build::{Goal, Ground, Home, build};
 pub use self::change::{Action, Blocker, Change, Conflict, Note, Obstacle};
-pub(crate) use self::commands::{CommandNode, Commands, Invocation, command_id};
+pub(crate) use self::commands::{CommandNode, Commands, Invocation, anchored, command_id};
 pub(crate) use self::decide::{Decision, Planner, Round, Terms};
 pub(crate) use self::desired::Desired;
 pub use self::diff::without_secrets;
@@ -46,6 +46,7 @@ use self::read::{Wanted, read_live};
 pub use self::saved::SavedPlan;
 pub(crate) use self::scope::Names;
 pub use self::scope::select;
+pub(crate) use self::settle::locate;
 pub(crate) use self::step::{Pin, Seen, Step};
 pub(crate) use self::view::content_digest;
 use crate::app::AppId;

@@ -20,6 +20,14 @@ pub(super) async fn confirm_unknown<'a>(
     discovery.refresh(api, versions.into_iter().map(|(group, version)| (group.into(), version.into()))).await;
 }
 
+/// All of this file's steps, for objects that are written without a plan.
+pub(crate) async fn locate(api: &Api, entries: &mut [Entry], app: &AppId) -> Result<Vec<Collection>, Error> {
+    let mut discovery = Discovery::read(api).await?;
+    let used: BTreeSet<_> = entries.iter().map(|entry| (entry.object.api_version(), entry.object.kind())).collect();
+    confirm_unknown(api, &mut discovery, used.into_iter()).await;
+    settle(entries, &with_definitions(&discovery, entries), app)
+}
+
 /// What will be served once the bundle's own CRDs are established.
 pub(super) fn with_definitions(discovery: &Discovery, entries: &[Entry]) -> Discovery {
     let mut discovery = discovery.clone();

@@ -7,9 +7,10 @@ use tokio::time::Instant;
 use super::{DEFAULT_TIMEOUT, Session};
 use crate::cluster::Api;
 use crate::deliver::{Delivery, Failure, Halt, Outcome};
+use crate::operate::endpoints;
 use crate::plan::Plan;
-use crate::record::{Lock, Verb};
-use crate::request::{Consent, DeliverOptions, Intent, PlanOptions};
+use crate::record::{Lock, RevisionResult, Verb};
+use crate::request::{Consent, DeliverOptions, Intent, PlanOptions, Source};
 use crate::{Error, Event};
 
 impl Session {
@@ -66,6 +67,12 @@ impl Session {
                 return self.finish(result, &plan, options.1, lock).await;
             }
         }
+    }
+
+    /// Plans and delivers in one call, with the default options, and returns when the app is healthy.
+    pub async fn install(&self, app: impl Into<Source>) -> Result<Outcome, Error> {
+        let (intent, options) = (Intent::Apply(app.into()), (&PlanOptions::default(), &DeliverOptions::default()));
+        self.run(&intent, options, go_ahead).await
     }
 
     fn delivery<'a>(&'a self, api: &'a Api, plan: &'a Plan, options: &'a DeliverOptions) -> Delivery<'a> {
@@ -125,7 +132,18 @@ impl Session {
                 Err(error) => outcome.fail(Failure::of_run(format!("the rollback could not be made: {error}"))),
             }
         }
-        release(lock, result).await
+        let (result, ()) = futures::join!(self.with_endpoints(result, plan), release(lock, ()));
+        result
+    }
+
+    /// They are a courtesy, so failing to read them changes no outcome.
+    async fn with_endpoints(&self, result: Result<Outcome, Error>, plan: &Plan) -> Result<Outcome, Error> {
+        let mut outcome = result?;
+        if outcome.revision.is_some() && outcome.result == RevisionResult::Succeeded {
+            let api = self.begin().with_deadline(Duration::from_secs(5));
+            outcome.endpoints = endpoints::of_plan(&api, plan).await.unwrap_or_default();
+        }
+        Ok(outcome)
     }
 
     /// It gets a deadline of its own, since the failure may be that the first one has passed.
@@ -146,6 +164,10 @@ impl Session {
         delivery.check()?;
         delivery.under(lock).await
     }
+}
+
+fn go_ahead(_: &Plan) -> std::future::Ready<bool> {
+    std::future::ready(true)
 }
 
 pub(super) async fn release<T>(lock: Option<Lock>, result: T) -> T {

@@ -20,7 +20,7 @@ use crate::event::{Event, Events};
 use crate::kinds::Meta;
 use crate::plan::ClusterInfo;
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 
 /// Each call on a session is one run with one deadline. A session can be cloned, and used for any number of apps.
 #[derive(Clone)]

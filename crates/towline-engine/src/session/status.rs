@@ -1,17 +1,23 @@
 //! How an app is doing: the current revision, held against the live cluster.
 
-use futures::future::try_join_all;
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use futures::future::{join_all, try_join_all};
+use serde_json::Value;
+use towline_render::endpoints::Endpoint;
 use serde::Serialize;
 use towline_render::{Header, ObjectId};
 
 use super::Session;
 use crate::Error;
 use crate::app::AppId;
-use crate::cluster::Api;
+use crate::cluster::{Api, Collection, Filter};
 use crate::deliver::{Run, subject};
 use crate::digest::Key;
 use crate::health::{Health, State};
+use crate::kinds::{self, Meta, Selector};
 use crate::observe::{Observer, Patience};
+use crate::operate::{Brood, endpoints, is_pod_of};
 use crate::plan::{self, Action, Goal, Plan, Write};
 use crate::record::{Hold, Revision, RevisionResult, Standing, Store, Verb, wait_for_other_runs};
 use crate::request::{DeliverOptions, PlanOptions};
@@ -27,6 +33,7 @@ pub struct Status {
     /// Every object is there, is as the current revision has it, and has settled.
     pub healthy: bool,
     pub objects: Vec<ObjectStatus>,
+    pub endpoints: Vec<Endpoint>,
     /// No longer declared, and still in the cluster.
     pub kept: Vec<ObjectId>,
 }
@@ -40,6 +47,10 @@ pub struct ObjectStatus {
     pub health: Health,
     /// A declared field differs from the current revision.
     pub drift: bool,
+    /// Of a workload's containers, as they are in the cluster.
+    pub images: Vec<String>,
+    /// How often the containers of a workload's pods have restarted. `None` where there are no pods to read.
+    pub restarts: Option<u64>,
 }
 
 impl Session {
@@ -78,6 +89,7 @@ impl Session {
     /// A read-only plan of the current revision: whatever it would change has drifted.
     pub(crate) async fn current(&self, api: &Api, header: &Header, targets: &[String]) -> Result<Plan, Error> {
         let ground = self.ground(api, header).await?;
+        super::check_environment(&ground.app, ground.record().ok(), header, false)?;
         let bundle = match ground.record()?.current() {
             Some(revision) => Store::new(api, &ground.app).read_bundle(revision).await?,
             None => towline_render::Bundle::default(),
@@ -90,9 +102,43 @@ impl Session {
     }
 }
 
+/// For each workload that exists: its images, and the restarts of its pods.
+async fn containers(api: &Api, plan: &Plan) -> Result<HashMap<ObjectId, (Vec<String>, Option<u64>)>, Error> {
+    let workloads = endpoints::read_live(api, plan, kinds::is_workload).await?;
+    let mut selectors: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    let mut lists = HashSet::new();
+    for (id, live) in &workloads {
+        match Selector::parse(&live["spec"]["selector"]) {
+            selector if selector.is_empty() => lists.extend(Brood::of(id, live).map(|one| (one.collection, one.filter))),
+            selector => selectors.entry(id.namespace.as_deref()).or_default().push(selector),
+        }
+    }
+    for (namespace, selectors) in selectors {
+        let filters = kinds::merge_selectors(&selectors).0.into_iter().map(|one| Filter::labels(one.to_string()));
+        lists.extend(filters.map(|filter| (Collection::pods(namespace), filter)));
+    }
+    let mut reads = Vec::new();
+    for (pods, filter) in &lists {
+        reads.push(api.list_if_possible(pods, filter));
+    }
+    let lists = join_all(reads).await;
+    let pods: HashMap<_, _> = lists.iter().flatten().flatten().map(|pod| (pod.uid(), pod)).collect();
+    let describe = |(id, live): (&ObjectId, &Value)| {
+        let containers = kinds::pod_template(id, live).into_iter().flat_map(|pod| pod["spec"]["containers"].items());
+        let images = containers.map(|container| api.events.redactor.scrub(container["image"].text())).collect();
+        let own = pods.values().filter(|pod| id.namespace.as_deref() == Some(pod.meta("namespace")) && is_pod_of(id, pod));
+        let statuses = own.flat_map(|pod| ["initContainerStatuses", "containerStatuses"].map(|key| pod["status"][key].items()));
+        let restarts = statuses.flatten().map(|status| status["restartCount"].count()).reduce(u64::saturating_add);
+        (id.clone(), (images, restarts))
+    };
+    Ok(workloads.iter().map(describe).collect())
+}
+
 async fn report(api: &Api, plan: &Plan) -> Result<Status, Error> {
     let subjects = plan.nodes.iter().filter_map(|node| subject(plan, &node.work)).collect();
     let observer = &Observer::new(api, &plan.summary.app, Patience::at_a_glance(&plan.terms.settings), subjects);
+    let (containers, endpoints) = futures::join!(containers(api, plan), endpoints::of_plan(api, plan));
+    let (containers, endpoints) = (&containers?, endpoints?);
     let objects = try_join_all(plan.nodes.iter().map(|node| async move {
         let Write { desired, decision, .. } = &node.work;
         let health = match (&decision.seen, decision.change.action, decision.blockers.first()) {
@@ -106,7 +152,9 @@ async fn report(api: &Api, plan: &Plan) -> Result<Status, Error> {
         };
         let health = Health { reason: api.events.redactor.scrub(&health.reason), ..health };
         let drift = decision.seen.is_some() && !decision.change.diff.is_empty() && health.state != State::Failed;
-        Ok::<_, Error>(ObjectStatus { object: desired.id.clone(), target: desired.origin.name.clone(), health, drift })
+        let (object, target) = (desired.id.clone(), desired.origin.name.clone());
+        let (images, restarts) = containers.get(&object).cloned().unwrap_or_default();
+        Ok::<_, Error>(ObjectStatus { object, target, health, drift, images, restarts })
     }))
     .await?;
     let revision = plan.next.current().cloned();
@@ -123,6 +171,7 @@ async fn report(api: &Api, plan: &Plan) -> Result<Status, Error> {
         healthy: !objects.is_empty()
             && objects.iter().all(|object| object.health.state.is_settled() && (is_delivered || !object.drift)),
         objects,
+        endpoints,
         kept: kept.map(|item| item.id.clone()).collect(),
     })
 }

@@ -1,13 +1,18 @@
 //! `towline status`
 
-use towline_engine::Status;
+use anstyle::Style;
+use towline_engine::{ObjectStatus, State, Status};
 
 use super::history::result_text;
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::ui::{Table, Text, Ui, ago, counted, state_style, style};
 
-/// Show the health of the app's objects
+const HEADINGS: [&str; 6] = ["OBJECT", "HEALTH", "READY", "RESTARTS", "DRIFT", "IMAGE"];
+const OBJECT: usize = 0;
+const IMAGE: usize = 5;
+
+/// Show health, replicas, images, restarts, drift and endpoints
 #[derive(clap::Args)]
 pub struct StatusArgs {
     /// Names from the description, stacks, or Kind/name [default: the whole app]
@@ -55,33 +60,68 @@ fn print(status: &Status, ui: &Ui) {
         heading.push(style::CAUTION, &format!("\nOn hold: {} (by {})", hold.reason, hold.by));
     }
     ui.print_text(&heading.then("\n"));
-    let mut table = Table::new(&["OBJECT", "HEALTH", "DRIFT", "DETAIL"]);
-    let is_plain =
-        |object: &&towline_engine::ObjectStatus| object.health.reason == "exists" && !object.drift && !ui.verbose();
-    for object in status.objects.iter().filter(|object| !is_plain(object)) {
-        let (colour, _, word) = state_style(object.health.state);
-        let drift = Text::styled(style::CAUTION, if object.drift { "drifted" } else { "" });
-        table.row([
-            Text::plain(&ui.name(&object.object)),
-            Text::styled(colour, word),
-            drift,
-            Text::plain(&object.health.reason),
-        ]);
+    let is_plain = |object: &&ObjectStatus| object.health.reason == "exists" && !object.drift && !ui.verbose();
+    let (plain, shown): (Vec<_>, Vec<_>) = status.objects.iter().partition(is_plain);
+    if !shown.is_empty() {
+        print_table(&shown, ui);
     }
-    let plain = status.objects.iter().filter(is_plain).count();
-    if plain < status.objects.len() {
-        table.print(ui);
+    if !plain.is_empty() {
+        let count = counted(plain.len(), "object");
+        ui.print_text(&Text::styled(style::DIM, &format!("{count} as declared, with no health to report; -v lists them.")));
     }
-    if plain > 0 {
-        ui.print_text(&Text::styled(
-            style::DIM,
-            &format!("{} as declared, with no health to report; -v lists them.", counted(plain, "object")),
-        ));
+    // A reason is a sentence, and has no room in the table.
+    for object in shown.iter().filter(|object| object.health.state != State::Ready) {
+        let name = Text::styled(state_style(object.health.state).0, &ui.name(&object.object));
+        ui.print_text(&name.then(&format!(": {}", object.health.reason)));
     }
     if !status.kept.is_empty() {
-        ui.print(&format!(
-            "No longer declared, and still there: {}",
-            status.kept.iter().map(|id| ui.name(id)).collect::<Vec<_>>().join(", ")
-        ));
+        let names: Vec<_> = status.kept.iter().map(|id| ui.name(id)).collect();
+        ui.print(&format!("No longer declared, and still there: {}", names.join(", ")));
+    }
+    ui.endpoints_in_brief(&status.endpoints);
+}
+
+fn print_table(objects: &[&ObjectStatus], ui: &Ui) {
+    let cells = |object: &&ObjectStatus| {
+        let (colour, _, word) = state_style(object.health.state);
+        let replicas = object.health.replicas.map(|replicas| format!("{}/{}", replicas.ready, replicas.wanted));
+        let restarts = object.restarts.map(|count| count.to_string()).unwrap_or_default();
+        [
+            (style::PLAIN, ui.name(&object.object)),
+            (colour, word.into()),
+            (style::PLAIN, replicas.unwrap_or_default()),
+            (if object.restarts > Some(0) { style::CAUTION } else { style::PLAIN }, restarts),
+            (style::CAUTION, if object.drift { "drifted" } else { "" }.into()),
+            (style::PLAIN, object.images.first().cloned().unwrap_or_default()),
+        ]
+    };
+    let mut rows = Vec::new();
+    for object in objects {
+        rows.push(cells(object));
+        for image in object.images.iter().skip(1) {
+            rows.push_mut(Default::default())[IMAGE].1.clone_from(image);
+        }
+    }
+    let width = |rows: &[[(Style, String); 6]], column: usize| {
+        let widest = rows.iter().map(|row| row[column].1.chars().count()).max().unwrap_or_default();
+        if widest == 0 { 0 } else { widest.max(HEADINGS[column].len()) }
+    };
+    let terminal = console::Term::stdout().size_checked().map_or(80, |(_, columns)| usize::from(columns));
+    let room = if ui.verbose() { usize::MAX } else { terminal };
+    // The end of an image holds its tag, and the end of a name what tells it from its siblings.
+    for (column, least) in [(IMAGE, 20), (OBJECT, 16)] {
+        let total: usize = (0..HEADINGS.len()).map(|column| width(&rows, column)).filter(|width| *width > 0).map(|width| width + 2).sum();
+        let fitting = width(&rows, column).saturating_sub(total.saturating_sub(2).saturating_sub(room)).max(least);
+        rows.iter_mut().for_each(|row| row[column].1 = ending(&row[column].1, fitting));
+    }
+    let mut table = Table::new(&HEADINGS);
+    rows.iter().for_each(|row| table.row(row.iter().map(|(colour, text)| Text::styled(*colour, text))));
+    table.print(ui);
+}
+
+fn ending(text: &str, width: usize) -> String {
+    match text.chars().count().saturating_sub(width) {
+        0 => text.into(),
+        excess => std::iter::once('…').chain(text.chars().skip(excess + 1)).collect(),
     }
 }

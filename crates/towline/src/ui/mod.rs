@@ -1,6 +1,7 @@
 //! Everything that is printed. Results go to stdout, progress to stderr.
 
 mod diagnostic;
+mod endpoints;
 mod markdown;
 mod outcome;
 mod plan;
@@ -119,9 +120,14 @@ impl Ui {
     }
 
     pub async fn confirm(&self, question: &str) -> bool {
-        drop(write!(anstream::stderr(), "{} ", Text::styled(style::BOLD, question).then(" [y/N]")));
+        self.ask(question, "y/N").await.is_some_and(|answer| matches!(answer.to_lowercase().as_str(), "y" | "yes"))
+    }
+
+    /// `None` at the end of the input.
+    pub async fn ask(&self, question: &str, choices: &str) -> Option<String> {
+        drop(write!(anstream::stderr(), "{} ", Text::styled(style::BOLD, question).then(&format!(" [{choices}]"))));
         let answer = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()?.ok()).await;
-        answer.ok().flatten().is_some_and(|answer| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+        answer.ok().flatten().map(|answer| answer.trim().into())
     }
 
     pub fn set_home(&self, namespace: &str) {
@@ -139,7 +145,7 @@ impl Ui {
     }
 }
 
-fn versioned(value: &impl Serialize) -> serde_json::Value {
+pub fn versioned(value: &impl Serialize) -> serde_json::Value {
     let mut value = serde_json::to_value(value).unwrap_or_default();
     if let Some(object) = value.as_object_mut() {
         object.entry("version").or_insert(JSON_VERSION.into());

@@ -19,6 +19,7 @@ impl Ui {
             return;
         }
         self.summarise(outcome, &format!(" in {:.1}s", took.as_secs_f64()));
+        self.endpoints_in_brief(&outcome.endpoints);
         if let Some(rollback) = &outcome.rollback {
             let to = outcome.last_good.unwrap_or_default();
             self.print(&format!(

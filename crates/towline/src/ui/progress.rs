@@ -98,7 +98,8 @@ impl Ui {
                 progress.live.iter().for_each(|live| live.hide(object));
                 if progress.live.is_none() || *action == Action::Delete {
                     let (colour, sign, _) = super::plan::action_style(*action);
-                    line(colour, sign, object, past_tense(*action));
+                    let is_command = object.group_kind() == ("towline", "Command");
+                    line(colour, sign, object, if is_command { "ran" } else { past_tense(*action) });
                 }
             }
             Event::Health { object, health: Health { state, reason, .. } } => {

@@ -1,0 +1,225 @@
+//! Typed handles to live objects, which remember the cluster that they are in.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use towline_render::endpoints::Endpoint;
+use towline_render::{Diagnostic, Header, Object, ObjectId};
+
+use self::kind::Kind;
+use super::Objects;
+use crate::cluster::{Api, Commit, Filter};
+use crate::health::Health;
+use crate::kinds::{self, Meta, Selector};
+use crate::operate::{Written, collection_of, endpoints};
+use crate::{ClusterInfo, Error};
+
+/// The kinds that have a [`Handle`].
+pub mod kind {
+    /// Implement it for a kind of your own.
+    pub trait Kind: Send + Sync + 'static {
+        const API_VERSION: &'static str;
+        const KIND: &'static str;
+    }
+
+    macro_rules! kinds {
+        ($($kind:ident in $api_version:literal),*) => {$(
+            #[doc = concat!("`", stringify!($kind), "` in `", $api_version, "`.")]
+            pub enum $kind {}
+
+            impl Kind for $kind {
+                const API_VERSION: &'static str = $api_version;
+                const KIND: &'static str = stringify!($kind);
+            }
+        )*};
+    }
+
+    kinds!(
+        Service in "v1",
+        Deployment in "apps/v1",
+        StatefulSet in "apps/v1",
+        DaemonSet in "apps/v1",
+        Job in "batch/v1",
+        CronJob in "batch/v1",
+        Certificate in "cert-manager.io/v1"
+    );
+}
+
+/// Names an object in one cluster. It can be stored, or sent to another program.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Reference {
+    #[serde(flatten)]
+    pub object: ObjectId,
+    pub api_version: String,
+    /// The uid of `kube-system`, if it could be read.
+    pub cluster_id: Option<String>,
+    /// The kubeconfig context, for people.
+    pub cluster_name: Option<String>,
+}
+
+/// An object of kind `K` as it was when the handle was made. It looks the same however it was had.
+pub struct Handle<K> {
+    object: Value,
+    reference: Reference,
+    kind: PhantomData<K>,
+}
+
+impl<K: Kind> Handle<K> {
+    /// Takes an object that the program already has, and sends no request.
+    pub fn wrap(object: Object, cluster: &ClusterInfo) -> Result<Self, Error> {
+        let id = object.id();
+        check_kind::<K>(&id)?;
+        let (cluster_id, cluster_name) = (cluster.id.clone(), cluster.context.clone());
+        let reference = Reference { object: id, api_version: K::API_VERSION.into(), cluster_id, cluster_name };
+        Ok(Self { object: object.into_json(), reference, kind: PhantomData })
+    }
+
+    pub fn id(&self) -> &ObjectId {
+        &self.reference.object
+    }
+
+    pub fn reference(&self) -> &Reference {
+        &self.reference
+    }
+
+    pub fn metadata(&self) -> &Value {
+        &self.object["metadata"]
+    }
+
+    pub fn spec(&self) -> &Value {
+        &self.object["spec"]
+    }
+
+    pub fn status(&self) -> &Value {
+        &self.object["status"]
+    }
+
+    /// By the object alone. [`Objects::wait_until_ready`] also looks at its pods.
+    pub fn health(&self) -> Health {
+        let context = crate::health::Context { has_status: true, ..Default::default() };
+        crate::health::assess(self.id(), &self.object, context)
+    }
+}
+
+impl<K> Clone for Handle<K> {
+    fn clone(&self) -> Self {
+        Self { object: self.object.clone(), reference: self.reference.clone(), kind: PhantomData }
+    }
+}
+
+/// Shows the identity alone, since the content may be secret.
+impl<K> fmt::Debug for Handle<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Handle").field(&self.reference).finish()
+    }
+}
+
+impl Objects {
+    /// Which cluster this is, for [`Handle::wrap`].
+    pub async fn cluster(&self) -> Result<ClusterInfo, Error> {
+        self.session.unless_cancelled(self.session.identify(&self.session.begin(), &Header::default())).await
+    }
+
+    /// Makes a new object of this name from the fields in `body`. It fails if one exists.
+    pub async fn create<K: Kind>(&self, name: &str, body: Value) -> Result<Handle<K>, Error> {
+        let (api, cluster) = (self.session.begin(), self.cluster().await?);
+        // No stored object has this version, so it can only create.
+        let created =
+            self.write_handle(&api, typed::<K>(name, body)?, Some("1")).await.map_err(|error| match error {
+                Error::Request(error) if error.is_conflict() => Error::Unavailable(
+                    Diagnostic::new(format!("{}/{name} already exists", K::KIND)).hint("patch it, or get it"),
+                ),
+                other => other,
+            })?;
+        Handle::wrap(created, &cluster)
+    }
+
+    /// Sets the fields in `body` on someone else's object, and owns only those. It never creates the object.
+    ///
+    /// Fields that this field manager set before and now leaves out are given up.
+    pub async fn patch<K: Kind>(&self, existing: &Reference, mut body: Value) -> Result<Handle<K>, Error> {
+        let handle = self.resolve::<K>(existing).await?;
+        body.put(&["metadata", "uid"], handle.object.uid());
+        body.put(&["metadata", "namespace"], handle.object.meta("namespace"));
+        let patched = self.write_handle(&self.session.begin(), typed::<K>(&existing.object.name, body)?, None).await?;
+        Ok(Handle { object: patched.into_json(), ..handle })
+    }
+
+    /// Reads the object of this name in this namespace.
+    pub async fn get<K: Kind>(&self, name: &str) -> Result<Handle<K>, Error> {
+        self.read(&ObjectId::new(kinds::group_of(K::API_VERSION), K::KIND, None, name), &self.cluster().await?).await
+    }
+
+    /// Reads the object that a reference names, in its own namespace. One from another cluster is refused.
+    pub async fn resolve<K: Kind>(&self, reference: &Reference) -> Result<Handle<K>, Error> {
+        check_kind::<K>(&reference.object)?;
+        self.read(&reference.object, &self.check_cluster(reference).await?).await
+    }
+
+    /// Where a Service can be reached now. For a workload, the Services that select its pods.
+    ///
+    /// `cluster_domain` is `cluster.local` unless given.
+    pub async fn endpoints<K: Kind>(&self, handle: &Handle<K>, cluster_domain: Option<&str>) -> Result<Vec<Endpoint>, Error> {
+        let (api, cluster) = (self.session.begin(), self.check_cluster(&handle.reference).await?);
+        let Written { collection, object, .. } = self.require(&api, std::slice::from_ref(handle.id())).await?.remove(0);
+        let objects = match kinds::pod_template(handle.id(), &object) {
+            None => vec![object],
+            Some(template) => {
+                let services = collection_of(&ObjectId::new("", "Service", collection.namespace.as_deref(), ""));
+                let mut services = api.list(&services, &Filter::default()).await?;
+                services.retain(|service| {
+                    let selector = Selector::of_labels(&service["spec"]["selector"]);
+                    !selector.is_empty() && selector.matches(&template["metadata"]["labels"])
+                });
+                services
+            }
+        };
+        Ok(endpoints::of_objects(&api, &cluster, cluster_domain, objects.iter()).await)
+    }
+
+    async fn check_cluster(&self, Reference { object, cluster_id, .. }: &Reference) -> Result<ClusterInfo, Error> {
+        let cluster = self.cluster().await?;
+        match cluster_id.as_ref().filter(|id| cluster.id.as_ref() != Some(id)) {
+            None => Ok(cluster),
+            Some(theirs) => {
+                let this = cluster.id.as_deref().unwrap_or("unknown");
+                let problem = Diagnostic::new(format!("{object} is in cluster {theirs}, and this is cluster {this}"));
+                Err(problem.hint("use a session on that cluster").into())
+            }
+        }
+    }
+
+    async fn read<K: Kind>(&self, id: &ObjectId, cluster: &ClusterInfo) -> Result<Handle<K>, Error> {
+        let found = self.require(&self.session.begin(), std::slice::from_ref(id)).await?.remove(0);
+        Handle::wrap(found.object.try_into()?, cluster)
+    }
+
+    async fn write_handle(&self, api: &Api, object: Object, version: Option<&str>) -> Result<Object, Error> {
+        let (collection, object) = self.session.unless_cancelled(self.locate(api, &[object])).await?.remove(0);
+        let reply =
+            api.apply(&collection, (object.json(), version), (&self.manager, self.force), Commit::Store).await?;
+        Ok(reply.try_into()?)
+    }
+}
+
+fn typed<K: Kind>(name: &str, mut body: Value) -> Result<Object, Diagnostic> {
+    for (keys, wanted) in [(&["apiVersion"][..], K::API_VERSION), (&["kind"], K::KIND)] {
+        if body[keys[0]] != Value::Null && body[keys[0]] != json!(wanted) {
+            return Err(Diagnostic::new(format!("the `{}` of {name} must be {wanted}", keys[0])).hint("leave it out"));
+        }
+        body.put(keys, wanted);
+    }
+    body.put(&["metadata", "name"], name);
+    body.try_into()
+}
+
+fn check_kind<K: Kind>(id: &ObjectId) -> Result<(), Diagnostic> {
+    match id.group_kind() == (kinds::group_of(K::API_VERSION), K::KIND) {
+        true => Ok(()),
+        false => Err(Diagnostic::new(format!("{id} is not a {} of {}", K::KIND, K::API_VERSION))),
+    }
+}

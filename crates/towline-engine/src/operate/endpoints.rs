@@ -1,0 +1,82 @@
+//! Reads what is needed to say where an app's objects can be reached.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::future::{join_all, try_join_all};
+use serde_json::Value;
+use towline_render::endpoints::{self, Endpoint, Surroundings};
+use towline_render::{Header, ObjectId, Role};
+
+use crate::cluster::{Api, Collection, Filter, RequestError, Resource};
+use crate::kinds::{self, Meta};
+use crate::plan::{ClusterInfo, Plan};
+use crate::{Error, Session};
+
+impl Session {
+    /// Where the Services, Ingresses, Gateways and routes of these targets can be reached. No targets means all.
+    pub async fn endpoints(&self, header: &Header, targets: &[String]) -> Result<Vec<Endpoint>, Error> {
+        let api = self.begin();
+        self.unless_cancelled(async { Ok(of_plan(&api, &self.current(&api, header, targets).await?).await?) }).await
+    }
+}
+
+pub(crate) async fn of_plan(api: &Api, plan: &Plan) -> Result<Vec<Endpoint>, RequestError> {
+    let has_endpoints = |id: &ObjectId| {
+        matches!(id.group_kind(), kinds::SERVICE | ("networking.k8s.io", "Ingress"))
+            || (id.group == kinds::GATEWAY_API && (id.kind == "Gateway" || id.kind.ends_with("Route")))
+    };
+    let objects = read_live(api, plan, has_endpoints).await?;
+    Ok(of_objects(api, &plan.summary.cluster, Some(&plan.terms.settings.cluster_domain), objects.values()).await)
+}
+
+/// Those of a plan's objects that pass the test and exist, with one list for each kind and namespace.
+pub(crate) async fn read_live(
+    api: &Api,
+    plan: &Plan,
+    test: fn(&ObjectId) -> bool,
+) -> Result<BTreeMap<ObjectId, Value>, RequestError> {
+    let wanted = || plan.nodes.iter().map(|node| &node.work.desired).filter(|desired| test(&desired.id));
+    let lists: BTreeSet<_> =
+        wanted().map(|one| (&one.collection, (one.policy.role != Role::Own).then_some(&one.id.name))).collect();
+    let mut reads = Vec::new();
+    for (collection, name) in lists {
+        let filter = name.map_or_else(|| Filter::labels(plan.summary.app.selector()), |name| Filter::name(name));
+        reads.push(async move {
+            let objects = api.list(collection, &filter).await?;
+            Ok(objects.into_iter().map(|object| (collection.id(object.name()), object)).collect::<Vec<_>>())
+        });
+    }
+    let ids: BTreeSet<_> = wanted().map(|desired| &desired.id).collect();
+    let lists: Result<_, RequestError> = try_join_all(reads).await;
+    Ok(lists?.into_iter().flatten().filter(|(id, _)| ids.contains(id)).collect())
+}
+
+/// Nodes and Gateways that this account may not read only make the list shorter.
+pub(crate) async fn of_objects<'a>(
+    api: &Api,
+    cluster: &ClusterInfo,
+    domain: Option<&str>,
+    objects: impl Iterator<Item = &'a Value>,
+) -> Vec<Endpoint> {
+    let objects: Vec<_> = objects.collect();
+    let mut ports = objects.iter().flat_map(|object| object["spec"]["ports"].items());
+    let has_node_port = ports.any(|port| port["nodePort"].is_u64());
+    let nodes = async {
+        let nodes = Resource::built_in("v1", "Node", "nodes", false).within(None);
+        if has_node_port { api.list_if_possible(&nodes, &Filter::default()).await } else { None }
+    };
+    let parents: BTreeSet<_> = objects.iter().flat_map(|object| endpoints::gateways_of(object)).collect();
+    let (nodes, gateways) = futures::join!(nodes, join_all(parents.into_iter().map(|id| gateway(api, id))));
+    let mut surroundings = Surroundings::default();
+    surroundings.cluster_domain = domain.map(Into::into);
+    (surroundings.cluster_id, surroundings.cluster_name) = (cluster.id.clone(), cluster.context.clone());
+    surroundings.nodes = nodes.unwrap_or_default();
+    surroundings.gateways = gateways.into_iter().flatten().flatten().collect();
+    objects.iter().flat_map(|object| endpoints::of(object, &surroundings)).collect()
+}
+
+async fn gateway(api: &Api, id: ObjectId) -> Option<Vec<Value>> {
+    let resource = Resource::built_in(&format!("{}/v1", kinds::GATEWAY_API), "Gateway", "gateways", true);
+    let gateways: Collection = resource.within(id.namespace.as_deref());
+    api.list_if_possible(&gateways, &Filter::name(&id.name)).await
+}

@@ -1,0 +1,163 @@
+//! Runs a Job now, and follows it to its end.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use tokio::time::sleep_until;
+use towline_render::{Diagnostic, ObjectId};
+
+use super::logs::{LogOptions, OnLine, Reader};
+use super::settle::until_gone;
+use super::target::Brood;
+use crate::cluster::{Api, Cause, Collection, Commit, Filter, Precondition, Propagation, Update, Watcher};
+use crate::health::{self, Health, State};
+use crate::kinds::Meta;
+use crate::{Error, Event, Session};
+
+/// How long stopping a Job may take, once the deadline has passed.
+const STOPPING: Duration = Duration::from_secs(60);
+
+/// How a Job ended. A failure is a value, not an error.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct JobOutcome {
+    pub job: ObjectId,
+    pub result: JobResult,
+    /// For people; its wording may change.
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum JobResult {
+    Succeeded,
+    Failed,
+    /// The session's deadline or the Job's own passed, and it was stopped.
+    TimedOut,
+    /// The session was cancelled, which does not stop a Job.
+    StillRunning,
+}
+
+/// A Job to start.
+pub(crate) struct Launch<'a> {
+    pub jobs: Collection,
+    pub job: Value,
+    pub manager: &'a str,
+    /// The Job of the same name that it replaces. The caller has made sure that it may.
+    pub earlier: Option<Value>,
+}
+
+impl Session {
+    pub(crate) async fn launch(&self, api: &Api, launch: Launch<'_>, on_line: OnLine<'_>) -> Result<JobOutcome, Error> {
+        let (jobs, id) = (launch.jobs.clone(), launch.jobs.id(launch.job.name()));
+        let job = self.bounded(api, &format!("{id} to start"), start(api, launch)).await?;
+        // Longer than the wait, so that the last lines can still be read when that has timed out.
+        let logs = api.with_deadline(Duration::MAX);
+        let reader = Reader { api: &logs, options: &LogOptions::default(), on_line };
+        let (ended, has_ended) = tokio::sync::oneshot::channel::<()>();
+        let wait = async {
+            let verdict = tokio::select! {
+                biased;
+                () = self.cancel.cancelled() => Ok((JobResult::StillRunning, "interrupted; the Job goes on".into())),
+                () = sleep_until(api.deadline.at()) => stop(api, &jobs, &job).await,
+                verdict = conclusion(&logs, &jobs, &job) => verdict,
+            };
+            drop(ended);
+            verdict
+        };
+        let broods = Vec::from_iter(Brood::of(&id, &job));
+        let (verdict, followed) = futures::join!(wait, reader.follow(&broods, has_ended));
+        // A log that cannot be read changes no outcome.
+        if let Err(error) = followed {
+            api.events.warn(&error.to_string());
+        }
+        let (result, reason) = verdict?;
+        Ok(JobOutcome { job: id, result, reason })
+    }
+}
+
+async fn start(api: &Api, Launch { jobs, mut job, manager, earlier }: Launch<'_>) -> Result<Value, Error> {
+    if job["spec"]["suspend"] == true {
+        job.put(&["spec", "suspend"], false);
+    }
+    let id = jobs.id(job.name());
+    if let Some(earlier) = earlier {
+        // The earlier Job, and its log, must not be lost to one that the server then refuses.
+        match api.create(&jobs, &job, manager, Commit::DryRun).await {
+            Err(error) if !error.is_conflict() => return Err(error.into()),
+            _ => {}
+        }
+        api.events.emit(Event::Step { object: id.clone(), step: "delete the earlier one".into() });
+        delete(api, &jobs, &earlier).await?;
+    }
+    api.events.emit(Event::Step { object: id, step: "create".into() });
+    Ok(api.apply(&jobs, (&job, Some("1")), (manager, false), Commit::Store).await?)
+}
+
+/// With its pods, so that two runs never overlap.
+async fn delete(api: &Api, jobs: &Collection, job: &Value) -> Result<(), Error> {
+    let precondition = Precondition { uid: job.uid(), version: None };
+    match api.delete(jobs, (job.name(), precondition), Propagation::Foreground, Commit::Store).await? {
+        Some(lingering) => until_gone(api, jobs, lingering).await,
+        None => Ok(()),
+    }
+}
+
+async fn stop(api: &Api, jobs: &Collection, job: &Value) -> Result<(JobResult, String), Error> {
+    let reason = match delete(&api.with_deadline(STOPPING), jobs, job).await {
+        Ok(()) => "it was still running at the deadline, and was stopped".into(),
+        Err(Error::Request(error)) if matches!(error.cause, Cause::Deadline(_)) => {
+            format!("it was still running at the deadline, and was not seen to stop: {error}")
+        }
+        Err(error) => return Err(error),
+    };
+    Ok((JobResult::TimedOut, reason))
+}
+
+/// Only the Job's conditions decide: a failed pod may be retried, and one success may not be enough.
+async fn conclusion(api: &Api, jobs: &Collection, started: &Value) -> Result<(JobResult, String), Error> {
+    let id = jobs.id(started.name());
+    let mut watcher = Watcher::new(api, jobs.clone(), Filter::name(&id.name));
+    let mut reported = None;
+    loop {
+        let (job, is_gone) = match watcher.next().await? {
+            Update::Listed { objects, .. } => (objects.first().map(|job| job.parse(&jobs.resource)), false),
+            Update::Changed(job) => (Some(job), false),
+            Update::Deleted(job) => (Some(job), true),
+        };
+        let deleted = || Error::Unavailable(Diagnostic::new(format!("{id} was deleted before it was seen to end")));
+        let job = job.filter(|job| job.uid() == started.uid()).ok_or_else(deleted)?;
+        let health: Health = health::assess(&id, &job, health::Context::default());
+        if reported.replace(health.clone()).as_ref() != Some(&health) && health.state == State::Progressing {
+            api.events.emit(Event::Health { object: id.clone(), health: health.clone() });
+        }
+        let failure = job.holds("Failed").or(job.holds("FailureTarget"));
+        let result = match health.state {
+            State::Ready => JobResult::Succeeded,
+            State::Failed if failure.is_some_and(|failure| failure["reason"] == "DeadlineExceeded") => {
+                JobResult::TimedOut
+            }
+            State::Failed => JobResult::Failed,
+            _ if is_gone => return Err(deleted()),
+            _ => continue,
+        };
+        return Ok((result, health.reason));
+    }
+}
+
+/// A run outside the schedule. The CronJob owns it, so it is cleared away with the others.
+pub(super) fn from_schedule(cron_job: &Value) -> Value {
+    let template = &cron_job["spec"]["jobTemplate"];
+    let mut job = json!({"apiVersion": "batch/v1", "kind": "Job", "spec": template["spec"]});
+    for key in ["labels", "annotations"] {
+        template["metadata"][key].entries().for_each(|(name, value)| job.put(&["metadata", key, name], value.clone()));
+    }
+    job.put(&["metadata", "name"], format!("{}-now-{:06}", cron_job.name(), fastrand::u32(..1_000_000)));
+    job.put(&["metadata", "annotations", "cronjob.kubernetes.io/instantiate"], "manual");
+    let (name, uid) = (cron_job.name(), cron_job.uid());
+    let owner = json!({"apiVersion": "batch/v1", "kind": "CronJob", "name": name, "uid": uid, "controller": true});
+    job.put(&["metadata", "ownerReferences"], vec![owner]);
+    job
+}

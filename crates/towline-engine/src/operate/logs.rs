@@ -1,0 +1,333 @@
+//! The logs of all pods and containers of a target, as one stream.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::time::Duration;
+
+use futures::future::try_join_all;
+use futures::stream::{self, FuturesUnordered};
+use futures::{StreamExt as _, TryStreamExt as _};
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout, timeout_at};
+use tokio_util::io::StreamReader;
+use towline_render::{Diagnostic, Header};
+
+use super::lines::lines;
+use super::target::{Brood, WITH_PODS};
+use crate::cluster::{Api, Cause, Collection, RequestError, Update, Watcher};
+use crate::health::{self, Severity};
+use crate::kinds::Meta;
+use crate::{Error, Session};
+
+const AT_ONCE: usize = 16;
+const PAUSE_BEFORE_RESUMING: Duration = Duration::from_secs(1);
+/// How long the last lines may take once there is nothing left to follow.
+const LAST_LINES: Duration = Duration::from_secs(10);
+
+/// Which lines to read. The default is all that the containers' current runs have written.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct LogOptions {
+    /// Go on until cancelled, with new pods and restarted containers too.
+    pub follow: bool,
+    /// Read each container's run before its last restart. It cannot be followed.
+    pub previous: bool,
+    pub since: Option<Duration>,
+    /// Only this many of each container's last lines.
+    pub tail: Option<u64>,
+    pub container: Option<String>,
+}
+
+/// One line, as the container wrote it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct LogLine {
+    pub pod: String,
+    pub container: String,
+    pub time: Option<Timestamp>,
+    pub text: String,
+}
+
+pub(crate) type OnLine<'a> = &'a (dyn Fn(LogLine) + Send + Sync);
+
+impl Session {
+    /// Calls `on_line` with each line. No targets means the whole app.
+    ///
+    /// Without `follow` the lines come in the order of their times.
+    pub async fn logs(
+        &self,
+        header: &Header,
+        targets: &[String],
+        options: &LogOptions,
+        on_line: impl Fn(LogLine) + Send + Sync,
+    ) -> Result<(), Error> {
+        let api = if options.follow { self.begin_open_ended() } else { self.begin() };
+        let find = async {
+            let deployed = self.deployed(&api, header).await?;
+            let site = deployed.site(&api);
+            let broods = site.broods(&site.select(targets, WITH_PODS)?).await?;
+            let pods = try_join_all(broods.iter().map(|brood| brood.list(&api))).await?.concat();
+            check_container(&pods, options)?;
+            Ok((broods, pods))
+        };
+        let (broods, pods) = self.unless_cancelled(find).await?;
+        let reader = Reader { api: &api, options, on_line: &on_line };
+        if !options.follow || options.previous {
+            return self.bounded(&api, "the logs", reader.read_all(&broods, &pods)).await;
+        }
+        if pods.is_empty() {
+            api.events.warn("there are no pods yet; their logs will show once they start");
+        }
+        let follow = timeout_at(api.deadline.at(), reader.follow(&broods, std::future::pending()));
+        match self.cancel.run_until_cancelled(follow).await {
+            Some(Ok(Err(Error::Request(RequestError { cause: Cause::Deadline(None), .. }))) | Err(_)) | None => Ok(()),
+            Some(Ok(result)) => result,
+        }
+    }
+}
+
+fn check_container(pods: &[Value], options: &LogOptions) -> Result<(), Diagnostic> {
+    let known: BTreeSet<_> =
+        pods.iter().flat_map(crate::kinds::containers).map(|container| container["name"].text()).collect();
+    match options.container.as_deref().filter(|name| !known.is_empty() && !known.contains(name)) {
+        Some(name) => Err(Diagnostic::new(format!("there is no container `{name}`"))
+            .hint(format!("choose from: {}", Vec::from_iter(known).join(", ")))),
+        None => Ok(()),
+    }
+}
+
+/// One container of one pod.
+#[derive(Clone)]
+struct Source {
+    pods: Collection,
+    pod: String,
+    container: String,
+}
+
+/// The run of a container whose log the node serves now.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Life {
+    restarts: u64,
+    is_running: bool,
+}
+
+/// The containers that have started at least once, and whether each has an earlier run.
+fn started<'a>(pod: &'a Value, options: &'a LogOptions) -> impl Iterator<Item = (Source, Life, bool)> + 'a {
+    let statuses =
+        pod["status"]["initContainerStatuses"].items().iter().chain(pod["status"]["containerStatuses"].items());
+    statuses.filter_map(move |status| {
+        let (container, state) = (status["name"].text(), &status["state"]);
+        let life = Life { restarts: status["restartCount"].count(), is_running: state["running"].is_object() };
+        let has_earlier = status["lastState"]["terminated"].is_object();
+        let has_log = life.is_running || state["terminated"].is_object() || has_earlier;
+        let pods = Collection::pods(Some(pod.meta("namespace")));
+        (has_log && options.container.as_deref().is_none_or(|wanted| wanted == container))
+            .then(|| (Source { pods, pod: pod.name().into(), container: container.into() }, life, has_earlier))
+    })
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Reader<'a> {
+    pub api: &'a Api,
+    pub options: &'a LogOptions,
+    pub on_line: OnLine<'a>,
+}
+
+impl Reader<'_> {
+    async fn read_all(self, broods: &[Brood], pods: &[Value]) -> Result<(), Error> {
+        let mut reads = Vec::new();
+        for (source, _, has_earlier) in pods.iter().flat_map(|pod| started(pod, self.options)) {
+            if has_earlier || !self.options.previous {
+                reads.push(async move {
+                    let mut lines = Vec::new();
+                    let result = self.read(&source, false, None, self.options.tail, &mut |line| lines.push(line)).await;
+                    (lines, result)
+                });
+            }
+        }
+        if reads.is_empty() {
+            return Err(Error::Unavailable(nothing_to_read(broods, pods, self.options)));
+        }
+        pods.iter().for_each(|pod| self.warn_if_stuck(pod));
+        let (lines, results): (Vec<_>, Vec<_>) = stream::iter(reads).buffered(AT_ONCE).unzip().await;
+        let mut lines = lines.concat();
+        lines.sort_by_key(|line| line.time);
+        lines.into_iter().for_each(self.on_line);
+        // A pod that has gone meanwhile is no fault, and one log that cannot be read must not hide the others.
+        let mut errors = results.into_iter().filter_map(Result::err).filter(|error| !error.is_absent());
+        let first = errors.next();
+        errors.for_each(|error| self.api.events.warn(&error.to_string()));
+        first.map_or(Ok(()), |error| Err(error.into()))
+    }
+
+    /// Follows until `until` ends, and then reads what is left.
+    pub async fn follow<T>(self, broods: &[Brood], until: impl Future<Output = T>) -> Result<T, Error> {
+        let mut watches = Vec::new();
+        for brood in broods {
+            let watcher = Watcher::new(self.api, brood.collection.clone(), brood.filter.clone());
+            watches.push(Box::pin(stream::try_unfold(watcher, move |mut watcher| async move {
+                watcher.next().await.map(|update| Some(((brood, update), watcher)))
+            })));
+        }
+        let (mut updates, mut until) = (stream::select_all(watches), std::pin::pin!(until));
+        let mut lives: HashMap<(String, String), (&Brood, watch::Sender<Life>)> = HashMap::new();
+        let mut followers = FuturesUnordered::new();
+        let mut listed = HashSet::new();
+        let mut ended = None;
+        let mut remaining = broods.iter();
+        loop {
+            let (brood, pods, is_complete) = match ended {
+                // The watch may lag behind whatever has ended the wait.
+                Some(_) => match remaining.next() {
+                    Some(brood) => {
+                        (brood, brood.list(&self.api.with_deadline(LAST_LINES)).await.unwrap_or_default(), true)
+                    }
+                    None => break,
+                },
+                None => tokio::select! {
+                    value = &mut until => {
+                        ended = Some(value);
+                        continue;
+                    }
+                    Some(result) = followers.next() => {
+                        result?;
+                        continue;
+                    }
+                    Some(update) = updates.next() => match update? {
+                        (brood, Update::Listed { objects, .. }) => {
+                            (brood, objects.iter().map(|pod| pod.parse(&brood.collection.resource)).collect(), true)
+                        }
+                        (brood, Update::Changed(pod)) => (brood, vec![pod], false),
+                        (_, Update::Deleted(pod)) => {
+                            lives.retain(|(uid, _), _| uid != pod.uid());
+                            continue;
+                        }
+                    },
+                },
+            };
+            if is_complete {
+                lives.retain(|(uid, _), (of, _)| of.parent != brood.parent || pods.iter().any(|pod| pod.uid() == uid));
+            }
+            // `tail` is about what was written before we came.
+            let tail = self.options.tail.filter(|_| listed.insert(&brood.parent));
+            for pod in pods.iter().filter(|pod| brood.includes(pod)) {
+                self.warn_if_stuck(pod);
+                for (source, life, _) in started(pod, self.options) {
+                    let (_, sender) = lives.entry((pod.uid().into(), source.container.clone())).or_insert_with(|| {
+                        let (sender, receiver) = watch::channel(life);
+                        followers.push(self.follow_one(source, receiver, tail));
+                        (brood, sender)
+                    });
+                    sender.send_replace(life);
+                }
+            }
+        }
+        drop(lives);
+        let _ = timeout(LAST_LINES, followers.count()).await;
+        ended.ok_or(Error::Cancelled)
+    }
+
+    /// Reads each run of a container, and resumes where a connection breaks. It ends when `life` is closed.
+    async fn follow_one(
+        self,
+        source: Source,
+        mut life: watch::Receiver<Life>,
+        tail: Option<u64>,
+    ) -> Result<(), RequestError> {
+        let (first, mut done, mut latest) = (*life.borrow(), None, None);
+        loop {
+            let Ok(now) = life.wait_for(|now| now.is_running || done != Some(*now)).await.map(|now| *now) else {
+                return Ok(());
+            };
+            let (after, is_last) = (latest, life.has_changed().is_err());
+            let tail = tail.filter(|_| after.is_none() && now.restarts == first.restarts);
+            let mut pass_on = |line: LogLine| {
+                latest = latest.max(line.time);
+                (self.on_line)(line);
+            };
+            match self.read(&source, !is_last, after, tail, &mut pass_on).await {
+                Err(error) if error.is_forbidden() => return Err(error),
+                // Gone, between two runs, or cut off: the next turn tells which.
+                Err(error) if matches!(error.code(), None | Some(400 | 404)) => tracing::debug!("{error}"),
+                Err(error) => self.api.events.warn(&error.to_string()),
+                Ok(()) => {}
+            }
+            if is_last {
+                return Ok(());
+            }
+            done = Some(now);
+            if now.is_running {
+                tokio::select! {
+                    () = sleep(PAUSE_BEFORE_RESUMING) => {}
+                    _ = life.wait_for(|next| *next != now) => {}
+                }
+            }
+        }
+    }
+
+    async fn read(
+        self,
+        Source { pods, pod, container }: &Source,
+        follow: bool,
+        after: Option<Timestamp>,
+        tail: Option<u64>,
+        on_line: &mut (dyn FnMut(LogLine) + Send),
+    ) -> Result<(), RequestError> {
+        let since_time = after.map(|after| format!("{after:.0}"));
+        let since = self.options.since.filter(|_| after.is_none()).map(|since| since.as_secs().max(1).to_string());
+        let tail = tail.map(|tail| tail.to_string());
+        let parameters = [
+            ("container", Some(container.as_str())),
+            ("timestamps", Some("true")),
+            ("follow", follow.then_some("true")),
+            ("previous", self.options.previous.then_some("true")),
+            ("sinceTime", since_time.as_deref()),
+            ("sinceSeconds", since.as_deref()),
+            ("tailLines", tail.as_deref()),
+        ];
+        let body = self.api.log_stream((pods, pod), &parameters).await?;
+        let mut lines = std::pin::pin!(lines(StreamReader::new(body)));
+        let broken = |error: std::io::Error| RequestError {
+            request: format!("read the log of pod {pod}"),
+            cause: Cause::Network(error.to_string()),
+        };
+        let mut time = None;
+        while let Some(line) = lines.try_next().await.map_err(broken)? {
+            let text = match line.split_once(' ').and_then(|(stamp, text)| Some((stamp.parse().ok()?, text))) {
+                Some((stamp, text)) => {
+                    time = Some(stamp);
+                    text
+                }
+                None => &line,
+            };
+            // The server resumes by whole seconds.
+            if after.is_none() || time > after {
+                on_line(LogLine { pod: pod.clone(), container: container.clone(), time, text: text.into() });
+            }
+        }
+        Ok(())
+    }
+
+    /// Otherwise its silence would be a riddle.
+    fn warn_if_stuck(self, pod: &Value) {
+        let is_stuck =
+            |trouble: &health::Trouble| matches!(trouble.severity, Severity::Broken | Severity::Unschedulable);
+        if let Some(trouble) = health::trouble(pod).filter(is_stuck) {
+            self.api.events.warn(&format!("pod {} cannot start: {}", pod.name(), trouble.detail));
+        }
+    }
+}
+
+fn nothing_to_read(broods: &[Brood], pods: &[Value], options: &LogOptions) -> Diagnostic {
+    let of = broods.iter().map(|brood| brood.parent.to_string()).collect::<Vec<_>>().join(", ");
+    let mut problem = match (pods.is_empty(), options.previous) {
+        (true, _) => Diagnostic::new(format!("there are no pods of {of}")).hint("--follow waits for them"),
+        (_, true) => Diagnostic::new(format!("no container of {of} has restarted")).hint("leave --previous out"),
+        _ => Diagnostic::new(format!("no container of {of} has started")).hint("--follow waits for them"),
+    };
+    let states = pods.iter().filter_map(|pod| Some(format!("pod {}: {}", pod.name(), health::trouble(pod)?.detail)));
+    problem.details = states.collect();
+    problem
+}

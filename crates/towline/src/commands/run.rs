@@ -1,0 +1,82 @@
+//! `towline run`
+
+use std::path::Path;
+
+use serde_json::json;
+use towline_engine::{JobOutcome, JobResult, Session, Source, Streams, Task};
+use towline_render::Diagnostic;
+
+use super::exec::pass_on;
+use super::logs::LogPrinter;
+use crate::context::Context;
+use crate::failure::Failure;
+use crate::terminal;
+use crate::ui::{Text, Ui, style};
+
+/// Run a Job, a CronJob or a named task now, and show its output
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  towline run migrate\n  towline run console -- --read-only")]
+pub struct RunArgs {
+    /// A Job, a CronJob, or a command with a `run` list
+    name: String,
+    /// More arguments for a task
+    #[arg(value_name = "ARGUMENT", last = true)]
+    arguments: Vec<String>,
+}
+
+pub async fn cmd_run(args: RunArgs, context: &Context) -> Result<(), Failure> {
+    let (ui, header) = (&context.ui, context.header()?);
+    ui.begin_stream();
+    let session = context.session(&header).await?;
+    let has_files = !context.args.app.files.is_empty() || ["towline.yaml", "towline.yml"].iter().any(|name| Path::new(name).is_file());
+    let task = match session.task(&header, None, &args.name).await {
+        // A Job runs as it was delivered, so the files, which may want inputs, are not read for it.
+        Ok(None) => None,
+        _ if has_files => session.task(&header, Some(&Source::from(context.app()?)), &args.name).await?,
+        recorded => recorded?,
+    };
+    match task {
+        Some(task) => run_task(ui, &session, &task, &args.arguments).await,
+        None if !args.arguments.is_empty() => {
+            Err(Diagnostic::new(format!("`{}` is a Job, which takes no arguments", args.name)).hint("leave them out").into())
+        }
+        None => {
+            let printer = LogPrinter::new(ui, false);
+            conclude(ui, &session.run_job(&header, &args.name, |line| drop(printer.print(&line))).await?)
+        }
+    }
+}
+
+async fn run_task(ui: &Ui, session: &Session, task: &Task, more: &[String]) -> Result<(), Failure> {
+    if ui.json() {
+        let outcome = session.run_task(task, more).await?;
+        ui.stream(&json!({"event": "outcome", "commands": [&outcome]}));
+        return pass_on(outcome.exit_code);
+    }
+    let (streams, raw_mode) = match task.workload() {
+        Some(_) => terminal::streams()?,
+        None => (Streams::new(tokio::io::sink(), tokio::io::sink()), None),
+    };
+    let result = session.attach_task(task, more, streams).await;
+    drop(raw_mode);
+    pass_on(result?)
+}
+
+fn conclude(ui: &Ui, outcome: &JobOutcome) -> Result<(), Failure> {
+    ui.end_progress();
+    let (job, reason) = (ui.name(&outcome.job), &outcome.reason);
+    let mut line = json!(outcome);
+    line["event"] = "outcome".into();
+    let is_said = ui.stream(&line);
+    let problem = match outcome.result {
+        JobResult::Succeeded if is_said => return Ok(()),
+        JobResult::Succeeded => {
+            ui.note_text(&Text::styled(style::GOOD, &format!("{job} succeeded.")));
+            return Ok(());
+        }
+        JobResult::TimedOut => Diagnostic::new(format!("{job} timed out: {reason}")).hint("give it longer with --timeout, or its own `deadline`"),
+        JobResult::StillRunning => Diagnostic::new(format!("interrupted, and {job} goes on")).hint("follow it with `towline logs --follow`"),
+        _ => Diagnostic::new(format!("{job} failed: {reason}")).hint("fix it and apply again"),
+    };
+    Err(Failure::cluster(problem))
+}

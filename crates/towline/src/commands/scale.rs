@@ -1,0 +1,38 @@
+//! `towline scale`
+
+use serde_json::json;
+use towline_engine::Adjusted;
+
+use crate::context::Context;
+use crate::failure::Failure;
+use crate::ui::{Ui, counted};
+
+/// Set a workload's replica count, and wait for it
+#[derive(clap::Args)]
+pub struct ScaleArgs {
+    /// A name from the description, or Kind/name
+    target: String,
+    /// The number of pods
+    #[arg(value_name = "N", value_parser = clap::value_parser!(u32).range(..=i64::from(i32::MAX)))]
+    replicas: u32,
+    /// Do not wait until the pods are ready or gone
+    #[arg(long)]
+    no_wait: bool,
+}
+
+pub async fn cmd_scale(args: ScaleArgs, context: &Context) -> Result<(), Failure> {
+    let (ui, header) = (&context.ui, context.header()?);
+    ui.begin_stream();
+    let scaled = context.session(&header).await?.scale(&header, &args.target, args.replicas, !args.no_wait).await?;
+    report(ui, &[scaled], &format!("was scaled to {}", counted(args.replicas as usize, "replica")));
+    Ok(())
+}
+
+pub(super) fn report(ui: &Ui, workloads: &[Adjusted], what: &str) {
+    ui.end_progress();
+    if !ui.stream(&json!({"event": "outcome", "objects": workloads})) {
+        for Adjusted { object, health, .. } in workloads {
+            ui.print(&format!("{} {what}{}.", ui.name(object), if health.is_none() { ", without waiting" } else { "" }));
+        }
+    }
+}

@@ -2,8 +2,8 @@
 
 use crate::args::{Format, GlobalArgs};
 use crate::commands::{
-    apply, scale, restart, run, logs, exec, shell, forward, endpoints, completions, create, delete, graph, history, hold, list, man, plan, recreate, render, rollback, sandbox,
-    status, unlock,
+    apply, completions, create, delete, endpoints, exec, forward, graph, history, hold, list, logs, man, plan,
+    recreate, render, restart, rollback, run, sandbox, scale, shell, status, unlock,
 };
 use crate::context::Context;
 use crate::failure::Failure;

@@ -33,7 +33,8 @@ mod raw {
     pub fn enter(streams: &mut Streams<'_>) -> io::Result<Option<RawMode>> {
         let mut resized = signal(SignalKind::window_change())?;
         let changes = stream::iter([()]).chain(stream::poll_fn(move |context| resized.poll_recv(context)));
-        let sizes = changes.filter_map(|()| async { tcgetwinsize(stdout()).ok().map(|size| (size.ws_col, size.ws_row)) });
+        let sizes =
+            changes.filter_map(|()| async { tcgetwinsize(stdout()).ok().map(|size| (size.ws_col, size.ws_row)) });
         streams.terminal = Some(sizes.boxed());
         let before = tcgetattr(stdin())?;
         let mut raw = before.clone();

@@ -163,7 +163,11 @@ impl Objects {
     /// Where a Service can be reached now. For a workload, the Services that select its pods.
     ///
     /// `cluster_domain` is `cluster.local` unless given.
-    pub async fn endpoints<K: Kind>(&self, handle: &Handle<K>, cluster_domain: Option<&str>) -> Result<Vec<Endpoint>, Error> {
+    pub async fn endpoints<K: Kind>(
+        &self,
+        handle: &Handle<K>,
+        cluster_domain: Option<&str>,
+    ) -> Result<Vec<Endpoint>, Error> {
         let (api, cluster) = (self.session.begin(), self.check_cluster(&handle.reference).await?);
         let Written { collection, object, .. } = self.require(&api, std::slice::from_ref(handle.id())).await?.remove(0);
         let objects = match kinds::pod_template(handle.id(), &object) {

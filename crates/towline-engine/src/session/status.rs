@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use futures::future::{join_all, try_join_all};
+use serde::Serialize;
 use serde_json::Value;
 use towline_render::endpoints::Endpoint;
-use serde::Serialize;
 use towline_render::{Header, ObjectId};
 
 use super::Session;
@@ -109,7 +109,9 @@ async fn containers(api: &Api, plan: &Plan) -> Result<HashMap<ObjectId, (Vec<Str
     let mut lists = HashSet::new();
     for (id, live) in &workloads {
         match Selector::parse(&live["spec"]["selector"]) {
-            selector if selector.is_empty() => lists.extend(Brood::of(id, live).map(|one| (one.collection, one.filter))),
+            selector if selector.is_empty() => {
+                lists.extend(Brood::of(id, live).map(|one| (one.collection, one.filter)))
+            }
             selector => selectors.entry(id.namespace.as_deref()).or_default().push(selector),
         }
     }
@@ -126,8 +128,10 @@ async fn containers(api: &Api, plan: &Plan) -> Result<HashMap<ObjectId, (Vec<Str
     let describe = |(id, live): (&ObjectId, &Value)| {
         let containers = kinds::pod_template(id, live).into_iter().flat_map(|pod| pod["spec"]["containers"].items());
         let images = containers.map(|container| api.events.redactor.scrub(container["image"].text())).collect();
-        let own = pods.values().filter(|pod| id.namespace.as_deref() == Some(pod.meta("namespace")) && is_pod_of(id, pod));
-        let statuses = own.flat_map(|pod| ["initContainerStatuses", "containerStatuses"].map(|key| pod["status"][key].items()));
+        let own =
+            pods.values().filter(|pod| id.namespace.as_deref() == Some(pod.meta("namespace")) && is_pod_of(id, pod));
+        let statuses =
+            own.flat_map(|pod| ["initContainerStatuses", "containerStatuses"].map(|key| pod["status"][key].items()));
         let restarts = statuses.flatten().map(|status| status["restartCount"].count()).reduce(u64::saturating_add);
         (id.clone(), (images, restarts))
     };

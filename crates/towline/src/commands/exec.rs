@@ -46,7 +46,8 @@ pub(super) async fn exec(place: &PlaceArgs, arguments: &[String], context: &Cont
         // It need not be ready: that may be the very thing to look into.
         Some(name) => pods.iter().find(|pod| pod.name == *name).cloned().ok_or_else(|| {
             let names: Vec<_> = pods.iter().map(|pod| pod.name.as_str()).collect();
-            let hint = if names.is_empty() { "it has none".into() } else { format!("choose from: {}", names.join(", ")) };
+            let hint =
+                if names.is_empty() { "it has none".into() } else { format!("choose from: {}", names.join(", ")) };
             Diagnostic::new(format!("`{}` has no pod {name}", place.target)).hint(hint)
         })?,
         None => {

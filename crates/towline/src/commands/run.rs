@@ -28,7 +28,8 @@ pub async fn cmd_run(args: RunArgs, context: &Context) -> Result<(), Failure> {
     let (ui, header) = (&context.ui, context.header()?);
     ui.begin_stream();
     let session = context.session(&header).await?;
-    let has_files = !context.args.app.files.is_empty() || ["towline.yaml", "towline.yml"].iter().any(|name| Path::new(name).is_file());
+    let has_files = !context.args.app.files.is_empty()
+        || ["towline.yaml", "towline.yml"].iter().any(|name| Path::new(name).is_file());
     let task = match session.task(&header, None, &args.name).await {
         // A Job runs as it was delivered, so the files, which may want inputs, are not read for it.
         Ok(None) => None,
@@ -38,7 +39,9 @@ pub async fn cmd_run(args: RunArgs, context: &Context) -> Result<(), Failure> {
     match task {
         Some(task) => run_task(ui, &session, &task, &args.arguments).await,
         None if !args.arguments.is_empty() => {
-            Err(Diagnostic::new(format!("`{}` is a Job, which takes no arguments", args.name)).hint("leave them out").into())
+            Err(Diagnostic::new(format!("`{}` is a Job, which takes no arguments", args.name))
+                .hint("leave them out")
+                .into())
         }
         None => {
             let printer = LogPrinter::new(ui, false);
@@ -74,8 +77,11 @@ fn conclude(ui: &Ui, outcome: &JobOutcome) -> Result<(), Failure> {
             ui.note_text(&Text::styled(style::GOOD, &format!("{job} succeeded.")));
             return Ok(());
         }
-        JobResult::TimedOut => Diagnostic::new(format!("{job} timed out: {reason}")).hint("give it longer with --timeout, or its own `deadline`"),
-        JobResult::StillRunning => Diagnostic::new(format!("interrupted, and {job} goes on")).hint("follow it with `towline logs --follow`"),
+        JobResult::TimedOut => Diagnostic::new(format!("{job} timed out: {reason}"))
+            .hint("give it longer with --timeout, or its own `deadline`"),
+        JobResult::StillRunning => {
+            Diagnostic::new(format!("interrupted, and {job} goes on")).hint("follow it with `towline logs --follow`")
+        }
         _ => Diagnostic::new(format!("{job} failed: {reason}")).hint("fix it and apply again"),
     };
     Err(Failure::cluster(problem))

@@ -32,7 +32,11 @@ pub(super) fn report(ui: &Ui, workloads: &[Adjusted], what: &str) {
     ui.end_progress();
     if !ui.stream(&json!({"event": "outcome", "objects": workloads})) {
         for Adjusted { object, health, .. } in workloads {
-            ui.print(&format!("{} {what}{}.", ui.name(object), if health.is_none() { ", without waiting" } else { "" }));
+            ui.print(&format!(
+                "{} {what}{}.",
+                ui.name(object),
+                if health.is_none() { ", without waiting" } else { "" }
+            ));
         }
     }
 }

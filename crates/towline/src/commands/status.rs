@@ -67,7 +67,10 @@ fn print(status: &Status, ui: &Ui) {
     }
     if !plain.is_empty() {
         let count = counted(plain.len(), "object");
-        ui.print_text(&Text::styled(style::DIM, &format!("{count} as declared, with no health to report; -v lists them.")));
+        ui.print_text(&Text::styled(
+            style::DIM,
+            &format!("{count} as declared, with no health to report; -v lists them."),
+        ));
     }
     // A reason is a sentence, and has no room in the table.
     for object in shown.iter().filter(|object| object.health.state != State::Ready) {
@@ -110,7 +113,11 @@ fn print_table(objects: &[&ObjectStatus], ui: &Ui) {
     let room = if ui.verbose() { usize::MAX } else { terminal };
     // The end of an image holds its tag, and the end of a name what tells it from its siblings.
     for (column, least) in [(IMAGE, 20), (OBJECT, 16)] {
-        let total: usize = (0..HEADINGS.len()).map(|column| width(&rows, column)).filter(|width| *width > 0).map(|width| width + 2).sum();
+        let total: usize = (0..HEADINGS.len())
+            .map(|column| width(&rows, column))
+            .filter(|width| *width > 0)
+            .map(|width| width + 2)
+            .sum();
         let fitting = width(&rows, column).saturating_sub(total.saturating_sub(2).saturating_sub(room)).max(least);
         rows.iter_mut().for_each(|row| row[column].1 = ending(&row[column].1, fitting));
     }

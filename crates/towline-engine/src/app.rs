@@ -34,6 +34,11 @@ impl AppId {
         Ok(Self { name: name.into(), namespace: namespace.into() })
     }
 
+    /// Stands for the writer of objects that belong to no app. No app has this name.
+    pub(crate) fn nobody() -> Self {
+        Self { name: String::new(), namespace: String::new() }
+    }
+
     /// The app whose marks an object carries. Without a home mark it is nobody's: the name alone may be a copy.
     pub(crate) fn of(object: &Value) -> Option<Self> {
         Some(Self { name: object.label(APP_LABEL)?.into(), namespace: object.label(HOME_LABEL)?.into() })

@@ -2,6 +2,48 @@
 //!
 //! A [`Session`] on a [`Cluster`] turns an [`Intent`] into a [`Plan`], which only reads, and delivers it, which is the
 //! only step that writes. It reports through one stream of [`Event`]s, and never prints, prompts or exits.
+//!
+//! ```no_run
+//! use towline_engine::{Cluster, Connection, JobResult, Session};
+//! use towline_render::{App, Workload};
+//!
+//! # async fn deliver() -> Result<(), towline_engine::Error> {
+//! let app = App::builder("shop")
+//!     .workload("web", Workload::new("nginx:1.29").port("http", 80).probe("/"))
+//!     .workload("greet", Workload::job("busybox:1.37").command(["echo", "hello"]))
+//!     .build()?;
+//! let shop = app.header().clone();
+//!
+//! let cluster = Cluster::connect(&Connection::default()).await?;
+//! let session = Session::new(cluster).on_event(|event| eprintln!("{event:?}"));
+//! session.install(app).await?;
+//!
+//! session.scale(&shop, "web", 5, true).await?;
+//! let outcome = session.run_job(&shop, "greet", |line| println!("{}", line.text)).await?;
+//! assert_eq!(outcome.result, JobResult::Succeeded);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! A program that keeps its own books uses [`Objects`], which writes no release record:
+//!
+//! ```no_run
+//! use serde_json::json;
+//! use towline_engine::{Cluster, Session, kind};
+//!
+//! # async fn expose(client: kube::Client) -> Result<(), towline_engine::Error> {
+//! let objects = Session::new(Cluster::from_client(client)).objects("shop").field_manager("my-operator");
+//! let spec = json!({"selector": {"app": "web"}, "ports": [{"port": 80}]});
+//! let service = objects.create::<kind::Service>("web", json!({"spec": spec})).await?;
+//! for endpoint in objects.endpoints(&service, None).await? {
+//!     println!("{endpoint}");
+//! }
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! It runs on Tokio. Every future is `Send`, and [`Error`] is `Send + Sync`. As with any user of `kube`, the final
+//! program must depend on `k8s-openapi` with one version feature, such as `earliest`.
 
 mod app;
 mod cluster;

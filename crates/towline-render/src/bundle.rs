@@ -32,6 +32,12 @@ impl Bundle {
         let header = Header { app: app.into(), ..Header::default() };
         Self { header, entries: objects.into_iter().map(Entry::new).collect(), ..Self::default() }
     }
+
+    /// Each of the app's own objects as it would be created, with its seeded fields. Secrets are in the clear.
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        let own = self.entries.iter().filter(|entry| entry.policy.role == crate::Role::Own);
+        own.map(|entry| entry.creation.as_ref().unwrap_or(&entry.object))
+    }
 }
 
 /// Leaves out inputs and sensitive text.
@@ -54,6 +60,13 @@ pub struct Header {
     pub context: Option<String>,
     /// The uid of `kube-system` that the environment is pinned to.
     pub cluster_id: Option<String>,
+}
+
+impl Header {
+    /// Names a delivered app, for what needs no files.
+    pub fn new(app: &str, namespace: &str) -> Self {
+        Self { app: app.into(), namespace: Some(namespace.into()), ..Self::default() }
+    }
 }
 
 /// App-wide settings of the delivery.

@@ -2,6 +2,21 @@
 //!
 //! Everything here is synchronous and needs no cluster. What a render needs from outside is asked for as
 //! [`Need`]s and passed back in as [`Facts`].
+//!
+//! An [`App`] is read from files by [`App::load`], or built in code:
+//!
+//! ```
+//! use towline_render::{App, Facts, Workload};
+//!
+//! let web = Workload::new("nginx:1.29").port("http", 80).probe("/").replicas(3);
+//! let bundle = App::builder("shop").namespace("shop").workload("web", web).build()?.render(&Facts::default())?;
+//!
+//! let names: Vec<_> = bundle.objects().map(|object| object.id().to_string()).collect();
+//! assert_eq!(names, ["Deployment/web", "Service/web"]);
+//! # Ok::<(), towline_render::Error>(())
+//! ```
+//!
+//! A [`Pipeline`] changes objects on their way out. The crate `towline-engine` delivers apps and bundles.
 
 mod app;
 mod bundle;
@@ -27,7 +42,7 @@ mod testing;
 mod transform;
 pub mod yaml;
 
-pub use app::{App, Explained, Load, Variable, VariableSource, starter};
+pub use app::{App, AppBuilder, Explained, Load, Variable, VariableSource, Workload, starter};
 pub use bundle::{Bundle, Command, Conflicts, Entry, Header, Input, InputOrigin, Origin, Settings, Stack};
 pub use description::schema::schema;
 pub use diagnostic::{Diagnostic, Error, Place};

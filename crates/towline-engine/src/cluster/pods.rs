@@ -5,7 +5,8 @@ use std::time::Duration;
 use futures::{Stream, TryStreamExt as _};
 use http_body_util::BodyExt as _;
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{AttachParams, AttachedProcess, Portforwarder};
+use kube::api::{AttachParams, Portforwarder};
+use kube::client::Connection;
 
 use super::connect::{Lane, describe_client_error};
 use super::reply::{Cause, Refusal, RequestError, Result};
@@ -35,23 +36,24 @@ impl Api {
     pub async fn exec(
         &self,
         (namespace, name): (&str, &str),
-        arguments: Vec<String>,
+        arguments: &[String],
         parameters: &AttachParams,
-    ) -> Result<AttachedProcess> {
+    ) -> Result<Connection> {
         let request = format!("run a program in pod {name}");
-        let pods = self.typed_pods(namespace, &request).await?;
-        self.upgrade(request, pods.exec(name, arguments, parameters)).await
+        let client = self.dedicated_client(&request).await?;
+        let call = kube::core::Request::new(Collection::pods(Some(namespace)).path()).exec(name, arguments, parameters);
+        self.upgrade(request, async { client.connect(call.map_err(kube::Error::BuildRequest)?).await }).await
     }
 
     pub async fn port_forward(&self, (namespace, name): (&str, &str), port: u16) -> Result<Portforwarder> {
         let request = format!("reach port {port} of pod {name}");
-        let pods = self.typed_pods(namespace, &request).await?;
+        let pods = kube::Api::<Pod>::namespaced(self.dedicated_client(&request).await?, namespace);
         self.upgrade(request, pods.portforward(name, &[port])).await
     }
 
-    async fn typed_pods(&self, namespace: &str, request: &str) -> Result<kube::Api<Pod>> {
+    async fn dedicated_client(&self, request: &str) -> Result<kube::Client> {
         match self.cluster.client(Lane::Dedicated).await {
-            Ok((client, _)) => Ok(kube::Api::namespaced(client, namespace)),
+            Ok((client, _)) => Ok(client),
             Err(cause) => Err(RequestError { request: request.into(), cause: Cause::Credentials(cause) }),
         }
     }

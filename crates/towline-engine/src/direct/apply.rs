@@ -6,10 +6,10 @@ use towline_render::{Diagnostic, Entry, Object, ObjectId, Policy, Settings};
 
 use super::{Objects, refuse_if_of_an_app};
 use crate::app::AppId;
-use crate::cluster::{Api, Collection, Commit, Discovery, Precondition, Propagation};
+use crate::cluster::{Api, Collection, Commit, Discovery, Lookup, Precondition, Propagation};
 use crate::kinds::{self, Meta};
 use crate::operate::{Written, until_gone};
-use crate::plan::{against_loss, locate};
+use crate::plan::{against_loss, locate, other_apps};
 use crate::{Action, Consent, Error, Event};
 
 impl Objects {
@@ -28,20 +28,30 @@ impl Objects {
         self.session.settle(&api, &Settings::default(), &self.write(&api, objects).await?).await.map(drop)
     }
 
-    /// Deletes in the reverse of the order given, and waits until all are gone. An absent object is no error.
+    /// Deletes in the reverse of the order given, and waits until all are gone. An absent object is no error,
+    /// and a kind that the cluster lacks is a warning.
     ///
-    /// What holds data is kept unless `allow_data_loss` covers it, as is what is marked to be kept. It returns those.
+    /// What holds data is kept unless `allow_data_loss` covers it, as is what is marked to be kept, and a
+    /// Namespace or CRD that an app uses. It returns those.
     pub async fn delete(&self, ids: &[ObjectId], allow_data_loss: &Consent) -> Result<Vec<ObjectId>, Error> {
         let api = self.session.begin();
         let (mut doomed, mut kept) = (Vec::new(), Vec::new());
         let read = async {
             let discovery = Discovery::read(&api).await?;
             for id in ids.iter().rev() {
+                if matches!(discovery.find(&format!("{}/", id.group), &id.kind), Lookup::NotServed) {
+                    api.events.warn(&format!("{id} is not deleted: the cluster has no such kind"));
+                    continue;
+                }
                 let collection = self.collection(&discovery, id)?;
                 let id = collection.id(&id.name);
                 let Some(live) = api.get(&collection, &id.name).await? else { continue };
                 refuse_if_of_an_app(&id, &live)?;
-                match against_loss(&api, &id, &Policy::default(), &live, allow_data_loss).await? {
+                let guard = match against_loss(&api, &id, &Policy::default(), &live, allow_data_loss).await? {
+                    None => other_apps(&api, &AppId::nobody(), &id, &live).await?,
+                    guard => guard,
+                };
+                match guard {
                     Some(guard) => {
                         api.events.warn(&format!("{id} is kept: {}", guard.reason));
                         kept.push(id);
@@ -58,7 +68,11 @@ impl Objects {
                 let target = (live.name(), Precondition { uid: live.uid(), version: None });
                 let lingering = api.delete(collection, target, Propagation::Foreground, Commit::Store).await?;
                 api.events.emit(Event::Done { object: collection.id(live.name()), action: Action::Delete });
-                waits.extend(lingering.map(|lingering| until_gone(&api, collection, lingering)));
+                match lingering.map(|lingering| until_gone(&api, collection, lingering)) {
+                    // Its finalizers need its operator, which may be the next to go.
+                    Some(wait) if !kinds::is_built_in(&collection.resource.group) => wait.await?,
+                    wait => waits.extend(wait),
+                }
             }
             try_join_all(waits).await
         };

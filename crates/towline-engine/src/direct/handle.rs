@@ -140,12 +140,16 @@ impl Objects {
 
     /// Sets the fields in `body` on someone else's object, and owns only those. It never creates the object.
     ///
-    /// Fields that this field manager set before and now leaves out are given up.
+    /// It writes as the field manager with `-patch` appended, so that what was applied or created under the plain name
+    /// stays. Fields that an earlier patch set and this one leaves out are given up.
     pub async fn patch<K: Kind>(&self, existing: &Reference, mut body: Value) -> Result<Handle<K>, Error> {
+        require_map(&body)?;
         let handle = self.resolve::<K>(existing).await?;
         body.put(&["metadata", "uid"], handle.object.uid());
         body.put(&["metadata", "namespace"], handle.object.meta("namespace"));
-        let patched = self.write_handle(&self.session.begin(), typed::<K>(&existing.object.name, body)?, None).await?;
+        let patcher = self.clone().field_manager(format!("{}-patch", self.manager));
+        let patched =
+            patcher.write_handle(&self.session.begin(), typed::<K>(&existing.object.name, body)?, None).await?;
         Ok(Handle { object: patched.into_json(), ..handle })
     }
 
@@ -210,7 +214,13 @@ impl Objects {
     }
 }
 
+fn require_map(body: &Value) -> Result<(), Diagnostic> {
+    let problem = || Diagnostic::new("the body is not a JSON object").hint("give the fields, such as `spec`, as one");
+    body.as_object().map(drop).ok_or_else(problem)
+}
+
 fn typed<K: Kind>(name: &str, mut body: Value) -> Result<Object, Diagnostic> {
+    require_map(&body)?;
     for (keys, wanted) in [(&["apiVersion"][..], K::API_VERSION), (&["kind"], K::KIND)] {
         if body[keys[0]] != Value::Null && body[keys[0]] != json!(wanted) {
             return Err(Diagnostic::new(format!("the `{}` of {name} must be {wanted}", keys[0])).hint("leave it out"));

@@ -55,12 +55,21 @@ impl Objects {
     }
 
     /// Sets a workload's replica count. It does not wait.
+    ///
+    /// It writes as the field manager with `-scale` appended. An apply that declares another count then conflicts,
+    /// instead of undoing this unseen.
     pub async fn scale(&self, id: &ObjectId, replicas: u32) -> Result<(), Error> {
         let api = self.session.begin();
         let Written { collection, object, .. } = self.require(&api, std::slice::from_ref(id)).await?.remove(0);
         refuse_if_of_an_app(id, &object)?;
+        if !object["spec"]["replicas"].is_number() {
+            return Err(Diagnostic::new(format!("{id} has no replica count")).into());
+        }
         let patch = json!({"metadata": {"uid": object.uid()}, "spec": {"replicas": replicas}});
-        Ok(api.patch(&collection, (&id.name, &patch), &self.manager, Commit::Store).await.map(drop)?)
+        Ok(api
+            .patch(&collection, (&id.name, &patch), &format!("{}-scale", self.manager), Commit::Store)
+            .await
+            .map(drop)?)
     }
 
     /// Waits until each object is healthy in its newest version, and the pods that it replaced are gone.

@@ -1,10 +1,14 @@
 //! Runs a program in a container, joined to the caller's streams.
 
-use futures::stream::BoxStream;
-use futures::{SinkExt as _, StreamExt as _};
-use kube::api::{AttachParams, TerminalSize};
+use std::time::Duration;
+
+use futures::stream::{self, BoxStream};
+use futures::{Stream, StreamExt as _, future};
+use kube::api::AttachParams;
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncReadExt as _, AsyncWrite, AsyncWriteExt as _};
+use tokio_tungstenite::tungstenite::{self, Message};
+use tokio_util::io::ReaderStream;
 use towline_render::{Diagnostic, Header};
 
 use super::target::Pod;
@@ -12,7 +16,19 @@ use crate::cluster::Api;
 use crate::kinds::Meta;
 use crate::{Error, Session};
 
-const BUFFER: usize = 64 * 1024;
+const BUFFER: usize = 32 * 1024;
+/// Keeps proxies from closing an idle shell.
+const PING: Duration = Duration::from_secs(20);
+/// What a shell reports for a program whose reader has gone.
+const BROKEN_PIPE: i32 = 141;
+
+// The first byte of each message names its channel.
+const STDIN: u8 = 0;
+const STDOUT: u8 = 1;
+const STDERR: u8 = 2;
+const STATUS: u8 = 3;
+const RESIZE: u8 = 4;
+const CLOSE: u8 = 255;
 
 /// Where a program's input comes from and where its output goes.
 #[non_exhaustive]
@@ -69,45 +85,67 @@ pub(super) async fn exec(
         stdout: true,
         stderr: terminal.is_none(),
         tty: terminal.is_some(),
-        max_stdin_buf_size: Some(BUFFER),
-        max_stdout_buf_size: Some(BUFFER),
-        max_stderr_buf_size: Some(BUFFER),
+        ..AttachParams::default()
     };
-    let mut process = api.exec((&pod.namespace, &pod.name), arguments.to_vec(), &parameters).await?;
-    let (input, sizes, status) = (process.stdin(), process.terminal_size(), process.take_status());
-    let feed = async {
-        if let Some((mut from, mut to)) = stdin.zip(input) {
-            let _ = tokio::io::copy(&mut from, &mut to).await;
-            let _ = to.shutdown().await;
-        }
-    };
-    let resize = async {
-        let Some((mut from, mut to)) = terminal.zip(sizes) else { return };
-        while let Some((width, height)) = from.next().await {
-            let _ = to.send(TerminalSize { width, height }).await;
-        }
-    };
-    let output = futures::future::try_join(relay(process.stdout(), stdout), relay(process.stderr(), stderr));
-    // The program decides when it is over: its input may never end.
-    tokio::select! {
-        relayed = output => match relayed {
+    let connection = api.exec((&pod.namespace, &pod.name), arguments, &parameters).await?;
+    let outgoing = outgoing(stdin, terminal, connection.supports_stream_close());
+    let (sender, receiver) = connection.into_stream().split();
+    // Neither direction may wait for the other, as it does in `kube`: `cat` takes no more until its output is read.
+    // And only the program decides when it is over, whatever becomes of its input.
+    let status = tokio::select! {
+        status = receive(receiver, stdout, stderr) => match status {
             Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => return Ok(BROKEN_PIPE),
-            relayed => relayed.map_err(|error| Error::system(format!("cannot pass the output on: {error}")))?,
+            status => status.map_err(|error| Error::system(format!("cannot pass the output on: {error}")))?,
         },
-        ((), (), never) = futures::future::join3(feed, resize, std::future::pending()) => never,
+        (_, never) = future::join(outgoing.map(Ok).forward(sender), future::pending()) => never,
     };
-    let status = match status {
-        Some(status) => status.await,
-        None => None,
-    };
-    exit_code(&json!(status)).map_err(|cause| {
+    exit_code(&status).map_err(|cause| {
         let problem = Diagnostic::new(api.events.redactor.scrub(&format!("in pod {}: {cause}", pod.name)));
         Error::Unavailable(problem)
     })
 }
 
-/// What a shell reports for a program whose reader has gone.
-const BROKEN_PIPE: i32 = 141;
+fn outgoing<'a>(
+    stdin: Option<Box<dyn AsyncRead + Send + Unpin + 'a>>,
+    terminal: Option<BoxStream<'a, (u16, u16)>>,
+    can_close: bool,
+) -> BoxStream<'a, Message> {
+    let message = |channel: u8, data: &[u8]| Message::binary([&[channel], data].concat());
+    let pings = stream::unfold((), |()| async {
+        tokio::time::sleep(PING).await;
+        Some((Message::Ping(Default::default()), ()))
+    });
+    let mut sources = vec![pings.boxed()];
+    if let Some(sizes) = terminal {
+        let sizes = sizes.map(|(width, height)| json!({"Width": width, "Height": height}).to_string());
+        sources.push(sizes.map(move |size| message(RESIZE, size.as_bytes())).boxed());
+    }
+    if let Some(stdin) = stdin {
+        let pieces = ReaderStream::with_capacity(stdin, BUFFER).filter_map(|piece| future::ready(piece.ok()));
+        // Before Kubernetes 1.30 the only way to end the input is to hang up, which would lose the exit code.
+        let end = stream::iter(can_close.then(|| message(CLOSE, &[STDIN])));
+        sources.push(pieces.map(move |piece| message(STDIN, &piece)).chain(end).boxed());
+    }
+    stream::select_all(sources).boxed()
+}
+
+/// Returns the closing `Status`, or null if the connection ends without one.
+async fn receive(
+    mut messages: impl Stream<Item = Result<Message, tungstenite::Error>> + Unpin,
+    mut stdout: impl AsyncWrite + Unpin,
+    mut stderr: impl AsyncWrite + Unpin,
+) -> std::io::Result<Value> {
+    while let Some(Ok(message)) = messages.next().await {
+        let Message::Binary(bytes) = message else { continue };
+        match bytes.split_first() {
+            Some((&STDOUT, data)) => relay(Some(data), &mut stdout).await?,
+            Some((&STDERR, data)) => relay(Some(data), &mut stderr).await?,
+            Some((&STATUS, data)) if !data.is_empty() => return Ok(serde_json::from_slice(data).unwrap_or_default()),
+            _ => {}
+        }
+    }
+    Ok(Value::Null)
+}
 
 /// Flushes each piece, since a prompt has no line end.
 pub(super) async fn relay(

@@ -33,9 +33,8 @@ impl Session {
             policy.role = Role::Amend;
             Subject::new(collection, object, &policy)
         };
-        let nobody = AppId { name: String::new(), namespace: String::new() };
         let subjects = written.iter().filter_map(subject).collect();
-        let observer = &Observer::new(api, &nobody, Patience::new(settings, true), subjects);
+        let observer = &Observer::new(api, &AppId::nobody(), Patience::new(settings, true), subjects);
         let mut waits = Vec::new();
         for Written { collection, object, .. } in written {
             waits.push(async move {
@@ -55,7 +54,6 @@ impl Session {
 
 /// Waits until an object that is being deleted is gone.
 pub(crate) async fn until_gone(api: &Api, collection: &Collection, lingering: Value) -> Result<(), Error> {
-    let nobody = AppId { name: String::new(), namespace: String::new() };
-    let observer = Observer::new(api, &nobody, Patience::new(&Settings::default(), true), Vec::new());
+    let observer = Observer::new(api, &AppId::nobody(), Patience::new(&Settings::default(), true), Vec::new());
     Ok(observer.gone_by_deadline(collection, lingering).await?)
 }

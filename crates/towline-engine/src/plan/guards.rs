@@ -101,7 +101,7 @@ pub(super) fn contains(container: (&ObjectId, &Value), object: &ObjectId) -> boo
 }
 
 /// Another app's record in a Namespace, or another app's objects of a CRD's kind. No consent lifts these.
-pub(super) async fn other_apps(api: &Api, app: &AppId, id: &ObjectId, live: &Value) -> Result<Option<Guard>> {
+pub(crate) async fn other_apps(api: &Api, app: &AppId, id: &ObjectId, live: &Value) -> Result<Option<Guard>> {
     let holders = match id.group_kind() {
         kinds::NAMESPACE => record_holders(api, &id.name).await,
         kinds::CRD => match Resource::defined_by(live).next() {

@@ -39,7 +39,7 @@ pub(crate) use self::decide::{Decision, Planner, Round, Terms};
 pub(crate) use self::desired::Desired;
 pub use self::diff::without_secrets;
 pub use self::graph::{Dependency, Graph, Wait};
-pub(crate) use self::guards::against_loss;
+pub(crate) use self::guards::{against_loss, other_apps};
 pub(crate) use self::order::{Edge, Until};
 pub(crate) use self::prune::{Fate, Removal};
 use self::read::{Wanted, read_live};

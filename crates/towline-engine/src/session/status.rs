@@ -155,7 +155,9 @@ async fn report(api: &Api, plan: &Plan) -> Result<Status, Error> {
             }
         };
         let health = Health { reason: api.events.redactor.scrub(&health.reason), ..health };
-        let drift = decision.seen.is_some() && !decision.change.diff.is_empty() && health.state != State::Failed;
+        // A failed Job has a diff only because it is to run again.
+        let is_rerun = desired.id.group_kind() == kinds::JOB && health.state == State::Failed;
+        let drift = decision.seen.is_some() && !decision.change.diff.is_empty() && !is_rerun;
         let (object, target) = (desired.id.clone(), desired.origin.name.clone());
         let (images, restarts) = containers.get(&object).cloned().unwrap_or_default();
         Ok::<_, Error>(ObjectStatus { object, target, health, drift, images, restarts })

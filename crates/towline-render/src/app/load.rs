@@ -35,6 +35,9 @@ pub struct Load {
     /// Inputs by name. They beat `input_files`, and the last of a name wins.
     pub set: Vec<(String, String)>,
     pub input_files: Vec<PathBuf>,
+    /// Takes the place of `paths` for an app that is built in code.
+    #[serde(skip)]
+    pub(crate) built: Option<super::AppBuilder>,
 }
 
 /// What `paths` turned out to hold.
@@ -124,6 +127,9 @@ impl Load {
     }
 
     fn find(&self, purpose: Purpose, problems: &mut Problems) -> Result<Found, Error> {
+        if let Some(built) = &self.built {
+            return Ok(Found { description: Some(built.description()?), manifests: built.manifests(problems)? });
+        }
         let mut found = Found::default();
         if self.paths.is_empty() {
             match description_in(Path::new("")) {

@@ -3,6 +3,7 @@
 mod assemble;
 #[cfg(test)]
 mod boutique_tests;
+mod builder;
 mod explain;
 mod imports;
 mod load;
@@ -14,6 +15,7 @@ mod variables;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+pub use builder::{AppBuilder, Workload};
 pub use explain::Explained;
 pub use load::Load;
 pub use variables::{Variable, VariableSource};

@@ -78,7 +78,7 @@ fn conclude(ui: &Ui, outcome: &JobOutcome) -> Result<(), Failure> {
             return Ok(());
         }
         JobResult::TimedOut => Diagnostic::new(format!("{job} timed out: {reason}"))
-            .hint("give it longer with --timeout, or its own `deadline`"),
+            .hint("give it longer with --timeout, or raise its `timeout` or `deadline`"),
         JobResult::StillRunning => {
             Diagnostic::new(format!("interrupted, and {job} goes on")).hint("follow it with `towline logs --follow`")
         }

@@ -27,7 +27,7 @@ fn an_app_is_installed_updated_pruned_and_deleted() {
     assert!(app.pod_uids("web").iter().all(|pod| !old_pods.contains(pod)));
     assert_eq!(app.names("ConfigMap"), ["flags"]);
 
-    app.on_app(&["status"]).succeeds().says("revision 2 succeeded").says("2 of 2 ready");
+    app.on_app(&["status"]).succeeds().says("revision 2 succeeded").says("ready   2/2");
     app.on_app(&["delete", "-y"]).succeeds().says("3 deleted");
     for kind in ["Pod", "Deployment", "Service", "ConfigMap", "Secret", "Lease"] {
         assert_eq!(app.names(kind), [""; 0], "{kind}");

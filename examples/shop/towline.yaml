@@ -8,7 +8,7 @@ inputs:
   tag: {default: "1.0", remember: true, about: The version of the shop's own images}
   domain: {default: shop.example.com, about: The public host name}
   dbPassword: {default: only-for-the-sandbox, secret: true}
-  tls: {default: false, type: boolean, about: Add a route with TLS. It needs the Gateway API and cert-manager}
+  route: {default: true, type: boolean, about: Publish it with TLS. That needs the Gateway API and cert-manager}
 
 env:
   LOG_LEVEL: info
@@ -32,7 +32,6 @@ workloads:
       API_URL: http://${workloads.api.address}
     files:
       /etc/shop/web.toml: {from: config/web.toml}
-    ingress: {hosts: ["${domain}"]}
 
   api:
     extends: [ours, usesDatabase]
@@ -62,11 +61,11 @@ secrets:
     values: {password: "${dbPassword}"}
 
 certificates:
-  shop: {enabled: "${tls}", issuer: sandbox, dnsNames: ["${domain}"]}
+  shop: {enabled: "${route}", issuer: sandbox, dnsNames: ["${domain}"]}
 
 routes:
   shop:
-    enabled: ${tls}
+    enabled: ${route}
     gateway: {class: sandbox}
     hosts: ["${domain}"]
     certificate: shop

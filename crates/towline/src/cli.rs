@@ -1,10 +1,7 @@
 //! The commands.
 
 use crate::args::{Format, GlobalArgs};
-use crate::commands::{
-    apply, completions, create, delete, endpoints, exec, forward, graph, history, hold, list, logs, man, plan,
-    recreate, render, restart, rollback, run, sandbox, scale, shell, status, unlock,
-};
+use crate::commands::*;
 use crate::context::Context;
 use crate::failure::Failure;
 
@@ -47,7 +44,10 @@ pub enum Command {
     Shell(shell::ShellArgs),
     Forward(forward::ForwardArgs),
     Endpoints(endpoints::EndpointsArgs),
+    Env(env::EnvArgs),
     Graph(graph::GraphArgs),
+    Init(init::InitArgs),
+    Schema(schema::SchemaArgs),
     Completions(completions::CompletionsArgs),
     Man(man::ManArgs),
     Sandbox(sandbox::SandboxArgs),
@@ -81,6 +81,9 @@ impl Command {
             Self::Forward(args) => forward::cmd_forward(args, context).await,
             Self::Endpoints(args) => endpoints::cmd_endpoints(args, context).await,
             Self::Graph(args) => graph::cmd_graph(args, context).await,
+            Self::Env(args) => env::cmd_env(args, context).await,
+            Self::Init(args) => init::cmd_init(args, context),
+            Self::Schema(_) => schema::cmd_schema(&context.ui),
             Self::Completions(args) => completions::cmd_completions(&args, &context.ui),
             Self::Man(args) => man::cmd_man(&args, &context.ui),
             Self::Sandbox(args) => sandbox::cmd_sandbox(args, &context.ui).await,

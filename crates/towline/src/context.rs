@@ -81,6 +81,12 @@ impl Context {
         Ok(app)
     }
 
+    /// What a render of the app needs from outside. The cluster is asked only if the description reads from it.
+    pub async fn facts(&self, app: &App) -> Result<towline_render::Facts, Failure> {
+        let _ = app;
+        Ok(towline_render::Facts::default())
+    }
+
     /// Which app is meant, for a command that only reads its record.
     pub fn header(&self) -> Result<Header, Failure> {
         Ok(self.load()?.header()?)

@@ -176,10 +176,9 @@ fn require_environment(layered: &Layered) -> Result<(), Error> {
     Err(Diagnostic::new("this app has environments, and none is chosen").hint(hint).into())
 }
 
-/// A first `towline.yaml` for an app. Characters that a name cannot hold become dashes.
-pub fn starter(app: &str) -> String {
-    let dashed: String =
-        app.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-").chars().take(63).collect();
-    let name = Some(dashed.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("app");
-    include_str!("starter.yaml").replace("NAME", crate::yaml::to_string(&name.into()).trim_end())
+/// A first `towline.yaml` for an app. Its namespace is named as the app, unless one is given.
+pub fn starter(app: &str, namespace: Option<&str>) -> Result<String, Diagnostic> {
+    let scalar = |what, name: &str| crate::names::label(what, name).map(|()| crate::yaml::to_string(&name.into()));
+    let (name, home) = (scalar("app name", app)?, scalar("namespace", namespace.unwrap_or(app))?);
+    Ok(include_str!("starter.yaml").replace("NAME\n", &name).replace("HOME\n", &home))
 }

@@ -1,7 +1,7 @@
 # `towline render` prints the objects, and `towline apply --sandbox` tries them on a local control plane.
 # `towline schema` prints a JSON Schema with which an editor completes and checks this file.
 app: NAME
-namespace: NAME
+namespace: HOME
 
 inputs:
   tag: {default: stable-alpine, about: The image tag to run}  # towline apply --set tag=1.29-alpine

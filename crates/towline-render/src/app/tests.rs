@@ -10,7 +10,7 @@ fn the_shop_and_the_starter_render_without_a_warning() {
         "Deployment/web",
         &[("main.image", "'example.com/shop/web:1.0'"), ("main.env[API_URL].value", "'http://api:8080'")],
     );
-    let project = Project::new(&[("towline.yaml", &starter("My App!"))]);
+    let project = Project::new(&[("towline.yaml", &starter("my-app", None).unwrap())]);
     let first = App::load(&Load { app: None, ..project.load() }).unwrap().render(&Facts::default()).unwrap();
     assert_eq!(
         (first.header.app.as_str(), ids(&first)),

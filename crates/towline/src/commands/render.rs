@@ -29,11 +29,20 @@ pub struct RenderArgs {
     /// Leave out the objects that hold secret values
     #[arg(long, conflicts_with = "show_secrets")]
     skip_secrets: bool,
+
+    /// Say where each value of this entry of the description came from
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["targets", "show_secrets", "ongoing", "out", "skip_secrets"])]
+    explain: Option<String>,
 }
 
 pub async fn cmd_render(args: RenderArgs, context: &Context) -> Result<(), Failure> {
     let ui = &context.ui;
-    let bundle = render(App::load(&context.load()?)?, context).await?;
+    let app = App::load(&context.load()?)?;
+    if let Some(name) = &args.explain {
+        ui.explained(&app.explain(name, &context.facts(&app).await?)?);
+        return Ok(());
+    }
+    let bundle = render(app, context).await?;
     bundle.warnings.iter().for_each(|warning| ui.diagnostic(Level::Warning, warning));
     let (entries, amendments): (Vec<_>, Vec<_>) = towline_engine::select(&bundle, &args.targets)?
         .into_iter()

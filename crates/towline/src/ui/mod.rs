@@ -2,6 +2,7 @@
 
 mod diagnostic;
 mod endpoints;
+mod explained;
 mod markdown;
 mod outcome;
 mod plan;

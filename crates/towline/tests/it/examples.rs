@@ -22,13 +22,13 @@ fn installs_and_plans_clean(app: &Scene, name: &str, flags: &[&str]) {
 }
 
 #[test]
-fn the_shop_needs_no_add_on() {
-    installs_and_plans_clean(&Scene::bare("shop"), "shop", &[]);
+fn without_its_route_the_shop_needs_no_add_on() {
+    installs_and_plans_clean(&Scene::bare("shop"), "shop", &["--set", "route=false"]);
 }
 
 #[test]
-fn the_shop_gets_a_route_with_tls_on_request() {
-    installs_and_plans_clean(&Scene::new("shop-tls"), "shop", &["--set", "tls=true"]);
+fn the_shop_has_a_route_with_tls() {
+    installs_and_plans_clean(&Scene::new("shop-tls"), "shop", &[]);
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod harness;
 mod manifests;
 
 mod deliver;
+mod description;
 mod examples;
 mod like_kubectl;
 mod recovery;

@@ -111,7 +111,7 @@ impl Run<'_> {
             let is_unlabelled_home = id.group_kind() == kinds::NAMESPACE
                 && AppId::of(&live).is_none()
                 && Seen::new(&terms.key, &live).digest == seen.digest;
-            if !terms.app.owns(&live) && !is_unlabelled_home {
+            if !terms.app.owns(&live) && !is_unlabelled_home && !crate::plan::replica_claims::is_recorded(item, &live) {
                 self.spare(id, "it is no longer this app's");
                 self.forget(id);
                 return Ok(false);

@@ -14,6 +14,7 @@ use super::commands::{self, CommandPlanner};
 use super::order::{self, Vertex};
 use super::prune::{self, Fate, Found, Leftover, Staying};
 use super::scope::{self, Scope};
+use super::secrets;
 use super::{
     ClusterInfo, Decision, Desired, Names, Node, Plan, PlannedInput, Planner, Removal, Round, Summary, Terms, Wanted,
     Write, mark, preflight, read_live, settle, view,
@@ -24,7 +25,6 @@ use crate::cluster::{Api, Collection, Commit, Discovery, Listed, Lookup};
 use crate::digest::Key;
 use crate::kinds::{self, Meta};
 use crate::record::{Counts, Declaration, Item, Record, Standing, Store, Stored, Verb};
-use crate::redact::Redactor;
 use crate::request::PlanOptions;
 
 /// How many objects are decided at once. Each holds several parsed copies of its object meanwhile.
@@ -79,7 +79,7 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
         Some(stored) => stored.record.clone(),
         None => Record::new()?,
     };
-    let sensitive = learn_secrets(api, &bundle);
+    let sensitive = secrets::learn(api, &bundle, &base);
 
     let declared = bundle.entries.iter().map(|entry| (entry.object.api_version(), entry.object.kind()));
     let recorded = base.inventory.iter().map(|item| (item.api_version.as_str(), item.id.kind.as_str()));
@@ -146,12 +146,16 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
         arriving,
     };
 
-    let leftovers = retiring.into_iter().map(|item| leftover(item, &discovery, &live)).collect();
+    let mut leftovers = retiring.into_iter().map(|item| leftover(item, &discovery, &live)).collect();
+    if takes_home {
+        super::replica_claims::add_to(&mut leftovers, api, &terms.app).await?;
+    }
     let untouched = base.inventory.iter().filter(|item| !scope.retires(&item.id) && !scope.writes(&item.id));
     let staying = Staying {
         objects: desired.iter().map(|desired| &desired.id).chain(untouched.clone().map(|item| &item.id)).collect(),
         uids: desired.iter().filter_map(|desired| Some(live.objects.get(&desired.id)?.uid())).collect(),
         record: verb != Verb::Delete || !options.targets.is_empty(),
+        replica_claims: !takes_home,
     };
     let pruning = prune::plan(api, &terms, leftovers, staying, &names).await?;
     let deleted: BTreeSet<_> = pruning
@@ -186,7 +190,7 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
     blockers.extend(preflight::required_objects(api, &discovery, &terms.app, scope.required(&bundle)).await?);
     let declared_home = writes.iter().find(|write| write.desired.id == home_id);
     let creates_home = live.home != Home::Present && declared_home.is_none();
-    let home = match (live.home, declared_home) {
+    let home = match (live.home.clone(), declared_home) {
         (Home::Missing(_), Some(write)) => Home::Missing((*write.desired.payload).clone()),
         (Home::Missing(namespace), None) if !options.read_only => {
             api.create(&Collection::namespaces(), &namespace, &terms.settings.field_manager, Commit::DryRun)
@@ -224,7 +228,14 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
         remembered.clone_from(&base.remembered);
     }
     let declaration = if keeps_declaration { base.declaration.clone() } else { declaration };
-    let next = Record { inventory, declaration, commands: std::mem::take(&mut commands.items), ..base.clone() };
+    let sensitive = secrets::exposed(
+        &bundle,
+        &base,
+        writes.iter().map(|write| (&*write.desired, live.of(&write.desired))),
+        !options.targets.is_empty(),
+    );
+    let next =
+        Record { inventory, declaration, commands: std::mem::take(&mut commands.items), sensitive, ..base.clone() };
     warnings.append(&mut commands.warnings);
     warnings.splice(0..0, bundle.warnings.drain(..).chain(pruning.warnings));
     warnings.extend(writes.iter().filter(|_| verb == Verb::Rollback).filter_map(|write| secret_going_back(write)));
@@ -267,20 +278,6 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
     };
     plan.summary.counts = count(&plan);
     Ok(plan)
-}
-
-/// Teaches the run's redactor every secret, and returns one that knows those that may be outside Secrets.
-fn learn_secrets(api: &Api, bundle: &Bundle) -> Redactor {
-    let sensitive = Redactor::default();
-    for text in &bundle.sensitive {
-        sensitive.learn(text.as_bytes());
-        api.events.redactor.learn(text.as_bytes());
-    }
-    let objects = bundle.entries.iter().flat_map(|entry| entry.creation.iter().chain([&entry.object]));
-    objects
-        .filter(|object| (object.group(), object.kind()) == kinds::SECRET)
-        .for_each(|secret| api.events.redactor.learn_secret(secret.json()));
-    sensitive
 }
 
 fn to_json(bundle: &Bundle) -> Result<Arc<[u8]>, Error> {

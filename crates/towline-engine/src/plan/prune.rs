@@ -11,6 +11,7 @@ use super::change::{Action, Blocker, Change, Note, Obstacle};
 use super::decide::Terms;
 use super::guards::{self, Guard};
 use super::order::{self, Vertex};
+use super::replica_claims;
 use super::scope::Names;
 use super::step::Seen;
 use crate::app::{AppId, CREATED_FOR};
@@ -64,6 +65,8 @@ pub(super) struct Staying<'a> {
     pub uids: BTreeSet<String>,
     /// Whether the app's own record stays.
     pub record: bool,
+    /// Whether the claims of deleted StatefulSets stay.
+    pub replica_claims: bool,
 }
 
 /// A workload stays until its pods are gone, so that "deleted" means "no longer serving".
@@ -147,6 +150,7 @@ async fn decide(
     match item.policy.role {
         Role::Own if app.owns(live) && !staying.uids.contains(live.uid()) => {}
         Role::Own if is_home && AppId::of(live).is_none() && live.annotation(CREATED_FOR) == Some(&app.name) => {}
+        Role::Own if replica_claims::is_recorded(item, live) => {}
         Role::Amend if owners(live).any(|owner| item.managers.iter().any(|manager| owner.is_applier(manager))) => {
             return Ok(Removal {
                 item: item.clone(),
@@ -165,7 +169,11 @@ async fn decide(
         Some(guard) => keep(item, guard),
         None => {
             let fate = Fate::Delete { collection, seen: Seen::new(&terms.key, live), propagation: propagation(id) };
-            Removal { item: item.clone(), fate, change: Some(change(item, Action::Delete)) }
+            let mut change = change(item, Action::Delete);
+            if staying.replica_claims {
+                change.notes.extend(replica_claims::left_behind(api, id, live).await);
+            }
+            Removal { item: item.clone(), fate, change: Some(change) }
         }
     })
 }

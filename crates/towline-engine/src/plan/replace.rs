@@ -9,7 +9,7 @@ use super::guards::{self, Guard};
 use super::prune::propagation;
 use super::rehearse::Answer;
 use super::step::Step;
-use crate::cluster::{Collection, Commit, FieldCause, Filter, Precondition, Propagation, Refusal, Result};
+use crate::cluster::{Collection, Commit, FieldCause, Precondition, Propagation, Refusal, Result};
 use crate::kinds::{self, Meta};
 
 /// The fields that a refusal calls immutable. Since this can lead to a delete, it knows only the exact words of the
@@ -158,8 +158,7 @@ impl Planner<'_> {
     async fn grow_claims(self, live: &Value, decision: &mut Decision) -> Result<()> {
         let id = &self.desired.id;
         let claims = Collection::claims(id.namespace.as_deref());
-        let selector = kinds::Selector::of_labels(&live["spec"]["selector"]["matchLabels"]);
-        let existing = self.api.list(&claims, &Filter::labels(selector.to_string())).await?;
+        let existing = super::replica_claims::of(self.api, id, live).await?;
         let size_of = |claim: &Value| {
             let size = &claim["spec"]["resources"]["requests"]["storage"];
             let text = size.as_str().map_or_else(|| size.to_string(), Into::into);
@@ -167,10 +166,7 @@ impl Planner<'_> {
         };
         for template in self.desired.payload["spec"]["volumeClaimTemplates"].items() {
             let Some((wanted, size)) = size_of(template) else { continue };
-            let stem = format!("{}-{}-", template.name(), id.name);
-            let is_from_template =
-                |claim: &&Value| claim.name().strip_prefix(&stem).is_some_and(|ordinal| ordinal.parse::<u32>().is_ok());
-            for claim in existing.iter().filter(is_from_template) {
+            for (_, claim) in existing.iter().filter(|(from, _)| from == template.name()) {
                 let name = claim.name();
                 match size_of(claim) {
                     Some((present, _)) if present < wanted => {}

@@ -153,9 +153,10 @@ impl Planner<'_> {
         if handover.takes_over() && !is_malformed {
             answer = self.try_out(live, &estimate).await?;
         }
-        if matches!(&answer, Answer::Refused(refusal) if refusal.code == 422 && immutable_fields(&desired.id, refusal, live, &estimate).is_empty())
-            && let Some((claimed, admitted)) = self.find_collisions(live, &rehearsed, &handover).await?
-        {
+        let without = |claim: &[FieldPath]| {
+            self.estimate(live, &rehearsed, &Handover { claim: claim.to_vec(), ..handover.clone() })
+        };
+        if let Some((claimed, admitted)) = self.find_collisions(live, (&answer, &estimate), without).await? {
             (handover.claim, estimate, answer) = (claimed, admitted.clone(), Answer::Admitted(admitted));
         }
         let collisions = handover.claim.clone();
@@ -233,16 +234,22 @@ impl Planner<'_> {
             .await
     }
 
-    /// The fewest fields, left by defaults or added by hand, without which the server takes our declaration.
+    /// The fewest fields, left by defaults or added by hand, without which the server takes a result that it has found
+    /// invalid. `result_without` leaves such fields out.
     async fn find_collisions(
         self,
         live: &Value,
-        payload: &Value,
-        handover: &Handover,
+        (answer, result): (&Answer, &Value),
+        result_without: impl Fn(&[FieldPath]) -> Value,
     ) -> Result<Option<(Vec<FieldPath>, Value)>> {
+        let is_invalid = |refusal: &crate::cluster::Refusal| {
+            refusal.code == 422 && immutable_fields(&self.desired.id, refusal, live, result).is_empty()
+        };
+        if !matches!(answer, Answer::Refused(refusal) if is_invalid(refusal)) {
+            return Ok(None);
+        }
         let without = async |claim: &[FieldPath]| {
-            let handover = Handover { claim: claim.to_vec(), ..handover.clone() };
-            Ok(match self.try_out(live, &self.estimate(live, payload, &handover)).await? {
+            Ok(match self.try_out(live, &result_without(claim)).await? {
                 Answer::Admitted(object) => Some(object),
                 _ => None,
             })
@@ -301,7 +308,7 @@ impl Planner<'_> {
         }
         let (mut result, mut version) = (writable(result), live.version().to_owned());
         result.put(&["metadata", "resourceVersion"], live.version());
-        let answer = loop {
+        let mut answer = loop {
             match self
                 .ask(api.update(&desired.collection, (&result, &version), &desired.manager, Commit::DryRun))
                 .await?
@@ -316,6 +323,18 @@ impl Planner<'_> {
                 answer => break answer,
             }
         };
+        let mut collisions = Vec::new();
+        let without = |claim: &[FieldPath]| {
+            let mut rest = result.clone();
+            claim.iter().for_each(|path| path.remove(&mut rest));
+            rest
+        };
+        if desired.policy.method == Method::Client
+            && let Some((claimed, admitted)) = self.find_collisions(live, (&answer, &result), without).await?
+        {
+            (result, answer) = (without(&claimed), Answer::Admitted(admitted));
+            collisions = claimed;
+        }
         let predicted = if let Answer::Admitted(object) = &answer { object } else { &result };
         let mut contests = conflicts::computed(live, &desired.payload, predicted);
         let is_ours = |owner: &String| {
@@ -330,7 +349,7 @@ impl Planner<'_> {
         // For classic kubectl, that annotation is what ownership is.
         let declared = |object: &Value| serde_json::from_str::<Value>(object.annotation(kinds::LAST_APPLIED)?).ok();
         let changes_owners = declared(live).is_some_and(|before| Some(before) != declared(&result));
-        Ok(Attempt { answer, estimate: result, contests, collisions: Vec::new(), steps, changes_owners })
+        Ok(Attempt { answer, estimate: result, contests, collisions, steps, changes_owners })
     }
 
     /// The server keeps `clusterIP: None` without a word when a payload stops declaring it.

@@ -1,6 +1,6 @@
 //! The stored form of a record. Every later version must read what an earlier one wrote.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -30,6 +30,9 @@ pub(crate) struct Record {
     /// The remembered inputs of the last good revision.
     #[serde(default)]
     pub remembered: BTreeMap<String, Value>,
+    /// Secret text that objects other than Secrets may hold, so that a diff still hides it once it is outdated.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub sensitive: BTreeSet<String>,
 }
 
 impl Record {
@@ -42,6 +45,7 @@ impl Record {
             inventory: Vec::new(),
             commands: Vec::new(),
             remembered: BTreeMap::new(),
+            sensitive: BTreeSet::new(),
         })
     }
 

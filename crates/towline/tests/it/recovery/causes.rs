@@ -56,6 +56,7 @@ fn each_cause_is_named() {
         (deployment("web", "web:2").container("env", missing_key), "cannot start", "couldn't find key absent"),
         (
             deployment("web", "web:3")
+                .container("volumeMounts", json!([{"name": "v", "mountPath": "/v"}]))
                 .with("spec/template/spec/volumes", json!([{"name": "v", "secret": {"secretName": "absent"}}])),
             "cannot start",
             "FailedMount",

@@ -37,10 +37,7 @@ fn the_client_method_ends_where_classic_kubectl_does_and_they_can_take_turns() {
     ours.write("turn.yaml", &yaml(&[&web(json!([variable("D")]))]));
     ours.kubectl(&["apply", "-f", "turn.yaml"]).succeeds();
     ours.converge(&[&web(json!([variable("E")]))], &["--no-wait"]);
-    assert_eq!(
-        ours.get("Deployment/web")["spec"]["template"]["spec"]["containers"][0]["env"],
-        json!([variable("E"), variable("BY_HAND")])
-    );
+    assert_eq!(spec(&ours)["template"]["spec"]["containers"][0]["env"], json!([variable("E"), variable("BY_HAND")]));
 }
 
 #[test]

@@ -28,6 +28,11 @@ impl Key {
         Ok(Self(hex::encode(bytes)))
     }
 
+    /// For a digest that is needed before there is a record to hold a key.
+    pub fn public() -> Self {
+        Self(String::new())
+    }
+
     /// A key that only a holder of both can compute.
     pub fn with(&self, other: &Key) -> Key {
         Key(format!("{}{}", self.0, other.0))

@@ -1,11 +1,12 @@
 //! Fetches what a render needs from outside, and renders.
 
+use futures::future::{try_join, try_join_all};
 use towline_render::{App, Bundle, Diagnostic, Facts, Need};
 
-use crate::Error;
 use crate::cluster::{Api, Discovery, Lookup};
 use crate::kinds::Meta;
 use crate::plan::Ground;
+use crate::{Error, charts, images, kustomize};
 
 pub(crate) async fn render(api: &Api, ground: &Ground, app: &App) -> Result<Bundle, Error> {
     let mut facts = Facts::default();
@@ -17,12 +18,61 @@ pub(crate) async fn render(api: &Api, ground: &Ground, app: &App) -> Result<Bund
     loop {
         let needs = app.needs(&facts)?;
         if needs.is_empty() {
-            return Ok(app.render(&facts)?);
+            return finish(app, &facts).await;
         }
-        for need in needs {
+        for need in run_programs(Some((api, ground)), needs, &mut facts).await? {
             fetch(api, &ground.discovery, need, &mut facts).await?;
         }
     }
+}
+
+/// The objects, for the newest Kubernetes and with no `lookup`. `None` if the app reads from a cluster.
+///
+/// Charts and kustomizations are built, and images are pinned if the app asks for that.
+pub async fn render_offline(app: &App) -> Result<Option<Bundle>, Error> {
+    let mut facts = Facts::default();
+    loop {
+        let mut needs = app.needs(&facts)?;
+        needs.retain(|need| *need != Need::ServerVersion);
+        if needs.is_empty() {
+            return finish(app, &facts).await.map(Some);
+        }
+        if !needs.iter().all(|need| matches!(need, Need::Chart(_) | Need::Kustomization(_))) {
+            return Ok(None);
+        }
+        run_programs(None, needs, &mut facts).await?;
+    }
+}
+
+async fn finish(app: &App, facts: &Facts) -> Result<Bundle, Error> {
+    let mut bundle = app.render(facts)?;
+    images::pin(&mut bundle).await?;
+    Ok(bundle)
+}
+
+/// Builds the charts and kustomizations side by side, and returns the other needs.
+async fn run_programs(site: charts::Site<'_>, needs: Vec<Need>, facts: &mut Facts) -> Result<Vec<Need>, Error> {
+    let (mut charts, mut kustomizations, mut others) = (Vec::new(), Vec::new(), Vec::new());
+    for need in needs {
+        match need {
+            Need::Chart(request) => charts.push(async move {
+                Box::pin(charts::render(site, &request)).await.map(|output| (request.name, output))
+            }),
+            Need::Kustomization(folder) => kustomizations
+                .push(async move { kustomize::build(&folder).await.map(|text| (folder, text)).map_err(Error::from) }),
+            other => others.push(other),
+        }
+    }
+    let all = try_join(try_join_all(charts), try_join_all(kustomizations));
+    let (charts, kustomizations) = match site {
+        Some((api, _)) => tokio::time::timeout_at(api.deadline.at(), all)
+            .await
+            .map_err(|_| Error::system("the deadline passed while `helm` or `kustomize` was running"))??,
+        None => all.await?,
+    };
+    facts.charts.extend(charts);
+    facts.kustomizations.extend(kustomizations);
+    Ok(others)
 }
 
 async fn fetch(api: &Api, discovery: &Discovery, need: Need, facts: &mut Facts) -> Result<(), Error> {

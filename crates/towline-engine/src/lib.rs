@@ -46,6 +46,7 @@
 //! program must depend on `k8s-openapi` with one version feature, such as `earliest`.
 
 mod app;
+mod charts;
 mod cluster;
 mod deliver;
 mod digest;
@@ -55,10 +56,13 @@ mod event;
 mod facts;
 mod fields;
 mod health;
+mod images;
 mod kinds;
+mod kustomize;
 mod observe;
 mod operate;
 mod plan;
+mod program;
 mod record;
 mod redact;
 mod request;
@@ -70,6 +74,7 @@ pub use deliver::{Failure, Halt, ObjectOutcome, Outcome, Progress};
 pub use direct::{Handle, Objects, Reference, kind};
 pub use error::Error;
 pub use event::Event;
+pub use facts::render_offline;
 pub use health::{Health, Replicas, State};
 pub use operate::{
     Adjusted, CommandOutcome, Forward, Forwarded, JobOutcome, JobResult, LogLine, LogOptions, Pod, PortSpec, Streams,

@@ -90,6 +90,12 @@ pub struct PlanOptions {
     pub run_jobs: bool,
     /// Forget commands that go, without running their `delete`.
     pub skip_delete_commands: bool,
+    /// Run none of the charts' hooks, and count those that are due as done.
+    pub skip_hooks: bool,
+    /// Run the charts' test hooks once their objects are healthy.
+    pub run_tests: bool,
+    /// Delete Helm's record of the releases that the app has taken over.
+    pub retire_helm: bool,
 }
 
 /// The objects for which something risky is allowed.

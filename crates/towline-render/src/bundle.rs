@@ -22,6 +22,9 @@ pub struct Bundle {
     pub inputs: BTreeMap<String, Input>,
     /// Secret text, such as decrypted values, that may have reached objects other than Secrets.
     pub sensitive: Vec<String>,
+    /// The text of the fields that charts made up, and that another render would make up anew.
+    #[serde(skip)]
+    pub generated: Vec<String>,
     #[serde(skip)]
     pub warnings: Vec<Diagnostic>,
 }
@@ -87,6 +90,9 @@ pub struct Settings {
     /// How long after its last apply an ephemeral environment expires.
     pub ephemeral_seconds: Option<u64>,
     pub cluster_domain: String,
+    /// The images whose tags are resolved to digests. A trailing `*` matches any rest.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pin_images: Vec<String>,
 }
 
 impl Default for Settings {
@@ -100,6 +106,7 @@ impl Default for Settings {
             history: 10,
             ephemeral_seconds: None,
             cluster_domain: "cluster.local".into(),
+            pin_images: Vec::new(),
         }
     }
 }

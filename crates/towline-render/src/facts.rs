@@ -1,8 +1,11 @@
 //! What a render needs from outside, and the answers as data.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use serde_json::Value;
+
+use crate::{ChartOutput, ChartRequest};
 
 /// One thing that must be fetched before a render can finish.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,6 +17,10 @@ pub enum Need {
     ServedKinds,
     /// Read this object into [`Facts::objects`].
     Object(ObjectRef),
+    /// Render this chart into [`Facts::charts`].
+    Chart(Box<ChartRequest>),
+    /// Build the kustomization in this folder into [`Facts::kustomizations`].
+    Kustomization(PathBuf),
 }
 
 /// An object to read from the cluster.
@@ -41,4 +48,8 @@ pub struct Facts {
     pub minor_version: Option<u32>,
     /// The objects that were asked for. `None` means that the server said it is absent, never that a read failed.
     pub objects: BTreeMap<ObjectRef, Option<Value>>,
+    /// By the name in the description.
+    pub charts: BTreeMap<String, ChartOutput>,
+    /// The YAML that each folder builds to.
+    pub kustomizations: BTreeMap<PathBuf, String>,
 }

@@ -20,6 +20,7 @@
 
 mod app;
 mod bundle;
+mod chart;
 mod description;
 mod diagnostic;
 mod dotenv;
@@ -44,6 +45,7 @@ pub mod yaml;
 
 pub use app::{App, AppBuilder, Explained, Load, Variable, VariableSource, Workload, starter};
 pub use bundle::{Bundle, Command, Conflicts, Entry, Header, Input, InputOrigin, Origin, Settings, Stack};
+pub use chart::{ChartOutput, ChartRequest, ChartSource, Hook, HookEvent, Release};
 pub use description::schema::schema;
 pub use diagnostic::{Diagnostic, Error, Place};
 pub use duration::parse_duration;

@@ -6,8 +6,8 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Diagnostic;
 use crate::field_path::FieldPath;
+use crate::{Diagnostic, Hook, Release};
 
 /// The delivery policy of one object. It is stored with every revision.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,6 +34,12 @@ pub struct Policy {
     /// How long this object may take. The longest one is the run's default deadline.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout_seconds: Option<u64>,
+    /// The chart that it came from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub release: Option<Release>,
+    /// Counts only with a `release`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hook: Option<Hook>,
 }
 
 impl Default for Policy {
@@ -49,6 +55,8 @@ impl Default for Policy {
             roll_on_config: true,
             ready: None,
             timeout_seconds: None,
+            release: None,
+            hook: None,
         }
     }
 }

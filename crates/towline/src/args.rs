@@ -145,6 +145,12 @@ pub struct ConsentArgs {
     /// Ask the server about every object, even those that nobody has changed
     #[arg(long)]
     thorough: bool,
+    /// Delete Helm's record of the releases that the app has taken over
+    #[arg(long)]
+    retire_helm: bool,
+    /// Run the charts' test hooks once their objects are healthy
+    #[arg(long)]
+    run_tests: bool,
 }
 
 #[derive(clap::Args)]
@@ -155,6 +161,9 @@ pub struct DataLossArgs {
     /// Forget commands that go, without running their `delete`
     #[arg(long)]
     skip_delete_commands: bool,
+    /// Run none of the charts' hooks
+    #[arg(long)]
+    no_hooks: bool,
 }
 
 /// What a bare flag stands for. An empty value must not, since an unset shell variable gives one.
@@ -189,6 +198,7 @@ impl DataLossArgs {
         options.targets = targets;
         options.allow_data_loss = consent(&self.allow_data_loss);
         options.skip_delete_commands = self.skip_delete_commands;
+        options.skip_hooks = self.no_hooks;
         options
     }
 }
@@ -205,6 +215,7 @@ impl ConsentArgs {
         });
         options.allow_replace = consent(&self.allow_replace);
         options.thorough = self.thorough;
+        (options.retire_helm, options.run_tests) = (self.retire_helm, self.run_tests);
         options
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use futures::future::{join_all, try_join, try_join_all};
+use futures::future::{join_all, try_join_all, try_join3};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -21,7 +21,7 @@ const LOG_LINES: usize = 10;
 
 /// How far the commands of a run have come.
 pub(super) struct CommandLedger {
-    nodes: Vec<Stage>,
+    pub nodes: Vec<Stage>,
     farewells: Vec<Stage>,
     items: Mutex<Vec<CommandItem>>,
     outcomes: Mutex<Vec<CommandOutcome>>,
@@ -66,25 +66,26 @@ impl Run<'_> {
         self.all_reached(&self.commands.nodes, self.plan.commands.gates.get(object).map_or(&[], Vec::as_slice)).await
     }
 
-    async fn all_reached(&self, stages: &[Stage], edges: &[Edge]) -> Result<(), ()> {
+    pub(super) async fn all_reached(&self, stages: &[Stage], edges: &[Edge]) -> Result<(), ()> {
         try_join_all(edges.iter().map(|edge| self.reached(stages, *edge))).await.map(drop)
     }
 
     /// A run that only checks health starts none.
     pub(super) async fn run_commands(&self, is_writing_run: bool) {
-        let nodes = self.plan.commands.nodes.iter().zip(&self.commands.nodes);
-        join_all(nodes.map(|(node, stage)| self.run_command(node, stage, is_writing_run))).await;
+        let nodes = self.plan.commands.nodes.iter().zip(&self.commands.nodes).enumerate();
+        join_all(nodes.map(|(index, (node, stage))| self.run_command((index, node), stage, is_writing_run))).await;
     }
 
     async fn run_command(
         &self,
-        CommandNode { work, digest, after }: &CommandNode,
+        (index, CommandNode { work, digest, after }): (usize, &CommandNode),
         stage: &Stage,
         is_writing_run: bool,
     ) {
         let objects = self.all_reached(&self.writes, &after.objects);
         let commands = self.all_reached(&self.commands.nodes, &after.commands);
-        if is_writing_run && try_join(objects, commands).await.is_err() {
+        let hooks = self.hooks_before(|phase| phase.holds.1.contains(&index));
+        if is_writing_run && try_join3(objects, commands, hooks).await.is_err() {
             stage.send_replace(None);
         } else if !is_writing_run || work.arguments.is_empty() {
             stage.send_replace(Some(Progress::Done));

@@ -1,6 +1,7 @@
 //! Carries a plan out. This is the only stage that writes to an app's objects.
 
 mod commands;
+mod hooks;
 mod outcome;
 mod remove;
 mod run;

@@ -8,9 +8,10 @@ use futures::future::{join_all, try_join_all};
 use tokio::sync::{OnceCell, watch};
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
-use towline_render::{ObjectId, Role};
+use towline_render::{HookEvent, ObjectId, Role};
 
 use super::commands::CommandLedger;
+use super::hooks::HookLedger;
 use super::outcome::{Failure, Halt, ObjectOutcome, Outcome, Progress};
 use crate::Event;
 use crate::cluster::Api;
@@ -38,6 +39,7 @@ pub(crate) struct Run<'a> {
     /// A removal may be asked for twice: by the workload that it must precede, and by the prune.
     pub(super) removed: Vec<OnceCell<bool>>,
     pub(super) commands: CommandLedger,
+    pub(super) hooks: HookLedger,
     /// How many objects and commands may still be written or run.
     pub(super) unwritten: watch::Sender<usize>,
     pub(super) failures: watch::Sender<Vec<Failure>>,
@@ -63,6 +65,7 @@ impl<'a> Run<'a> {
             .iter()
             .flat_map(|node| &node.after)
             .chain(plan.commands.nodes.iter().flat_map(|node| &node.after.objects))
+            .chain(plan.hooks.phases.iter().flat_map(|phase| &phase.after.objects))
             .filter(|edge| edge.until == Until::Needed)
             .for_each(|edge| is_awaited[edge.on] = true);
         let awaited = plan.nodes.iter().zip(is_awaited).filter(|(_, is_awaited)| *is_awaited);
@@ -78,6 +81,7 @@ impl<'a> Run<'a> {
             removals: plan.removals.iter().map(|_| stage()).collect(),
             removed: plan.removals.iter().map(|_| OnceCell::new()).collect(),
             commands: CommandLedger::new(plan),
+            hooks: HookLedger::new(plan),
             unwritten: watch::Sender::new(plan.nodes.len() + plan.commands.nodes.len()),
             failures: watch::Sender::default(),
             health: Mutex::default(),
@@ -97,7 +101,7 @@ impl<'a> Run<'a> {
         let all = async {
             let writes = join_all((0..self.writes.len()).map(|index| self.deliver(index, lock.is_some())));
             tokio::select! {
-                _ = futures::future::join(writes, self.run_commands(lock.is_some())) => {}
+                _ = futures::future::join3(writes, self.run_commands(lock.is_some()), self.run_hooks(lock.is_some())) => {}
                 () = self.nothing_more_to_gain() => {}
             }
             // What was healthy early on may have stopped being so while the rest came up.
@@ -110,8 +114,17 @@ impl<'a> Run<'a> {
             if !self.has_failed() && lock.is_some() {
                 self.run_farewells().await;
             }
+            if !self.has_failed() && lock.is_some() {
+                self.run_delete_hooks(HookEvent::PreDelete).await;
+            }
             if !self.has_failed() {
                 self.prune().await;
+            }
+            if !self.has_failed() && lock.is_some() {
+                self.run_delete_hooks(HookEvent::PostDelete).await;
+            }
+            if !self.has_failed() && lock.is_some() {
+                self.retire_helm().await;
             }
         };
         self.unless_halted(all, cancel, lock).await
@@ -157,6 +170,7 @@ impl<'a> Run<'a> {
             if is_writing_run {
                 try_join_all(node.after.iter().map(|edge| self.reached(&self.writes, *edge))).await.ok()?;
                 self.commands_before(index).await.ok()?;
+                self.hooks_before(|phase| phase.holds.0.contains(&index)).await.ok()?;
             }
             for removal in &node.work.preceded_by {
                 self.remove(*removal).await.then_some(())?;
@@ -238,6 +252,7 @@ impl<'a> Run<'a> {
     async fn explain_deadline(&self) {
         let writes = self.plan.nodes.iter().map(|node| &node.work.desired.id).zip(&self.writes);
         let removals = self.plan.removals.iter().map(|node| &node.work.item.id).zip(&self.removals);
+        self.explain_hooks_at_deadline();
         let explanations = writes.chain(removals).map(|(id, stage)| async move {
             let progress = *stage.borrow();
             match (progress?, self.observer.why_lingering(id)) {
@@ -309,7 +324,7 @@ impl<'a> Run<'a> {
             revision,
             result,
             halt,
-            objects: objects.chain(self.commands.progress(self.plan)).collect(),
+            objects: objects.chain(self.commands.progress(self.plan)).chain(self.hooks.progress(self.plan)).collect(),
             commands: self.commands.outcomes(),
             endpoints: Vec::new(),
             failures: self.failures.borrow().clone(),

@@ -15,6 +15,11 @@ pub(super) fn pod(object: &Value, _: Context<'_>) -> Health {
     match status["phase"].text() {
         "Succeeded" => Health::new(State::Ready, "completed"),
         "Failed" => Health::new(State::Failed, why().unwrap_or_else(|| "failed".into())),
+        "Running"
+            if is_up && object.annotation("helm.sh/hook").is_some() && object["spec"]["restartPolicy"] != "Always" =>
+        {
+            Health::new(State::Progressing, "running")
+        }
         "Running" if is_up => Health::new(State::Ready, "running"),
         _ => Health::new(State::Progressing, why().unwrap_or_else(|| "starting".into())),
     }

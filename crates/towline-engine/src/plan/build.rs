@@ -11,6 +11,7 @@ use towline_render::{Bundle, Diagnostic, ObjectId, Policy, Role};
 use super::autoscale::Autoscalers;
 use super::change::Action;
 use super::commands::{self, CommandPlanner};
+use super::hooks::{Cast, HookPlanner};
 use super::order::{self, Vertex};
 use super::prune::{self, Fate, Found, Leftover, Staying};
 use super::scope::{self, Scope};
@@ -100,6 +101,7 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
         None => to_json(&scope.carry_forward(&bundle, Bundle::default()))?,
     };
 
+    let mut cast = Cast::new(&bundle, &base.key);
     let (mut desired, mut problems) = (Vec::new(), Vec::new());
     for (entry, collection) in std::mem::take(&mut bundle.entries).into_iter().zip(collections) {
         let id = entry.object.id();
@@ -111,6 +113,7 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
     if !problems.is_empty() {
         return Err(Error::Input(problems.into()));
     }
+    cast.take_hooks(&mut desired);
     let planner = CommandPlanner {
         api,
         bundle: &bundle,
@@ -127,6 +130,10 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
     let mut edges = order::for_writing(&vertices, &names, |index| plural(index).unwrap_or_default())?;
     let mut commands = planner.plan(&mut edges)?;
     let mut retiring: Vec<Item> = base.inventory.iter().filter(|item| scope.retires(&item.id)).cloned().collect();
+    cast.spare(&mut retiring);
+    if !options.skip_hooks && (verb != Verb::Rollback || options.run_jobs) {
+        cast.take_farewells(api, (&app, &base, &discovery), &mut retiring).await?;
+    }
     let home_id = Collection::namespaces().id(&app.namespace);
     if takes_home && base.item(&home_id).is_none() {
         retiring.push(Item::new(home_id.clone(), "v1".into(), Policy::default()));
@@ -136,6 +143,7 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
     let is_absent = |desired: &&Desired| live.objects.get(&desired.id).is_none_or(Listed::is_terminating);
     let mut arriving: BTreeSet<_> = desired.iter().filter(is_absent).map(|desired| desired.id.clone()).collect();
     arriving.extend((live.home != Home::Present).then(|| home_id.clone()));
+    arriving.extend(cast.ids().cloned());
     let terms = Terms {
         app,
         key: base.key.clone(),
@@ -168,6 +176,18 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
     live.autoscalers.cede(&mut desired, &deleted, |desired| live.of(desired));
     mark_pods(&mut desired, &live, &terms.key);
     let decisions = decide_all(api, &terms, &desired, &live, &discovery).await?;
+    let may_be_installed = |desired: &Desired| desired.item.is_none() || options.retire_helm;
+    let objects =
+        desired.iter().map(|desired| (desired, may_be_installed(desired).then(|| live.of(desired)).flatten()));
+    let hooks = HookPlanner {
+        api,
+        terms: &terms,
+        base: &base,
+        discovery: &discovery,
+        objects: objects.collect(),
+        deleted: &deleted,
+    };
+    let mut hooks = hooks.plan(cast).await?;
     let mut nodes = Vec::new();
     for ((desired, mut decision), after) in desired.into_iter().zip(decisions).zip(edges) {
         if stored.is_none() {
@@ -179,6 +199,7 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
         nodes.push(Node { work: Write { desired: Arc::new(desired), decision, preceded_by }, after });
     }
 
+    hooks.order(&nodes, &commands, &names);
     let writes: Vec<_> = nodes.iter().map(|node| &node.work).collect();
     let (missing, mut warnings) = preflight::check(api, &writes, &deleted).await?;
     let mut blockers: Vec<_> = writes
@@ -186,6 +207,7 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
         .flat_map(|write| write.decision.blockers.iter().cloned())
         .chain(missing)
         .chain(pruning.blockers)
+        .chain(hooks.blockers.drain(..))
         .collect();
     blockers.extend(preflight::required_objects(api, &discovery, &terms.app, scope.required(&bundle)).await?);
     let declared_home = writes.iter().find(|write| write.desired.id == home_id);
@@ -204,6 +226,7 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
 
     let mut inventory: Vec<_> = untouched.cloned().chain(writes.iter().map(|write| write.pending_item())).collect();
     inventory.extend(pruning.nodes.iter().filter_map(|node| node.work.pending_item()));
+    inventory.append(&mut hooks.items);
     inventory.sort_by(|one, other| one.id.cmp(&other.id));
     let declaration = Declaration {
         environment: bundle.header.environment.clone(),
@@ -237,6 +260,7 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
     let next =
         Record { inventory, declaration, commands: std::mem::take(&mut commands.items), sensitive, ..base.clone() };
     warnings.append(&mut commands.warnings);
+    warnings.append(&mut hooks.warnings);
     warnings.splice(0..0, bundle.warnings.drain(..).chain(pruning.warnings));
     warnings.extend(writes.iter().filter(|_| verb == Verb::Rollback).filter_map(|write| secret_going_back(write)));
 
@@ -267,9 +291,11 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
         nodes,
         removals: pruning.nodes,
         commands,
+        hooks,
         base: stored,
         next,
         rendered,
+        generated: bundle.generated,
         bundle: whole,
         remembered,
         home,

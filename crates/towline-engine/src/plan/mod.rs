@@ -11,6 +11,7 @@ mod desired;
 mod diff;
 mod graph;
 mod guards;
+pub(crate) mod hooks;
 mod mark;
 mod order;
 mod preflight;
@@ -65,12 +66,15 @@ pub struct Plan {
     /// These start when all nodes are healthy, unless a node takes one over.
     pub(crate) removals: Vec<Node<Removal>>,
     pub(crate) commands: Commands,
+    pub(crate) hooks: hooks::Hooks,
     /// The record that the plan was made against.
     pub(crate) base: Option<Stored>,
     /// The record as it must stand before the first write, less the new revision.
     pub(crate) next: Record,
     /// The render as JSON, for a saved plan.
     pub(crate) rendered: Arc<[u8]>,
+    /// What charts made up in that render.
+    pub(crate) generated: Vec<String>,
     /// The whole app as JSON, to be stored with the revision.
     pub(crate) bundle: Arc<[u8]>,
     /// The inputs to remember if the run ends well.
@@ -151,7 +155,12 @@ impl Plan {
     /// One for each object that the plan covers, the unchanged ones too.
     pub fn changes(&self) -> impl Iterator<Item = &Change> {
         let removals = self.removals.iter().filter_map(|node| node.work.change.as_ref());
-        self.nodes.iter().map(|node| &node.work.decision.change).chain(self.commands.changes()).chain(removals)
+        self.nodes
+            .iter()
+            .map(|node| &node.work.decision.change)
+            .chain(self.commands.changes())
+            .chain(self.hooks.changes())
+            .chain(removals)
     }
 
     /// Whether any object would be written or deleted.

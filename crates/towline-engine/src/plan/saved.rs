@@ -63,16 +63,18 @@ impl Plan {
         let key = sealing_key(&self.salt, self.base.as_ref());
         let mut sealed = Vec::new();
         for entry in &mut bundle.entries {
-            let (id, digest) = (entry.object.id(), seal(&key, entry));
+            let (id, digest) = (entry.object.id(), seal(&key, entry, &self.generated));
             let mut is_secret = id.group_kind() == kinds::SECRET;
             for object in entry.creation.iter_mut().chain([&mut entry.object]) {
-                let masked = diff::masked(&self.terms.sensitive, &id, object.json().clone());
+                let masked = diff::masked(&self.terms.sensitive, &id, without(&self.generated, object));
                 is_secret |= masked != *object.json();
                 *object = Object::try_from(masked)?;
             }
             sealed.extend(is_secret.then_some(Sealed { object: id, digest }));
         }
         let mut files = files.cloned();
+        // What is no input is a value for a chart, and may be secret.
+        files.iter_mut().for_each(|files| files.set.retain(|(key, _)| bundle.inputs.contains_key(key)));
         for (name, input) in
             bundle.inputs.iter_mut().filter(|(_, input)| input.secret || self.terms.sensitive.finds_in(&input.value))
         {
@@ -110,7 +112,7 @@ impl Plan {
             let (uid, content) = seen.map(|seen| (seen.uid.clone(), seen.digest.clone())).unzip();
             Some(Planned { object: change.object.clone(), action: change.action, uid, content })
         });
-        let commands = self.commands.changes().filter(|change| change.action.is_change());
+        let commands = self.commands.changes().chain(self.hooks.changes()).filter(|change| change.action.is_change());
         let commands = commands.map(|change| Planned {
             object: change.object.clone(),
             action: change.action,
@@ -192,7 +194,7 @@ impl SavedPlan {
                 entry
             });
             let found = settled
-                .find(|entry| seal(&key, entry) == *digest)
+                .find(|entry| seal(&key, entry, &fresh.generated) == *digest)
                 .zip(bundle.entries.iter_mut().find(|entry| entry.object.id() == *id));
             let (fresh, saved) =
                 found.ok_or_else(|| Error::Stale(format!("the source of {id}, which holds a secret, has changed")))?;
@@ -225,6 +227,24 @@ fn sealing_key(salt: &Key, stored: Option<&Stored>) -> Key {
     stored.map_or_else(|| salt.clone(), |stored| salt.with(&stored.record.key))
 }
 
-fn seal(key: &Key, entry: &Entry) -> Digest {
-    key.digest(entry.creation.iter().chain([&entry.object]).map(Object::json))
+fn seal(key: &Key, entry: &Entry, generated: &[String]) -> Digest {
+    let objects: Vec<_> =
+        entry.creation.iter().chain([&entry.object]).map(|object| without(generated, object)).collect();
+    key.digest(&objects)
+}
+
+/// A chart makes these values up anew when the plan is applied. All must then come from that one render, since a
+/// certificate fits only its own key.
+fn without(generated: &[String], object: &Object) -> Value {
+    fn blank(value: &mut Value, generated: &[String]) {
+        match value {
+            Value::String(text) if generated.contains(text) => *text = HIDDEN.into(),
+            Value::Array(items) => items.iter_mut().for_each(|item| blank(item, generated)),
+            Value::Object(map) => map.values_mut().for_each(|item| blank(item, generated)),
+            _ => {}
+        }
+    }
+    let mut json = object.json().clone();
+    blank(&mut json, generated);
+    json
 }

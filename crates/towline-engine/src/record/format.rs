@@ -138,6 +138,17 @@ pub(crate) struct Item {
     /// Live values of ceded fields, held while the object is replaced so that an interruption cannot lose them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub carried: Option<Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cue: Option<Cue>,
+}
+
+/// What tells whether a hook is due.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Cue {
+    /// Of its chart's inputs and objects, as last planned.
+    pub chart: Option<Digest>,
+    /// The events for which it was planned and has not yet succeeded.
+    pub owes: Vec<towline_render::HookEvent>,
 }
 
 impl Item {
@@ -158,6 +169,7 @@ impl Item {
             autoscaled: false,
             unmarked: None,
             carried: None,
+            cue: None,
         }
     }
 }

@@ -4,7 +4,7 @@ mod format;
 mod lock;
 mod store;
 
-pub(crate) use self::format::{CommandItem, Declaration, Item, Record, Standing, Unmarked};
+pub(crate) use self::format::{CommandItem, Cue, Declaration, Item, Record, Standing, Unmarked};
 pub use self::format::{Counts, Hold, Revision, RevisionResult, Verb};
 pub(crate) use self::lock::{Lock, remove_lock, wait_for_other_runs};
 pub(crate) use self::store::{Store, Stored, list_records, record_holders};

@@ -152,8 +152,13 @@ impl Session {
         (app.app, app.namespace) = (failed.summary.app.name.clone(), Some(failed.summary.app.namespace.clone()));
         // Consent to lose data was given for the change, not for its undoing. The whole app goes back, since a run on
         // targets also writes what they need.
-        let plan_options =
-            PlanOptions { allow_data_loss: Consent::None, targets: Vec::new(), ..failed.terms.options.clone() };
+        let plan_options = PlanOptions {
+            allow_data_loss: Consent::None,
+            targets: Vec::new(),
+            run_tests: false,
+            retire_helm: false,
+            ..failed.terms.options.clone()
+        };
         let api = self.begin();
         let plan = self
             .unless_cancelled(self.make_plan(&api, &Intent::Rollback { app, revision: None }, &plan_options))

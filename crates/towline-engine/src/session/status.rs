@@ -168,6 +168,8 @@ async fn report(api: &Api, plan: &Plan) -> Result<Status, Error> {
     let is_delivered = revision
         .as_ref()
         .is_some_and(|revision| matches!(revision.result, RevisionResult::Succeeded | RevisionResult::Unverified));
+    let recorded = plan.base.iter().flat_map(|stored| &stored.record.inventory);
+    let owes_hooks = recorded.filter_map(|item| item.cue.as_ref()).any(|cue| !cue.owes.is_empty());
     let kept = plan.next.inventory.iter().filter(|item| item.standing != Standing::Declared);
     Ok(Status {
         app: plan.summary.app.clone(),
@@ -175,6 +177,7 @@ async fn report(api: &Api, plan: &Plan) -> Result<Status, Error> {
         revision,
         hold: plan.summary.hold.clone(),
         healthy: !objects.is_empty()
+            && !owes_hooks
             && objects.iter().all(|object| object.health.state.is_settled() && (is_delivered || !object.drift)),
         objects,
         endpoints,

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::targets::{self, Targets, stack_keys};
 use super::{App, Resolved};
-use crate::description::decode::At;
+use crate::description::decode::{At, Or};
 use crate::description::keys::{Delivery, Description, Matcher, Transform};
 use crate::generate::{Draft, Generator};
 use crate::manifest::{self, Seed};
@@ -178,7 +178,7 @@ impl Rules<'_> {
         }
         draft.delivery.iter().for_each(|delivery| overlay(&mut policy, &mut seeds, delivery));
 
-        let Draft { object, name, mark, generated, .. } = draft;
+        let Draft { object, name, mark, generated, release, .. } = draft;
         let mut payload = |mut json: Value, scenario| {
             let id = format!(
                 "{}/{}: ",
@@ -207,6 +207,8 @@ impl Rules<'_> {
             );
         }
         let creation = creation.filter(|creation| *creation != object);
+        policy.hook = release.as_ref().and_then(|_| crate::Hook::of(object.json()).ok()?);
+        policy.release = release;
         let mut entry =
             Entry { object, creation, policy, origin: Origin { name, place: Some(mark.place()), generated }, needs };
         manifest::settle(&mut entry, seeds, problems);
@@ -251,5 +253,10 @@ fn settings(keys: &Description, problems: &mut Problems) -> Settings {
         history: keys.history.as_ref().map_or(usual.history, |history| history.value as usize),
         ephemeral_seconds: keys.ephemeral.as_deref().copied(),
         cluster_domain: keys.cluster.domain.as_deref().cloned().unwrap_or(usual.cluster_domain),
+        pin_images: match &keys.pin_images {
+            Some(Or::Short(true)) => vec!["*".into()],
+            Some(Or::Full(names)) => names.clone(),
+            _ => Vec::new(),
+        },
     }
 }

@@ -3,12 +3,16 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use super::load::Files;
 use crate::description::decode::{At, Or};
+use crate::description::existing::Outside;
 use crate::description::keys::{Description, Manifests};
 use crate::generate::Draft;
 use crate::manifest::{self, Manifest};
 use crate::problems::{Problems, suggest};
 use crate::transform::Subject;
+use crate::yaml::Source;
+use crate::{Diagnostic, Need};
 
 /// Read once, however often the app is rendered.
 pub(super) type Imports = HashMap<PathBuf, Vec<Manifest>>;
@@ -48,26 +52,49 @@ fn read_one(path: &std::path::Path, written: &At<String>, problems: &mut Problem
     manifests
 }
 
+/// `None` until kustomize has been run on the folder.
+fn built(folder: &std::path::Path, outside: &mut Outside, problems: &mut Problems) -> Option<Vec<Manifest>> {
+    let name = format!("the output of kustomization {}", folder.display());
+    let Some(text) = outside.facts.kustomizations.get(folder) else {
+        problems.error(Diagnostic::new(format!("{name} cannot be known without a cluster")));
+        outside.needs.push(Need::Kustomization(folder.into()));
+        return None;
+    };
+    if text.trim().is_empty() {
+        problems.error(Diagnostic::new(format!("{name} holds no objects")).hint("check its `resources`"));
+    }
+    let source = problems.take(Source::decode(&name, text.as_bytes()))?;
+    Some(manifest::from_source(&source, problems))
+}
+
 pub(super) fn read(description: &Description, problems: &mut Problems) -> Imports {
     let listed = listed(description, problems);
-    listed.into_iter().map(|(path, written, _)| (path.clone(), read_one(&path, &written, problems))).collect()
+    let plain = listed.into_iter().filter(|(path, ..)| !manifest::is_kustomization(path));
+    plain.map(|(path, written, _)| (path.clone(), read_one(&path, &written, problems))).collect()
 }
 
 pub(super) fn drafts(
-    given: &[Manifest],
+    given: &Files,
     imports: &Imports,
     description: &Description,
-    home: &str,
+    (home, outside): (&str, &mut Outside),
     problems: &mut Problems,
 ) -> Vec<Draft> {
     let draft = |manifest: Manifest, name| Draft {
         generated: false,
         ..Draft::new(manifest.object.into_json(), name, &manifest.mark)
     };
-    let mut drafts: Vec<_> = given.iter().map(|manifest| draft(manifest.clone(), None)).collect();
+    let mut drafts: Vec<_> = given.manifests.iter().map(|manifest| draft(manifest.clone(), None)).collect();
+    for folder in &given.kustomizations {
+        drafts.extend(built(folder, outside, problems).into_iter().flatten().map(|manifest| draft(manifest, None)));
+    }
     let listed = listed(description, problems);
     for (path, written, keys) in &listed {
-        let mut manifests = imports.get(path).cloned().unwrap_or_else(|| read_one(path, written, problems));
+        let manifests = match manifest::is_kustomization(path) {
+            true => built(path, outside, problems),
+            false => Some(imports.get(path).cloned().unwrap_or_else(|| read_one(path, written, problems))),
+        };
+        let Some(mut manifests) = manifests else { continue };
         let namespace = keys.namespace.as_deref().map(String::as_str);
         manifests
             .iter_mut()

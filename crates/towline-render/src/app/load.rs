@@ -45,6 +45,9 @@ pub struct Load {
 struct Found {
     description: Option<Node>,
     manifests: Vec<Manifest>,
+    kustomizations: Vec<PathBuf>,
+    /// The description stands for a chart's folder, and has taken the inputs as its values.
+    is_chart: bool,
 }
 
 /// The files of an app, read and merged.
@@ -54,6 +57,7 @@ pub(super) struct Files {
     pub header: Header,
     /// Those given beside the description, or in place of one.
     pub manifests: Vec<Manifest>,
+    pub kustomizations: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -73,8 +77,8 @@ impl Load {
     }
 
     pub(super) fn read(&self, purpose: Purpose, problems: &mut Problems) -> Result<Files, Error> {
-        let Found { description, manifests } = self.find(purpose, problems)?;
-        let is_described = description.is_some();
+        let Found { description, manifests, kustomizations, is_chart } = self.find(purpose, problems)?;
+        let is_described = description.is_some() && !is_chart;
         let root = match description {
             Some(root) => layers::include(root, problems),
             None => layers::single_map(Vec::new(), &Source::decode("", b"")?)?,
@@ -85,7 +89,7 @@ impl Load {
         }
         let mut layered = layers::choose(root, self.environment.as_deref().filter(|_| is_described), problems);
         layered.environment = layered.environment.or(self.environment.clone());
-        let inputs = inputs::gather(&layered, self, problems);
+        let inputs = if is_chart { Inputs::new() } else { inputs::gather(&layered, self, problems) };
         let header = self.identify(&layered, &inputs, problems);
         if self.app.is_none() && layered.tree.get("app").is_none() {
             problems.error(match is_described {
@@ -95,7 +99,7 @@ impl Load {
                 false => Diagnostic::new("these manifests belong to no app").hint("name it with `--app NAME`"),
             });
         }
-        Ok(Files { layered, inputs, header, manifests })
+        Ok(Files { layered, inputs, header, manifests, kustomizations })
     }
 
     fn identify(&self, layered: &Layered, inputs: &Inputs, problems: &mut Problems) -> Header {
@@ -128,7 +132,11 @@ impl Load {
 
     fn find(&self, purpose: Purpose, problems: &mut Problems) -> Result<Found, Error> {
         if let Some(built) = &self.built {
-            return Ok(Found { description: Some(built.description()?), manifests: built.manifests(problems)? });
+            return Ok(Found {
+                description: Some(built.description()?),
+                manifests: built.manifests(problems)?,
+                ..Found::default()
+            });
         }
         let mut found = Found::default();
         if self.paths.is_empty() {
@@ -151,7 +159,19 @@ impl Load {
                 _ if path.as_os_str() == "-" => Source::decode("<stdin>", self.stdin.as_deref().unwrap_or_default())?,
                 Some(description) => Source::open(&description)?,
                 None if !path.is_dir() => Source::open(path)?,
+                None if super::charts::is_chart(path) => {
+                    found.is_chart = true;
+                    if found.description.replace(super::charts::describe(path, self)?).is_some() {
+                        let error = Diagnostic::new(format!("{} is a chart, and so an app by itself", path.display()));
+                        return Err(error.hint("list it under `charts` in a towline.yaml").into());
+                    }
+                    continue;
+                }
                 None if purpose == Purpose::Identify => continue,
+                None if manifest::is_kustomization(path) => {
+                    found.kustomizations.push(path.clone());
+                    continue;
+                }
                 None => {
                     found.manifests.extend(manifest::from_path(path, problems));
                     continue;

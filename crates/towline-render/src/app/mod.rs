@@ -4,6 +4,7 @@ mod assemble;
 #[cfg(test)]
 mod boutique_tests;
 mod builder;
+mod charts;
 mod explain;
 mod imports;
 mod load;
@@ -145,6 +146,7 @@ impl App {
         let generator = self.generate(&resolved, facts, &mut problems);
         let mut bundle = assemble::bundle(self, &resolved, generator, self.home(facts), &mut problems);
         bundle.header = self.header().clone();
+        bundle.generated = facts.charts.values().flat_map(|output| output.generated.iter().cloned()).collect();
         bundle.header.namespace = bundle.header.namespace.or_else(|| facts.default_namespace.clone());
         bundle.warnings = resolved.finish(problems)?;
         Ok((bundle, resolved))
@@ -156,9 +158,12 @@ impl App {
 
     fn generate<'a>(&'a self, resolved: &'a Resolved, facts: &'a Facts, problems: &mut Problems) -> Generator<'a> {
         let (description, home) = (&resolved.description, self.home(facts));
-        let outside = Outside { facts, needs: resolved.needs.clone() };
+        let mut outside = Outside { facts, needs: resolved.needs.clone() };
+        let lock = self.files.layered.tree.mark.folder().join("towline.lock");
+        let of_charts = charts::drafts(description, (home, &lock), &mut outside, problems);
+        let imported = imports::drafts(&self.files, &self.imports, description, (home, &mut outside), problems);
         let mut generator = Generator::new(description, &self.header().app, home, &resolved.disabled, outside);
-        for draft in imports::drafts(&self.files.manifests, &self.imports, description, home, problems) {
+        for draft in imported.into_iter().chain(of_charts) {
             generator.push(draft);
         }
         generator.run();

@@ -53,6 +53,7 @@ pub(crate) struct Draft {
     pub is_workload: bool,
     pub needs: Vec<At<String>>,
     pub delivery: Option<Box<Delivery>>,
+    pub release: Option<crate::Release>,
 }
 
 impl Draft {
@@ -67,6 +68,7 @@ impl Draft {
             is_workload: false,
             needs: Vec::new(),
             delivery: None,
+            release: None,
         }
     }
 }
@@ -148,10 +150,6 @@ impl<'a> Generator<'a> {
             self.network_policies();
         }
         self.each(&app.certificates, Self::certificate);
-        self.each(&app.charts, |_, _, _| {
-            Err(Diagnostic::new("`charts` is not supported")
-                .hint("list the output of `helm template` under `manifests`"))
-        });
     }
 
     fn each<T>(&mut self, entries: &'a Named<T>, make: impl Fn(&mut Self, Owner<'a>, &'a T) -> Made) {

@@ -18,7 +18,7 @@ pub(crate) fn from_source(source: &Arc<Source>, problems: &mut Problems) -> Vec<
     from_documents(&documents, problems)
 }
 
-pub(super) fn from_documents(documents: &[Node], problems: &mut Problems) -> Vec<Manifest> {
+pub(crate) fn from_documents(documents: &[Node], problems: &mut Problems) -> Vec<Manifest> {
     let mut manifests = Vec::new();
     for document in documents {
         collect(document, None, &mut manifests, problems);

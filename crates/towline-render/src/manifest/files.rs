@@ -18,6 +18,10 @@ pub(crate) fn from_path(path: &Path, problems: &mut Problems) -> Vec<Manifest> {
     files.iter().filter_map(|file| found_file(file, problems)).flatten().collect()
 }
 
+pub(crate) fn is_kustomization(folder: &Path) -> bool {
+    ["kustomization.yaml", "kustomization.yml", "Kustomization"].iter().any(|name| folder.join(name).is_file())
+}
+
 fn found_file(path: &Path, problems: &mut Problems) -> Option<Vec<Manifest>> {
     let source = problems.take(Source::open(path))?;
     let documents = problems.take(yaml::read(&source, Dialect::Manifest))?;
@@ -51,10 +55,18 @@ fn walk(folder: &Path, depth: usize, seen: &mut BTreeSet<PathBuf>, files: &mut V
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         match name.as_str() {
             "kustomization.yaml" | "kustomization.yml" | "kustomization" => {
-                return Err(unsupported(folder, "a kustomization", "kubectl kustomize"));
+                return Err(not_plain(
+                    folder,
+                    "a kustomization",
+                    "name that folder by itself, with -f or under `manifests`",
+                ));
             }
             "chart.yaml" if path.ends_with("Chart.yaml") => {
-                return Err(unsupported(folder, "a Helm chart", "helm template"));
+                return Err(not_plain(
+                    folder,
+                    "a Helm chart",
+                    "name that folder by itself with -f, or list it under `charts`",
+                ));
             }
             "towline.yaml" | "towline.yml" => {}
             _ if name.starts_with('.') => {}
@@ -66,7 +78,6 @@ fn walk(folder: &Path, depth: usize, seen: &mut BTreeSet<PathBuf>, files: &mut V
     Ok(())
 }
 
-fn unsupported(folder: &Path, what: &str, program: &str) -> Diagnostic {
-    Diagnostic::new(format!("{} is {what}, which is not supported", folder.display()))
-        .hint(format!("pipe the output of `{program}` into `towline -f -`"))
+fn not_plain(folder: &Path, what: &str, hint: &str) -> Diagnostic {
+    Diagnostic::new(format!("{} is {what}, and no folder of plain manifests", folder.display())).hint(hint)
 }

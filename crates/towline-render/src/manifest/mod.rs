@@ -12,8 +12,8 @@ mod tests;
 
 use serde_json::Value;
 
-pub(crate) use documents::{Manifest, from_source};
-pub(crate) use files::from_path;
+pub(crate) use documents::{Manifest, from_documents, from_source};
+pub(crate) use files::{from_path, is_kustomization};
 pub(crate) use seed::Seed;
 
 use crate::problems::Problems;

@@ -66,7 +66,11 @@ fn bad_input_is_reported_with_its_place() {
 
 #[test]
 fn what_needs_another_program_is_refused() {
-    for (name, text) in [("kustomization.yaml", ""), ("Chart.yaml", ""), ("s.yaml", "{kind: Secret, sops: {mac: x}}")] {
+    for name in ["inner/kustomization.yaml", "inner/Chart.yaml"] {
+        assert_mentions(Project::new(&[(name, "")]).render().unwrap_err(), &["no folder of plain manifests"]);
+    }
+    {
+        let (name, text) = ("s.yaml", "{kind: Secret, sops: {mac: x}}");
         assert_mentions(Project::new(&[(name, text)]).render().unwrap_err(), &["not supported"]);
     }
 }

@@ -15,6 +15,15 @@ use crate::{Diagnostic, Error, limits};
 
 /// Every document that is not empty.
 pub(crate) fn read(source: &Arc<Source>, dialect: Dialect) -> Result<Vec<Node>, Error> {
+    read_with(source, dialect, None)
+}
+
+/// With `repeats`, a repeated key is noted there instead of being an error, and its last value wins.
+pub(super) fn read_with(
+    source: &Arc<Source>,
+    dialect: Dialect,
+    repeats: Option<&mut Vec<(String, Mark)>>,
+) -> Result<Vec<Node>, Error> {
     let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
     let mut reader = Reader {
         parser: Parser::new_from_str_with_options(&source.text, options),
@@ -27,6 +36,7 @@ pub(crate) fn read(source: &Arc<Source>, dialect: Dialect) -> Result<Vec<Node>, 
         holds_secret: false,
         secret_lines: Vec::new(),
         faults: Vec::new(),
+        repeats,
     };
     let documents = match reader.documents() {
         Ok(documents) => {
@@ -92,6 +102,7 @@ struct Reader<'a> {
     holds_secret: bool,
     secret_lines: Vec<RangeInclusive<u32>>,
     faults: Vec<Fault>,
+    repeats: Option<&'a mut Vec<(String, Mark)>>,
 }
 
 impl<'a> Reader<'a> {
@@ -250,7 +261,9 @@ impl<'a> Reader<'a> {
                 "kind" | "object" => self.holds_secret |= value.as_str().is_some_and(|kind| kind.starts_with("Secret")),
                 _ => {}
             }
-            if let Some(first) = map.get(&key) {
+            if let Some(repeats) = &mut self.repeats {
+                repeats.extend(map.contains_key(&key).then(|| (key.clone(), key_mark.clone())));
+            } else if let Some(first) = map.get(&key) {
                 let message =
                     format!("the key `{key}` appears twice, on lines {} and {}", first.key_mark.line, key_mark.line);
                 self.faults.push(fault(

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use towline_render::{App, Bundle, Diagnostic, Facts, Need, Object, Role, yaml};
+use towline_render::{App, Bundle, Diagnostic, Object, Role, yaml};
 
 use crate::context::Context;
 use crate::failure::Failure;
@@ -98,9 +98,8 @@ pub async fn cmd_render(args: RenderArgs, context: &Context) -> Result<(), Failu
 
 /// Without a cluster where that is possible; the newest Kubernetes is then assumed.
 pub async fn render(app: App, context: &Context) -> Result<Bundle, Failure> {
-    let facts = Facts::default();
-    if app.needs(&facts)?.iter().all(|need| *need == Need::ServerVersion) {
-        return Ok(app.render(&facts)?);
+    if let Some(bundle) = towline_engine::render_offline(&app).await? {
+        return Ok(bundle);
     }
     app.require_environment()?;
     Ok(context.session(app.header()).await?.render(&app.into()).await?)

@@ -87,10 +87,12 @@ keys! {
         routes: Named<Route>,
         /// A network policy for all pods of the home namespace, other apps' too.
         network: Option<At<Network>>,
-        /// Files and folders of plain manifests. They are not interpolated.
+        /// Files and folders of plain manifests, and kustomizations. They are not interpolated.
         manifests: Many<At<Or<String, Manifests>>>,
-        /// Helm charts. Not supported: any entry is an error.
-        charts: Named<Fields>,
+        /// Helm charts.
+        charts: Named<Chart>,
+        /// Resolve image tags to digests in the plan: `true`, or a list of names, which may end in `*`.
+        pin_images: Option<Or<bool, Vec<String>>>,
         /// Objects of others that must exist, read as `${existing.NAME.FIELD}`.
         existing: Named<Existing>,
         /// The app's fields on objects of others.

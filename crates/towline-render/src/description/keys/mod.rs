@@ -2,6 +2,7 @@
 
 mod access;
 mod app;
+mod chart;
 mod container;
 mod data;
 mod traffic;
@@ -10,6 +11,7 @@ mod workload;
 
 pub use access::*;
 pub use app::*;
+pub use chart::*;
 pub use container::*;
 pub use data::*;
 pub use traffic::*;

@@ -317,5 +317,4 @@ fn data_comes_from_values_files_folders_and_env_files() {
     let encrypted =
         Project::new(&[("towline.yaml", "secrets: {s: {from: s.yaml}}"), ("s.yaml", "k: ENC\nsops: {mac: x}")]);
     assert_mentions(encrypted.render().unwrap_err(), &["SOPS, which is not supported"]);
-    assert_refused("charts: {c: {chart: x}}", &["`charts` is not supported"]);
 }

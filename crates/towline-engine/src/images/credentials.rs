@@ -1,0 +1,82 @@
+//! What `docker login` has stored for a registry.
+
+use std::path::PathBuf;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::Value;
+use tokio::process::Command;
+use towline_render::Diagnostic;
+
+use super::reference::DOCKER_HUB;
+use crate::kinds::Meta;
+use crate::program::{self, Fault};
+
+#[derive(Clone)]
+pub(super) enum Login {
+    /// `user:password` in base64.
+    Basic(String),
+    /// An OAuth refresh token.
+    Identity(String),
+}
+
+pub(super) fn read_config() -> Result<Value, Diagnostic> {
+    let chosen = std::env::var_os("DOCKER_CONFIG").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    let Some(folder) = chosen.or_else(|| Some(std::env::home_dir()?.join(".docker"))) else { return Ok(Value::Null) };
+    let path = folder.join("config.json");
+    let unusable =
+        |why: String| Diagnostic::new(format!("cannot read {}: {why}", path.display())).hint("mend it, or remove it");
+    match std::fs::read(&path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(Value::Null),
+        Err(error) => Err(unusable(error.to_string())),
+        Ok(bytes) if bytes.trim_ascii().is_empty() => Ok(Value::Null),
+        Ok(bytes) => serde_json::from_slice(&bytes).map_err(|error| unusable(error.to_string())),
+    }
+}
+
+pub(super) async fn login(config: &Value, host: &str) -> Result<Option<Login>, Diagnostic> {
+    // Docker Hub's entry has kept the address of its first API.
+    let server = if host == DOCKER_HUB { "https://index.docker.io/v1/" } else { host };
+    let host_of = |key: &str| key.rsplit("://").next().and_then(|rest| rest.split('/').next()).map(str::to_owned);
+    let entry = |section: &str| {
+        let mut entries = config[section].entries();
+        entries
+            .find(|(key, _)| *key == host || host_of(key) == host_of(server))
+            .map_or(&Value::Null, |(_, entry)| entry)
+    };
+    let helper = entry("credHelpers").as_str().or(config["credsStore"].as_str()).filter(|name| !name.is_empty());
+    if let Some(helper) = helper
+        && let Some(login) = ask(helper, server).await?
+    {
+        return Ok(Some(login));
+    }
+    let stored = |key: &str| Some(entry("auths")[key].text()).filter(|text| !text.is_empty());
+    let spelled_out = stored("username").zip(stored("password")).map(|(user, password)| basic(user, password));
+    let identity = stored("identitytoken").map(|token| Login::Identity(token.into()));
+    Ok(identity.or(stored("auth").map(|auth| Login::Basic(auth.into()))).or(spelled_out))
+}
+
+fn basic(user: &str, password: &str) -> Login {
+    Login::Basic(STANDARD.encode(format!("{user}:{password}")))
+}
+
+async fn ask(helper: &str, server: &str) -> Result<Option<Login>, Diagnostic> {
+    let name = format!("docker-credential-{helper}");
+    let mut command = Command::new(&name);
+    command.arg("get");
+    match program::output(command, server.as_bytes()).await {
+        Err(Fault::Absent) => {
+            Err(Diagnostic::new(format!("Docker's configuration names {name}, which is not on PATH"))
+                .hint("install it, or take it out of the configuration"))
+        }
+        // This is also how a helper says that it knows nothing of the server.
+        Err(Fault::Failed(_)) => Ok(None),
+        Ok(reply) => {
+            let reply: Value = serde_json::from_str(&reply).unwrap_or_default();
+            Ok(reply["Secret"].as_str().map(|secret| match reply["Username"].text() {
+                "<token>" => Login::Identity(secret.into()),
+                user => basic(user, secret),
+            }))
+        }
+    }
+}

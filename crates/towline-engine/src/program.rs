@@ -1,0 +1,43 @@
+//! Runs the outside programs that a render needs.
+
+use std::io::ErrorKind;
+use std::process::Stdio;
+
+use tokio::io::AsyncWriteExt as _;
+use tokio::process::Command;
+
+pub(crate) enum Fault {
+    /// It is not on `PATH`.
+    Absent,
+    /// What it said, or why it did not start.
+    Failed(String),
+}
+
+/// Returns standard output. The program ends when the future is dropped.
+pub(crate) async fn output(mut command: Command, input: &[u8]) -> Result<String, Fault> {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    let mut child = command.spawn().map_err(|error| match error.kind() {
+        ErrorKind::NotFound => Fault::Absent,
+        _ => Fault::Failed(format!("it cannot be started: {error}")),
+    })?;
+    let stdin = child.stdin.take();
+    let feed = async move {
+        if let Some(mut stdin) = stdin {
+            // A program that stops reading says why through its exit status.
+            let _ = stdin.write_all(input).await;
+        }
+    };
+    let ((), output) = futures::join!(feed, child.wait_with_output());
+    let output = output.map_err(|error| Fault::Failed(error.to_string()))?;
+    if !output.status.success() {
+        let said = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+        return Err(Fault::Failed(if said.is_empty() { output.status.to_string() } else { said }));
+    }
+    String::from_utf8(output.stdout).map_err(|_| Fault::Failed("its output is not UTF-8".into()))
+}
+
+/// A program's complaint as the details of a diagnostic.
+pub(crate) fn details(said: &str) -> Vec<String> {
+    let lines = said.lines().map(|line| line.trim_start_matches("Error: ").trim_end());
+    lines.filter(|line| !line.is_empty() && !line.starts_with("Use --debug")).take(20).map(Into::into).collect()
+}

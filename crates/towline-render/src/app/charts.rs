@@ -1,0 +1,217 @@
+//! The charts that a description lists: what is asked of `helm`, and the objects that come back.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::Load;
+use crate::description::decode::At;
+use crate::description::existing::Outside;
+use crate::description::keys::{Chart, Description};
+use crate::generate::Draft;
+use crate::problems::Problems;
+use crate::yaml::{self, Dialect, Mark, Node, Source};
+use crate::{ChartRequest, ChartSource, Diagnostic, Error, Hook, Need, manifest};
+
+const LONGEST_RELEASE: usize = 53;
+
+pub(super) fn drafts(
+    description: &Description,
+    (home, lock): (&str, &Path),
+    outside: &mut Outside,
+    problems: &mut Problems,
+) -> Vec<Draft> {
+    // Values with a reference that has failed, or still waits for the cluster, must not reach `helm`.
+    let is_resolved = problems.errors.is_empty();
+    let (mut drafts, mut releases) = (Vec::new(), Vec::new());
+    for (name, keys) in description.charts.iter().filter(|(_, keys)| keys.sound && keys.enabled != Some(false)) {
+        let Some(request) = problems.take(request(name, keys, (home, lock))) else { continue };
+        if releases.contains(&(request.release.clone(), request.namespace.clone())) {
+            let message = format!("two charts are release `{}` in namespace {}", request.release, request.namespace);
+            problems.error(keys.mark.error(message).hint("give one of them another `release`"));
+        }
+        releases.push((request.release.clone(), request.namespace.clone()));
+        let Some(output) = outside.facts.charts.get(name) else {
+            if is_resolved {
+                problems
+                    .error(keys.mark.error(format!("the objects of chart `{name}` cannot be known without a cluster")));
+                outside.needs.push(Need::Chart(request.into()));
+            }
+            continue;
+        };
+        problems.warnings.extend(output.warnings.iter().cloned());
+        let documents: Vec<_> =
+            output.objects.iter().filter_map(|object| document(object, &keys.mark, problems)).collect();
+        // A wrong value that switches everything off must not prune what the chart had made.
+        if output.objects.is_empty() {
+            let error = keys.mark.error(format!("chart `{name}` renders no objects"));
+            problems.error(error.hint("check its values, or set `enabled: false` if that is meant"));
+        }
+        for mut manifest in manifest::from_documents(&documents, problems) {
+            if manifest.object.namespace().is_none() && request.namespace != home {
+                manifest.object.set_namespace(Some(&request.namespace));
+            }
+            drafts.push(Draft {
+                generated: false,
+                needs: keys.needs.0.clone(),
+                release: Some(output.release.clone()),
+                ..Draft::new(manifest.object.into_json(), Some(name), &keys.mark)
+            });
+        }
+    }
+    drafts
+}
+
+/// `None` for what Helm would pass over.
+fn document(object: &Value, mark: &Mark, problems: &mut Problems) -> Option<Node> {
+    let mut object = object.clone();
+    match Hook::of(&object) {
+        Ok(None) if object.as_object().is_some_and(serde_json::Map::is_empty) => return None,
+        Ok(None) => {}
+        Ok(Some(_)) => {
+            if let (None, Some(stem)) = (object["metadata"].get("name"), object["metadata"]["generateName"].as_str()) {
+                let metadata = json!({"metadata": {"name": format!("{stem}hook"), "generateName": null}});
+                json_patch::merge(&mut object, &metadata);
+            }
+        }
+        Err(event) => {
+            let name = object["metadata"]["name"].as_str().unwrap_or_default();
+            problems.warn(mark.error(format!("`{name}` is left out: Helm has no hook `{}`", event.escape_debug())));
+            return None;
+        }
+    }
+    Some(Node::from_json(&object, mark))
+}
+
+fn request(name: &str, keys: &At<Chart>, (home, lock): (&str, &Path)) -> Result<ChartRequest, Error> {
+    let release = keys.release.as_deref().map_or(name, String::as_str);
+    if release.len() > LONGEST_RELEASE || crate::names::label("release", release).is_err() {
+        let error = keys.mark.error(format!("`{}` cannot name a release", release.escape_debug()));
+        return Err(error.hint("set `release` to at most 53 lower-case letters, digits and inner dashes").into());
+    }
+    let mut values = json!({});
+    for file in keys.values_files.iter() {
+        let read = read_values(&file.mark.folder().join(&file.value));
+        let located = |error: Error| error.diagnostics.into_iter().map(|one| file.mark.locate(one)).collect::<Vec<_>>();
+        overlay(&mut values, read.map_err(located)?);
+    }
+    overlay(&mut values, keys.values.clone().into());
+    Ok(ChartRequest {
+        name: name.into(),
+        source: source(keys, lock)?,
+        release: release.into(),
+        namespace: keys.namespace.as_deref().map_or(home, String::as_str).into(),
+        values,
+        place: keys.mark.place(),
+    })
+}
+
+fn source(keys: &At<Chart>, lock: &Path) -> Result<ChartSource, Diagnostic> {
+    let missing = || keys.mark.error("`chart` is missing").hint("add it, like `chart: charts/redis`");
+    let chart = keys.chart.as_ref().ok_or_else(missing)?;
+    // The line is not quoted, since it holds the password.
+    for address in keys.repo.iter().chain([chart]) {
+        if address
+            .split_once("://")
+            .is_some_and(|(_, rest)| rest.split('/').next().is_some_and(|host| host.contains('@')))
+        {
+            let error = Diagnostic::new("this address holds credentials, which would end up in towline.lock");
+            return Err(error
+                .at(address.mark.place())
+                .hint("use `helm registry login`, or `helm repo add` and its name"));
+        }
+    }
+    let remote = |chart: String, repo| ChartSource::Remote {
+        chart,
+        repo,
+        version: keys.version.as_deref().cloned(),
+        lock: lock.into(),
+    };
+    match keys.repo.as_deref() {
+        Some(_) if chart.contains("://") => {
+            Err(chart.mark.error("a chart with an address takes no `repo`").hint("remove `repo`"))
+        }
+        Some(repo) if repo.starts_with("oci://") => {
+            Ok(remote(format!("{}/{}", repo.trim_end_matches('/'), chart.value), None))
+        }
+        Some(repo) => Ok(remote(chart.value.clone(), Some(repo.clone()))),
+        None if chart.contains("://") => Ok(remote(chart.value.clone(), None)),
+        None => {
+            let path = chart.mark.folder().join(&chart.value);
+            if !path.is_file() && !is_chart(&path) {
+                let error = chart.mark.error(format!("{} is neither a chart's folder nor an archive", path.display()));
+                return Err(error.hint("correct the path, or add `repo` for a chart in a repository"));
+            }
+            match &keys.version {
+                Some(version) => {
+                    Err(version.mark.error("a chart on disk has its own version").hint("remove `version`"))
+                }
+                None => Ok(ChartSource::Local(path)),
+            }
+        }
+    }
+}
+
+fn read_values(path: &Path) -> Result<Value, Error> {
+    let source = Source::open(path)?;
+    source.conceal_all();
+    let mut values = json!({});
+    for document in yaml::read(&source, Dialect::Manifest)? {
+        if document.as_map().is_none() {
+            return Err(document
+                .mark
+                .error("a values file must be a map")
+                .hint("write it as `key: value` lines")
+                .into());
+        }
+        if document.get("sops").is_some() {
+            let error = document.mark.error("this values file is encrypted with SOPS");
+            return Err(error.hint("give its values as secret inputs").into());
+        }
+        overlay(&mut values, document.to_json());
+    }
+    Ok(values)
+}
+
+/// As Helm merges values files. A null stays, since it removes one of the chart's own defaults.
+fn overlay(base: &mut Value, over: Value) {
+    match (base, over) {
+        (Value::Object(base), Value::Object(over)) => {
+            over.into_iter().for_each(|(key, value)| overlay(base.entry(key).or_insert(Value::Null), value));
+        }
+        (base, over) => *base = over,
+    }
+}
+
+pub(super) fn is_chart(folder: &Path) -> bool {
+    folder.join("Chart.yaml").is_file()
+}
+
+/// The description that a chart's folder stands for: `--inputs` are values files, and `--set` gives values.
+pub(super) fn describe(folder: &Path, load: &Load) -> Result<Node, Error> {
+    let source = Source::open(&folder.join("Chart.yaml"))?;
+    let chart = yaml::read(&source, Dialect::Manifest)?.pop();
+    let name = load.app.as_deref().or_else(|| chart.as_ref()?.get("name")?.as_str());
+    let name = name.ok_or_else(|| Mark::start(&source).error("the chart has no name").hint("add `name: NAME`"))?;
+    let mut values = json!({});
+    for path in &load.input_files {
+        overlay(&mut values, read_values(path)?);
+    }
+    for (path, text) in &load.set {
+        if path.split('.').any(str::is_empty) || path.contains(['[', '\\']) {
+            let error = Diagnostic::new(format!("`{}` is no path of a value", path.escape_debug()));
+            return Err(error
+                .hint("write it like `image.tag`; lists and keys with dots go in a file for --inputs")
+                .into());
+        }
+        // As Helm's own `--set` tells types.
+        let value = match text.parse::<Value>() {
+            Ok(typed @ (Value::Bool(_) | Value::Null)) => typed,
+            Ok(Value::Number(number)) if number.is_i64() => number.into(),
+            _ => text.as_str().into(),
+        };
+        overlay(&mut values, path.rsplit('.').fold(value, |value, key| json!({key: value})));
+    }
+    let description = json!({"app": name, "charts": {name: {"chart": ".", "values": values}}});
+    Ok(Node::from_json(&description, &Mark::start(&source)))
+}

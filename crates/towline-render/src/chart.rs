@@ -1,0 +1,161 @@
+//! Helm charts as data: what is asked of `helm`, what it answered, and what its annotations mean.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Diagnostic, Place};
+
+/// One chart to be rendered.
+#[derive(Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ChartRequest {
+    /// The name in the description, and the key of the answer in [`Facts::charts`](crate::Facts::charts).
+    pub name: String,
+    pub source: ChartSource,
+    pub release: String,
+    pub namespace: String,
+    /// The values files and the values, merged. They may be secret.
+    pub values: Value,
+    pub place: Place,
+}
+
+/// Leaves out the values.
+impl std::fmt::Debug for ChartRequest {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ChartRequest").field("name", &self.name).field("source", &self.source).finish_non_exhaustive()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ChartSource {
+    /// A folder or an archive.
+    Local(PathBuf),
+    Remote {
+        /// An `oci://` reference, or a name in `repo`.
+        chart: String,
+        /// A URL, or a name that `helm repo add` has given to one.
+        repo: Option<String>,
+        /// A version or a range.
+        version: Option<String>,
+        /// The file that pins it.
+        lock: PathBuf,
+    },
+}
+
+/// What a chart rendered to.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct ChartOutput {
+    pub release: Release,
+    pub objects: Vec<Value>,
+    pub warnings: Vec<Diagnostic>,
+    /// The text of the fields that differ from one render to the next.
+    pub generated: Vec<String>,
+}
+
+impl ChartOutput {
+    pub fn new(release: Release, objects: Vec<Value>, warnings: Vec<Diagnostic>) -> Self {
+        Self { release, objects, warnings, generated: Vec::new() }
+    }
+}
+
+/// The render of a chart that an object came from.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Release {
+    pub name: String,
+    pub namespace: String,
+    /// A digest of the chart and its values.
+    pub inputs: String,
+    /// What the templates were given as `.Release.IsUpgrade`.
+    pub is_upgrade: bool,
+}
+
+/// Makes an object one that is created at certain moments, and is no part of the app's state between them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Hook {
+    pub events: Vec<HookEvent>,
+    /// Of the hooks of one event, the lightest runs first.
+    pub weight: i64,
+    pub delete_on_success: bool,
+    pub delete_on_failure: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum HookEvent {
+    PreInstall,
+    PreUpgrade,
+    PreRollback,
+    PostInstall,
+    PostUpgrade,
+    PostRollback,
+    Test,
+    PreDelete,
+    PostDelete,
+}
+
+const EVENTS: [(&str, HookEvent); 10] = [
+    ("pre-install", HookEvent::PreInstall),
+    ("pre-upgrade", HookEvent::PreUpgrade),
+    ("pre-rollback", HookEvent::PreRollback),
+    ("post-install", HookEvent::PostInstall),
+    ("post-upgrade", HookEvent::PostUpgrade),
+    ("post-rollback", HookEvent::PostRollback),
+    ("test", HookEvent::Test),
+    ("test-success", HookEvent::Test),
+    ("pre-delete", HookEvent::PreDelete),
+    ("post-delete", HookEvent::PostDelete),
+];
+
+/// Prints Helm's word for it.
+impl std::fmt::Display for HookEvent {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(EVENTS.iter().find(|(_, event)| event == self).map_or("", |(word, _)| word))
+    }
+}
+
+impl Hook {
+    /// Reads Helm's annotations. Fails with the name of an event that Helm does not have.
+    pub(crate) fn of(object: &Value) -> Result<Option<Self>, String> {
+        let annotation = |key: &str| object["metadata"]["annotations"][key].as_str();
+        let words = |text: &str| text.split(',').map(|word| word.trim().to_lowercase()).collect::<Vec<_>>();
+        let Some(events) = annotation("helm.sh/hook") else { return Ok(None) };
+        let event = |word: String| EVENTS.iter().find(|(known, _)| *known == word).map(|(_, event)| *event).ok_or(word);
+        let policies = words(annotation("helm.sh/hook-delete-policy").unwrap_or_default());
+        Ok(Some(Self {
+            events: words(events).into_iter().map(event).collect::<Result<_, _>>()?,
+            // Helm takes a weight that is no number for zero.
+            weight: annotation("helm.sh/hook-weight").and_then(|weight| weight.parse().ok()).unwrap_or(0),
+            delete_on_success: policies.iter().any(|policy| policy == "hook-succeeded"),
+            delete_on_failure: policies.iter().any(|policy| policy == "hook-failed"),
+        }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn hook_annotations_are_read_as_helm_reads_them() {
+        let of = |annotations| Hook::of(&json!({"metadata": {"annotations": annotations}}));
+        let hook = of(json!({
+            "helm.sh/hook": "Pre-Install, test-success",
+            "helm.sh/hook-weight": "-5",
+            "helm.sh/hook-delete-policy": "before-hook-creation, hook-failed",
+        }));
+        let events = vec![HookEvent::PreInstall, HookEvent::Test];
+        assert_eq!(hook, Ok(Some(Hook { events, weight: -5, delete_on_success: false, delete_on_failure: true })));
+        assert_eq!(of(json!({"helm.sh/hook": "crd-install"})), Err("crd-install".into()));
+        assert_eq!(of(json!({})), Ok(None));
+    }
+}

@@ -73,7 +73,10 @@ impl From<Error> for Failure {
             Error::Failed(outcome) => return Self { diagnostics: explain_outcome(outcome), code: FAILED },
             Error::Unavailable(diagnostic) => return Self::cluster(diagnostic.clone()),
             Error::Incomplete(failures) => {
-                return Self { diagnostics: failures.iter().map(explain).collect(), code: FAILED };
+                let mut diagnostics: Vec<_> = failures.iter().map(explain).collect();
+                let hint = "`towline status` and `towline logs` show how it goes on";
+                diagnostics.last_mut().into_iter().for_each(|last| last.hint = Some(hint.into()));
+                return Self { diagnostics, code: FAILED };
             }
             Error::Request(request) => request_hint(request),
             Error::NoSuchApp { .. } => Some("check --app, -n and the context; `towline list -A` shows all apps"),

@@ -26,7 +26,7 @@ pub struct Outcome {
     pub objects: Vec<ObjectOutcome>,
     /// The commands that ran to their end, in that order.
     pub commands: Vec<CommandOutcome>,
-    /// Where the app can be reached, after a run that wrote and saw it healthy.
+    /// Where the app can be reached, after a run that ended well. Empty if it wrote without waiting.
     pub endpoints: Vec<Endpoint>,
     pub failures: Vec<Failure>,
     /// The revision that a rollback would go back to.

@@ -270,8 +270,8 @@ impl Judge<'_> {
 
     fn is_steady(&mut self, pod: &Pod) -> bool {
         // The node's clock only spares the wait for old restarts; ours decides for the rest.
-        pod.restarted
-            .is_none_or(|at| age(Some(at)) > 12 * STEADY || self.has_lasted(&pod.uid, Phase::Restarted(at), STEADY))
+        let old = if self.patience.is_glance { STEADY } else { 12 * STEADY };
+        pod.restarted.is_none_or(|at| age(Some(at)) > old || self.has_lasted(&pod.uid, Phase::Restarted(at), STEADY))
     }
 
     /// Returns whether any new pod is not ready.

@@ -68,6 +68,8 @@ pub(crate) struct Patience {
     failure_grace: Duration,
     status_wait: Duration,
     drain: bool,
+    /// There will be no second look, so only the node's clock can tell how long something has lasted.
+    is_glance: bool,
 }
 
 impl Patience {
@@ -77,12 +79,13 @@ impl Patience {
             failure_grace: seconds(settings.failure_grace_seconds),
             status_wait: seconds(settings.status_wait_seconds),
             drain,
+            is_glance: false,
         }
     }
 
     /// For a single look, in which a pod that is failing has failed.
     pub fn at_a_glance(settings: &Settings) -> Self {
-        Self { failure_grace: Duration::ZERO, ..Self::new(settings, true) }
+        Self { failure_grace: Duration::ZERO, is_glance: true, ..Self::new(settings, true) }
     }
 }
 

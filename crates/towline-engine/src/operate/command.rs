@@ -110,6 +110,8 @@ impl Site<'_> {
         let status = match streams {
             None => process.status().await,
             Some(streams) => {
+                #[cfg(unix)]
+                process.process_group(0);
                 let child = process.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
                 attend(child.map_err(failed)?, streams).await
             }
@@ -120,12 +122,26 @@ impl Site<'_> {
 
 async fn attend(mut child: Child, Streams { stdout, stderr, .. }: Streams<'_>) -> std::io::Result<ExitStatus> {
     let output = futures::future::join(relay(child.stdout.take(), stdout), relay(child.stderr.take(), stderr));
-    let mut output = std::pin::pin!(output);
+    let (mut output, mut leader) = (std::pin::pin!(output), Leader(child));
     tokio::select! {
-        _ = &mut output => child.wait().await,
-        status = child.wait() => {
+        _ = &mut output => leader.0.wait().await,
+        status = leader.0.wait() => {
             let _ = tokio::time::timeout(LAST_WORDS, output).await;
             status
+        }
+    }
+}
+
+/// A program with a process group of its own. If it is cut short, nothing that it started may go on changing the
+/// cluster after the lock is free.
+struct Leader(Child);
+
+impl Drop for Leader {
+    fn drop(&mut self) {
+        // It has no id once it has been waited for.
+        #[cfg(unix)]
+        if let Some(group) = self.0.id().and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?)) {
+            let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
         }
     }
 }

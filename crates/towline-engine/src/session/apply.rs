@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use tokio::time::Instant;
+use towline_render::endpoints::Endpoint;
 
 use super::{DEFAULT_TIMEOUT, Session};
 use crate::cluster::Api;
@@ -95,7 +96,9 @@ impl Session {
     ) -> Result<Outcome, Error> {
         delivery.check()?;
         if !delivery.writes() {
-            return delivery.verify().await;
+            // Nothing changes them, so they cost no round trip of their own.
+            let (outcome, endpoints) = futures::join!(delivery.verify(), self.endpoints_after(delivery.plan));
+            return Ok(Outcome { endpoints, ..outcome? });
         }
         if let Some(lock) = lock {
             return delivery.under(lock).await;
@@ -136,14 +139,18 @@ impl Session {
         result
     }
 
-    /// They are a courtesy, so failing to read them changes no outcome.
     async fn with_endpoints(&self, result: Result<Outcome, Error>, plan: &Plan) -> Result<Outcome, Error> {
         let mut outcome = result?;
         if outcome.revision.is_some() && outcome.result == RevisionResult::Succeeded {
-            let api = self.begin().with_deadline(Duration::from_secs(5));
-            outcome.endpoints = endpoints::of_plan(&api, plan).await.unwrap_or_default();
+            outcome.endpoints = self.endpoints_after(plan).await;
         }
         Ok(outcome)
+    }
+
+    /// They are a courtesy, so failing to read them changes no outcome.
+    async fn endpoints_after(&self, plan: &Plan) -> Vec<Endpoint> {
+        let api = self.begin().with_deadline(Duration::from_secs(5));
+        endpoints::of_plan(&api, plan).await.unwrap_or_default()
     }
 
     /// It gets a deadline of its own, since the failure may be that the first one has passed.

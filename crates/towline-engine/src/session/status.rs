@@ -57,10 +57,15 @@ impl Session {
     /// Needs only the right to read.
     pub async fn status(&self, header: &Header, targets: &[String]) -> Result<Status, Error> {
         let api = self.begin();
-        self.unless_cancelled(async { report(&api, &self.current(&api, header, targets).await?).await }).await
+        self.unless_cancelled(async {
+            report(&api, &self.current(&api, header, targets).await?, &HashMap::new()).await
+        })
+        .await
     }
 
-    /// Waits for a run that is under way, and then until the app is healthy or has failed.
+    /// Waits for a run that is under way, and then until the app is healthy.
+    ///
+    /// It fails with [`Error::Incomplete`] as soon as an object has failed, or at the deadline.
     pub async fn wait_until_healthy(&self, header: &Header, targets: &[String], drain: bool) -> Result<Status, Error> {
         let api = self.begin();
         let current = async {
@@ -82,8 +87,12 @@ impl Session {
         let options = DeliverOptions { drain, ..DeliverOptions::default() };
         let run = Run::new(&api, &watched, &options);
         let halt = run.execute(&self.cancel, None).await;
-        run.outcome(None, halt).into_result()?;
-        self.unless_cancelled(report(&api, &plan)).await
+        let outcome = run.outcome(None, halt);
+        if !outcome.is_success() {
+            return Err(Error::Incomplete(outcome.failures));
+        }
+        let awaited = outcome.objects.into_iter().filter_map(|one| Some((one.object, one.health?))).collect();
+        self.unless_cancelled(report(&api, &plan, &awaited)).await
     }
 
     /// A read-only plan of the current revision: whatever it would change has drifted.
@@ -138,7 +147,8 @@ async fn containers(api: &Api, plan: &Plan) -> Result<HashMap<ObjectId, (Vec<Str
     Ok(workloads.iter().map(describe).collect())
 }
 
-async fn report(api: &Api, plan: &Plan) -> Result<Status, Error> {
+/// A health that was `awaited` is not looked at again: a single look knows less.
+async fn report(api: &Api, plan: &Plan, awaited: &HashMap<ObjectId, Health>) -> Result<Status, Error> {
     let subjects = plan.nodes.iter().filter_map(|node| subject(plan, &node.work)).collect();
     let observer = &Observer::new(api, &plan.summary.app, Patience::at_a_glance(&plan.terms.settings), subjects);
     let (containers, endpoints) = futures::join!(containers(api, plan), endpoints::of_plan(api, plan));
@@ -149,6 +159,7 @@ async fn report(api: &Api, plan: &Plan) -> Result<Status, Error> {
             (None, Action::Unchanged, None) => Health::new(State::Ready, "completed, and cleaned up since"),
             (None, ..) => Health::new(State::Missing, "it does not exist"),
             (_, Action::Unchanged, Some(blocker)) => Health::new(State::Missing, &blocker.diagnostic.message),
+            _ if let Some(health) = awaited.get(&desired.id) => health.clone(),
             _ => {
                 observer.prepare(&desired.id).await?;
                 observer.look(&desired.id).await.health

@@ -102,7 +102,8 @@ pub(super) fn bundle(
         }
         entries.push(entry);
     }
-    if entries.is_empty() && problems.errors.is_empty() {
+    let has_steps = description.commands.values().any(|command| !command.create.is_empty());
+    if entries.is_empty() && !has_steps && problems.errors.is_empty() {
         problems.error(
             Diagnostic::new("the input holds no objects")
                 .hint("check the paths; to remove an app, use `towline delete`"),

@@ -16,6 +16,7 @@ mod run;
 mod scene;
 mod shorthands;
 
+pub use client::RUNTIME;
 pub use objects::Objects;
 pub use proxy::{Fault, Proxy, Seen};
 pub use recorder::Recorder;

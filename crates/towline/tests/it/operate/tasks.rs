@@ -1,0 +1,50 @@
+use serde_json::json;
+
+use crate::harness::Scene;
+
+const TASKS: &str = r#"
+inputs: {tag: {default: "1", remember: true}}
+configs: {flags: {}}
+commands:
+  build: {run: [sh, -c, 'echo "${tag}" "$@" >> journal; printf "<%s>" "$@"; cat; exit 5', sh]}
+  peek: {run: [kubectl, get, configmap/flags, -o, name]}
+"#;
+
+#[test]
+fn a_task_runs_only_by_hand_with_its_arguments_input_and_exit_code() {
+    let app = Scene::new("tasks");
+    app.put_description(TASKS);
+    // It may be what builds the image, so it cannot wait for a first apply.
+    app.towline(&["run", "build"]).exits(5);
+    app.towline(&["apply", "-y", "--set", "tag=2"]).succeeds().never_says("Command/");
+    assert_eq!(app.journal(), ["1"]);
+
+    let run = app.towline_with_stdin(&["run", "build", "--", "a b", "--app", "*"], "input").exits(5);
+    assert_eq!(run.stdout, "<a b><--app><*>input");
+    assert_eq!(app.journal(), ["1", "2 a b --app *"]);
+
+    let outcome = app.towline(&["run", "peek", "-o", "json"]).succeeds().json_lines().pop().unwrap();
+    let expected = json!([{"name": "peek", "exitCode": 0, "stdout": "configmap/flags\n", "stderr": ""}]);
+    assert_eq!(outcome["commands"], expected);
+    app.towline(&["run", "push"]).exits(2).says("no Job, CronJob or task `push`").says("build, peek");
+
+    let elsewhere = app.run(app.command(&["run", "build", "--app", "test"]).current_dir(app.home()));
+    elsewhere.exits(2).says("needs the app's files");
+    assert_eq!(app.journal().len(), 2);
+}
+
+#[test]
+fn a_stack_runs_its_task_when_a_member_fails() {
+    let app = Scene::new("on-failure");
+    let description = |image: &str| {
+        format!(
+            "workloads: {{migrate: {{kind: Job, image: {image}, retries: 0}}}}\n\
+             commands: {{page: {{run: [sh, -c, 'echo paged >> journal']}}}}\n\
+             stacks: {{data: {{members: [migrate], onFailure: page}}}}"
+        )
+    };
+    app.apply_description(&description("fine")).succeeds();
+    assert_eq!(app.journal(), [""; 0]);
+    app.apply_description(&description("crash")).exits(1);
+    assert_eq!(app.journal(), ["paged"]);
+}

@@ -13,6 +13,7 @@ use crate::ui::{Detail, Text, Ui, style};
 
 /// For `apply`, `create` and `recreate`.
 pub async fn deliver_files(context: &Context, args: DeliverArgs, verb: fn(Source) -> Intent) -> Result<(), Failure> {
+    context.ui.begin_stream();
     let intents: Vec<_> = context.apps()?.into_iter().map(|(_, app)| verb(app.into())).collect();
     let (plan, run) = (args.consent.options(args.targets.clone()), run_options(context, &args));
     match &intents[..] {
@@ -29,7 +30,6 @@ async fn deliver_in_order(
     yes: bool,
 ) -> Result<(), Failure> {
     let ui = &context.ui;
-    ui.begin_stream();
     let planned = plan_each(context, intents, options.0).await?;
     show_plans(ui, planned.iter().map(|(_, plan)| plan), Detail::Brief);
     for summary in planned.iter().map(|(_, plan)| plan.summary()) {

@@ -13,5 +13,6 @@ mod library;
 mod like_kubectl;
 mod operate;
 mod recovery;
+mod ci;
 mod sandbox;
 mod sharing;

@@ -1,0 +1,6 @@
+//! What a CI job and a shell need.
+
+mod environments;
+mod json;
+mod output;
+mod rendered_folder;

@@ -53,10 +53,6 @@ impl Redactor {
         present.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret.as_str(), HIDDEN))
     }
 
-    pub fn finds_in(&self, value: &Value) -> bool {
-        self.finds(&value.to_string())
-    }
-
     pub fn finds(&self, text: &str) -> bool {
         self.0.read().unwrap_or_else(PoisonError::into_inner).iter().any(|secret| text.contains(secret.as_str()))
     }

@@ -162,6 +162,9 @@ pub struct Origin {
     pub place: Option<Place>,
     /// Generated from the description, as opposed to read from a manifest or a chart.
     pub generated: bool,
+    /// Made from a file that was encrypted, so that any of its values may be secret.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub decrypted: bool,
 }
 
 /// A named group of targets.
@@ -211,6 +214,9 @@ pub struct Input {
     pub remember: bool,
     /// Never shown.
     pub secret: bool,
+    /// Some of it was encrypted in a file, and so is never written to one.
+    #[serde(skip)]
+    pub decrypted: bool,
 }
 
 /// Where an input's value came from.

@@ -38,6 +38,7 @@ mod object;
 mod policy;
 mod problems;
 mod quantity;
+mod sops;
 #[cfg(test)]
 mod testing;
 mod transform;

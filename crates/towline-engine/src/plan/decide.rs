@@ -15,7 +15,6 @@ use crate::digest::{Digest, Key};
 use crate::fields::owners;
 use crate::kinds::{self, Meta};
 use crate::record::Verb;
-use crate::redact::Redactor;
 use crate::request::PlanOptions;
 
 /// How often an object that changes between our read and our dry run is read again.
@@ -29,7 +28,7 @@ pub(crate) struct Terms {
     pub settings: Settings,
     pub options: PlanOptions,
     /// Secret text that may be in objects other than Secrets.
-    pub sensitive: Redactor,
+    pub sensitive: super::secrets::Secrets,
     /// Declared objects that do not exist yet, and the home namespace if it does not.
     pub arriving: BTreeSet<ObjectId>,
 }

@@ -8,6 +8,7 @@ use similar::{ChangeTag, TextDiff};
 use towline_render::{Bundle, Object, ObjectId, yaml};
 
 use super::Terms;
+use super::secrets::{Secrets, each_scalar};
 use crate::fields::FieldPath;
 use crate::kinds::{self, Meta};
 use crate::redact::{HIDDEN, Redactor};
@@ -23,9 +24,9 @@ pub(super) fn diff(terms: &Terms, id: &ObjectId, mut before: Option<Value>, mut 
     // A keyed tag shows whether a hidden value changes, and nothing else about it.
     let tagged = before.is_some();
     for object in before.iter_mut().chain([&mut after]) {
-        mask_text(object, &mut |text| {
-            let tag = || format!("(hidden {})", &terms.key.digest([&text.into()]).as_str()[..6]);
-            terms.sensitive.finds(text).then(|| if tagged { tag() } else { HIDDEN.into() })
+        terms.sensitive.mask(id, object, &|value| match tagged {
+            true => format!("(hidden {})", &terms.key.digest([value]).as_str()[..6]),
+            false => HIDDEN.into(),
         });
     }
     let after = yaml::to_string(&after);
@@ -36,18 +37,17 @@ pub(super) fn diff(terms: &Terms, id: &ObjectId, mut before: Option<Value>, mut 
 }
 
 /// An object with nothing secret left in it.
-pub(super) fn masked(sensitive: &Redactor, id: &ObjectId, mut object: Value) -> Value {
+pub(super) fn masked(sensitive: &Secrets, id: &ObjectId, mut object: Value) -> Value {
     if id.group_kind() == kinds::SECRET {
         mask_secret(None, &mut object);
     }
-    mask_text(&mut object, &mut |text| sensitive.finds(text).then(|| HIDDEN.into()));
+    sensitive.mask(id, &mut object, &|_| HIDDEN.into());
     object
 }
 
 /// Objects of a bundle as they may be shown. The placeholder is not base64, so a server refuses a masked Secret.
 pub fn without_secrets<'a>(bundle: &Bundle, objects: impl IntoIterator<Item = &'a Object>) -> Vec<Value> {
-    let sensitive = Redactor::default();
-    bundle.sensitive.iter().for_each(|text| sensitive.learn(text.as_bytes()));
+    let sensitive = Secrets::new(bundle, &Default::default());
     objects.into_iter().map(|object| masked(&sensitive, &object.id(), object.json().clone())).collect()
 }
 
@@ -75,20 +75,11 @@ fn mask_secret(mut before: Option<&mut Value>, after: &mut Value) {
     for annotations in before.into_iter().chain([after]).filter_map(|side| side.pointer_mut("/metadata/annotations")) {
         let is_copy =
             |text: &str| own_values.finds(text) || text.contains("\"data\"") || text.contains("\"stringData\"");
-        mask_text(annotations, &mut |text| is_copy(text).then(|| HIDDEN.into()));
-    }
-}
-
-fn mask_text(value: &mut Value, replacement: &mut impl FnMut(&str) -> Option<String>) {
-    match value {
-        Value::String(text) => {
-            if let Some(masked) = replacement(text) {
-                *text = masked;
+        each_scalar(annotations, &mut |value| {
+            if is_copy(value.text()) {
+                *value = HIDDEN.into();
             }
-        }
-        Value::Array(items) => items.iter_mut().for_each(|item| mask_text(item, replacement)),
-        Value::Object(map) => map.values_mut().for_each(|item| mask_text(item, replacement)),
-        _ => {}
+        });
     }
 }
 
@@ -98,7 +89,7 @@ pub(super) fn show_value(terms: &Terms, id: &ObjectId, path: &FieldPath, object:
     let text = value.to_string();
     let is_secret = id.group_kind() == kinds::SECRET && !path.is_within(&FieldPath::of(&["metadata", "labels"]));
     match text.char_indices().nth(LONGEST_VALUE) {
-        _ if is_secret || terms.sensitive.finds(&text) => HIDDEN.into(),
+        _ if is_secret || terms.sensitive.covers(id) || terms.sensitive.finds_in(value) => HIDDEN.into(),
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text,
     }

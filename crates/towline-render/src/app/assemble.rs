@@ -91,6 +91,8 @@ pub(super) fn bundle(
     rules.gather(app, description, &stacks, problems);
 
     let (mut entries, mut seen) = (Vec::new(), HashMap::new());
+    let mut sensitive = resolved.sensitive.clone();
+    sensitive.extend(generator.drafts.iter().flat_map(Draft::sensitive));
     for draft in generator.drafts {
         let mark = draft.mark.clone();
         let Some(entry) = rules.entry(draft, problems) else { continue };
@@ -112,7 +114,7 @@ pub(super) fn bundle(
     problems
         .warnings
         .extend(rules.transforms.iter().filter_map(Rule::unused).chain(rules.delivery.iter().filter_map(Rule::unused)));
-    let (inputs, sensitive) = (resolved.inputs.clone(), resolved.sensitive.iter().cloned().collect());
+    let (inputs, sensitive) = (resolved.inputs.clone(), sensitive.into_iter().collect());
     Bundle {
         settings: settings(description, problems),
         entries,
@@ -179,6 +181,7 @@ impl Rules<'_> {
         }
         draft.delivery.iter().for_each(|delivery| overlay(&mut policy, &mut seeds, delivery));
 
+        let decrypted = !draft.decrypted.is_empty();
         let Draft { object, name, mark, generated, release, .. } = draft;
         let mut payload = |mut json: Value, scenario| {
             let id = format!(
@@ -210,8 +213,13 @@ impl Rules<'_> {
         let creation = creation.filter(|creation| *creation != object);
         policy.hook = release.as_ref().and_then(|_| crate::Hook::of(object.json()).ok()?);
         policy.release = release;
-        let mut entry =
-            Entry { object, creation, policy, origin: Origin { name, place: Some(mark.place()), generated }, needs };
+        let mut entry = Entry {
+            object,
+            creation,
+            policy,
+            origin: Origin { name, place: Some(mark.place()), generated, decrypted },
+            needs,
+        };
         manifest::settle(&mut entry, seeds, problems);
         let mut listed = BTreeSet::new();
         entry.needs.retain(|need| {

@@ -25,7 +25,7 @@ use crate::description::decode::Decoder;
 use crate::description::existing::Outside;
 use crate::description::keys::Description;
 use crate::description::layers::Layered;
-use crate::description::references::{Resolver, Stage};
+use crate::description::references::{Resolver, Stage, collect_texts};
 use crate::generate::Generator;
 use crate::problems::Problems;
 use crate::yaml::Node;
@@ -69,6 +69,16 @@ impl Resolved {
             [message].into_iter().chain(excerpt).chain(details).chain(hint).for_each(|text| *text = self.mask(text));
         }
         problems.finish()
+    }
+
+    /// The name of an encrypted input that this text holds. A short value counts only as the whole text.
+    fn decrypted_input_in(&self, text: &str) -> Option<&str> {
+        let is_in_text = |input: &Input| {
+            let mut secrets = BTreeSet::new();
+            collect_texts(&input.value, &mut secrets);
+            secrets.iter().any(|secret| secret == text || (secret.len() > 4 && text.contains(secret)))
+        };
+        self.inputs.iter().find(|(_, input)| input.decrypted && is_in_text(input)).map(|(name, _)| name.as_str())
     }
 
     fn mask(&self, text: &str) -> String {

@@ -9,7 +9,7 @@ use super::layers::{self, Layered};
 use super::scalars::InputType;
 use crate::problems::{Problems, suggest};
 use crate::yaml::{self, Dialect, Kind, Mark, Node, Source};
-use crate::{Diagnostic, Error, InputOrigin, Load};
+use crate::{Diagnostic, Error, InputOrigin, Load, sops};
 
 /// Names that references use for other things.
 pub const RESERVED: &[&str] = &["app", "namespace", "environment", "self", "workloads", "components", "existing"];
@@ -54,7 +54,10 @@ pub fn gather(layered: &Layered, load: &Load, problems: &mut Problems) -> Inputs
     }
     for (name, node, origin) in given {
         match inputs.get_mut(&name) {
-            Some(slot) => slot.given = Some((node, origin)),
+            Some(slot) => {
+                slot.declaration.secret |= sops::was_encrypted(&node);
+                slot.given = Some((node, origin));
+            }
             None => {
                 let error = Diagnostic::new(format!("`{}` is not a declared input", name.escape_debug()));
                 let place = (origin != InputOrigin::Flag).then(|| node.key_mark.place());
@@ -71,21 +74,21 @@ pub fn read_values(path: &std::path::Path) -> Result<IndexMap<String, Node>, Err
     source.conceal_all();
     let is_yaml = path.extension().is_some_and(|ending| ending == "yaml" || ending == "yml" || ending == "json");
     let mut values = if is_yaml {
-        let mut node = layers::single_map(yaml::read(&source, Dialect::Description)?, &source)?;
+        let mut node = layers::single_map(sops::read_yaml(&source, Dialect::Description)?, &source)?;
         node.make_literal();
         node.as_map_mut().map(std::mem::take).unwrap_or_default()
     } else {
-        crate::dotenv::read(&source)?
+        sops::read_dotenv(&source)?
     };
-    if values.get("sops").is_some_and(|node| node.as_map().is_some()) || values.contains_key("sops_mac") {
-        let error = Mark::start(&source).error("this file is encrypted with SOPS, which is not supported");
-        return Err(error.hint("decrypt it with `sops exec-file`, and name the result").into());
-    }
     values.retain(|_, node| !node.is_null());
     Ok(values)
 }
 
 impl Slot {
+    pub fn is_decrypted(&self) -> bool {
+        self.given.as_ref().is_some_and(|(node, _)| sops::was_encrypted(node))
+    }
+
     /// Whether its value depends on the release record.
     pub fn awaits_record(&self) -> bool {
         self.declaration.remember && self.given.is_none()

@@ -264,7 +264,8 @@ impl<'a> Resolver<'a> {
         let secret =
             slot.declaration.secret || texts.iter().any(|text| self.sensitive.iter().any(|known| text.contains(known)));
         self.sensitive.extend(texts.into_iter().filter(|_| secret));
-        self.inputs.insert(name.into(), Input { value, origin, remember: slot.declaration.remember, secret });
+        let (remember, decrypted) = (slot.declaration.remember, slot.is_decrypted());
+        self.inputs.insert(name.into(), Input { value, origin, remember, secret, decrypted });
         Ok(Some(node))
     }
 
@@ -396,7 +397,7 @@ fn too_early(name: &str) -> Diagnostic {
         .hint("use plain text here, or an input that is given or has no `remember`")
 }
 
-fn collect_texts(value: &Value, texts: &mut BTreeSet<String>) {
+pub fn collect_texts(value: &Value, texts: &mut BTreeSet<String>) {
     match value {
         Value::Array(items) => items.iter().for_each(|item| collect_texts(item, texts)),
         Value::Object(map) => map.values().for_each(|item| collect_texts(item, texts)),

@@ -1,6 +1,6 @@
 //! ConfigMaps and Secrets.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -11,7 +11,7 @@ use crate::description::decode::{At, Or};
 use crate::description::inputs::read_values;
 use crate::description::keys::Data;
 use crate::yaml::Source;
-use crate::{Diagnostic, limits, names};
+use crate::{Diagnostic, limits, names, sops};
 
 type Contents = BTreeMap<String, Vec<u8>>;
 
@@ -19,8 +19,13 @@ impl Generator<'_> {
     pub(super) fn data(&mut self, kind: &str, owner: Owner, keys: &Data) -> Made {
         names::subdomain("name", owner.name)?;
         let mut contents = Contents::new();
+        let mut reader = Reader::default();
+        let is_secret = kind == "Secret";
         for from in &keys.from.0 {
-            contents.extend(keyed(&from.mark.folder().join(&from.value)).map_err(|error| from.mark.locate(error))?);
+            contents.extend(
+                keyed(&from.mark.folder().join(&from.value), is_secret, &mut reader)
+                    .map_err(|error| from.mark.locate(error))?,
+            );
         }
         let files: Vec<_> = match &keys.files {
             Some(Or::Short(paths)) => paths.iter().map(|path| (file_name(Path::new(&path.value)), path)).collect(),
@@ -34,7 +39,7 @@ impl Generator<'_> {
                     .error(format!("the key `{key}` is given twice"))
                     .hint("write `files` as a map, with a key for each"));
             }
-            contents.insert(key.clone(), read(path)?);
+            contents.insert(key.clone(), reader.named(path, is_secret)?);
         }
         contents.extend(keys.values.iter().map(|(key, text)| (key.clone(), text.value.clone().into())));
         let mut body = body(kind, contents)?;
@@ -44,7 +49,29 @@ impl Generator<'_> {
             Some(name) => return Err(name.mark.error("only a Secret has a `type`").hint("remove it")),
             None => {}
         }
-        self.emit(owner, object(kind, owner.name, keys.namespace.as_ref(), body), Some(&keys.metadata)).map(drop)
+        let draft = self.emit(owner, object(kind, owner.name, keys.namespace.as_ref(), body), Some(&keys.metadata))?;
+        draft.decrypted = reader.decrypted.into();
+        Ok(())
+    }
+}
+
+/// Remembers what it has decrypted.
+#[derive(Default)]
+pub(super) struct Reader {
+    pub decrypted: BTreeSet<String>,
+}
+
+impl Reader {
+    /// The bytes of a file, named relative to the file that names it.
+    pub fn named(&mut self, path: &At<String>, is_secret: bool) -> Made<Vec<u8>> {
+        self.whole(&path.mark.folder().join(&path.value), is_secret).map_err(|error| path.mark.locate(error))
+    }
+
+    /// Only a file for a Secret is decrypted. In a ConfigMap, it is meant for the container to decrypt.
+    fn whole(&mut self, path: &Path, is_secret: bool) -> Made<Vec<u8>> {
+        let (bytes, was_encrypted) = if is_secret { sops::read_whole(path)? } else { (Source::bytes(path)?, false) };
+        self.decrypted.extend(was_encrypted.then(|| String::from_utf8_lossy(&bytes).into()));
+        Ok(bytes)
     }
 }
 
@@ -52,15 +79,11 @@ fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into()
 }
 
-/// The bytes of a file, named relative to the file that names it.
-pub(super) fn read(path: &At<String>) -> Made<Vec<u8>> {
-    Source::bytes(&path.mark.folder().join(&path.value)).map_err(|error| path.mark.locate(error))
-}
-
 /// The files of a folder by name, or the values of a file by key.
-fn keyed(path: &Path) -> Made<Contents> {
+fn keyed(path: &Path, is_secret: bool, reader: &mut Reader) -> Made<Contents> {
     if !path.is_dir() {
         let values = read_values(path).map_err(|mut error| error.diagnostics.swap_remove(0))?;
+        values.first().inspect(|(_, node)| reader.decrypted.extend(node.mark.source.decrypted().iter().cloned()));
         let text = |(key, node): (String, crate::yaml::Node)| match node.spelling() {
             Some(text) => Ok((key, text.into())),
             None => Err(node
@@ -83,7 +106,7 @@ fn keyed(path: &Path) -> Made<Contents> {
                     "move it out, or list `files` one by one",
                 );
             }
-            name => _ = contents.insert(name, Source::bytes(&file)?),
+            name => _ = contents.insert(name, reader.whole(&file, is_secret)?),
         }
         check_size(&contents)?;
     }

@@ -24,6 +24,7 @@ mod volumes;
 mod workload;
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde_json::{Value, json};
@@ -54,12 +55,15 @@ pub(crate) struct Draft {
     pub needs: Vec<At<String>>,
     pub delivery: Option<Box<Delivery>>,
     pub release: Option<crate::Release>,
+    /// The decrypted values of the files that it was made from.
+    pub decrypted: Arc<BTreeSet<String>>,
 }
 
 impl Draft {
     pub fn new(object: Value, name: Option<&str>, mark: &Mark) -> Self {
         let (name, mark) = (name.map(Into::into), mark.clone());
         Self {
+            decrypted: mark.source.decrypted(),
             object,
             name,
             mark,
@@ -70,6 +74,20 @@ impl Draft {
             delivery: None,
             release: None,
         }
+    }
+
+    /// The decrypted values that it holds. A Secret's data is hidden anyway, and does not count.
+    pub fn sensitive(&self) -> Vec<String> {
+        let is_secret = kinds::built_in(&self.object) == Some("Secret");
+        let fields = self.object.as_object().filter(|_| !self.decrypted.is_empty()).into_iter().flatten();
+        let mut texts = BTreeSet::new();
+        for (_, value) in fields.filter(|(key, _)| !is_secret || *key != "data") {
+            crate::description::references::collect_texts(value, &mut texts);
+        }
+        for name in [&self.object["kind"], &self.object["metadata"]["name"], &self.object["metadata"]["namespace"]] {
+            texts.remove(name.as_str().unwrap_or_default());
+        }
+        texts.intersection(&self.decrypted).cloned().collect()
     }
 }
 

@@ -19,6 +19,7 @@ pub(super) struct Volumes<'a> {
     files: BTreeMap<&'static str, BTreeMap<String, File>>,
     /// Whether a claim that only one node can write is shared by all replicas.
     pub has_single_writer: bool,
+    pub reader: data::Reader,
 }
 
 #[derive(PartialEq)]
@@ -30,7 +31,14 @@ struct File {
 
 impl<'a> Volumes<'a> {
     pub fn new(workload: &'a str, keys: &'a Workload) -> Self {
-        Self { workload, keys, sources: IndexMap::new(), files: BTreeMap::new(), has_single_writer: false }
+        Self {
+            workload,
+            keys,
+            sources: IndexMap::new(),
+            files: BTreeMap::new(),
+            has_single_writer: false,
+            reader: data::Reader::default(),
+        }
     }
 
     /// Adds a volume unless it is there, and gives its name. A made-up name yields to one that is taken.
@@ -52,8 +60,10 @@ impl<'a> Volumes<'a> {
     pub fn file(&mut self, path: &str, keys: &MountedFile) -> Made<Value> {
         names::mount_path(path)?;
         one_of(&[("from", keys.from.is_some()), ("content", keys.content.is_some())])?;
-        let content =
-            keys.from.as_ref().map_or_else(|| Ok(keys.content.clone().unwrap_or_default().into()), data::read)?;
+        let content = match &keys.from {
+            Some(from) => self.reader.named(from, keys.secret)?,
+            None => keys.content.clone().unwrap_or_default().into(),
+        };
         let key = path[1..].replace(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '-' | '.'), "_");
         names::data_key(&key)?;
         let kind = if keys.secret { "Secret" } else { "ConfigMap" };

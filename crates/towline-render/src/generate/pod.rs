@@ -80,9 +80,13 @@ impl Generator<'_> {
         self.note(&keys.mark, ports::check_claims(&claims));
 
         let has_single_writer = volumes.has_single_writer;
+        let mut decrypted = std::mem::take(&mut volumes.reader.decrypted);
         let (volumes, holders) = volumes.finish()?;
         for holder in holders {
-            self.emit(owner, holder, None)?;
+            let draft = self.emit(owner, holder, None)?;
+            if draft.object["kind"] == "Secret" {
+                draft.decrypted = std::mem::take(&mut decrypted).into();
+            }
         }
         let mut pull_secrets: Vec<_> =
             self.app.pull_secrets.iter().chain(keys.pull_secrets.iter()).map(|name| json!({"name": name})).collect();

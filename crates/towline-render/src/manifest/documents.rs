@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::problems::Problems;
-use crate::yaml::{self, Dialect, Mark, Node, Source};
+use crate::yaml::{Dialect, Mark, Node, Source};
 use crate::{Diagnostic, Object};
 
 /// A normalised object from a file.
@@ -14,7 +14,7 @@ pub(crate) struct Manifest {
 }
 
 pub(crate) fn from_source(source: &Arc<Source>, problems: &mut Problems) -> Vec<Manifest> {
-    let documents = problems.take(yaml::read(source, Dialect::Manifest)).unwrap_or_default();
+    let documents = problems.take(crate::sops::read_yaml(source, Dialect::Manifest)).unwrap_or_default();
     from_documents(&documents, problems)
 }
 
@@ -38,10 +38,6 @@ fn collect(node: &Node, implied: Option<(&str, &str)>, manifests: &mut Vec<Manif
         return problems.error(error.hint("an object is a map with `apiVersion`, `kind` and `metadata.name`"));
     };
     let text = |key| node.get(key).and_then(Node::as_str);
-    if node.get("sops").is_some() {
-        let error = node.mark.error("this file is encrypted with SOPS, which is not supported");
-        return problems.error(error.hint("pipe the output of `sops decrypt` into `towline -f -`"));
-    }
     if let Some(kind) = text("kind").and_then(|kind| kind.strip_suffix("List")) {
         let named = node.get("metadata").and_then(|metadata| metadata.get("name")).is_some();
         match map.get("items") {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::documents::{Manifest, from_documents, from_source};
 use crate::problems::Problems;
-use crate::yaml::{self, Dialect, Node, Source};
+use crate::yaml::{Dialect, Node, Source};
 use crate::{Diagnostic, limits};
 
 /// The objects of a file, or of all YAML and JSON files below a folder, in the order of their names.
@@ -24,7 +24,7 @@ pub(crate) fn is_kustomization(folder: &Path) -> bool {
 
 fn found_file(path: &Path, problems: &mut Problems) -> Option<Vec<Manifest>> {
     let source = problems.take(Source::open(path))?;
-    let documents = problems.take(yaml::read(&source, Dialect::Manifest))?;
+    let documents = problems.take(crate::sops::read_yaml(&source, Dialect::Manifest))?;
     // Any one of these keys makes it a manifest: skipping a damaged one would prune its object.
     let foreign = |document: &Node| {
         let has_keys = |node: &Node| ["apiVersion", "kind", "metadata"].iter().any(|key| node.get(key).is_some());

@@ -1,5 +1,6 @@
 //! The text of one file, and positions in it.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
 use std::ops::RangeInclusive;
@@ -17,6 +18,8 @@ pub(crate) struct Source {
     /// The lines that may hold a secret. Until they are known, all may.
     secret_lines: OnceLock<Vec<RangeInclusive<u32>>>,
     line_starts: OnceLock<Vec<usize>>,
+    /// The values that were encrypted in the file.
+    decrypted: OnceLock<Arc<BTreeSet<String>>>,
 }
 
 impl Source {
@@ -46,7 +49,13 @@ impl Source {
         })?;
         let text = text.trim_start_matches('\u{feff}');
         let text = if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into() };
-        Ok(Arc::new(Self { path: path.into(), text, secret_lines: OnceLock::new(), line_starts: OnceLock::new() }))
+        Ok(Arc::new(Self {
+            path: path.into(),
+            text,
+            secret_lines: OnceLock::new(),
+            line_starts: OnceLock::new(),
+            decrypted: OnceLock::new(),
+        }))
     }
 
     /// Allows excerpts of all lines but these. The first call decides.
@@ -56,6 +65,14 @@ impl Source {
 
     pub fn conceal_all(&self) {
         self.conceal(vec![0..=u32::MAX]);
+    }
+
+    pub fn set_decrypted(&self, texts: BTreeSet<String>) {
+        self.decrypted.get_or_init(|| texts.into());
+    }
+
+    pub fn decrypted(&self) -> Arc<BTreeSet<String>> {
+        self.decrypted.get().cloned().unwrap_or_default()
     }
 
     fn excerpt(&self, line: u32) -> Option<String> {
@@ -130,6 +147,16 @@ impl Mark {
         if diagnostic.place.is_none() {
             diagnostic.place = Some(self.place());
             diagnostic.excerpt = self.source.excerpt(self.line);
+            for secret in self.source.decrypted().iter().rev() {
+                for quoted in [format!("`{secret}`"), format!("`{}`", secret.escape_debug()), format!("{secret:?}")] {
+                    let Diagnostic { message, details, hint, .. } = &mut diagnostic;
+                    [message]
+                        .into_iter()
+                        .chain(details)
+                        .chain(hint)
+                        .for_each(|text| *text = text.replace(&quoted, "`***`"));
+                }
+            }
         }
         diagnostic
     }

@@ -30,6 +30,7 @@ pub enum Program {
     Kubectl,
     Helm,
     Kustomize,
+    Sops,
 }
 
 impl Program {
@@ -42,6 +43,7 @@ impl Program {
             Self::Kubectl => "kubectl",
             Self::Helm => "helm",
             Self::Kustomize => "kustomize",
+            Self::Sops => "sops",
         }
     }
 
@@ -52,6 +54,7 @@ impl Program {
             Self::Kubectl => "kubernetes-client",
             Self::Helm => "kubernetes-helm",
             Self::Kustomize => "kustomize",
+            Self::Sops => "go-sops",
         }
     }
 
@@ -60,7 +63,7 @@ impl Program {
         match self {
             Self::ApiServer | Self::ControllerManager | Self::Scheduler => Some(&["--version"]),
             Self::Kubectl => Some(&["version", "--client"]),
-            Self::Etcd | Self::Helm | Self::Kustomize => None,
+            Self::Etcd | Self::Helm | Self::Kustomize | Self::Sops => None,
         }
     }
 }

@@ -12,6 +12,7 @@ use crate::error::{Context, Error, Result};
 const ETCD: &str = "v3.6.4";
 const HELM: &str = "v4.0.0";
 const KUSTOMIZE: &str = "v5.7.1";
+const SOPS: &str = "v3.13.1";
 
 #[derive(Clone, Debug)]
 pub(super) struct Sites {
@@ -19,6 +20,7 @@ pub(super) struct Sites {
     pub etcd: String,
     pub helm: String,
     pub kustomize: String,
+    pub sops: String,
 }
 
 impl Default for Sites {
@@ -28,6 +30,7 @@ impl Default for Sites {
             etcd: "https://github.com/etcd-io/etcd/releases/download".into(),
             helm: "https://get.helm.sh".into(),
             kustomize: "https://github.com/kubernetes-sigs/kustomize/releases/download".into(),
+            sops: "https://github.com/getsops/sops/releases/download".into(),
         }
     }
 }
@@ -83,6 +86,11 @@ impl Sites {
                 format!("kustomize_{KUSTOMIZE}_{os}_{arch}.tar.gz"),
                 "checksums.txt".into(),
             ),
+            Program::Sops => one(
+                format!("{}/{SOPS}", self.sops),
+                format!("sops-{SOPS}.{os}.{arch}"),
+                format!("sops-{SOPS}.checksums.txt"),
+            ),
         })
     }
 
@@ -98,7 +106,7 @@ impl Sites {
 
 fn platform(program: Program) -> Result<(&'static str, &'static str)> {
     use std::env::consts::{ARCH, OS};
-    let is_client = matches!(program, Program::Kubectl | Program::Helm | Program::Kustomize);
+    let is_client = matches!(program, Program::Kubectl | Program::Helm | Program::Kustomize | Program::Sops);
     let os = match OS {
         "linux" => Some("linux"),
         "macos" if is_client => Some("darwin"),

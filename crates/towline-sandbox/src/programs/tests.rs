@@ -26,7 +26,7 @@ fn site(files: HashMap<String, Vec<u8>>) -> release::Sites {
             stream.write_all(body).unwrap();
         }
     });
-    release::Sites { kubernetes: url.clone(), etcd: url.clone(), helm: url.clone(), kustomize: url }
+    release::Sites { kubernetes: url.clone(), etcd: url.clone(), helm: url.clone(), kustomize: url.clone(), sops: url }
 }
 
 fn programs(root: &Path, files: HashMap<String, Vec<u8>>) -> Programs {

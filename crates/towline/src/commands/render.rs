@@ -73,6 +73,13 @@ pub async fn cmd_render(args: RenderArgs, context: &Context) -> Result<(), Failu
                 .hint("leave them out with --skip-secrets, or write them in plain text with --show-secrets")
                 .into());
         }
+        let is_encrypted =
+            entries.iter().any(|entry| entry.origin.decrypted) || bundle.inputs.values().any(|input| input.decrypted);
+        if args.show_secrets && is_encrypted {
+            return Err(Diagnostic::new("nothing was written, since values from encrypted files never go to disk")
+                .hint("leave the objects that hold them out with --skip-secrets")
+                .into());
+        }
         let is_secret = |object: &Object| secret.iter().any(|(secret, _)| *secret == object);
         let file = |(object, name): (&&Object, String)| File {
             name,

@@ -6,6 +6,7 @@
 mod harness;
 mod manifests;
 
+mod ci;
 mod deliver;
 mod description;
 mod examples;
@@ -13,6 +14,6 @@ mod library;
 mod like_kubectl;
 mod operate;
 mod recovery;
-mod ci;
 mod sandbox;
 mod sharing;
+mod sops;

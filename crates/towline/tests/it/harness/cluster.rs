@@ -17,7 +17,7 @@ pub struct Cluster {
     pub discovery: Discovery,
     /// Goes when the sandbox does, with whatever the tests left in it.
     pub folder: PathBuf,
-    /// Has kubectl, helm and kustomize first, and the control plane's programs for tests that start their own.
+    /// Has kubectl, helm, kustomize and sops first, and the control plane's programs for tests that start their own.
     pub path: OsString,
     /// The sandbox lives until this is closed, which the system does when the process ends.
     _tether: Option<Started>,
@@ -56,10 +56,10 @@ impl Cluster {
     }
 
     fn connect(cluster: &towline_sandbox::Cluster, tether: Option<Started>) -> Result<Self, Error> {
-        use Program::{ApiServer, ControllerManager, Etcd, Helm, Kubectl, Kustomize, Scheduler};
+        use Program::{ApiServer, ControllerManager, Etcd, Helm, Kubectl, Kustomize, Scheduler, Sops};
         let programs = programs()?;
         let bin = tempfile::tempdir_in(&cluster.folder).unwrap().keep();
-        for program in [Kubectl, Helm, Kustomize, Etcd, ApiServer, ControllerManager, Scheduler] {
+        for program in [Kubectl, Helm, Kustomize, Sops, Etcd, ApiServer, ControllerManager, Scheduler] {
             let found = programs.find(program, &mut |step| eprintln!("{step}"))?;
             std::os::unix::fs::symlink(found, bin.join(program.file_name())).unwrap();
         }

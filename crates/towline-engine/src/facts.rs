@@ -51,7 +51,11 @@ async fn finish(app: &App, facts: &Facts) -> Result<Bundle, Error> {
 }
 
 /// Builds the charts and kustomizations side by side, and returns the other needs.
-async fn run_programs(site: charts::Site<'_>, needs: Vec<Need>, facts: &mut Facts) -> Result<Vec<Need>, Error> {
+pub(crate) async fn run_programs(
+    site: charts::Site<'_>,
+    needs: Vec<Need>,
+    facts: &mut Facts,
+) -> Result<Vec<Need>, Error> {
     let (mut charts, mut kustomizations, mut others) = (Vec::new(), Vec::new(), Vec::new());
     for need in needs {
         match need {

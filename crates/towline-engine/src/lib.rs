@@ -69,6 +69,7 @@ mod request;
 mod session;
 
 pub use app::AppId;
+pub use charts::export_helm;
 pub use cluster::{Cause, Cluster, Connection, Refusal, RequestError};
 pub use deliver::{Failure, Halt, ObjectOutcome, Outcome, Progress};
 pub use direct::{Handle, Objects, Reference, kind};

@@ -22,6 +22,9 @@ pub struct Bundle {
     pub inputs: BTreeMap<String, Input>,
     /// Secret text, such as decrypted values, that may have reached objects other than Secrets.
     pub sensitive: Vec<String>,
+    /// Some value comes from an encrypted file, and so must not be written to a plain one.
+    #[serde(skip)]
+    pub has_decrypted: bool,
     /// The text of the fields that charts made up, and that another render would make up anew.
     #[serde(skip)]
     pub generated: Vec<String>,
@@ -214,9 +217,9 @@ pub struct Input {
     pub remember: bool,
     /// Never shown.
     pub secret: bool,
-    /// Some of it was encrypted in a file, and so is never written to one.
+    /// Some of it was encrypted in a file.
     #[serde(skip)]
-    pub decrypted: bool,
+    pub(crate) decrypted: bool,
 }
 
 /// Where an input's value came from.

@@ -1,6 +1,8 @@
 //! Helm charts as data: what is asked of `helm`, what it answered, and what its annotations mean.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -18,6 +20,8 @@ pub struct ChartRequest {
     pub namespace: String,
     /// The values files and the values, merged. They may be secret.
     pub values: Value,
+    /// Those of the values that were encrypted, as text.
+    pub(crate) decrypted: Arc<BTreeSet<String>>,
     pub place: Place,
 }
 

@@ -2,21 +2,20 @@
 //!
 //! An index in the folder names the files that we wrote. Only those are ever replaced or removed.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, ErrorKind, Write as _};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use towline_render::{Diagnostic, ObjectId};
+use towline_render::Diagnostic;
 
 use crate::failure::Failure;
 use crate::ui::{Ui, counted};
 
 /// It has no `.json` ending, so that tools which read the folder do not take it for a manifest.
 const INDEX: &str = ".towline-files";
-const LONGEST_STEM: usize = 200;
 
 pub struct File {
     /// Relative, with `/` between its parts.
@@ -30,20 +29,6 @@ pub struct File {
 struct Index {
     writer: String,
     files: BTreeSet<String>,
-}
-
-/// Names such as `deployment-web.yaml` that are safe and distinct on every file system.
-pub fn file_names(ids: impl Iterator<Item = ObjectId>) -> Vec<String> {
-    let mut taken = HashSet::new();
-    let name = |id: ObjectId| {
-        let namespace = id.namespace.map(|namespace| format!("_{namespace}")).unwrap_or_default();
-        let safe = |c: char| if c.is_ascii_alphanumeric() || "._".contains(c) { c.to_ascii_lowercase() } else { '-' };
-        let stem: String = format!("{}-{}{namespace}", id.kind, id.name).chars().map(safe).take(LONGEST_STEM).collect();
-        let stem = stem.trim_start_matches(['.', '_', '-']);
-        let mut candidates = [format!("{stem}.yaml")].into_iter().chain((2..).map(|n| format!("{stem}_{n}.yaml")));
-        candidates.find(|name| taken.insert(name.clone())).unwrap_or_default()
-    };
-    ids.map(name).collect()
 }
 
 /// Makes `files` the only ones in `folder` that `writer` has written, and says so.
@@ -125,16 +110,4 @@ fn replace(folder: &Path, file: &File) -> io::Result<()> {
 
 fn remove(path: &Path) -> io::Result<()> {
     fs::remove_file(path).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn file_names_stay_in_the_folder_and_differ_in_more_than_case() {
-        let ids = [("Role", "../../x"), ("Role", "a:B"), ("Role", "a:b"), ("../..", "c")];
-        let names = file_names(ids.into_iter().map(|(kind, name)| ObjectId::new("", kind, None, name)));
-        assert_eq!(names, ["role-..-..-x.yaml", "role-a-b.yaml", "role-a-b_2.yaml", "c.yaml"]);
-    }
 }

@@ -1,5 +1,6 @@
 //! From a chart and its values to objects: find it, render it with `helm`, and steady what it makes up at random.
 
+mod export;
 mod helm;
 mod lock;
 mod package;
@@ -10,6 +11,7 @@ mod steady;
 use serde_json::{Value, json};
 use towline_render::{ChartOutput, ChartRequest, Diagnostic, Release, yaml};
 
+pub use self::export::export_helm;
 use self::helm::{Helm, Template};
 use self::package::Package;
 pub(crate) use self::retire::{HelmRecord, helm_records};

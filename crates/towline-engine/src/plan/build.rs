@@ -266,7 +266,7 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
 
     let inputs = bundle.inputs.iter().map(|(name, input)| PlannedInput {
         name: name.clone(),
-        value: (!input.secret && !terms.sensitive.finds_in(&input.value)).then(|| input.value.clone()),
+        value: (!input.secret && !terms.sensitive.is_quoted_in(&input.value)).then(|| input.value.clone()),
         origin: input.origin.clone(),
     });
     let mut plan = Plan {

@@ -75,13 +75,15 @@ impl Plan {
         let mut files = files.cloned();
         // What is no input is a value for a chart, and may be secret.
         files.iter_mut().for_each(|files| files.set.retain(|(key, _)| bundle.inputs.contains_key(key)));
-        for (name, input) in
-            bundle.inputs.iter_mut().filter(|(_, input)| input.secret || self.terms.sensitive.finds_in(&input.value))
+        for (name, input) in bundle
+            .inputs
+            .iter_mut()
+            .filter(|(_, input)| input.secret || self.terms.sensitive.is_quoted_in(&input.value))
         {
             (input.value, input.secret) = (HIDDEN.into(), true);
             files.iter_mut().for_each(|files| files.set.retain(|(key, _)| key != name));
         }
-        if bundle.commands.iter().any(|command| self.terms.sensitive.finds_in(&json!(command))) {
+        if bundle.commands.iter().any(|command| self.terms.sensitive.is_quoted_in(&json!(command))) {
             return Err(Diagnostic::new("a command's arguments hold a secret, so the plan cannot be saved").into());
         }
         bundle.sensitive.clear();

@@ -71,6 +71,11 @@ impl Secrets {
         self.decrypted.iter().any(|(kind, name)| *kind == id.kind && *name == id.name)
     }
 
+    /// Whether a secret that is long enough to tell is in the value.
+    pub fn is_quoted_in(&self, value: &Value) -> bool {
+        self.parts.finds(&value.to_string())
+    }
+
     /// A short number is too common to hide: every count and port of that value would go.
     pub fn finds_in(&self, value: &Value) -> bool {
         match value {

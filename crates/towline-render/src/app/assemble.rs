@@ -93,6 +93,8 @@ pub(super) fn bundle(
     let (mut entries, mut seen) = (Vec::new(), HashMap::new());
     let mut sensitive = resolved.sensitive.clone();
     sensitive.extend(generator.drafts.iter().flat_map(Draft::sensitive));
+    let has_decrypted = resolved.inputs.values().any(|input| input.decrypted)
+        || generator.drafts.iter().any(|draft| !draft.decrypted.is_empty() || !draft.secret_values.is_empty());
     for draft in generator.drafts {
         let mark = draft.mark.clone();
         let Some(entry) = rules.entry(draft, problems) else { continue };
@@ -122,6 +124,7 @@ pub(super) fn bundle(
         stacks,
         inputs,
         sensitive,
+        has_decrypted,
         ..Bundle::default()
     }
 }

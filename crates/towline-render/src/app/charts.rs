@@ -1,6 +1,8 @@
 //! The charts that a description lists: what is asked of `helm`, and the objects that come back.
 
+use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
@@ -55,6 +57,8 @@ pub(super) fn drafts(
                 generated: false,
                 needs: keys.needs.0.clone(),
                 release: Some(output.release.clone()),
+                decrypted: Arc::default(),
+                secret_values: request.decrypted.clone(),
                 ..Draft::new(manifest.object.into_json(), Some(name), &keys.mark)
             });
         }
@@ -89,9 +93,9 @@ fn request(name: &str, keys: &At<Chart>, (home, lock): (&str, &Path)) -> Result<
         let error = keys.mark.error(format!("`{}` cannot name a release", release.escape_debug()));
         return Err(error.hint("set `release` to at most 53 lower-case letters, digits and inner dashes").into());
     }
-    let mut values = json!({});
+    let (mut values, mut decrypted) = (json!({}), keys.mark.source.decrypted().as_ref().clone());
     for file in keys.values_files.iter() {
-        let read = read_values(&file.mark.folder().join(&file.value));
+        let read = read_values(&file.mark.folder().join(&file.value), &mut decrypted);
         let located = |error: Error| error.diagnostics.into_iter().map(|one| file.mark.locate(one)).collect::<Vec<_>>();
         overlay(&mut values, read.map_err(located)?);
     }
@@ -102,6 +106,7 @@ fn request(name: &str, keys: &At<Chart>, (home, lock): (&str, &Path)) -> Result<
         release: release.into(),
         namespace: keys.namespace.as_deref().map_or(home, String::as_str).into(),
         values,
+        decrypted: decrypted.into(),
         place: keys.mark.place(),
     })
 }
@@ -152,11 +157,12 @@ fn source(keys: &At<Chart>, lock: &Path) -> Result<ChartSource, Diagnostic> {
     }
 }
 
-fn read_values(path: &Path) -> Result<Value, Error> {
+/// Adds the values that were encrypted to `decrypted`.
+fn read_values(path: &Path, decrypted: &mut BTreeSet<String>) -> Result<Value, Error> {
     let source = Source::open(path)?;
     source.conceal_all();
     let mut values = json!({});
-    for document in yaml::read(&source, Dialect::Manifest)? {
+    for document in crate::sops::read_yaml(&source, Dialect::Manifest)? {
         if document.as_map().is_none() {
             return Err(document
                 .mark
@@ -164,12 +170,9 @@ fn read_values(path: &Path) -> Result<Value, Error> {
                 .hint("write it as `key: value` lines")
                 .into());
         }
-        if document.get("sops").is_some() {
-            let error = document.mark.error("this values file is encrypted with SOPS");
-            return Err(error.hint("give its values as secret inputs").into());
-        }
         overlay(&mut values, document.to_json());
     }
+    decrypted.extend(source.decrypted().iter().cloned());
     Ok(values)
 }
 
@@ -193,10 +196,11 @@ pub(super) fn describe(folder: &Path, load: &Load) -> Result<Node, Error> {
     let chart = yaml::read(&source, Dialect::Manifest)?.pop();
     let name = load.app.as_deref().or_else(|| chart.as_ref()?.get("name")?.as_str());
     let name = name.ok_or_else(|| Mark::start(&source).error("the chart has no name").hint("add `name: NAME`"))?;
-    let mut values = json!({});
+    let (mut values, mut decrypted) = (json!({}), BTreeSet::new());
     for path in &load.input_files {
-        overlay(&mut values, read_values(path)?);
+        overlay(&mut values, read_values(path, &mut decrypted)?);
     }
+    source.set_decrypted(decrypted);
     for (path, text) in &load.set {
         if path.split('.').any(str::is_empty) || path.contains(['[', '\\']) {
             let error = Diagnostic::new(format!("`{}` is no path of a value", path.escape_debug()));

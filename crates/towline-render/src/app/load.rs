@@ -51,6 +51,7 @@ struct Found {
 }
 
 /// The files of an app, read and merged.
+#[derive(Clone)]
 pub(super) struct Files {
     pub layered: Layered,
     pub inputs: Inputs,
@@ -102,7 +103,7 @@ impl Load {
         Ok(Files { layered, inputs, header, manifests, kustomizations })
     }
 
-    fn identify(&self, layered: &Layered, inputs: &Inputs, problems: &mut Problems) -> Header {
+    pub(super) fn identify(&self, layered: &Layered, inputs: &Inputs, problems: &mut Problems) -> Header {
         fn read<T: Decode>(
             path: &[&str],
             (layered, inputs): (&Layered, &Inputs),

@@ -6,6 +6,7 @@ mod boutique_tests;
 mod builder;
 mod charts;
 mod explain;
+pub(crate) mod export;
 mod imports;
 mod load;
 mod targets;

@@ -85,6 +85,12 @@ pub fn read_values(path: &std::path::Path) -> Result<IndexMap<String, Node>, Err
 }
 
 impl Slot {
+    /// Gives it this value, whatever its choices are.
+    pub fn force(&mut self, value: &Value) {
+        self.declaration.choices.clear();
+        self.given = Some((Node::from_json(value, &self.mark), InputOrigin::Flag));
+    }
+
     pub fn is_decrypted(&self) -> bool {
         self.given.as_ref().is_some_and(|(node, _)| sops::was_encrypted(node))
     }

@@ -57,6 +57,8 @@ pub(crate) struct Draft {
     pub release: Option<crate::Release>,
     /// The decrypted values of the files that it was made from.
     pub decrypted: Arc<BTreeSet<String>>,
+    /// The decrypted values that its chart was given, which may be anywhere in it.
+    pub secret_values: Arc<BTreeSet<String>>,
 }
 
 impl Draft {
@@ -73,6 +75,7 @@ impl Draft {
             needs: Vec::new(),
             delivery: None,
             release: None,
+            secret_values: Arc::default(),
         }
     }
 
@@ -87,7 +90,7 @@ impl Draft {
         for name in [&self.object["kind"], &self.object["metadata"]["name"], &self.object["metadata"]["namespace"]] {
             texts.remove(name.as_str().unwrap_or_default());
         }
-        texts.intersection(&self.decrypted).cloned().collect()
+        texts.intersection(&self.decrypted).chain(self.secret_values.iter()).cloned().collect()
     }
 }
 

@@ -32,7 +32,7 @@ impl Findings {
     }
 }
 
-fn child_pointer(pointer: &str, key: &str) -> String {
+pub(crate) fn child_pointer(pointer: &str, key: &str) -> String {
     format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
 }
 

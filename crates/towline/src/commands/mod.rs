@@ -7,6 +7,7 @@ pub mod delete;
 pub mod endpoints;
 pub mod env;
 pub mod exec;
+pub mod export;
 pub mod forward;
 pub mod graph;
 pub mod history;

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use towline_render::{App, Bundle, Diagnostic, Object, Role, yaml};
+use towline_render::{App, Bundle, Diagnostic, Object, Role, file_names, yaml};
 
 use crate::context::Context;
 use crate::failure::Failure;
-use crate::folder::{self, File, file_names};
+use crate::folder::{self, File};
 use crate::ui::Level;
 
 /// Print the app's objects
@@ -73,9 +73,7 @@ pub async fn cmd_render(args: RenderArgs, context: &Context) -> Result<(), Failu
                 .hint("leave them out with --skip-secrets, or write them in plain text with --show-secrets")
                 .into());
         }
-        let is_encrypted =
-            entries.iter().any(|entry| entry.origin.decrypted) || bundle.inputs.values().any(|input| input.decrypted);
-        if args.show_secrets && is_encrypted {
+        if args.show_secrets && bundle.has_decrypted {
             return Err(Diagnostic::new("nothing was written, since values from encrypted files never go to disk")
                 .hint("leave the objects that hold them out with --skip-secrets")
                 .into());

@@ -11,6 +11,7 @@ mod deliver;
 mod description;
 mod examples;
 mod library;
+mod export;
 mod like_kubectl;
 mod operate;
 mod recovery;

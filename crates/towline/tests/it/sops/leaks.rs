@@ -69,3 +69,30 @@ fn neither_our_errors_nor_the_servers_quote_a_value() {
     scene.write("towline.yaml", "{app: test, inputs: {port: {}}, workloads: {web: {image: a, ports: ['${port}']}}}");
     scene.towline(&["plan", "--inputs", "in.json"]).exits(2).says("is not a port").never_says("hunter22");
 }
+
+#[test]
+fn a_charts_values_reach_helm_through_a_pipe_and_are_hidden_in_its_objects() {
+    let scene = Keyed::new(Scene::new("sops-chart"));
+    scene.write("store/Chart.yaml", "{apiVersion: v2, name: test, version: 1.0.0}");
+    let template =
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: store}, data: {a: 'x{{ .Values.password }}', b: open}}";
+    scene.write("store/templates/config.yaml", template);
+    scene.write("towline.yaml", "{app: test, charts: {test: {chart: store, valuesFiles: values.yaml}}}");
+    // Notes the arguments, the environment and the temporary files that the real program is started with.
+    let spy = "#!/bin/sh\n{ echo \"$@\"; /usr/bin/env; /bin/grep -r '' \"$TMPDIR\"; } >> seen\nPATH=$REAL_PATH exec helm \"$@\"";
+    fs::set_permissions(scene.write("bin/helm", spy), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    fs::create_dir(scene.dir().join("tmp")).unwrap();
+    let real_path = scene.run(&mut scene.program("/bin/sh", &["-c", "printf %s \"$PATH\""])).stdout;
+    for (password, flags) in [("hunter21", &[][..]), ("hunter22", &["-f", "store", "--inputs", "values.yaml"])] {
+        scene.encrypt("values.yaml", &format!("password: {password}"), &[]);
+        let mut command = scene.command(&[&["apply", "-y", "-v", "--debug"], flags].concat());
+        command
+            .env("REAL_PATH", &real_path)
+            .env("PATH", scene.dir().join("bin"))
+            .env("TMPDIR", scene.dir().join("tmp"));
+        scene.run(&mut command).succeeds().says("b: open").never_says("hunter2");
+        assert_eq!(scene.get("ConfigMap/store")["data"]["a"], format!("x{password}"));
+    }
+    let seen = fs::read_to_string(scene.dir().join("seen")).unwrap();
+    assert!(seen.contains("template") && !seen.contains("hunter2"), "{seen}");
+}

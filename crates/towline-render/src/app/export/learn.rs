@@ -1,0 +1,91 @@
+//! Finds the places of one variable after another, and keeps only what further renders bear out.
+
+use serde_json::Value;
+
+use super::form::{Blank, Form, Piece};
+use super::trial::{Assignment, Trials};
+use super::variable::{Source, spelling};
+use crate::manifest::child_pointer;
+
+pub(super) fn learn(trials: &Trials) -> Form {
+    let mut form = Form {
+        tree: trials.render(&Assignment::new()).unwrap_or_default(),
+        variables: trials.variables.clone(),
+        markers: Assignment::new(),
+        places: Default::default(),
+        fallbacks: Default::default(),
+    };
+    for (index, variable) in trials.variables.iter().enumerate() {
+        let is_derived = variable.source == Source::Derived;
+        let by_marker = || with_marker(trials, &form, index).filter(|_| !is_derived || variable.base.is_string());
+        match by_marker().or_else(|| with_neighbour(trials, &form, index).filter(|_| !is_derived)) {
+            Some(better) => form = better,
+            None => form.variables[index].is_fixed = true,
+        }
+    }
+    for (index, variable) in trials.variables.iter().enumerate().filter(|(_, one)| one.source == Source::Derived) {
+        let (mut others, pointer) = (form.markers.clone(), child_pointer("/inputs", &variable.path[0]));
+        let tree = others.remove(&index).and_then(|_| trials.render(&others)).unwrap_or_default();
+        let Some(value) = tree.pointer(&pointer) else { continue };
+        let pieces = match form.blank(value, &pointer) {
+            Some(Blank::Text(pieces)) => pieces,
+            _ => vec![Piece::Literal(spelling(value))],
+        };
+        form.fallbacks.insert(index, pieces);
+    }
+    form
+}
+
+fn with_marker(trials: &Trials, form: &Form, index: usize) -> Option<Form> {
+    let taken = form.markers.values().fold(form.tree.to_string(), |taken, marker| taken + &marker.to_string());
+    trials.variables[index].markers(&taken).into_iter().find_map(|marker| {
+        let mut form = form.clone();
+        form.markers.insert(index, marker);
+        form.tree = trials.render(&form.markers)?;
+        confirm(trials, form, index)
+    })
+}
+
+fn with_neighbour(trials: &Trials, form: &Form, index: usize) -> Option<Form> {
+    let variable = &trials.variables[index];
+    let (assignment, other) = variable.neighbours().into_iter().find_map(|value| {
+        let mut assignment = form.markers.clone();
+        assignment.insert(index, value);
+        trials.render(&assignment).map(|tree| (assignment, tree))
+    })?;
+    let (mut form, mut pointers) = (form.clone(), Vec::new());
+    differences((&form.tree, &other), "", &variable.base, &mut pointers);
+    pointers.into_iter().for_each(|pointer| form.places.entry(pointer).or_default().push(index));
+    (form.fill(&assignment)? == other).then(|| confirm(trials, form, index))?
+}
+
+/// Where two trees differ. It does not look into a part that is `whole`.
+fn differences(trees: (&Value, &Value), pointer: &str, whole: &Value, found: &mut Vec<String>) {
+    let mut child = |key: &str, children| differences(children, &child_pointer(pointer, key), whole, found);
+    match trees {
+        (one, other) if one == other => {}
+        (Value::Array(one), Value::Array(other)) if trees.0 != whole => {
+            one.iter().zip(other).enumerate().for_each(|(index, items)| child(&index.to_string(), items));
+        }
+        (Value::Object(one), other) => one.iter().for_each(|(key, item)| child(key, (item, &other[key]))),
+        _ => found.push(pointer.into()),
+    }
+}
+
+/// The form, if filling it in agrees with the app for this variable's values.
+fn confirm(trials: &Trials, mut form: Form, index: usize) -> Option<Form> {
+    let variable = &trials.variables[index];
+    // `None` where the app or the chart refuses the value, so that there is nothing to compare.
+    let agrees = |value: &Value| {
+        let own = form.markers.keys().map(|other| (*other, trials.variables[*other].base.clone()));
+        let assignment = own.chain([(index, value.clone())]).collect();
+        Some(form.fill(&assignment)? == trials.render(&assignment)?)
+    };
+    let mut others = variable.ordinary_values().into_iter().chain(variable.neighbours());
+    if !agrees(&variable.base)? || others.any(|value| agrees(&value) == Some(false)) {
+        return None;
+    }
+    let excluded = variable.special_values().into_iter().filter(|value| agrees(value) == Some(false)).collect();
+    form.variables[index].excluded = excluded;
+    Some(form)
+}

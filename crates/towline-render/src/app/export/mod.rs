@@ -1,0 +1,101 @@
+//! An app as a Helm chart.
+//!
+//! The generators know nothing of templates. Instead the app is rendered with recognisable values for its inputs, to
+//! see where each lands, and then with other values, to check that filling those places gives what a render gives.
+//! An input that fails the check does more than fill places, and keeps its value.
+
+mod dependencies;
+mod form;
+mod gaps;
+mod learn;
+mod stand_ins;
+mod templates;
+mod trial;
+mod values;
+mod variable;
+mod withhold;
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+pub use self::dependencies::ChartArchive;
+use self::trial::Trials;
+use super::{App, Load};
+use crate::problems::Problems;
+use crate::{Diagnostic, Error, Facts, yaml};
+
+/// An app that is ready to be written as a chart. Its inputs need no values.
+pub struct HelmExport {
+    load: Load,
+    app: App,
+    /// The inputs whose values are made up.
+    missing: Vec<String>,
+}
+
+/// The files of a chart. None holds a secret input or a decrypted value.
+#[non_exhaustive]
+pub struct HelmChart {
+    pub name: String,
+    /// The namespace that the app names, to be given to `helm`.
+    pub namespace: Option<String>,
+    /// By relative path, with `/` between its parts.
+    pub files: BTreeMap<String, Vec<u8>>,
+    /// What the chart cannot express.
+    pub warnings: Vec<Diagnostic>,
+}
+
+impl HelmExport {
+    pub fn load(load: &Load) -> Result<Self, Error> {
+        let (load, missing) = stand_ins::complete(load)?;
+        Ok(Self { app: App::load(&load)?, load, missing })
+    }
+
+    /// The app, to ask what it [needs](App::needs).
+    pub fn app(&self) -> &App {
+        &self.app
+    }
+
+    /// `archives` has each of the description's charts by its name there. `version` is the new chart's own.
+    pub fn chart(
+        &self,
+        facts: &Facts,
+        archives: &BTreeMap<String, ChartArchive>,
+        version: &str,
+    ) -> Result<HelmChart, Error> {
+        check_version(version)?;
+        let trials = Trials::new(self, facts)?;
+        let mut problems = Problems { warnings: trials.bundle.warnings.clone(), ..Problems::default() };
+        let mut form = learn::learn(&trials);
+        gaps::of_inputs(&trials, &form, &mut problems);
+        gaps::of_delivery(&trials, &mut problems);
+        let entries = withhold::decrypted_values(&trials, &mut form, &mut problems);
+
+        let name = trials.bundle.header.app.clone();
+        let mut files = BTreeMap::new();
+        let dependencies = dependencies::gather(&trials, archives, &mut files, &mut problems);
+        let used = templates::write(&name, &form, &entries, &dependencies, &mut files);
+        problems.take(values::write(&form, &used, &dependencies, &mut files));
+        let mut chart = json!({
+            "apiVersion": "v2", "type": "application", "name": name, "version": version, "appVersion": version,
+            "description": format!("The app {name}, exported by Towline"),
+        });
+        if !dependencies.is_empty() {
+            chart["dependencies"] = dependencies.iter().map(|dependency| dependency.declaration.clone()).collect();
+        }
+        files.insert("Chart.yaml".into(), yaml::to_string(&chart).into());
+        let warnings = trials.resolved.finish(problems)?;
+        Ok(HelmChart { name, namespace: self.app.header().namespace.clone(), files, warnings })
+    }
+}
+
+fn check_version(version: &str) -> Result<(), Diagnostic> {
+    let (core, rest) = version.split_once(['-', '+']).unwrap_or((version, "0"));
+    let is_number = |part: &str| part.parse::<u64>().is_ok_and(|number| number.to_string() == part);
+    let is_word = |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    if core.split('.').count() == 3 && core.split('.').all(is_number) && rest.split(['.', '+']).all(is_word) {
+        return Ok(());
+    }
+    Err(Diagnostic::new(format!("`{}` cannot be a chart's version", version.escape_debug()))
+        .hint("write it like 1.2.0 or 1.2.0-rc.1"))
+}

@@ -1,0 +1,126 @@
+//! One value of the chart, and the values to try it with.
+
+use serde_json::{Value, json};
+
+/// Stands for the release's namespace. No input can have this name.
+pub(super) const NAMESPACE: &str = "namespace";
+
+/// Numbers from here on are rare in manifests, and valid even as node ports.
+const FIRST_NUMBER: usize = 31_357;
+
+#[derive(Clone, Default)]
+pub(super) struct Variable {
+    /// The input's name, then the keys down to one value of a map.
+    pub path: Vec<String>,
+    /// The value that it has in the description.
+    pub base: Value,
+    pub choices: Vec<Value>,
+    pub about: Option<String>,
+    pub source: Source,
+    pub takes_fractions: bool,
+    /// It does more than fill places, so it keeps its value.
+    pub is_fixed: bool,
+    /// Single values for which the app is more than the chart with that value filled in.
+    pub excluded: Vec<Value>,
+}
+
+/// Where the value comes from when the chart's user gives none.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Source {
+    #[default]
+    Default,
+    /// It is written in terms of other inputs.
+    Derived,
+    Missing,
+    Secret,
+}
+
+impl Variable {
+    pub fn is_namespace(&self) -> bool {
+        self.path == [NAMESPACE]
+    }
+
+    pub fn name(&self) -> String {
+        self.path.join(".")
+    }
+
+    /// Values that can be found wherever they land, in the shapes that keys of the description take.
+    /// Neither is part of `taken`.
+    pub fn markers(&self, taken: &str) -> Vec<Value> {
+        let word = fresh_word(taken);
+        let number = (FIRST_NUMBER..).find(|number| !taken.contains(&number.to_string())).unwrap_or_default();
+        match self.base {
+            Value::String(_) => {
+                vec![json!(word), json!(number.to_string()), json!(format!("/{word}")), json!(format!("@{word}"))]
+            }
+            Value::Number(_) => vec![json!(number)],
+            _ => Vec::new(),
+        }
+    }
+
+    /// Values so like its own that they pass where no marker does: within limits, or among fixed words.
+    pub fn neighbours(&self) -> Vec<Value> {
+        let steps = |number: i64| [number.saturating_add(1), number.saturating_sub(1)];
+        match &self.base {
+            base if !self.choices.is_empty() => self.choices.iter().filter(|choice| *choice != base).cloned().collect(),
+            Value::Bool(flag) => vec![json!(!flag)],
+            Value::Number(number) => steps(number.as_f64().unwrap_or_default() as i64).map(Value::from).into(),
+            Value::String(text) => {
+                let unit = text.trim_start_matches(|c: char| c.is_ascii_digit());
+                match (text.parse::<bool>(), text[..text.len() - unit.len()].parse()) {
+                    (Ok(flag), _) => vec![json!((!flag).to_string())],
+                    (_, Ok(number)) => steps(number).map(|number| json!(format!("{number}{unit}"))).into(),
+                    _ => vec![json!(format!("{text}x"))],
+                }
+            }
+            Value::Array(items) => match items.last() {
+                Some(Value::String(last)) => vec![json!([&items[..], &[json!(format!("{last}x"))]].concat())],
+                Some(last) => vec![json!([&items[..], std::slice::from_ref(last)].concat()), json!(items[1..])],
+                None => Vec::new(),
+            },
+            Value::Null | Value::Object(_) => Vec::new(),
+        }
+    }
+
+    /// Each stands for many values, so the chart must be right for all that the app takes.
+    pub fn ordinary_values(&self) -> Vec<Value> {
+        match &self.base {
+            _ if !self.choices.is_empty() => self.choices.clone(),
+            Value::String(_) if self.is_namespace() => vec![json!("aaa"), json!("zzz")],
+            Value::String(_) => ["7", "aaa", "zzz", "Mixed Case.1", &"long".repeat(15)].map(Value::from).into(),
+            Value::Number(_) => vec![json!(7), json!(2.5), json!(3_000_000)],
+            Value::Array(items) => vec![items.iter().rev().cloned().collect()],
+            _ => Vec::new(),
+        }
+    }
+
+    /// Values that a generator may treat as no other.
+    pub fn special_values(&self) -> Vec<Value> {
+        match &self.base {
+            _ if !self.choices.is_empty() || self.is_namespace() => Vec::new(),
+            Value::String(_) => ["", "0", "1", "latest"].map(Value::from).into(),
+            Value::Number(_) => vec![json!(0), json!(1)],
+            Value::Array(_) => vec![json!([])],
+            _ => Vec::new(),
+        }
+    }
+}
+
+pub(super) fn fresh_word(taken: &str) -> String {
+    (0..).map(|number| format!("mark{number}q")).find(|word| !taken.contains(word)).unwrap_or_default()
+}
+
+/// A scalar as it reads within text.
+pub(super) fn spelling(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), Into::into)
+}
+
+/// The value at a path of keys, which are made as need be.
+pub(super) fn place_at<'a>(root: &'a mut Value, path: &[String]) -> &'a mut Value {
+    path.iter().fold(root, |parent, key| {
+        if !parent.is_object() {
+            *parent = json!({});
+        }
+        &mut parent[key]
+    })
+}

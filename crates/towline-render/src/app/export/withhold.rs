@@ -1,0 +1,115 @@
+//! Keeps decrypted values out of the chart. Whoever installs it gives them as values.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::form::Form;
+use super::trial::Trials;
+use super::variable::{Source, Variable, fresh_word, place_at};
+use crate::description::references::collect_texts;
+use crate::manifest::child_pointer;
+use crate::problems::Problems;
+use crate::{ChartRequest, Diagnostic, Entry, kinds};
+
+/// Turns the data of decrypted objects into variables. Returns the entries that may be written, with their indexes.
+pub(super) fn decrypted_values<'a>(
+    trials: &'a Trials,
+    form: &mut Form,
+    problems: &mut Problems,
+) -> Vec<(usize, &'a Entry)> {
+    let mut entries = Vec::new();
+    for (index, entry) in trials.entries().enumerate() {
+        let (id, kind) = (entry.object.id(), kinds::built_in(entry.object.json()));
+        let report = |message: String| Diagnostic::new(message).at(entry.origin.place.clone());
+        let (group, sections) = match kind {
+            _ if !entry.origin.decrypted => {
+                if entry.object.json()["data"].is_object() && kind == Some("Secret") && has_literal_data(form, index) {
+                    let warning = report(format!("values of {id} are in the chart as plain text"));
+                    problems
+                        .warn(warning.hint("to keep them out, take them from secret inputs or from encrypted files"));
+                }
+                entries.push((index, entry));
+                continue;
+            }
+            Some("Secret") if !has_decrypted_metadata(trials, entry) => ("secrets", ["stringData", "data"]),
+            Some("ConfigMap") if !has_decrypted_metadata(trials, entry) => ("configs", ["data", "binaryData"]),
+            _ => {
+                let warning = report(format!("{id} is left out of the chart, since it holds decrypted values"));
+                problems
+                    .warn(warning.hint("encrypt only the data of Secrets and ConfigMaps, or deliver it another way"));
+                continue;
+            }
+        };
+        let name = [id.name.clone()].into_iter().chain(id.namespace.clone()).collect::<Vec<_>>().join("_");
+        for (section, about) in sections.into_iter().zip(["As text", "In base64"]) {
+            let holder = format!("/objects/{index}/{section}");
+            for (key, value) in form.tree.pointer(&holder).and_then(Value::as_object).cloned().into_iter().flatten() {
+                let pointer = child_pointer(&holder, &key);
+                if form.blank(&value, &pointer).is_none() {
+                    let (path, about) = (vec![group.into(), name.clone(), key], Some(about.into()));
+                    withhold(
+                        form,
+                        &pointer,
+                        Variable { path, about, source: Source::Secret, base: "".into(), ..Variable::default() },
+                    );
+                }
+            }
+        }
+        let warning = report(format!("the data of {id} is left out of the chart, since it was encrypted"));
+        problems.warn(warning.hint(format!("give it to Helm as the values under `{group}.{name}`")));
+        entries.push((index, entry));
+    }
+    entries
+}
+
+fn withhold(form: &mut Form, pointer: &str, variable: Variable) {
+    let taken = form.markers.values().fold(form.tree.to_string(), |taken, marker| taken + &marker.to_string());
+    let marker = Value::from(fresh_word(&taken));
+    form.tree.pointer_mut(pointer).into_iter().for_each(|value| *value = marker.clone());
+    form.markers.insert(form.variables.len(), marker);
+    form.variables.push(variable);
+}
+
+fn has_literal_data(form: &Form, index: usize) -> bool {
+    ["stringData", "data"].into_iter().any(|section| {
+        let holder = format!("/objects/{index}/{section}");
+        let mut values = form.tree.pointer(&holder).and_then(Value::as_object).into_iter().flatten();
+        values.any(|(key, value)| form.blank(value, &child_pointer(&holder, key)).is_none())
+    })
+}
+
+fn has_decrypted_metadata(trials: &Trials, entry: &Entry) -> bool {
+    let mut texts = BTreeSet::new();
+    let fields = entry.object.json()["metadata"].as_object().into_iter().flatten();
+    fields
+        .filter(|(key, _)| !["name", "namespace"].contains(&key.as_str()))
+        .for_each(|(_, value)| collect_texts(value, &mut texts));
+    !entry.origin.generated && trials.bundle.sensitive.iter().any(|secret| texts.contains(secret))
+}
+
+/// Where a chart's values hold something decrypted, or one of the `secret_inputs`. A list counts as one value.
+pub(super) fn secret_paths(request: &ChartRequest, secret_inputs: &BTreeSet<String>) -> Vec<Vec<String>> {
+    fn find(value: &Value, is_secret: &impl Fn(&String) -> bool) -> Vec<Vec<String>> {
+        let Value::Object(map) = value else {
+            let mut texts = BTreeSet::new();
+            collect_texts(value, &mut texts);
+            return texts.iter().any(is_secret).then(Vec::new).into_iter().collect();
+        };
+        let below = |(key, child): (&String, &Value)| {
+            find(child, is_secret).into_iter().map(|path| [vec![key.clone()], path].concat()).collect::<Vec<_>>()
+        };
+        map.iter().flat_map(below).collect()
+    }
+    find(&request.values, &|text| {
+        request.decrypted.contains(text) || secret_inputs.iter().any(|secret| text.contains(secret))
+    })
+}
+
+/// An empty value, since without one the dependency's own default would pass for the secret.
+pub(super) fn blank(values: &mut Value, paths: &[Vec<String>]) {
+    for path in paths {
+        let value = place_at(values, path);
+        *value = if value.is_string() { "".into() } else { Value::Null };
+    }
+}

@@ -49,7 +49,7 @@ fn what_a_dependency_cannot_have_is_reported() {
         "towline.yaml",
         "app: test
 charts: {one: {chart: store-1.2.3.tgz, values: {size: a}}, two: {chart: store, namespace: far, values: {size: b}}}
-transforms: [{match: {name: one-store}, steps: [{patch: {data: {more: x}}}]}]",
+transforms: [{match: {name: one-store}, steps: [{merge: {data: {more: x}}}]}]",
     );
     let run = export(&scene, &[]).says("under an alias").says("is release `one`").says("a namespace of its own");
     run.says("transforms do not reach a dependency, so ConfigMap/one-store");

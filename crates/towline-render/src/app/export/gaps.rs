@@ -47,6 +47,9 @@ pub(super) fn of_inputs(trials: &Trials, form: &Form, problems: &mut Problems) {
 fn explain_fixed(variable: &Variable, report: impl Fn(String) -> Diagnostic) -> (Diagnostic, bool) {
     let name = variable.name();
     let cause = "decides structure, is converted, or goes to a dependency";
+    let is_word =
+        variable.choices.is_empty() && variable.base.as_str().is_some_and(|text| text.starts_with(char::is_uppercase));
+    let more = if is_word { "; if it is one of a few words, list them as its `choices`" } else { "" };
     let (outcome, hint) = match variable.source {
         _ if variable.is_namespace() => {
             let message = format!("the namespace {cause}, so the chart works only in {}", variable.base);
@@ -54,10 +57,7 @@ fn explain_fixed(variable: &Variable, report: impl Fn(String) -> Diagnostic) -> 
         }
         Source::Default => (
             "keeps its value in the chart",
-            format!(
-                "export a chart for each value, with `--set {}=VALUE`; if it is one of a few words, list them as its `choices`",
-                variable.path[0]
-            ),
+            format!("export a chart for each value, with `--set {}=VALUE`{more}", variable.path[0]),
         ),
         Source::Derived => ("cannot be given to the chart", format!("to change it, export with `--set {name}=VALUE`")),
         Source::Missing => ("needs its value now", format!("give it with `--set {name}=VALUE`")),

@@ -9,6 +9,10 @@ use crate::plan::Ground;
 use crate::{Error, charts, images, kustomize};
 
 pub(crate) async fn render(api: &Api, ground: &Ground, app: &App) -> Result<Bundle, Error> {
+    finish(app, &gather(api, ground, app).await?).await
+}
+
+pub(crate) async fn gather(api: &Api, ground: &Ground, app: &App) -> Result<Facts, Error> {
     let mut facts = Facts::default();
     facts.default_namespace = Some(ground.app.namespace.clone());
     facts.remembered = ground.stored.as_ref().map(|stored| stored.record.remembered.clone()).unwrap_or_default();
@@ -18,7 +22,7 @@ pub(crate) async fn render(api: &Api, ground: &Ground, app: &App) -> Result<Bund
     loop {
         let needs = app.needs(&facts)?;
         if needs.is_empty() {
-            return finish(app, &facts).await;
+            return Ok(facts);
         }
         for need in run_programs(Some((api, ground)), needs, &mut facts).await? {
             fetch(api, &ground.discovery, need, &mut facts).await?;
@@ -30,12 +34,20 @@ pub(crate) async fn render(api: &Api, ground: &Ground, app: &App) -> Result<Bund
 ///
 /// Charts and kustomizations are built, and images are pinned if the app asks for that.
 pub async fn render_offline(app: &App) -> Result<Option<Bundle>, Error> {
+    match facts_offline(app).await? {
+        Some(facts) => finish(app, &facts).await.map(Some),
+        None => Ok(None),
+    }
+}
+
+/// What [`render_offline`] renders with, for [`App::explain`] and [`App::variables`].
+pub async fn facts_offline(app: &App) -> Result<Option<Facts>, Error> {
     let mut facts = Facts::default();
     loop {
         let mut needs = app.needs(&facts)?;
         needs.retain(|need| *need != Need::ServerVersion);
         if needs.is_empty() {
-            return finish(app, &facts).await.map(Some);
+            return Ok(Some(facts));
         }
         if !needs.iter().all(|need| matches!(need, Need::Chart(_) | Need::Kustomization(_))) {
             return Ok(None);

@@ -75,7 +75,7 @@ pub use deliver::{Failure, Halt, ObjectOutcome, Outcome, Progress};
 pub use direct::{Handle, Objects, Reference, kind};
 pub use error::Error;
 pub use event::Event;
-pub use facts::render_offline;
+pub use facts::{facts_offline, render_offline};
 pub use health::{Health, Replicas, State};
 pub use operate::{
     Adjusted, CommandOutcome, Forward, Forwarded, JobOutcome, JobResult, LogLine, LogOptions, Pod, PortSpec, Streams,

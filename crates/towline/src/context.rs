@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
 use towline_engine::{CancellationToken, Cluster, Connection, Session};
-use towline_render::{App, Diagnostic, Header, Load};
+use towline_render::{App, Diagnostic, Facts, Header, Load};
 
 use crate::args::GlobalArgs;
 use crate::commands::sandbox::ensure_sandbox;
@@ -82,9 +82,12 @@ impl Context {
     }
 
     /// What a render of the app needs from outside. The cluster is asked only if the description reads from it.
-    pub async fn facts(&self, app: &App) -> Result<towline_render::Facts, Failure> {
-        let _ = app;
-        Ok(towline_render::Facts::default())
+    pub async fn facts(&self, app: &App) -> Result<Facts, Failure> {
+        if let Some(facts) = towline_engine::facts_offline(app).await? {
+            return Ok(facts);
+        }
+        app.require_environment()?;
+        Ok(self.session(app.header()).await?.facts(app).await?)
     }
 
     /// Which app is meant, for a command that only reads its record.

@@ -127,7 +127,10 @@ impl Planner<'_> {
         let (desired, id) = (self.desired, &self.desired.id);
         let verb = if self.round == (Round::Again { renewed: true }) { Verb::Apply } else { self.terms.verb };
         if desired.is_job() && self.terms.verb == Verb::Rollback && !self.terms.options.run_jobs {
-            return Ok((Decision::left_alone(desired, Some("a rollback runs no Job")), false));
+            let succeeded = desired.item.as_ref().and_then(|item| item.succeeded.as_ref());
+            let would_run = succeeded != Some(&desired.run_digest(&self.terms.key));
+            let why = would_run.then_some("a rollback runs no Job without --run-jobs");
+            return Ok((Decision::left_alone(desired, why), false));
         }
         let Some(live) = live.filter(|live| !live.is_terminating()) else {
             return Ok((self.decide_absent(live, verb).await?, false));

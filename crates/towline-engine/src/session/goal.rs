@@ -1,7 +1,7 @@
 //! From an intent to the state that its plan must lead to.
 
 use jiff::Timestamp;
-use towline_render::{Bundle, Diagnostic, Header};
+use towline_render::{App, Bundle, Diagnostic, Facts, Header};
 
 use super::Session;
 use crate::app::AppId;
@@ -64,6 +64,12 @@ impl Session {
             }
         };
         Box::pin(plan::build(api, ground, goal, &options)).await
+    }
+
+    /// What [`Session::render`] renders with, for [`App::explain`] and [`App::variables`].
+    pub async fn facts(&self, app: &App) -> Result<Facts, Error> {
+        let api = self.begin();
+        self.unless_cancelled(async { facts::gather(&api, &self.ground(&api, app.header()).await?, app).await }).await
     }
 
     /// The objects as a plan would render them: with what the cluster serves and the record remembers.

@@ -114,8 +114,9 @@ pub(super) fn heading(summary: &Summary) -> Text {
     }
     text = text.then(" in namespace ").with(style::BOLD, &summary.app.namespace);
     text = text.then(if summary.creates_home { " (new)" } else { "" });
+    text = text.then("\nCluster");
     if let Some(context) = &summary.cluster.context {
-        text = text.then(", context ").with(style::BOLD, context);
+        text = text.then(" of context ").with(style::BOLD, context);
     }
     if let Some(server) = &summary.cluster.server {
         text = text.with(style::DIM, &format!(" at {server}"));
@@ -132,6 +133,7 @@ pub(super) fn heading(summary: &Summary) -> Text {
             .as_ref()
             .map_or("(hidden)".into(), |value| value.as_str().map_or_else(|| value.to_string(), Into::into));
         let origin = match &input.origin {
+            _ if summary.restores.is_some() => "as it was then".into(),
             InputOrigin::Flag => "from --set".into(),
             InputOrigin::File(path) => format!("from {path}"),
             InputOrigin::Environment(name) => format!("from environment {name}"),

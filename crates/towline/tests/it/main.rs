@@ -18,3 +18,4 @@ mod recovery;
 mod sandbox;
 mod sharing;
 mod sops;
+mod trust;

@@ -49,6 +49,8 @@ pub enum Fault {
     CutWatchAfter(Duration),
     /// Answer a watch with the event that says its version is too old (410). Other requests pass.
     ExpireWatch,
+    /// Forward, and replace some values of the reply's JSON, as this seed picks them. Watches pass.
+    Garble(u64),
 }
 
 #[derive(Clone, Debug)]
@@ -187,7 +189,7 @@ impl Relay {
         request: Request<Incoming>,
         disconnect: Arc<Notify>,
     ) -> io::Result<Response<Body>> {
-        let (head, body) = request.into_parts();
+        let (mut head, body) = request.into_parts();
         let seen = self.note(&head, body.collect().await.map_err(io::Error::other)?.to_bytes());
         let (relay, asked) = (self.clone(), seen.clone());
         let fault = tokio::task::spawn_blocking(move || (relay.decide)(&asked)).await.unwrap_or_else(|_| {
@@ -209,8 +211,18 @@ impl Relay {
             }
             _ => {}
         }
+        if matches!(fault, Fault::Garble(_)) {
+            head.headers.remove(header::ACCEPT_ENCODING);
+        }
         let response = self.forward(head, seen.body.clone()).await?.map(|body| body.map_err(io::Error::other));
         match fault {
+            Fault::Garble(seed) if !seen.is_watch() => {
+                let status = response.status();
+                let bytes = response.into_body().collect().await?.to_bytes();
+                let mut reply = serde_json::from_slice(&bytes).unwrap_or_default();
+                garble(&mut reply, &mut fastrand::Rng::with_seed(seed));
+                Ok(whole(Response::builder().status(status), &reply))
+            }
             Fault::LoseReply => Err(cut()),
             Fault::CutWatchAfter(after) if seen.is_watch() => Ok(response.map(|body| {
                 let frames = BodyStream::new(body).take_until(tokio::time::sleep(after));
@@ -245,6 +257,27 @@ impl Relay {
         let mut response = self.upstream.send(request).await.map_err(io::Error::other)?;
         *response.version_mut() = head.version;
         Ok(response)
+    }
+}
+
+fn garble(value: &mut Value, random: &mut fastrand::Rng) {
+    match value {
+        _ if random.u8(..25) == 0 => {
+            let odd = [
+                json!(null),
+                json!(""),
+                json!("é\u{0}/ ,="),
+                json!(-1),
+                json!(u64::MAX),
+                json!(1.5),
+                json!([[]]),
+                json!({}),
+            ];
+            *value = random.choice(odd).unwrap();
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| garble(item, random)),
+        Value::Object(map) => map.values_mut().for_each(|item| garble(item, random)),
+        _ => {}
     }
 }
 

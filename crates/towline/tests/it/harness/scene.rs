@@ -56,6 +56,11 @@ impl Scene {
         &self.dir
     }
 
+    /// The `TOWLINE_SANDBOX_DIR` under which `--sandbox` means this scene's cluster.
+    pub fn sandbox_dir(&self) -> &Path {
+        self.cluster.folder.parent().unwrap()
+    }
+
     /// What `HOME` is for the programs.
     pub fn home(&self) -> PathBuf {
         self.root.path().join("home")

@@ -1,0 +1,6 @@
+//! What must hold across all commands: no secret shows, nothing panics, and what was stored can be read.
+
+mod manual;
+mod odd_replies;
+mod secrets;
+mod terminal;

@@ -16,9 +16,10 @@ pub(super) fn gateway(object: &Value, _: Context<'_>) -> Health {
     let mut problems = listeners.filter_map(|listener| {
         Some(format!("listener {}: {}", listener["name"].text(), problem(object, listener, &[])?))
     });
-    match problem(object, status, required).or_else(|| problems.next()) {
-        Some(problem) => Health::new(State::Progressing, problem),
-        None => Health::new(State::Ready, done),
+    // The whole often only says that a listener is at fault, and the listener says why.
+    match Vec::from_iter(problem(object, status, required).into_iter().chain(problems.next())).join("; ") {
+        none if none.is_empty() => Health::new(State::Ready, done),
+        problems => Health::new(State::Progressing, problems),
     }
 }
 

@@ -183,7 +183,11 @@ fn a_custom_resource_is_never_ready_on_silence_or_old_news() {
 #[test]
 fn gateways_and_routes_show_their_controllers_message() {
     let class = json!({"gatewayClassName": "a"});
+    let mut refused = conditions(&[("Accepted", "False")]);
+    let why = json!({"type": "Accepted", "status": "False", "message": "no such port"});
+    refused["listeners"] = json!([{"name": "http-80", "conditions": [why]}]);
     let rows = [
+        (class.clone(), refused, Progressing, "listener http-80: no such port"),
         (class.clone(), conditions(&[("Accepted", "True")]), Progressing, "Programmed"),
         (class, conditions(&[("Accepted", "True"), ("Programmed", "True")]), Ready, "programmed"),
     ];

@@ -38,9 +38,11 @@ pub struct LogOptions {
     /// Only this many of each container's last lines.
     pub tail: Option<u64>,
     pub container: Option<String>,
+    /// Leave the values of the app's secrets in the lines.
+    pub show_secrets: bool,
 }
 
-/// One line, as the container wrote it.
+/// One line of a container, with the values of the app's secrets hidden.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct LogLine {
@@ -67,7 +69,10 @@ impl Session {
         let find = async {
             let deployed = self.deployed(&api, header).await?;
             let site = deployed.site(&api);
-            let broods = site.broods(&site.select(targets, WITH_PODS)?).await?;
+            let workloads = site.select(targets, WITH_PODS)?;
+            let learn_secrets =
+                async { if options.show_secrets { Ok(()) } else { site.read_revision().await.map(drop) } };
+            let (broods, ()) = futures::try_join!(site.broods(&workloads), learn_secrets)?;
             let pods = try_join_all(broods.iter().map(|brood| brood.list(&api))).await?.concat();
             check_container(&pods, options)?;
             Ok((broods, pods))
@@ -304,7 +309,8 @@ impl Reader<'_> {
             };
             // The server resumes by whole seconds.
             if after.is_none() || time > after {
-                on_line(LogLine { pod: pod.clone(), container: container.clone(), time, text: text.into() });
+                let text = if self.options.show_secrets { text.into() } else { self.api.events.redactor.scrub(text) };
+                on_line(LogLine { pod: pod.clone(), container: container.clone(), time, text });
             }
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use towline_render::{Bundle, Command, Diagnostic, Header, ObjectId};
+use towline_render::{Command, Diagnostic, Header, ObjectId};
 
 use super::command::CommandOutcome;
 use super::exec::Streams;
@@ -12,8 +12,8 @@ use super::target::{Fit, Site, collection_of};
 use crate::app::AppId;
 use crate::cluster::Api;
 use crate::kinds;
-use crate::plan::{Desired, anchored};
-use crate::record::{Item, Record, RevisionResult, Store, wait_for_other_runs};
+use crate::plan::{Desired, anchored, secrets};
+use crate::record::{Item, Record, RevisionResult, wait_for_other_runs};
 use crate::session::{DEFAULT_TIMEOUT, check_environment};
 use crate::{Error, Session, Source};
 
@@ -87,10 +87,13 @@ impl Session {
         let commands: Vec<_> = match source {
             Some(source) => {
                 let bundle = self.render(source).await?;
-                bundle.sensitive.iter().for_each(|text| api.events.redactor.learn(text.as_bytes()));
+                secrets::learn(&api, &bundle, &record);
                 bundle.commands.iter().map(anchored).collect()
             }
-            None => record.commands.iter().map(|item| item.command.clone()).collect(),
+            None => {
+                site.read_revision().await?;
+                record.commands.iter().map(|item| item.command.clone()).collect()
+            }
         };
         let tasks = commands.into_iter().filter(|command| !command.run.is_empty());
         match tasks.clone().find(|command| command.name == name) {
@@ -135,15 +138,12 @@ impl Session {
 
 impl Site<'_> {
     async fn launch<'a>(self, item: &Item, manager: &'a str) -> Result<Launch<'a>, Error> {
-        let id = &item.id;
+        let (id, bundle) = (&item.id, self.read_revision().await?);
         let jobs = collection_of(&ObjectId { kind: kinds::JOB.1.into(), ..id.clone() });
         if id.group_kind() == kinds::CRON_JOB {
             return Ok(Launch { jobs, job: from_schedule(&self.live(item).await?), manager, earlier: None });
         }
-        let bundle = match self.record.current() {
-            Some(revision) => Store::new(self.api, self.app).read_bundle(revision).await?,
-            None => Bundle::default(),
-        };
+
         let is_own = item.policy.role == towline_render::Role::Own;
         let entry = bundle.entries.into_iter().find(|entry| is_own && entry.object.id() == *id).ok_or_else(|| {
             Diagnostic::new(format!("{id} is not one of the current revision's own objects"))

@@ -6,15 +6,15 @@ use std::collections::BTreeSet;
 use futures::future::try_join_all;
 use serde::Serialize;
 use serde_json::Value;
-use towline_render::{Diagnostic, ObjectId, Role};
+use towline_render::{Bundle, Diagnostic, ObjectId, Role};
 
 use crate::Error;
 use crate::app::AppId;
 use crate::cluster::{Api, Collection, Filter, Resource};
 use crate::health;
 use crate::kinds::{self, Meta, Selector};
-use crate::plan::Names;
-use crate::record::{Item, Record};
+use crate::plan::{Names, secrets};
+use crate::record::{Item, Record, Store};
 
 /// A delivered app, as far as its record tells.
 #[derive(Clone, Copy)]
@@ -42,6 +42,16 @@ pub(crate) fn collection_of(id: &ObjectId) -> Collection {
 }
 
 impl<'a> Site<'a> {
+    /// The current revision. From here on, its secrets are hidden in what pods and programs print.
+    pub(super) async fn read_revision(self) -> Result<Bundle, Error> {
+        let bundle = match self.record.current() {
+            Some(revision) => Store::new(self.api, self.app).read_bundle(revision).await?,
+            None => Bundle::default(),
+        };
+        secrets::learn(self.api, &bundle, self.record);
+        Ok(bundle)
+    }
+
     /// Everything that the targets name.
     pub(super) fn covered(self, targets: &[String]) -> Result<Vec<&'a Item>, Diagnostic> {
         let known = self.record.inventory.iter().map(|item| (&item.id, item.origin.as_deref()));

@@ -22,7 +22,7 @@ mod replace;
 pub(crate) mod replica_claims;
 mod saved;
 mod scope;
-mod secrets;
+pub(crate) mod secrets;
 mod settle;
 mod step;
 mod update;

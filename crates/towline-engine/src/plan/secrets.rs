@@ -12,7 +12,7 @@ use crate::record::Record;
 use crate::redact::Redactor;
 
 /// Teaches the run's redactor every secret, and returns those that may be outside Secrets.
-pub(super) fn learn(api: &Api, bundle: &Bundle, base: &Record) -> Secrets {
+pub(crate) fn learn(api: &Api, bundle: &Bundle, base: &Record) -> Secrets {
     let sensitive = Secrets::new(bundle, &base.sensitive);
     sensitive.wholes.iter().for_each(|text| api.events.redactor.learn(text.as_bytes()));
     let objects = bundle.entries.iter().flat_map(|entry| entry.creation.iter().chain([&entry.object]));

@@ -40,12 +40,17 @@ pub struct LogsArgs {
     /// Show each line's time
     #[arg(long)]
     timestamps: bool,
+
+    /// Do not hide the values of the app's secrets
+    #[arg(long)]
+    show_secrets: bool,
 }
 
 pub async fn cmd_logs(args: LogsArgs, context: &Context) -> Result<(), Failure> {
     let (ui, header) = (&context.ui, context.header()?);
     ui.begin_stream();
     let mut options = LogOptions::default();
+    options.show_secrets = args.show_secrets;
     (options.follow, options.previous, options.since) = (args.follow, args.previous, args.since);
     (options.tail, options.container) = (args.tail.map(Into::into), args.container);
     let (printer, cancel) = (LogPrinter::new(ui, args.timestamps), context.cancellation());

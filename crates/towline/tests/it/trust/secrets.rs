@@ -106,11 +106,14 @@ fn no_command_shows_or_stores_a_secret() {
     run("plan --set flag=marker-rotated --conflicts stop", 1);
     run("apply -y --set flag=marker-rotated -o json", 0);
     run("apply -y --set tag=crash --rollback-on-failure --debug", 1);
-    for line in ["status -v", "history", "list", "endpoints", "graph", "logs", "run once", "run say"] {
+    for line in ["status -v", "history", "list", "endpoints", "graph", "logs", "run once"] {
         run(&format!("{line} --debug"), 0);
         run(&format!("{line} -o json"), 0);
     }
+    // As text, a task has the terminal to itself, as `exec` does.
+    run("run say -o json", 0);
     run("rollback 1 -y -v", 0);
+    assert!(app.towline(&["logs", "--show-secrets"]).stdout.contains("marker-flag"));
 
     // Both the files' own errors and the server's quote what they refuse.
     let mistakes = [

@@ -90,6 +90,26 @@ pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
 mod tests {
     use super::*;
 
+    /// Users have committed such files, so the sample must never be changed to suit the code.
+    #[test]
+    fn the_first_format_is_still_read_and_written() {
+        let sample = include_str!("format-1.lock").replace("\r\n", "\n");
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("towline.lock");
+        std::fs::write(&path, &sample).unwrap();
+        let pins = read(&path).unwrap();
+        let fields = pins.iter().map(|Pin { wish, version, digest }| {
+            (wish.chart.as_str(), wish.repo.as_deref(), wish.requested.as_deref(), version.as_str(), &digest[..11])
+        });
+        let expected = [
+            ("cache", Some("https://charts.example.com"), Some("^2.1"), "2.4.0", "sha256:5f0c"),
+            ("oci://example.com/charts/queue", None, None, "0.9.3", "sha256:a1b2"),
+        ];
+        assert_eq!(fields.collect::<Vec<_>>(), expected);
+        add(&path, pins[0].clone()).unwrap();
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), sample);
+    }
+
     #[test]
     fn a_pin_is_read_back_and_a_strange_file_is_refused() {
         let folder = tempfile::tempdir().unwrap();

@@ -1,5 +1,6 @@
 //! From a chart and its values to objects: find it, render it with `helm`, and steady what it makes up at random.
 
+mod checksums;
 mod export;
 mod helm;
 mod lock;
@@ -67,6 +68,16 @@ pub(crate) async fn render(site: Site<'_>, request: &ChartRequest) -> Result<Cha
         let steadied = steady::steady(site, (request, &release), is_repeat, &mut objects, others).await?;
         warnings.extend(steadied.warning);
         generated = steadied.generated;
+    }
+    if let Some(site) = site.filter(|_| is_repeat && matches!(helm, Helm::Connected { .. })) {
+        // A chart may refuse to render an upgrade without its passwords.
+        let install = Template { is_upgrade: false, ..template };
+        let blind = async || Some(yaml::parse_output(&Helm::Offline.template(&install).await.ok()?.0, &name).ok()?.0);
+        let both = async {
+            let (one, other) = futures::join!(blind(), blind());
+            Some([one?, other?])
+        };
+        checksums::keep(site, &request.namespace, &mut objects, both).await?;
     }
     let warnings = warnings.into_iter().map(placed).chain(repeats).collect();
     let mut output = ChartOutput::new(release, objects, warnings);

@@ -12,8 +12,9 @@ use serde_json::Value;
 use towline_render::{ChartRequest, Diagnostic, Release};
 
 use super::{Site, is_hook};
-use crate::cluster::Result;
+use crate::cluster::{Api, Result};
 use crate::kinds::Meta;
+use crate::plan::Ground;
 
 #[derive(Clone, PartialEq)]
 enum Key {
@@ -52,16 +53,12 @@ pub(super) async fn steady(
         let is_twin = |other: &&Value| identity(other) == identity(object);
         compare(index, &mut Vec::new(), (object, others.iter().find(is_twin).unwrap_or(&Value::Null)), &mut randoms);
     }
-    if let Some((api, ground)) = site {
+    if let Some(site) = site {
         let indices: BTreeSet<_> = randoms.iter().map(|random| random.object).collect();
-        let reads = indices.into_iter().map(|index| (index, &objects[index])).map(|(index, object)| async move {
-            let Some(resource) = ground.discovery.any_version(object["apiVersion"].text(), object["kind"].text())
-            else {
-                return Ok((index, None));
-            };
-            let namespace = object["metadata"]["namespace"].as_str().unwrap_or(&release.namespace);
-            Ok((index, api.get(&resource.within(Some(namespace)), object.name()).await?))
-        });
+        let reads = indices
+            .into_iter()
+            .map(|index| (index, &objects[index]))
+            .map(|(index, object)| async move { Ok((index, read_live(site, &release.namespace, object).await?)) });
         let lives: Result<Vec<_>> = try_join_all(reads).await;
         for (index, live) in lives? {
             live.into_iter().for_each(|live| learn(&mut randoms, (index, &objects[index]), &live));
@@ -89,7 +86,19 @@ pub(super) async fn steady(
     Ok(Steadied { warning: Some(warning), generated: generated.collect() })
 }
 
-fn identity(object: &Value) -> [&str; 3] {
+/// `namespace` is for an object that states none.
+pub(super) async fn read_live(
+    (api, ground): (&Api, &Ground),
+    namespace: &str,
+    object: &Value,
+) -> Result<Option<Value>> {
+    let resource = ground.discovery.any_version(object["apiVersion"].text(), object["kind"].text());
+    let Some(resource) = resource.filter(|_| !object.name().is_empty()) else { return Ok(None) };
+    let namespace = Some(object.meta("namespace")).filter(|own| !own.is_empty()).unwrap_or(namespace);
+    api.get(&resource.within(Some(namespace)), object.name()).await
+}
+
+pub(super) fn identity(object: &Value) -> [&str; 3] {
     [object["kind"].text(), object.meta("namespace"), object.name()]
 }
 

@@ -201,7 +201,7 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
 
     hooks.order(&nodes, &commands, &names);
     let writes: Vec<_> = nodes.iter().map(|node| &node.work).collect();
-    let (missing, mut warnings) = preflight::check(api, &writes, &deleted).await?;
+    let (missing, mut warnings) = preflight::check(api, &writes, &deleted, &hooks).await?;
     let mut blockers: Vec<_> = writes
         .iter()
         .flat_map(|write| write.decision.blockers.iter().cloned())

@@ -7,6 +7,7 @@ use serde_json::Value;
 use towline_render::{Diagnostic, ObjectId, Role, Update};
 
 use super::change::{Blocker, Obstacle};
+use super::hooks::Hooks;
 use super::{Desired, Write};
 use crate::app::AppId;
 use crate::cluster::{Api, Discovery, Resource, Result};
@@ -28,6 +29,7 @@ pub(super) async fn check(
     api: &Api,
     writes: &[&Write],
     deleted: &BTreeSet<ObjectId>,
+    hooks: &Hooks,
 ) -> Result<(Vec<Blocker>, Vec<Diagnostic>)> {
     let declared: HashMap<&ObjectId, &Desired> =
         writes.iter().map(|write| (&write.desired.id, &*write.desired)).collect();
@@ -46,7 +48,7 @@ pub(super) async fn check(
     };
     let workloads: Vec<_> = writes
         .iter()
-        .filter(|write| kinds::is_workload(&write.desired.id))
+        .filter(|write| kinds::is_workload(&write.desired.id) && !hooks.prepare(&write.desired))
         .map(|write| (*write, needed(write)))
         .collect();
     // An unchanged workload starts no pod, and must cost no request.

@@ -40,8 +40,9 @@ pub async fn cmd_status(args: StatusArgs, context: &Context) -> Result<(), Failu
         print(&status, ui);
     }
     if args.wait && !status.healthy {
-        let problem =
-            towline_render::Diagnostic::new("objects are missing, or are not as the current revision has them");
+        let problem = towline_render::Diagnostic::new(
+            "objects are missing or are not as the current revision has them, or a chart's hook has not succeeded",
+        );
         return Err(Failure::cluster(problem.hint("see what differs with `towline plan`")));
     }
     Ok(())

@@ -48,6 +48,11 @@ fn transformed_manifests_are_accepted() {
 }
 
 #[test]
+fn a_chart_and_a_kustomization_run_beside_a_workload() {
+    installs_and_plans_clean(&Scene::new("charts"), "charts", &[]);
+}
+
+#[test]
 fn routes_and_certificates_become_ready() {
     installs_and_plans_clean(&Scene::new("traffic"), "traffic", &[]);
 }

@@ -7,11 +7,14 @@ mod harness;
 mod manifests;
 
 mod ci;
+mod charts;
 mod deliver;
 mod description;
 mod examples;
 mod export;
 mod library;
+mod images;
+mod kustomize;
 mod like_kubectl;
 mod operate;
 mod recovery;

@@ -61,6 +61,11 @@ impl Phase {
 }
 
 impl Hooks {
+    /// Whether a hook of the object's chart runs before it, and so may make what it needs.
+    pub fn prepare(&self, desired: &Desired) -> bool {
+        self.phases.iter().any(|phase| phase.is_early() && phase.has(desired))
+    }
+
     pub(in crate::plan) fn order(&mut self, nodes: &[Node<Write>], commands: &Commands, names: &Names) {
         let (first_command, first_phase) = (nodes.len(), nodes.len() + commands.nodes.len());
         let vertices = |objects: &[Edge], commands: &[Edge]| {

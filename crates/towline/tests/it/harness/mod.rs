@@ -12,13 +12,17 @@ mod objects;
 mod proxy;
 mod proxy_tests;
 mod recorder;
+mod registry;
 mod run;
 mod scene;
 mod shorthands;
+mod web;
 
 pub use client::RUNTIME;
 pub use objects::Objects;
 pub use proxy::{Fault, Proxy, Seen};
 pub use recorder::Recorder;
+pub use registry::Registry;
 pub use run::{Run, Running};
 pub use scene::Scene;
+pub use web::WebServer;

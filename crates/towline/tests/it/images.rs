@@ -1,0 +1,139 @@
+//! Image tags resolved to digests, on a real registry. Run with `cargo test -- --ignored with_registry`.
+
+use base64::Engine as _;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
+use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
+use serde_json::{Value, json};
+
+use crate::harness::{Registry, Run, Scene, WebServer};
+use crate::manifests::*;
+
+/// `ci:open-sesame`, as Docker stores it and as `htpasswd -B` does.
+const LOGIN: &str = "Y2k6b3Blbi1zZXNhbWU=";
+const HTPASSWD: &str = "ci:$2b$04$aTRxnKHAubAWj/sTaBekDO3shikpwwqBH2KxvorDLUsXb8rFY7.vu";
+
+fn describe(app: &Scene, pin: &str, image: &str) {
+    let web = format!("{{image: '{image}', replicas: 1, rollout: {{preStop: 0s}}}}");
+    app.write("towline.yaml", &format!("app: test\npinImages: {pin}\nworkloads:\n  web: {web}"));
+}
+
+fn log_in(app: &Scene, config: &Value) {
+    app.write("../home/.docker/config.json", &config.to_string());
+}
+
+/// Puts an image into the scene's storage, for a registry that is started afterwards with other settings.
+fn stock(app: &Scene) -> String {
+    Registry::start(app, json!({})).push("team/web", "1", "first")
+}
+
+#[track_caller]
+fn is_refused(run: &Run) {
+    run.exits(2).says("refuses access").says("docker login").never_says("sesame").never_says(LOGIN);
+}
+
+#[test]
+fn no_registry_is_asked_unless_the_app_says_so() {
+    let app = Scene::new("unpinned");
+    let server = WebServer::start(|_, _| None);
+    let image = format!("{}/web:1", server.address);
+    drop(server);
+    describe(&app, "false", &image);
+    app.towline(&["plan"]).succeeds();
+    describe(&app, "[127.0.0.1/other]", &image);
+    app.towline(&["plan"]).succeeds().says("matches no image");
+    describe(&app, "true", &image);
+    app.towline(&["apply", "-y"]).exits(2).says("cannot be reached").says("towline.yaml:4:");
+    assert!(app.names("Secret").is_empty());
+}
+
+#[test]
+#[ignore = "needs docker-registry on PATH"]
+fn with_registry_a_moved_tag_deploys_and_a_rollback_is_exact() {
+    let app = Scene::new("pinned");
+    let registry = Registry::start(&app, json!({}));
+    let name = format!("{}/team/web", registry.host);
+    let running = || image(&app.get("Deployment/web")).clone();
+    describe(&app, &format!("['{name}']"), &format!("{name}:1"));
+    app.towline(&["apply", "-y"]).exits(2).says("has no such tag");
+    assert!(app.names("Secret").is_empty());
+
+    let first = registry.push("team/web", "1", "first");
+    app.towline(&["apply", "-y"]).succeeds();
+    assert_eq!(running(), format!("{name}:1@{first}"));
+    app.towline(&["plan", "--check"]).succeeds();
+
+    let second = registry.push("team/web", "1", "second");
+    app.towline(&["plan", "--out", "saved.plan"]).succeeds().says(&second);
+    registry.push("team/web", "1", "not reviewed");
+    app.towline(&["apply", "-y", "--plan", "saved.plan"]).succeeds();
+    assert_eq!(running(), format!("{name}:1@{second}"));
+
+    drop(registry);
+    app.towline(&["rollback", "-y"]).succeeds();
+    assert_eq!(running(), format!("{name}:1@{first}"));
+}
+
+#[test]
+#[ignore = "needs docker-registry on PATH"]
+fn with_registry_a_password_comes_from_dockers_file_or_its_helper() {
+    let app = Scene::without_namespace("basic");
+    let digest = stock(&app);
+    let users = app.write("users", HTPASSWD);
+    let registry = Registry::start(&app, json!({"auth": {"htpasswd": {"realm": "test", "path": users}}}));
+    let host = registry.host.as_str();
+    describe(&app, "true", &format!("{host}/team/web:1"));
+    let render = || app.run(app.command(&["render", "--debug"]).env("PATH", app.dir()));
+    is_refused(&render());
+    log_in(&app, &json!({"auths": {host: {"auth": BASE64_STANDARD.encode("ci:closed-sesame")}}}));
+    is_refused(&render());
+    log_in(&app, &json!({"auths": {host: {"auth": LOGIN}}}));
+    render().succeeds().says(&digest).never_says(LOGIN);
+
+    log_in(&app, &json!({"credHelpers": {host: "vault"}}));
+    render().exits(2).says("docker-credential-vault, which is not on PATH");
+    let answer = r#"{"Username": "ci", "Secret": "open-sesame"}"#;
+    let script = format!("#!/bin/sh\nread -r host\n[ \"$1 $host\" = 'get {host}' ] && echo '{answer}'\n");
+    let helper = app.write("docker-credential-vault", &script);
+    std::fs::set_permissions(helper, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    render().succeeds().says(&digest);
+}
+
+/// Signs for the service and the scope that were asked for, so that the registry judges the request.
+fn token(key: &EcdsaKeyPair, certificate: &str, query: &str) -> Option<String> {
+    let field = |name| Some(form_urlencoded::parse(query.as_bytes()).find(|(key, _)| key == name)?.1.into_owned());
+    let scope = field("scope")?;
+    let [kind, name, action] = scope.split(':').collect::<Vec<_>>()[..] else { return None };
+    let access = json!([{"type": kind, "name": name, "actions": [action]}]);
+    let claims = json!({"iss": "test", "aud": field("service")?, "exp": u32::MAX, "access": access});
+    let signed = [json!({"alg": "ES256", "x5c": [certificate]}), claims];
+    let signed = signed.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+    let signature = key.sign(&ring::rand::SystemRandom::new(), signed.as_bytes()).ok()?;
+    Some(format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature)))
+}
+
+#[test]
+#[ignore = "needs docker-registry on PATH"]
+fn with_registry_a_token_is_fetched_and_the_certificate_is_checked() {
+    let app = Scene::without_namespace("bearer");
+    let digest = stock(&app);
+    let pair = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
+    let made = rcgen::CertificateParams::new(["127.0.0.1".to_owned()]).unwrap().self_signed(&pair).unwrap();
+    let (pem, key) = (app.write("tls.crt", &made.pem()), app.write("tls.key", &pair.serialize_pem()));
+    let (random, certificate) = (ring::rand::SystemRandom::new(), BASE64_STANDARD.encode(made.der()));
+    let signer = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, pair.serialized_der(), &random);
+    let signer = signer.unwrap();
+    let tokens = WebServer::start(move |path, headers| {
+        let token = token(&signer, &certificate, path.split_once('?')?.1).filter(|_| headers.contains(LOGIN))?;
+        Some(json!({"token": token}).to_string().into())
+    });
+    let realm = format!("http://{}/token", tokens.address);
+    let auth = json!({"token": {"realm": realm, "service": "store", "issuer": "test", "rootcertbundle": pem}});
+    let registry = Registry::start(&app, json!({"auth": auth, "http": {"tls": {"certificate": pem, "key": key}}}));
+    describe(&app, "true", &format!("{}/team/web:1", registry.host));
+    let render = |roots: &std::path::Path| app.run(app.command(&["render"]).env("SSL_CERT_FILE", roots));
+    is_refused(&render(&pem));
+    log_in(&app, &json!({"auths": {format!("https://{}/v1/", registry.host): {"auth": LOGIN}}}));
+    render(&pem).succeeds().says(&digest);
+    let stranger = rcgen::generate_simple_self_signed(["example.com".to_owned()]).unwrap();
+    render(&app.write("other.crt", &stranger.cert.pem())).exits(2).says("certificate");
+}

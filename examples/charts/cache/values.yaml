@@ -1,0 +1,3 @@
+image: valkey/valkey:8
+memory: 64mb
+client: nobody

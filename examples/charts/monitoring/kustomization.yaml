@@ -1,0 +1,3 @@
+configMapGenerator:
+  - name: alerts
+    literals: [latency=500ms]

@@ -44,7 +44,7 @@ pub(super) fn command(verb: &str) -> Command {
 pub(super) fn explain(fault: Fault, message: String, hint: &str) -> Diagnostic {
     match fault {
         Fault::Absent => Diagnostic::new("charts need the `helm` program, and it is not on PATH")
-            .hint("install Helm 4, or Helm 3.13 or later"),
+            .hint("install Helm 4, or Helm 3.14 or later"),
         Fault::Failed(said) => {
             let mut error = Diagnostic::new(message).hint(hint);
             error.details = program::details(&said);

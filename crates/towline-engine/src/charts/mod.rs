@@ -1,6 +1,7 @@
 //! From a chart and its values to objects: find it, render it with `helm`, and steady what it makes up at random.
 
 mod checksums;
+mod endings;
 mod export;
 mod helm;
 mod lock;
@@ -59,15 +60,18 @@ pub(crate) async fn render(site: Site<'_>, request: &ChartRequest) -> Result<Cha
     let ((first, blind), (second, _)) = (first.map_err(placed)?, second.map_err(placed)?);
     warnings.extend(blind);
     let name = format!("the output of chart `{}`", request.name);
-    let (mut objects, repeats) = yaml::parse_output(&first, &name)?;
+    let (mut objects, repeats) = yaml::parse_output(&endings::trim(&first), &name)?;
     drop_copies(&mut objects);
     let mut generated = Vec::new();
     if first != second {
-        let (mut others, _) = yaml::parse_output(&second, &name)?;
+        let (mut others, _) = yaml::parse_output(&endings::trim(&second), &name)?;
         drop_copies(&mut others);
         let steadied = steady::steady(site, (request, &release), is_repeat, &mut objects, others).await?;
         warnings.extend(steadied.warning);
         generated = steadied.generated;
+    }
+    if let Some(site) = site {
+        endings::keep(site, &request.namespace, &mut objects, &first).await?;
     }
     if let Some(site) = site.filter(|_| is_repeat && matches!(helm, Helm::Connected { .. })) {
         // A chart may refuse to render an upgrade without its passwords.

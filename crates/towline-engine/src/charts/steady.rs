@@ -155,7 +155,7 @@ fn compare(object: usize, path: &mut Vec<Key>, (one, other): (&Value, &Value), f
     }
 }
 
-fn decoded(text: &str) -> Option<String> {
+pub(super) fn decoded(text: &str) -> Option<String> {
     String::from_utf8(STANDARD.decode(text).ok()?).ok()
 }
 

@@ -6,15 +6,16 @@
 mod harness;
 mod manifests;
 
-mod ci;
 mod charts;
+mod ci;
 mod deliver;
 mod description;
 mod examples;
 mod export;
-mod library;
 mod images;
 mod kustomize;
+mod library;
+mod library;
 mod like_kubectl;
 mod operate;
 mod recovery;

@@ -45,3 +45,20 @@ fn a_takeover_that_fails_leaves_helm_its_record() {
     app.on_app(&["status", "--wait"]).exits(1).says("hook has not succeeded");
     app.helm(&["status", "demo"]).succeeds();
 }
+
+#[test]
+fn a_files_last_blank_line_changes_with_no_version_of_helm() {
+    let app = demo("endings", &[]);
+    for name in ["ours", "helms", "last"] {
+        let text =
+            format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}}}\ndata:\n  file: |+\n    text\n\n");
+        let text = if name == "ours" { format!("{{{{ if .Values.tag }}}}\n{text}{{{{ end }}}}") } else { text };
+        app.write(&format!("demo/templates/{}.yaml", name.replace("last", "z")), &text);
+    }
+    app.helm(&["install", "demo", "./demo"]).succeeds();
+    let files = || ["helms", "last"].map(|name| app.get(&format!("ConfigMap/{name}"))["data"].take());
+    let before = files();
+    app.towline(&["apply", "-y", "--adopt"]).succeeds();
+    assert_eq!(files(), before);
+    assert_eq!(app.get("ConfigMap/ours")["data"]["file"], "text\n");
+}

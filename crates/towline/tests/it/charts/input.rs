@@ -18,7 +18,7 @@ fn a_chart_is_installed_transformed_upgraded_rolled_back_and_deleted() {
     app.write("values.yaml", "{b: '${file}', c: file}");
     app.write(
         "towline.yaml",
-        "app: test\ngrace: 1s\ninputs: {tag: {default: '1'}}\nexisting: {other: {object: ConfigMap/other}}\n\
+        "app: test\nhealth: {grace: 1s}\ninputs: {tag: {default: '1'}}\nexisting: {other: {object: ConfigMap/other}}\n\
          transforms: [{match: {kind: Deployment}, steps: [{setLabel: {team: blue}}]}]\n\
          charts:\n  demo:\n    chart: demo\n    release: shop\n    valuesFiles: values.yaml\n    \
          values: {tag: '${tag}', c: inline, d: null, other: '${existing.other.data.word}'}",

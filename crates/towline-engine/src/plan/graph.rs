@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 use towline_render::{Bundle, Diagnostic, ObjectId};
 
+use super::hooks::picture;
 use super::order::{self, Until, Vertex};
 use super::scope::{Names, check_needs};
 use crate::kinds::{self, Meta};
@@ -58,7 +59,8 @@ impl Graph {
     pub fn of(bundle: &Bundle, home: &str) -> Result<Self, Diagnostic> {
         let names = Names::new(&bundle.stacks);
         check_needs(bundle, &names)?;
-        let objects = || bundle.entries.iter().map(|entry| entry.creation.as_ref().unwrap_or(&entry.object));
+        let entries = || bundle.entries.iter().filter(|entry| picture::is_installed(&entry.policy));
+        let objects = || entries().map(|entry| entry.creation.as_ref().unwrap_or(&entry.object));
         let definitions: Vec<_> = objects().filter(|object| (object.group(), object.kind()) == kinds::CRD).collect();
         let definition = |id: &ObjectId| {
             definitions.iter().map(|crd| crd.json()).find(|crd| kinds::defined_kind(crd) == id.group_kind())
@@ -82,7 +84,7 @@ impl Graph {
             .collect();
         let command_needs: Vec<Vec<_>> =
             commands().map(|command| command.needs.iter().chain(&command.workload).cloned().collect()).collect();
-        let of_entries = bundle.entries.iter().zip(objects()).map(|(entry, object)| {
+        let of_entries = entries().zip(objects()).map(|(entry, object)| {
             (object.json(), entry.origin.name.as_deref(), &entry.needs, entry.origin.place.as_ref())
         });
         let of_commands = commands()
@@ -93,10 +95,11 @@ impl Graph {
             .zip(of_entries.chain(of_commands))
             .map(|(id, (object, origin, needs, place))| Vertex { id, object, origin, needs, place })
             .collect();
-        let waits = order::for_writing(&vertices, &names, |index| match definition(&nodes[index]) {
+        let mut waits = order::for_writing(&vertices, &names, |index| match definition(&nodes[index]) {
             Some(crd) => crd["spec"]["names"]["plural"].text().into(),
             None => plural(&nodes[index].kind.to_lowercase()),
         })?;
+        picture::place(&nodes.iter().zip(entries().map(|entry| &entry.policy)).collect::<Vec<_>>(), &mut waits);
         let edges = waits.iter().enumerate().flat_map(|(to, edges)| {
             edges.iter().map(move |edge| Dependency {
                 from: edge.on,

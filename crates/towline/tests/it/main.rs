@@ -15,7 +15,6 @@ mod export;
 mod images;
 mod kustomize;
 mod library;
-mod library;
 mod like_kubectl;
 mod operate;
 mod recovery;

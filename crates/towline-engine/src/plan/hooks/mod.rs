@@ -5,6 +5,7 @@
 
 mod farewell;
 mod order;
+pub(super) mod picture;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -171,7 +172,7 @@ impl HookPlanner<'_> {
             }));
         }
         for ((release, event), mut members) in due {
-            members.sort_by(|one, other| order::rank(one).cmp(&order::rank(other)));
+            members.sort_by(|one, other| order::rank(&one.id, &one.policy).cmp(&order::rank(&other.id, &other.policy)));
             let digest = cast.digests.get(&release);
             let decided = try_join_all(members.into_iter().map(|hook| self.decide(hook, event, digest))).await?;
             let (runs, blockers): (Vec<_>, Vec<_>) = decided.into_iter().unzip();

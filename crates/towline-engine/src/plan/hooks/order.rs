@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use towline_render::{HookEvent, ObjectId};
+use towline_render::{HookEvent, ObjectId, Policy};
 
 use super::{Desired, Hooks, Phase, release_of, runs};
 use crate::kinds;
@@ -15,14 +15,14 @@ pub(super) fn is_foundation(id: &ObjectId) -> bool {
 }
 
 /// By weight. Among equals, what a Job may need comes before it, and a role before its binding.
-pub(super) fn rank(hook: &Desired) -> (i64, u8, &str, &str) {
-    let class = match &hook.id {
+pub(super) fn rank<'a>(id: &'a ObjectId, policy: &Policy) -> (i64, u8, &'a str, &'a str) {
+    let class = match id {
         id if is_foundation(id) => 0,
         id if runs(id) => 3,
         id if id.kind.ends_with("RoleBinding") => 2,
         _ => 1,
     };
-    (hook.policy.hook.as_ref().map_or(0, |hook| hook.weight), class, &hook.id.name, &hook.id.kind)
+    (policy.hook.as_ref().map_or(0, |hook| hook.weight), class, &id.name, &id.kind)
 }
 
 /// Who waits for whom. The objects come first, then the commands, then the phases.

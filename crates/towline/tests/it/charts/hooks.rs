@@ -175,3 +175,21 @@ fn a_hook_replaces_nothing_that_is_not_the_apps() {
     app.towline(&["apply", "-y"]).exits(1).says("belongs to no Towline app");
     assert_eq!(app.get("ConfigMap/setup"), theirs);
 }
+
+#[test]
+fn the_graph_shows_the_hooks_of_an_install_in_their_turn() {
+    let jobs = [
+        ("second", "pre-install", "2"),
+        ("first", "pre-install", "1"),
+        ("last", "post-install", "0"),
+        ("never", "test", "0"),
+    ];
+    let [a, b, c, d] = jobs.map(|(name, event, weight)| weighing(weight, hook(job(name, "job"), event)));
+    let app = demo("hook-graph", &[&a, &b, &c, &d, &config("settings", json!({}))]);
+    let graph = app.towline(&["graph", "-o", "json"]).succeeds().never_says("never").json();
+    let name = |index: &Value| graph["nodes"][index.as_u64().unwrap() as usize]["name"].as_str().unwrap();
+    let mut edges: Vec<_> =
+        graph["edges"].as_array().unwrap().iter().map(|edge| (name(&edge["from"]), name(&edge["to"]))).collect();
+    edges.sort_unstable();
+    assert_eq!(edges, [("first", "second"), ("second", "settings"), ("settings", "last")]);
+}

@@ -45,6 +45,23 @@ pub(crate) fn read(source: &Arc<Source>) -> Result<IndexMap<String, Node>, Diagn
     Ok(values)
 }
 
+/// Warns of the unquoted values that other readers of `.env` files would cut short.
+pub(crate) fn doubts(source: &Source, values: &IndexMap<String, Node>) -> Vec<Diagnostic> {
+    let lines: Vec<_> = source.text.lines().collect();
+    let doubt = |(name, node): (&String, &Node)| {
+        let (_, written) = lines.get((node.mark.line as usize).checked_sub(1)?)?.split_once('=')?;
+        let what = match written {
+            _ if written.starts_with(['"', '\'']) => return None,
+            _ if written.contains(" #") || written.contains("\t#") => "the `#` and what follows it",
+            _ if written != written.trim() => "the white space around it",
+            _ => return None,
+        };
+        let warning = node.mark.error(format!("the value of `{name}` includes {what}"));
+        Some(warning.hint("remove that, or put quotes around the whole value"))
+    };
+    values.iter().filter_map(doubt).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -58,6 +75,13 @@ mod tests {
     fn values_are_taken_literally() {
         let values = parse("\u{feff}# note\r\nA=$HOME\\n #x\r\nexport B='a=b'\nC=\"one\ntwo\"\nD=\n").unwrap();
         assert_eq!(values, ["A=$HOME\\n #x", "B=a=b", "C=one\ntwo", "D="]);
+    }
+
+    #[test]
+    fn a_value_that_looks_shorter_than_it_is_gets_a_warning() {
+        let source = Source::decode(".env", b"A=1 # note\nB=2 \nC = 3\nD='4 # '\nE=a#b c\n").unwrap();
+        let doubts = doubts(&source, &read(&source).unwrap());
+        assert_eq!(Vec::from_iter(doubts.iter().map(|doubt| doubt.place.as_ref().unwrap().line)), [1, 2, 3]);
     }
 
     #[test]

@@ -45,7 +45,8 @@ pub fn gather(layered: &Layered, load: &Load, problems: &mut Problems) -> Inputs
         given.push((name.clone(), node.clone(), InputOrigin::Environment(environment.clone())));
     }
     for path in &load.input_files {
-        let values = problems.take(read_values(path)).into_iter().flatten();
+        let values = read_values(path, &mut problems.warnings);
+        let values = problems.take(values).into_iter().flatten();
         given.extend(values.map(|(name, node)| (name, node, InputOrigin::File(path.display().to_string()))));
     }
     for (name, text) in &load.set {
@@ -69,16 +70,17 @@ pub fn gather(layered: &Layered, load: &Load, problems: &mut Problems) -> Inputs
 }
 
 /// The keys and values of a `.env`, YAML or JSON file, taken literally. No error quotes it.
-pub fn read_values(path: &std::path::Path) -> Result<IndexMap<String, Node>, Error> {
+pub fn read_values(path: &std::path::Path, warnings: &mut Vec<Diagnostic>) -> Result<IndexMap<String, Node>, Error> {
     let source = Source::open(path)?;
     source.conceal_all();
-    let is_yaml = path.extension().is_some_and(|ending| ending == "yaml" || ending == "yml" || ending == "json");
-    let mut values = if is_yaml {
+    let mut values = if crate::yaml::is_named_so(path) {
         let mut node = layers::single_map(sops::read_yaml(&source, Dialect::Description)?, &source)?;
         node.make_literal();
         node.as_map_mut().map(std::mem::take).unwrap_or_default()
     } else {
-        sops::read_dotenv(&source)?
+        let values = sops::read_dotenv(&source)?;
+        warnings.extend(crate::dotenv::doubts(&source, &values));
+        values
     };
     values.retain(|_, node| !node.is_null());
     Ok(values)

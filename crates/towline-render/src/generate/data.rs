@@ -42,6 +42,7 @@ impl Generator<'_> {
             contents.insert(key.clone(), reader.named(path, is_secret)?);
         }
         contents.extend(keys.values.iter().map(|(key, text)| (key.clone(), text.value.clone().into())));
+        self.problems.warnings.append(&mut reader.warnings);
         let mut body = body(kind, contents)?;
         body["immutable"] = keys.immutable.into();
         match &keys.r#type {
@@ -59,6 +60,7 @@ impl Generator<'_> {
 #[derive(Default)]
 pub(super) struct Reader {
     pub decrypted: BTreeSet<String>,
+    warnings: Vec<Diagnostic>,
 }
 
 impl Reader {
@@ -82,7 +84,7 @@ fn file_name(path: &Path) -> String {
 /// The files of a folder by name, or the values of a file by key.
 fn keyed(path: &Path, is_secret: bool, reader: &mut Reader) -> Made<Contents> {
     if !path.is_dir() {
-        let values = read_values(path).map_err(|mut error| error.diagnostics.swap_remove(0))?;
+        let values = read_values(path, &mut reader.warnings).map_err(|mut error| error.diagnostics.swap_remove(0))?;
         values.first().inspect(|(_, node)| reader.decrypted.extend(node.mark.source.decrypted().iter().cloned()));
         let text = |(key, node): (String, crate::yaml::Node)| match node.spelling() {
             Some(text) => Ok((key, text.into())),

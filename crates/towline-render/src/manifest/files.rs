@@ -71,7 +71,7 @@ fn walk(folder: &Path, depth: usize, seen: &mut BTreeSet<PathBuf>, files: &mut V
             "towline.yaml" | "towline.yml" => {}
             _ if name.starts_with('.') => {}
             _ if path.is_dir() => walk(&path, depth + 1, seen, files)?,
-            _ if [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending)) => files.push(path),
+            _ if crate::yaml::is_named_so(&path) => files.push(path),
             _ => {}
         }
     }

@@ -81,10 +81,10 @@ pub(crate) fn read_whole(path: &Path) -> Result<(Vec<u8>, bool), Diagnostic> {
     if !yaml::read(&source, Dialect::Description).is_ok_and(|documents| documents.iter().any(is_sealed)) {
         return Ok((bytes, false));
     }
-    let ending = path.extension().unwrap_or_default();
+
     let documents = yaml::read(&source, Dialect::Description).map_err(first)?;
     if let [document] = &documents[..]
-        && !["yaml", "yml", "json"].iter().any(|known| ending == *known)
+        && !yaml::is_named_so(path)
         && let (Some(data), Some(metadata), 2) =
             (document.get("data"), document.get("sops"), document.entries().count())
     {
@@ -93,7 +93,7 @@ pub(crate) fn read_whole(path: &Path) -> Result<(Vec<u8>, bool), Diagnostic> {
         return Ok((opened.unwrap_or_else(|| program::decrypt(&source, "binary"))?, true));
     }
     let print = |document: &Node| match document.to_json() {
-        json if ending == "json" => format!("{json:#}\n"),
+        json if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json")) => format!("{json:#}\n"),
         json => yaml::to_string(&json),
     };
     let documents = read_yaml(&source, Dialect::Description).map_err(first)?;

@@ -36,3 +36,9 @@ pub fn parse_output(text: &str, name: &str) -> Result<(Vec<serde_json::Value>, V
     };
     Ok((documents.iter().map(Node::to_json).collect(), repeats.into_iter().map(warning).collect()))
 }
+
+/// Whether a file's name says that it is YAML or JSON, in any case.
+pub(crate) fn is_named_so(path: &std::path::Path) -> bool {
+    path.extension()
+        .is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|known| ending.eq_ignore_ascii_case(known)))
+}

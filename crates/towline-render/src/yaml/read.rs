@@ -143,7 +143,15 @@ impl<'a> Reader<'a> {
             Some(Err(error)) => {
                 let mark = self.mark(error.marker());
                 let line = self.source.text.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
+                let has_hard_space =
+                    |line: &str| line.contains(":\u{a0}") || line.trim_start_matches([' ', '-']).starts_with('\u{a0}');
                 let hint = match line {
+                    _ if self.source.text.lines().any(|line| line.starts_with("```")) => {
+                        "remove the ``` lines of Markdown"
+                    }
+                    _ if self.source.text.lines().take(error.marker().line()).any(has_hard_space) => {
+                        "replace the no-break spaces here or above, as a web page leaves them, by plain ones"
+                    }
                     _ if line.contains("{{") => "if this is a template, render it first; otherwise quote the `{{`",
                     _ if line.contains("${") => "inside `[ ]` and `{ }`, put quotes around text that holds `${...}`",
                     _ if line.trim_start_matches(' ').starts_with('\t') => "indent with spaces, not tabs",

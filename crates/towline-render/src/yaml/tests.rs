@@ -75,6 +75,13 @@ fn errors_quote_their_line_unless_it_may_be_secret() {
 }
 
 #[test]
+fn what_pasting_leaves_behind_is_named() {
+    for (text, cause) in [("```yaml\na: 1\n```\n", "Markdown"), ("a:\u{a0}1\nb: 2\n", "no-break spaces")] {
+        assert!(parse(text, "pasted").unwrap_err().to_string().contains(cause), "{text}");
+    }
+}
+
+#[test]
 fn input_past_the_limits_is_refused() {
     assert!(failure(&format!("{}x", "- ".repeat(200))).contains("nested more than 128"));
     assert!(failure(&"a: 1\n---\n".repeat(20_001)).contains("more than 20000 documents"));

@@ -49,7 +49,10 @@ fn transformed_manifests_are_accepted() {
 
 #[test]
 fn a_chart_and_a_kustomization_run_beside_a_workload() {
-    installs_and_plans_clean(&Scene::new("charts"), "charts", &[]);
+    let (app, path) = (Scene::new("charts"), example("charts"));
+    installs_and_plans_clean(&app, "charts", &[]);
+    app.towline(&["env", "web", "-f", &path]).succeeds().says("CACHE=sessions:6379");
+    app.towline(&["render", "--explain", "cache", "-f", &path]).succeeds().says("sessions");
 }
 
 #[test]

@@ -75,7 +75,8 @@ impl From<Error> for Failure {
             Error::Incomplete(failures) => {
                 let mut diagnostics: Vec<_> = failures.iter().map(explain).collect();
                 let hint = "`towline status` and `towline logs` show how it goes on";
-                diagnostics.last_mut().into_iter().for_each(|last| last.hint = Some(hint.into()));
+                let last = diagnostics.last_mut().filter(|_| failures.iter().any(|failure| failure.object.is_some()));
+                last.into_iter().for_each(|last| last.hint = Some(hint.into()));
                 return Self { diagnostics, code: FAILED };
             }
             Error::Request(request) => request_hint(request),

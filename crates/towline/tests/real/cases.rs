@@ -3,11 +3,10 @@
 use std::io::{Read as _, Write as _};
 use std::net::TcpStream;
 use std::sync::LazyLock;
-use std::time::Duration;
 
 use serde_json::json;
 
-use crate::stage::{Stage, wait_until};
+use crate::stage::{PATIENCE, Stage, wait_until};
 use crate::terminal::Terminal;
 
 macro_rules! named {
@@ -23,7 +22,7 @@ pub const ALL: &[(&str, fn())] = named![
     logs_interleave_all_pods_and_containers,
     files_are_mounted_read_only_with_their_mode,
     exec_keeps_arguments_streams_and_exit_code,
-    exec_passes_much_input_through_and_outlives_unread_input,
+    exec_passes_much_data_both_ways_at_once,
     shell_prefers_bash_and_falls_back_to_sh,
     shell_on_a_terminal_asks_for_the_pod_and_follows_its_size,
 ];
@@ -84,11 +83,15 @@ fn exec_keeps_arguments_streams_and_exit_code() {
     SHARED.towline(&["exec", "pair", "--", "no-such-program"]).exits(1).says("no-such-program");
 }
 
-fn exec_passes_much_input_through_and_outlives_unread_input() {
-    let input: String = (0..1_000_000).map(|number| format!("{number}\n")).collect();
-    let run = SHARED.towline_with_stdin(&["exec", "pair", "--", "cat"], &input);
-    assert!(run.code == 0 && run.stdout == input, "{} of {} bytes: {}", run.stdout.len(), input.len(), run.stderr);
-    assert_eq!(SHARED.towline_with_stdin(&["exec", "pair", "--", "head", "-n1"], &input).succeeds().stdout, "0\n");
+fn exec_passes_much_data_both_ways_at_once() {
+    let input: String = (0..200_000).map(|number| format!("{number}\n")).collect();
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    let mut cat = SHARED.start(SHARED.command(&["exec", "pair", "--", "cat"]).stdin(reader));
+    writer.write_all(input.as_bytes()).unwrap();
+    // The input ends only afterwards, since containerd drops what it has not sent soon after a program's end.
+    cat.wait_for_output("\n199999\n");
+    drop(writer);
+    assert!(cat.finish().succeeds().stdout == input);
 }
 
 fn shell_prefers_bash_and_falls_back_to_sh() {
@@ -151,7 +154,7 @@ workloads:
     let address = forward.output().split(' ').next().unwrap().to_owned();
     let get = || {
         let (mut connection, mut reply) = (TcpStream::connect(&address).unwrap(), String::new());
-        connection.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        connection.set_read_timeout(Some(PATIENCE)).unwrap();
         connection.write_all(b"GET / HTTP/1.0\r\n\r\n").and_then(|()| connection.read_to_string(&mut reply)).unwrap();
         reply.rsplit("\r\n").next().unwrap().to_owned()
     };

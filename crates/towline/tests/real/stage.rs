@@ -14,6 +14,9 @@ use tokio::runtime::Runtime;
 
 use crate::run::{Run, Running};
 
+/// An emulated node on a busy machine takes minutes to start a pod.
+pub const PATIENCE: Duration = Duration::from_secs(400);
+
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 static HOME: OnceLock<Home> = OnceLock::new();
 
@@ -56,7 +59,7 @@ pub fn clear_away() {
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(100));
     }
 }
@@ -99,7 +102,7 @@ impl Stage {
 
     #[track_caller]
     pub fn start(&self, command: &mut Command) -> Running {
-        Running::start(command, &self.folder)
+        Running::start(command, &self.folder).within(PATIENCE)
     }
 
     #[track_caller]

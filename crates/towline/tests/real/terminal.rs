@@ -5,13 +5,12 @@ use std::io::{Read as _, Write as _};
 use std::os::unix::ffi::OsStringExt as _;
 use std::process::{Child, Command};
 use std::sync::mpsc::{Receiver, channel};
-use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize};
 
-use crate::stage::wait_until;
+use crate::stage::{PATIENCE, wait_until};
 
 pub struct Terminal {
     child: Child,
@@ -52,7 +51,7 @@ impl Terminal {
             if let Some(start) = self.unread.find(text) {
                 return self.unread.drain(..start + text.len()).collect();
             }
-            match self.screen.recv_timeout(Duration::from_secs(90)) {
+            match self.screen.recv_timeout(PATIENCE) {
                 Ok(bytes) => self.unread += &String::from_utf8_lossy(&bytes),
                 Err(_) => panic!("the terminal never showed {text:?}, only {:?}", self.unread),
             }

@@ -89,7 +89,8 @@ pub struct Running {
     stdout: NamedTempFile,
     stderr: NamedTempFile,
     command: String,
-    deadline: Instant,
+    started: Instant,
+    limit: Duration,
 }
 
 impl Running {
@@ -99,7 +100,13 @@ impl Running {
         let child = command.stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap()).spawn().unwrap();
         let words = std::iter::once(command.get_program()).chain(command.get_args());
         let command = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
-        Self { child, stdout, stderr, command, deadline: Instant::now() + LIMIT }
+        Self { child, stdout, stderr, command, started: Instant::now(), limit: LIMIT }
+    }
+
+    /// How long it may run before the test gives up on it.
+    pub fn within(mut self, limit: Duration) -> Self {
+        self.limit = limit;
+        self
     }
 
     /// Waits until either stream has `text`. Panics if the program ends without saying it.
@@ -152,9 +159,9 @@ impl Running {
 
     #[track_caller]
     fn pause(&mut self) {
-        if Instant::now() > self.deadline {
+        if self.started.elapsed() > self.limit {
             self.kill();
-            panic!("killed after {} s\n{}", LIMIT.as_secs(), self.snapshot());
+            panic!("killed after {} s\n{}", self.limit.as_secs(), self.snapshot());
         }
         std::thread::sleep(Duration::from_millis(10));
     }

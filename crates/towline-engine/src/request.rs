@@ -35,6 +35,7 @@ impl From<Bundle> for Source {
     }
 }
 
+/// What a plan is to bring about.
 #[derive(Clone)]
 #[non_exhaustive]
 pub enum Intent {

@@ -113,6 +113,7 @@ impl Cluster {
         Some(format!("{}://{host}{}", url.scheme_str()?, url.path().trim_end_matches('/')))
     }
 
+    /// The home of an app that names none.
     pub fn default_namespace(&self) -> &str {
         &self.0.default_namespace
     }

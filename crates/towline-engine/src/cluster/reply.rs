@@ -18,6 +18,7 @@ pub struct RequestError {
     pub cause: Cause,
 }
 
+/// Why a request failed.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Cause {

@@ -12,6 +12,7 @@ use crate::operate::CommandOutcome;
 use crate::plan::{Action, Blocker};
 use crate::record::{RevisionResult, Verb};
 
+/// What a delivery did, and what it did not.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -35,6 +36,7 @@ pub struct Outcome {
     pub rollback: Option<Box<Outcome>>,
 }
 
+/// What can stop a delivery from outside.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -44,6 +46,7 @@ pub enum Halt {
     LockLost,
 }
 
+/// What became of one object.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct ObjectOutcome {
@@ -54,6 +57,7 @@ pub struct ObjectOutcome {
     pub health: Option<Health>,
 }
 
+/// How far a delivery got with one object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -107,6 +111,7 @@ impl Failure {
 }
 
 impl Outcome {
+    /// Also true for a run that wrote everything and did not wait for health.
     pub fn is_success(&self) -> bool {
         matches!(self.result, RevisionResult::Succeeded | RevisionResult::Unverified)
     }

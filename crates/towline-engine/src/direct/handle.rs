@@ -78,10 +78,12 @@ impl<K: Kind> Handle<K> {
         Ok(Self { object: object.into_json(), reference, kind: PhantomData })
     }
 
+    /// Its kind, namespace and name.
     pub fn id(&self) -> &ObjectId {
         &self.reference.object
     }
 
+    /// What to store, or to hand to [`Objects::patch`].
     pub fn reference(&self) -> &Reference {
         &self.reference
     }
@@ -94,6 +96,7 @@ impl<K: Kind> Handle<K> {
         &self.object["spec"]
     }
 
+    /// It is not kept up to date: [`Objects::resolve`] reads the object again.
     pub fn status(&self) -> &Value {
         &self.object["status"]
     }

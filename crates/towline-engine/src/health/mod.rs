@@ -15,6 +15,7 @@ pub(crate) use self::custom::names_generation;
 pub(crate) use self::pod::{Severity, Trouble, trouble};
 use crate::kinds::{self, Meta};
 
+/// How one object is doing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Health {
@@ -26,6 +27,7 @@ pub struct Health {
     pub replicas: Option<Replicas>,
 }
 
+/// Health in one word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -52,6 +54,7 @@ impl State {
     }
 }
 
+/// A workload's pods, counted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Replicas {

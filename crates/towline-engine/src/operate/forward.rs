@@ -174,6 +174,7 @@ fn choose(
 }
 
 impl Forward {
+    /// Where each port listens, in the order asked for.
     pub fn ports(&self) -> impl Iterator<Item = &Forwarded> {
         self.routes.iter().map(|route| &route.forwarded)
     }

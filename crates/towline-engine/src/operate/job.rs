@@ -28,6 +28,7 @@ pub struct JobOutcome {
     pub reason: String,
 }
 
+/// The end of a Job, by its conditions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]

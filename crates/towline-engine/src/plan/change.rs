@@ -21,6 +21,7 @@ pub struct Change {
     pub notes: Vec<Note>,
 }
 
+/// What a plan does to one object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -140,6 +141,7 @@ pub struct Blocker {
     pub diagnostic: Diagnostic,
 }
 
+/// The kinds of [`Blocker`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "obstacle", rename_all = "camelCase")]
 #[non_exhaustive]

@@ -129,6 +129,7 @@ pub struct Summary {
     pub blockers: Vec<Blocker>,
 }
 
+/// Which cluster a session reaches.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct ClusterInfo {
@@ -138,6 +139,7 @@ pub struct ClusterInfo {
     pub id: Option<String>,
 }
 
+/// An input as a plan may show it.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct PlannedInput {

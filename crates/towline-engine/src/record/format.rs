@@ -257,6 +257,7 @@ impl Revision {
     }
 }
 
+/// The kind of run that made a revision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -268,6 +269,7 @@ pub enum Verb {
     Delete,
 }
 
+/// How the run that made a revision ended, if it has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]

@@ -10,6 +10,7 @@ use crate::Error;
 use crate::app::AppId;
 use crate::record::{Hold, Lock, Record, Revision, Standing, Store, list_records, remove_lock};
 
+/// An app's stored revisions.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct History {
@@ -19,6 +20,7 @@ pub struct History {
     pub revisions: Vec<Revision>,
 }
 
+/// One app of [`Session::list`].
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct AppSummary {
@@ -41,6 +43,7 @@ impl AppSummary {
 }
 
 impl Session {
+    /// Reads only the app's record.
     pub async fn history(&self, header: &Header) -> Result<History, Error> {
         let (api, app) = (self.begin(), self.app_id(header)?);
         let read =

@@ -33,6 +33,7 @@ pub struct Session {
 }
 
 impl Session {
+    /// Without a listener, and with the default timeout.
     pub fn new(cluster: Cluster) -> Self {
         Self {
             cluster,

@@ -22,6 +22,7 @@ use crate::plan::{self, Action, Goal, Plan, Write};
 use crate::record::{Hold, Revision, RevisionResult, Standing, Store, Verb, wait_for_other_runs};
 use crate::request::{DeliverOptions, PlanOptions};
 
+/// The current revision, held against the live cluster.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Status {
@@ -38,6 +39,7 @@ pub struct Status {
     pub kept: Vec<ObjectId>,
 }
 
+/// One object of a [`Status`].
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct ObjectStatus {

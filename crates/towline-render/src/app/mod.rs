@@ -125,6 +125,7 @@ impl App {
         self
     }
 
+    /// Which app this is. The engine takes it for all that needs no files.
     pub fn header(&self) -> &Header {
         &self.files.header
     }

@@ -59,6 +59,7 @@ impl Pipeline {
         Self { label: None, body: Body::Members(members.into_iter().collect()) }
     }
 
+    /// Errors from within begin with the label.
     #[must_use]
     pub fn labelled(self, label: &str) -> Self {
         Self { label: Some(label.into()), ..self }

@@ -30,8 +30,8 @@ fn main() -> std::process::ExitCode {
         Trial::test(name, run).with_ignored_flag(stage::kubeconfig().is_none())
     });
     let mut arguments = Arguments::from_args();
-    // They mostly wait for the node.
-    arguments.test_threads.get_or_insert(4);
+    // With more pods starting at once, the container runtime of an emulated node runs into its own timeouts.
+    arguments.test_threads.get_or_insert(2);
     let conclusion = libtest_mimic::run(&arguments, trials.collect());
     stage::clear_away();
     conclusion.exit_code()

@@ -72,8 +72,10 @@ pub struct Forward {
 struct Route {
     listener: TcpListener,
     forwarded: Forwarded,
-    /// A number, or the name of a container's port, whose number may differ after a rollout.
+    /// A number, or the name of a container's port.
     in_pod: Value,
+    /// What the pods called that port at the start. It goes first, since a rollout may change the number.
+    name: Option<String>,
 }
 
 /// A port that a Service or a container declares.
@@ -125,9 +127,9 @@ impl Session {
                 offered.extend(offers(service["spec"]["ports"].items().iter(), "port", "targetPort"));
             }
             let of_pod = pods.first().map(of_containers).unwrap_or_default();
-            Ok((brood, choose(target, ports, offered, of_pod)?))
+            Ok((brood, choose(target, ports, offered, of_pod.clone())?, of_pod))
         };
-        let (brood, chosen) = self.unless_cancelled(find).await?;
+        let (brood, chosen, of_pod) = self.unless_cancelled(find).await?;
         let mut routes = Vec::new();
         for (local, offer) in chosen {
             let failed = |error| Error::system(format!("cannot listen on port {}: {error}", local.unwrap_or_default()));
@@ -137,7 +139,9 @@ impl Session {
             };
             let listener = listener.map_err(failed)?;
             let forwarded = Forwarded { local: listener.local_addr().map_err(failed)?, port: offer.label() };
-            routes.push(Route { listener, forwarded, in_pod: offer.in_pod });
+            let declared = of_pod.iter().find(|port| offer.in_pod == port.number || offer.in_pod == port.in_pod);
+            let name = declared.and_then(|port| port.name.clone());
+            routes.push(Route { listener, forwarded, in_pod: offer.in_pod, name });
         }
         Ok(Forward { api, cancel: self.cancel.clone(), target: target.into(), brood, routes })
     }
@@ -226,9 +230,9 @@ impl Forward {
         let failed = |why: &str| {
             Error::Unavailable(Diagnostic::new(format!("port {} of pod {}: {why}", route.forwarded.port, pod.name())))
         };
-        let named =
-            || of_containers(&pod).into_iter().find(|offer| offer.in_pod == route.in_pod).map(|offer| offer.number);
-        let port = route.in_pod.as_u64().and_then(|number| number.try_into().ok()).or_else(named);
+        let name = route.name.as_deref().or(route.in_pod.as_str());
+        let named = of_containers(&pod).into_iter().find(|offer| name.is_some() && offer.name.as_deref() == name);
+        let port = named.map(|offer| offer.number).or_else(|| route.in_pod.as_u64()?.try_into().ok());
         let port = port.ok_or_else(|| failed("no container has it"))?;
         let mut tunnel = self.api.port_forward((pod.meta("namespace"), pod.name()), port).await?;
         let (stream, refusal) =

@@ -8,6 +8,8 @@ mod delivery;
 mod failure;
 mod folder;
 mod interrupt;
+#[cfg(test)]
+mod reference;
 mod terminal;
 mod ui;
 

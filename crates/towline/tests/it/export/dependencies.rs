@@ -1,7 +1,7 @@
 //! Charts as dependencies.
 
 use super::{all_text, assert_same, export, template};
-use crate::harness::Scene;
+use crate::harness::{Scene, WebServer};
 use crate::sops::Keyed;
 
 fn write_chart(scene: &Scene) {
@@ -54,4 +54,26 @@ transforms: [{match: {name: one-store}, steps: [{merge: {data: {more: x}}}]}]",
     let run = export(&scene, &[]).says("under an alias").says("is release `one`").says("a namespace of its own");
     run.says("transforms do not reach a dependency, so ConfigMap/one-store");
     template(&scene, &[]).succeeds().says("test-one").says("size: 'a'").says("test-two").says("size: 'b'");
+}
+
+#[test]
+fn a_chart_from_a_repository_is_declared_at_its_pinned_version_and_copied() {
+    let scene = Scene::without_namespace("export-remote");
+    write_chart(&scene);
+    scene.helm(&["package", "store", "-d", "site"]).succeeds();
+    scene.helm(&["repo", "index", "site"]).succeeds();
+    let site = scene.dir().join("site");
+    let server = WebServer::start(move |path, _| std::fs::read(site.join(&path[1..])).ok());
+    let url = format!("http://{}", server.address);
+    scene.write(
+        "towline.yaml",
+        &format!("{{app: test, charts: {{test: {{chart: store, repo: '{url}', version: ^1}}}}}}"),
+    );
+    export(&scene, &[]);
+    let chart = towline_render::yaml::parse(&all_text(&scene.dir().join("chart/Chart.yaml")), "Chart.yaml").unwrap();
+    assert_eq!(chart[0]["dependencies"], serde_json::json!([{"name": "store", "repository": url, "version": "1.2.3"}]));
+    assert_same(&scene, &[], &[]);
+    scene.helm(&["dependency", "update", "chart"]).succeeds();
+    drop(server);
+    assert_same(&scene, &[], &[]);
 }

@@ -1,35 +1,30 @@
 //! The stages of making a plan, in order.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use futures::future::try_join_all;
-use futures::{StreamExt as _, TryStreamExt as _};
-use serde_json::{Value, json};
-use towline_render::{Bundle, Diagnostic, ObjectId, Policy, Role};
+use towline_render::{Bundle, Diagnostic, Policy};
 
 use super::autoscale::Autoscalers;
 use super::change::Action;
 use super::commands::{self, CommandPlanner};
+use super::declared::{decide_all, mark_pods};
 use super::hooks::{Cast, HookPlanner};
+use super::live::{self, Home};
 use super::order::{self, Vertex};
-use super::prune::{self, Fate, Found, Leftover, Staying};
+use super::prune::{self, Fate, Staying};
 use super::scope::{self, Scope};
-use super::secrets;
 use super::{
-    ClusterInfo, Decision, Desired, Names, Node, Plan, PlannedInput, Planner, Removal, Round, Summary, Terms, Wanted,
-    Write, mark, preflight, read_live, settle, view,
+    ClusterInfo, Desired, Names, Node, Plan, PlannedInput, Removal, Summary, Terms, Write, ledger, preflight,
+    replica_claims, secrets, settle, view,
 };
 use crate::Error;
-use crate::app::{AppId, CREATED_FOR};
-use crate::cluster::{Api, Collection, Commit, Discovery, Listed, Lookup};
+use crate::app::AppId;
+use crate::cluster::{Api, Collection, Discovery, Listed};
 use crate::digest::Key;
-use crate::kinds::{self, Meta};
-use crate::record::{Counts, Declaration, Item, Record, Standing, Store, Stored, Verb};
+use crate::kinds;
+use crate::record::{Counts, Item, Record, Store, Stored, Verb};
 use crate::request::PlanOptions;
-
-/// How many objects are decided at once. Each holds several parsed copies of its object meanwhile.
-const AT_ONCE: usize = 64;
 
 /// What is read before anything is rendered.
 pub(crate) struct Ground {
@@ -49,28 +44,6 @@ pub(crate) struct Goal {
     pub takes_home: bool,
     /// For the digests of a saved plan.
     pub salt: Key,
-}
-
-/// The cluster's side of a plan.
-struct Live {
-    objects: HashMap<ObjectId, Listed>,
-    autoscalers: Autoscalers,
-    home: Home,
-}
-
-#[derive(Clone, PartialEq)]
-pub(crate) enum Home {
-    Present,
-    /// To be created as this, before the record can be.
-    Missing(Value),
-    /// Being deleted.
-    Leaving(Value),
-}
-
-impl Live {
-    fn of(&self, desired: &Desired) -> Option<Value> {
-        self.objects.get(&desired.id).map(|object| object.parse(&desired.collection.resource))
-    }
 }
 
 pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanOptions) -> Result<Plan, Error> {
@@ -139,7 +112,7 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
         retiring.push(Item::new(home_id.clone(), "v1".into(), Policy::default()));
     }
 
-    let live = read(api, &app, &discovery, (&desired, &retiring), stored.is_some()).await?;
+    let live = live::read(api, &app, &discovery, (&desired, &retiring), stored.is_some()).await?;
     let is_absent = |desired: &&Desired| live.objects.get(&desired.id).is_none_or(Listed::is_terminating);
     let mut arriving: BTreeSet<_> = desired.iter().filter(is_absent).map(|desired| desired.id.clone()).collect();
     arriving.extend((live.home != Home::Present).then(|| home_id.clone()));
@@ -154,9 +127,9 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
         arriving,
     };
 
-    let mut leftovers = retiring.into_iter().map(|item| leftover(item, &discovery, &live)).collect();
+    let mut leftovers = retiring.into_iter().map(|item| live::leftover(item, &discovery, &live)).collect();
     if takes_home {
-        super::replica_claims::add_to(&mut leftovers, api, &terms.app).await?;
+        replica_claims::add_to(&mut leftovers, api, &terms.app).await?;
     }
     let untouched = base.inventory.iter().filter(|item| !scope.retires(&item.id) && !scope.writes(&item.id));
     let staying = Staying {
@@ -210,47 +183,15 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
         .chain(hooks.blockers.drain(..))
         .collect();
     blockers.extend(preflight::required_objects(api, &discovery, &terms.app, scope.required(&bundle)).await?);
-    let declared_home = writes.iter().find(|write| write.desired.id == home_id);
+    let declared_home = writes.iter().map(|write| &*write.desired).find(|desired| desired.id == home_id);
     let creates_home = live.home != Home::Present && declared_home.is_none();
-    let home = match (live.home.clone(), declared_home) {
-        (Home::Missing(_), Some(write)) => Home::Missing((*write.desired.payload).clone()),
-        (Home::Missing(namespace), None) if !options.read_only => {
-            api.create(&Collection::namespaces(), &namespace, &terms.settings.field_manager, Commit::DryRun)
-                .await
-                .map(drop)
-                .or_else(|error| if error.is_conflict() { Ok(()) } else { Err(error) })?;
-            Home::Missing(namespace)
-        }
-        (home, _) => home,
-    };
+    let home = live.home.clone().check(api, &terms, declared_home).await?;
 
     let mut inventory: Vec<_> = untouched.cloned().chain(writes.iter().map(|write| write.pending_item())).collect();
     inventory.extend(pruning.nodes.iter().filter_map(|node| node.work.pending_item()));
     inventory.append(&mut hooks.items);
     inventory.sort_by(|one, other| one.id.cmp(&other.id));
-    let declaration = Declaration {
-        environment: bundle.header.environment.clone(),
-        settings: bundle.settings.clone(),
-        stacks: bundle.stacks.clone(),
-    };
-    let is_partial_rollback = verb == Verb::Rollback && !options.targets.is_empty();
-    let mut remembered: BTreeMap<_, _> = bundle
-        .inputs
-        .iter()
-        .filter(|(_, input)| input.remember)
-        .map(|(name, input)| (name.clone(), input.value.clone()))
-        .collect();
-    if is_partial_rollback && remembered != base.remembered {
-        warnings.push(
-            Diagnostic::new("remembered inputs are not rolled back with single targets")
-                .hint("give the earlier values to the next apply, or it will bring the newer ones back"),
-        );
-    }
-    let keeps_declaration = is_partial_rollback || verb == Verb::Delete;
-    if keeps_declaration {
-        remembered.clone_from(&base.remembered);
-    }
-    let declaration = if keeps_declaration { base.declaration.clone() } else { declaration };
+    let (declaration, remembered) = ledger::declare(&terms, &bundle, &base, &mut warnings);
     let sensitive = secrets::exposed(
         &bundle,
         &base,
@@ -315,105 +256,6 @@ fn vertex(desired: &Desired) -> Vertex<'_> {
     Vertex { id, object: desired.creation(), origin: origin.name.as_deref(), needs, place: origin.place.as_ref() }
 }
 
-/// Everything at once, so that it takes one round trip.
-async fn read(
-    api: &Api,
-    app: &AppId,
-    discovery: &Discovery,
-    (desired, retiring): (&[Desired], &[Item]),
-    is_installed: bool,
-) -> Result<Live, Error> {
-    let mut wanted = Wanted::new();
-    let declared = desired.iter().map(|desired| (&desired.id, desired.collection.resource.api_version()));
-    for (id, api_version) in declared.chain(retiring.iter().map(|item| (&item.id, item.api_version.clone()))) {
-        // A kind that is not served yet has no objects.
-        if let Some(resource) = discovery.any_version(&api_version, &id.kind) {
-            wanted.entry(resource.within(id.namespace.as_deref())).or_default().insert(id.name.clone());
-        }
-    }
-    let home = async {
-        let namespace = match is_installed {
-            true => return Ok(Home::Present),
-            false => api.get(&Collection::namespaces(), &app.namespace).await,
-        };
-        let metadata = json!({"name": app.namespace, "annotations": {CREATED_FOR: app.name}});
-        match namespace {
-            Ok(None) => Ok(Home::Missing(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}))),
-            Ok(Some(namespace)) if namespace.is_terminating() => Ok(Home::Leaving(namespace)),
-            // An account that is confined to a namespace has been given one that exists.
-            Err(error) if !error.is_forbidden() => Err(error),
-            _ => Ok(Home::Present),
-        }
-    };
-    let (objects, autoscalers, home) =
-        futures::try_join!(read_live(api, app, &wanted, is_installed), Autoscalers::read(api, desired), home)?;
-    Ok(Live { objects, autoscalers, home })
-}
-
-fn leftover(item: Item, discovery: &Discovery, live: &Live) -> Leftover {
-    let found = match (discovery.find(&item.api_version, &item.id.kind), live.objects.get(&item.id)) {
-        (Lookup::Served(resource) | Lookup::OtherVersion(resource), Some(object)) => {
-            Found::Live(resource.within(item.id.namespace.as_deref()), object.parse(&resource))
-        }
-        (Lookup::Broken, _) => Found::Unknown,
-        _ => Found::Absent,
-    };
-    Leftover { item, found }
-}
-
-fn mark_pods(desired: &mut [Desired], live: &Live, key: &Key) {
-    for (index, reads) in mark::reads(desired, key).into_iter().enumerate() {
-        let Some(reads) = reads else { continue };
-        let is_new_to_us = desired[index].item.as_ref().is_none_or(|item| item.policy.role != Role::Own);
-        let config_changes = || {
-            desired.iter().any(|config| {
-                reads.sources.contains(&config.id) && mark::content_differs(config, live.of(config).as_ref())
-            })
-        };
-        match is_new_to_us.then(|| live.of(&desired[index])).flatten().filter(|_| !config_changes()) {
-            Some(running) => reads.spare(&mut desired[index], &running, key),
-            None => reads.mark(&mut desired[index], key),
-        }
-    }
-}
-
-/// CRDs go first: whether one changes decides whether the server can judge its resources.
-async fn decide_all(
-    api: &Api,
-    terms: &Terms,
-    desired: &[Desired],
-    live: &Live,
-    discovery: &Discovery,
-) -> Result<Vec<Decision>, Error> {
-    let decide = async |index: usize, round| {
-        let desired = &desired[index];
-        Planner { api, terms, desired, round }.decide(live.of(desired)).await.map(|decision| (index, decision))
-    };
-    let (definitions, others): (Vec<_>, Vec<_>) =
-        (0..desired.len()).partition(|index| desired[*index].id.group_kind() == kinds::CRD);
-    let mut decisions = Vec::new();
-    for some in definitions.chunks(AT_ONCE / 8) {
-        decisions.extend(try_join_all(some.iter().map(|index| decide(*index, Round::First))).await?);
-    }
-    let changing = decisions.iter().filter(|(_, decision)| decision.change.action.is_change());
-    let changing: BTreeSet<_> = changing.map(|(index, _)| kinds::defined_kind(&desired[*index].payload)).collect();
-    let round = |desired: &Desired| {
-        let is_served =
-            matches!(discovery.find(&desired.collection.resource.api_version(), &desired.id.kind), Lookup::Served(_));
-        if is_served && !changing.contains(&desired.id.group_kind()) {
-            Round::First
-        } else {
-            Round::BeforeItsDefinition
-        }
-    };
-    let rounds: Vec<_> = others.into_iter().map(|index| (index, round(&desired[index]))).collect();
-    let others =
-        futures::stream::iter(rounds).map(|(index, round)| Box::pin(decide(index, round))).buffer_unordered(AT_ONCE);
-    decisions.extend(others.try_collect::<Vec<_>>().await?);
-    decisions.sort_by_key(|(index, _)| *index);
-    Ok(decisions.into_iter().map(|(_, decision)| decision).collect())
-}
-
 /// Left alive, an autoscaler would take the replica count away again as soon as we have taken it back.
 fn autoscalers_to_delete_first(desired: &Desired, removals: &[Node<Removal>], autoscalers: &Autoscalers) -> Vec<usize> {
     let scales_it = |removal: &Removal| {
@@ -446,27 +288,4 @@ fn count(plan: &Plan) -> Counts {
         } += 1;
     }
     counts
-}
-
-impl Write {
-    fn pending_item(&self) -> Item {
-        let mut item = self.desired.pending_item();
-        item.carried.clone_from(&self.decision.carried);
-        if matches!(self.decision.change.action, Action::Create | Action::Replace) {
-            // A Job that starts anew has not succeeded until it says so.
-            item.succeeded = None;
-        }
-        item
-    }
-}
-
-impl Removal {
-    fn pending_item(&self) -> Option<Item> {
-        let standing = match self.fate {
-            Fate::Delete { .. } | Fate::Release { .. } => Standing::Retired,
-            Fate::Stay(standing) => standing,
-            Fate::Forget => return None,
-        };
-        Some(Item { standing, ..self.item.clone() })
-    }
 }

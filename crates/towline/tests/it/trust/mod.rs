@@ -3,4 +3,5 @@
 mod manual;
 mod odd_replies;
 mod secrets;
+mod stored;
 mod terminal;

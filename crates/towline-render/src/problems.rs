@@ -31,7 +31,7 @@ impl Problems {
 /// A mistake in a template is found once per use, and reported once.
 fn in_file_order(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
     diagnostics.sort_by(|a, b| (&a.place, &a.message).cmp(&(&b.place, &b.message)));
-    diagnostics.dedup();
+    diagnostics.dedup_by(|a, b| (&a.place, &a.message, &a.details) == (&b.place, &b.message, &b.details));
     diagnostics
 }
 

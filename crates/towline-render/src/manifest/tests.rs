@@ -71,7 +71,7 @@ fn what_needs_another_program_is_refused() {
     }
     {
         let (name, text) = ("s.yaml", "{kind: Secret, sops: {mac: x}}");
-        assert_mentions(Project::new(&[(name, text)]).render().unwrap_err(), &["not supported"]);
+        assert_mentions(Project::new(&[(name, text)]).render().unwrap_err(), &["no key at hand opens it"]);
     }
 }
 

@@ -4,7 +4,8 @@ use std::env;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::age::Identity;
+use age::x25519::Identity;
+
 use super::tree::DataKey;
 use crate::Diagnostic;
 use crate::yaml::{Mark, Node, Source};
@@ -44,7 +45,7 @@ impl Keys {
     fn add(&mut self, place: &str, text: &str) {
         let words = text.lines().filter(|line| !line.trim_start().starts_with('#')).flat_map(str::split_whitespace);
         let known = self.identities.len();
-        self.identities.extend(words.filter_map(Identity::parse));
+        self.identities.extend(words.filter_map(|word| word.parse::<Identity>().ok()));
         self.has_others |=
             ["AGE-PLUGIN-", "AGE ENCRYPTED FILE", "age-encryption.org/"].iter().any(|sign| text.contains(sign));
         let found = if self.identities.len() == known { "no valid age key" } else { "other keys" };
@@ -54,8 +55,9 @@ impl Keys {
     /// The key of the file's values. `None` leaves the file to the program.
     pub fn open(self, source: &Arc<Source>, metadata: &Node) -> Result<Option<DataKey>, Diagnostic> {
         let messages = age_field(metadata, "enc");
-        let opened =
-            messages.iter().find_map(|message| self.identities.iter().find_map(|identity| identity.open(message)));
+        let opened = messages.iter().find_map(|message| {
+            self.identities.iter().find_map(|identity| age::decrypt(identity, message.trim().as_bytes()).ok())
+        });
         if let Some(key) = opened.and_then(|key| DataKey::new(&key)) {
             return Ok(Some(key));
         }

@@ -2,7 +2,6 @@
 //!
 //! An age key opens them here. Every other kind of key is left to the `sops` program.
 
-mod age;
 mod keys;
 mod program;
 mod tree;

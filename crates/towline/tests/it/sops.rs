@@ -8,18 +8,17 @@ use std::fs;
 use std::ops::Deref;
 use std::process::Command;
 
+use age::secrecy::ExposeSecret as _;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use bech32::{Bech32, Hrp};
 use serde_json::Value;
 
 use crate::harness::{Run, Scene};
 
 /// A secret key and its recipient.
+#[allow(deprecated, reason = "these are the keys that SOPS files have")]
 fn age_key() -> (String, String) {
-    let secret: [u8; 32] = std::array::from_fn(|_| fastrand::u8(..));
-    let public = x25519_dalek::x25519(secret, x25519_dalek::X25519_BASEPOINT_BYTES);
-    let encode = |prefix, bytes: &[u8]| bech32::encode::<Bech32>(Hrp::parse(prefix).unwrap(), bytes).unwrap();
-    (encode("age-secret-key-", &secret).to_uppercase(), encode("age", &public))
+    let key = age::x25519::Identity::generate();
+    (key.to_string().expose_secret().into(), key.to_public().to_string())
 }
 
 /// A scene whose programs find an age key where SOPS looks by default.

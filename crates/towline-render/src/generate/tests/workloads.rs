@@ -316,5 +316,5 @@ fn data_comes_from_values_files_folders_and_env_files() {
     assert_fields(&bundle, "Secret/s", &[("data", "{k: MS4xMA==}")]);
     let encrypted =
         Project::new(&[("towline.yaml", "secrets: {s: {from: s.yaml}}"), ("s.yaml", "k: ENC\nsops: {mac: x}")]);
-    assert_mentions(encrypted.render().unwrap_err(), &["SOPS, which is not supported"]);
+    assert_mentions(encrypted.render().unwrap_err(), &["no key at hand opens it"]);
 }

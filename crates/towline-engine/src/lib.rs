@@ -86,6 +86,8 @@ pub use plan::{
     without_secrets,
 };
 pub use plan::{Dependency, Graph, Wait};
+#[cfg(fuzzing)]
+pub use record::fuzz_record;
 pub use record::{Counts, Hold, Revision, RevisionResult, Verb};
 pub use request::{Consent, DeliverOptions, Intent, PlanOptions, Source};
 pub use session::{AppSummary, History, ObjectStatus, Session, Status};

@@ -7,6 +7,8 @@ mod store;
 pub(crate) use self::format::{CommandItem, Cue, Declaration, Item, Record, Standing, Unmarked};
 pub use self::format::{Counts, Hold, Revision, RevisionResult, Verb};
 pub(crate) use self::lock::{Lock, remove_lock, wait_for_other_runs};
+#[cfg(fuzzing)]
+pub use self::store::fuzz_record;
 pub(crate) use self::store::{Store, Stored, list_records, record_holders};
 
 /// The label of every Secret and Lease that belongs to a record. Its value is the app's name.

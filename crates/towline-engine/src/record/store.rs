@@ -241,6 +241,21 @@ fn compress(json: &[u8]) -> Result<Vec<u8>, Error> {
     encoder.write_all(json).and_then(|()| encoder.finish()).map_err(|error| Error::system(error.to_string()))
 }
 
+/// Reads this as a record, packed and not, and as a revision, and does with them what needs no cluster.
+#[cfg(fuzzing)]
+pub fn fuzz_record(json: &[u8]) {
+    let Ok(packed) = compress(json) else { return };
+    for mut record in [json, &packed].into_iter().flat_map(unpack::<Record>) {
+        let before = record.clone();
+        record.trim();
+        let _ = (record.expires(), record.says_more_than(&before));
+    }
+    if let Ok(bundle) = unpack::<Bundle>(&packed) {
+        let _ = crate::select(&bundle, &Vec::from_iter(bundle.stacks.keys().cloned()));
+        crate::without_secrets(&bundle, bundle.entries.iter().map(|entry| &entry.object));
+    }
+}
+
 /// gzip's checksum catches a damaged or missing part.
 fn unpack<T: DeserializeOwned>(packed: &[u8]) -> Result<T, String> {
     let mut json = Vec::new();

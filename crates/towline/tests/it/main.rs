@@ -8,6 +8,7 @@ mod manifests;
 
 mod charts;
 mod ci;
+mod containers;
 mod deliver;
 mod description;
 mod examples;

@@ -95,7 +95,7 @@ pub struct Running {
 
 impl Running {
     #[track_caller]
-    pub(super) fn start(command: &mut Command, scratch: &std::path::Path) -> Self {
+    pub fn start(command: &mut Command, scratch: &std::path::Path) -> Self {
         let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new_in(scratch).unwrap());
         let child = command.stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap()).spawn().unwrap();
         let words = std::iter::once(command.get_program()).chain(command.get_args());

@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize};
 
-use crate::stage::{PATIENCE, wait_until};
+use super::stage::{PATIENCE, wait_until};
 
 pub struct Terminal {
     child: Child,

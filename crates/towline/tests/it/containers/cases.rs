@@ -1,33 +1,16 @@
-//! The tests. Starting a pod is what takes time, so those that change nothing share two.
+//! Starting a pod is what takes time, so the checks that change nothing share two.
 
 use std::io::{Read as _, Write as _};
 use std::net::TcpStream;
-use std::sync::LazyLock;
 
 use serde_json::json;
 
-use crate::stage::{PATIENCE, Stage, wait_until};
-use crate::terminal::Terminal;
+use super::stage::{PATIENCE, Stage, wait_until};
+use super::terminal::Terminal;
 
-macro_rules! named {
-    ($($case:ident),* $(,)?) => { &[$((stringify!($case), $case)),*] };
-}
-
-/// The slowest first.
-pub const ALL: &[(&str, fn())] = named![
-    a_rollout_drains_while_forward_and_logs_go_on,
-    a_crash_is_reported_with_its_exit_code_and_log,
-    run_streams_a_jobs_log_and_ends_as_the_job_does,
-    commands_and_tasks_run_in_a_pod,
-    logs_interleave_all_pods_and_containers,
-    files_are_mounted_read_only_with_their_mode,
-    exec_keeps_arguments_streams_and_exit_code,
-    exec_passes_much_data_both_ways_at_once,
-    shell_prefers_bash_and_falls_back_to_sh,
-    shell_on_a_terminal_asks_for_the_pod_and_follows_its_size,
-];
-
-static SHARED: LazyLock<Stage> = LazyLock::new(|| {
+#[test]
+#[cfg_attr(not(real_node), ignore = "needs TOWLINE_TEST_KUBECONFIG")]
+fn logs_files_exec_and_shell_work_on_running_pods() {
     let stage = Stage::new("shared");
     stage.write("bash", "#!/bin/sh\necho this is bash\n");
     stage.write("greeting.txt", "hello, ${world}\n");
@@ -49,13 +32,18 @@ workloads:
         files: {/bin/bash: {from: bash, mode: 0755}}
 "#;
     stage.apply(description).succeeds();
-    stage
-});
+    logs_interleave_all_pods_and_containers(&stage);
+    files_are_mounted_read_only_with_their_mode(&stage);
+    exec_keeps_arguments_streams_and_exit_code(&stage);
+    exec_passes_much_data_both_ways_at_once(&stage);
+    shell_prefers_bash_and_falls_back_to_sh(&stage);
+    shell_on_a_terminal_asks_for_the_pod_and_follows_its_size(&stage);
+}
 
-fn logs_interleave_all_pods_and_containers() {
-    let logs = |flags: &[&str]| SHARED.towline(&[&["logs", "pair"], flags].concat()).succeeds().stdout;
+fn logs_interleave_all_pods_and_containers(stage: &Stage) {
+    let logs = |flags: &[&str]| stage.towline(&[&["logs", "pair"], flags].concat()).succeeds().stdout;
     wait_until("all is said", || logs(&[]).matches("three").count() == 2);
-    let (all, pods) = (logs(&[]), SHARED.pods("pair"));
+    let (all, pods) = (logs(&[]), stage.pods("pair"));
     assert_eq!((all.lines().count(), pods.len()), (6, 2));
     for pod in pods {
         let lines: Vec<_> = all.lines().filter_map(|line| line.strip_prefix(&pod)).collect();
@@ -65,28 +53,28 @@ fn logs_interleave_all_pods_and_containers() {
     assert_eq!(logs(&["-c", "side", "--since", "1h"]).lines().count(), 2);
 }
 
-fn files_are_mounted_read_only_with_their_mode() {
+fn files_are_mounted_read_only_with_their_mode(stage: &Stage) {
     let script = "cd /etc/pair; cat greeting.txt key; echo; stat -c %a greeting.txt key; echo more >> key";
-    let run = SHARED.towline(&["exec", "pair", "--", "sh", "-c", script]).exits(1).says("Read-only file system");
+    let run = stage.towline(&["exec", "pair", "--", "sh", "-c", script]).exits(1).says("Read-only file system");
     assert_eq!(run.stdout, "hello, ${world}\nhunter2\n644\n400\n");
 }
 
-fn exec_keeps_arguments_streams_and_exit_code() {
+fn exec_keeps_arguments_streams_and_exit_code(stage: &Stage) {
     let script = r#"printf '<%s>' "$@"; cat >&2; test -t 0 || exit 7"#;
     let arguments = ["exec", "pair", "--", "sh", "-c", script, "sh", "a  b", "$HOME", "", "é&x=1", "--app"];
-    let run = SHARED.towline_with_stdin(&arguments, "input").exits(7);
+    let run = stage.towline_with_stdin(&arguments, "input").exits(7);
     assert_eq!((&*run.stdout, &*run.stderr), ("<a  b><$HOME><><é&x=1><--app>", "input"));
 
-    for pod in SHARED.pods("pair") {
-        assert_eq!(SHARED.towline(&["exec", "pair", "--pod", &pod, "--", "hostname"]).succeeds().stdout.trim(), pod);
+    for pod in stage.pods("pair") {
+        assert_eq!(stage.towline(&["exec", "pair", "--pod", &pod, "--", "hostname"]).succeeds().stdout.trim(), pod);
     }
-    SHARED.towline(&["exec", "pair", "--", "no-such-program"]).exits(1).says("no-such-program");
+    stage.towline(&["exec", "pair", "--", "no-such-program"]).exits(1).says("no-such-program");
 }
 
-fn exec_passes_much_data_both_ways_at_once() {
+fn exec_passes_much_data_both_ways_at_once(stage: &Stage) {
     let input: String = (0..200_000).map(|number| format!("{number}\n")).collect();
     let (reader, mut writer) = std::io::pipe().unwrap();
-    let mut cat = SHARED.start(SHARED.command(&["exec", "pair", "--", "cat"]).stdin(reader));
+    let mut cat = stage.start(stage.command(&["exec", "pair", "--", "cat"]).stdin(reader));
     writer.write_all(input.as_bytes()).unwrap();
     // The input ends only afterwards, since containerd drops what it has not sent soon after a program's end.
     cat.wait_for_output("\n199999\n");
@@ -94,13 +82,13 @@ fn exec_passes_much_data_both_ways_at_once() {
     assert!(cat.finish().succeeds().stdout == input);
 }
 
-fn shell_prefers_bash_and_falls_back_to_sh() {
-    assert_eq!(SHARED.towline(&["shell", "pair", "-c", "side"]).succeeds().stdout, "this is bash\n");
-    assert_eq!(SHARED.towline_with_stdin(&["shell", "pair"], "echo $0; exit 127").exits(127).stdout, "sh\n");
+fn shell_prefers_bash_and_falls_back_to_sh(stage: &Stage) {
+    assert_eq!(stage.towline(&["shell", "pair", "-c", "side"]).succeeds().stdout, "this is bash\n");
+    assert_eq!(stage.towline_with_stdin(&["shell", "pair"], "echo $0; exit 127").exits(127).stdout, "sh\n");
 }
 
-fn shell_on_a_terminal_asks_for_the_pod_and_follows_its_size() {
-    let open = || Terminal::start(SHARED.command(&["shell", "pair"]), (100, 30));
+fn shell_on_a_terminal_asks_for_the_pod_and_follows_its_size(stage: &Stage) {
+    let open = || Terminal::start(stage.command(&["shell", "pair"]), (100, 30));
     let mut declined = open();
     declined.read_until("Which pod?");
     declined.press("\x04");
@@ -129,6 +117,8 @@ fn shell_on_a_terminal_asks_for_the_pod_and_follows_its_size() {
     assert_eq!((terminal.exit_code(), terminal.is_raw()), (Some(9), false));
 }
 
+#[test]
+#[cfg_attr(not(real_node), ignore = "needs TOWLINE_TEST_KUBECONFIG")]
 fn a_rollout_drains_while_forward_and_logs_go_on() {
     let stage = Stage::new("rollout");
     let version = |version: u32| {
@@ -173,6 +163,8 @@ workloads:
     forward.finish().succeeds();
 }
 
+#[test]
+#[cfg_attr(not(real_node), ignore = "needs TOWLINE_TEST_KUBECONFIG")]
 fn a_crash_is_reported_with_its_exit_code_and_log() {
     let stage = Stage::new("crash");
     let description = r#"
@@ -193,6 +185,8 @@ workloads:
     stage.towline(&["delete", "-y", "--no-wait"]).succeeds();
 }
 
+#[test]
+#[cfg_attr(not(real_node), ignore = "needs TOWLINE_TEST_KUBECONFIG")]
 fn run_streams_a_jobs_log_and_ends_as_the_job_does() {
     let stage = Stage::new("jobs");
     let description = r#"
@@ -212,6 +206,8 @@ workloads:
     assert_eq!(run.stdout.lines().filter_map(|line| line.split("│ ").nth(1)).collect::<Vec<_>>(), ["begun", "done"]);
 }
 
+#[test]
+#[cfg_attr(not(real_node), ignore = "needs TOWLINE_TEST_KUBECONFIG")]
 fn commands_and_tasks_run_in_a_pod() {
     let stage = Stage::new("commands");
     let base = r#"

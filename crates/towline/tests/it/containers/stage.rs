@@ -1,8 +1,8 @@
-//! An app on the real cluster, with a folder of its own.
+//! An app on the real cluster, with a namespace and a folder of its own.
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::{Namespace, Pod, ServiceAccount};
@@ -12,28 +12,43 @@ use serde_json::json;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
-use crate::run::{Run, Running};
+use crate::harness::{Run, Running};
 
 /// An emulated node on a busy machine takes minutes to start a pod.
 pub const PATIENCE: Duration = Duration::from_secs(400);
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
-static HOME: OnceLock<Home> = OnceLock::new();
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
 
-struct Home {
+fn kubeconfig() -> PathBuf {
+    std::path::absolute(std::env::var_os("TOWLINE_TEST_KUBECONFIG").expect("TOWLINE_TEST_KUBECONFIG is not set"))
+        .unwrap()
+}
+
+pub struct Stage {
+    app: &'static str,
     client: Client,
     namespace: String,
-    folder: PathBuf,
+    folder: TempDir,
 }
 
-pub fn kubeconfig() -> Option<PathBuf> {
-    let path = std::env::var_os("TOWLINE_TEST_KUBECONFIG").filter(|path| !path.is_empty())?;
-    Some(std::path::absolute(path).unwrap())
+impl Drop for Stage {
+    fn drop(&mut self) {
+        let _ =
+            RUNTIME.block_on(Api::<Namespace>::all(self.client.clone()).delete(&self.namespace, &Default::default()));
+    }
 }
 
-fn home() -> &'static Home {
-    HOME.get_or_init(|| {
-        let file = Kubeconfig::read_from(kubeconfig().expect("TOWLINE_TEST_KUBECONFIG is not set")).unwrap();
+impl Stage {
+    pub fn new(app: &'static str) -> Self {
+        let file = Kubeconfig::read_from(kubeconfig()).unwrap();
         let namespace = format!("towline-test-{:08x}", fastrand::u32(..));
         let client = RUNTIME.block_on(async {
             let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.unwrap();
@@ -44,50 +59,20 @@ fn home() -> &'static Home {
         });
         let accounts = Api::<ServiceAccount>::namespaced(client.clone(), &namespace);
         wait_until("the namespace admits pods", || RUNTIME.block_on(accounts.get("default")).is_ok());
-        Home { client, namespace, folder: TempDir::new().unwrap().keep() }
-    })
-}
-
-pub fn clear_away() {
-    if let Some(Home { client, namespace, folder }) = HOME.get() {
-        RUNTIME.block_on(Api::<Namespace>::all(client.clone()).delete(namespace, &Default::default())).unwrap();
-        std::fs::remove_dir_all(folder).unwrap();
-    }
-}
-
-#[track_caller]
-pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !holds() {
-        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(100));
-    }
-}
-
-/// Its objects need names that no other stage uses.
-pub struct Stage {
-    app: &'static str,
-    folder: PathBuf,
-}
-
-impl Stage {
-    pub fn new(app: &'static str) -> Self {
-        let folder = home().folder.join(app);
-        std::fs::create_dir_all(&folder).unwrap();
-        Self { app, folder }
+        Self { app, client, namespace, folder: TempDir::new().unwrap() }
     }
 
     /// `$IMAGE` stands for BusyBox.
     #[track_caller]
     pub fn apply(&self, description: &str) -> Run {
         let image = std::env::var("TOWLINE_TEST_IMAGE").unwrap_or_else(|_| "busybox:1.37".into());
-        let (app, namespace, description) = (self.app, &home().namespace, description.replace("$IMAGE", &image));
+        let (app, namespace, description) = (self.app, &self.namespace, description.replace("$IMAGE", &image));
         self.write("towline.yaml", format!("app: {app}\nnamespace: {namespace}\n{description}"));
         self.towline(&["apply", "-y"])
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
-        let path = self.folder.join(name);
+        let path = self.folder.path().join(name);
         std::fs::write(&path, content).unwrap();
         path
     }
@@ -96,13 +81,13 @@ impl Stage {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_towline"));
         command.args(arguments).current_dir(&self.folder).stdin(Stdio::null());
-        command.env("KUBECONFIG", kubeconfig().unwrap()).env("NO_COLOR", "1");
+        command.env("KUBECONFIG", kubeconfig()).env("NO_COLOR", "1");
         command
     }
 
     #[track_caller]
     pub fn start(&self, command: &mut Command) -> Running {
-        Running::start(command, &self.folder).within(PATIENCE)
+        Running::start(command, self.folder.path()).within(PATIENCE)
     }
 
     #[track_caller]
@@ -118,7 +103,7 @@ impl Stage {
 
     /// The names of a workload's pods, terminating ones too.
     pub fn pods(&self, workload: &str) -> Vec<String> {
-        let pods = Api::<Pod>::namespaced(home().client.clone(), &home().namespace);
+        let pods = Api::<Pod>::namespaced(self.client.clone(), &self.namespace);
         let selector = kube::api::ListParams::default().labels(&format!("app.kubernetes.io/name={workload}"));
         RUNTIME.block_on(pods.list(&selector)).unwrap().into_iter().filter_map(|pod| pod.metadata.name).collect()
     }

@@ -1,6 +1,7 @@
-//! Keeps `docs/commands.md` in step with the flags.
+//! Keeps the manual in step with the flags, and with itself.
 
 use std::fmt::Write as _;
+use std::path::{Path, PathBuf};
 
 use clap::{Arg, Command, CommandFactory as _};
 
@@ -68,4 +69,50 @@ fn the_command_reference_is_fresh() {
         std::fs::read_to_string(PAGE).unwrap().replace("\r\n", "\n") == page(),
         "docs/commands.md is stale: run `TOWLINE_BLESS=1 cargo test --workspace --bin towline reference`"
     );
+}
+
+fn pages() -> Vec<(PathBuf, String)> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let listed = ["docs", "docs/description"].iter().flat_map(|folder| root.join(folder).read_dir().unwrap());
+    let paths = listed.map(|entry| entry.unwrap().path()).chain([root.join("README.md")]);
+    let pages = paths.filter(|path| path.extension().is_some_and(|ending| ending == "md"));
+    pages.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
+}
+
+#[test]
+fn every_command_line_in_the_manual_parses() {
+    let mut checked = 0;
+    for (path, text) in pages() {
+        for line in text.split("```").skip(1).step_by(2).flat_map(str::lines) {
+            let line = line.trim().trim_start_matches("$ ").trim_start_matches("- ").trim_start_matches("run: ");
+            // Synopses, and lines that take a shell to read.
+            if !line.starts_with("towline ") || line.contains(['[', '"', '\'', '$', '\\']) {
+                continue;
+            }
+            let words = line.split_whitespace().take_while(|word| !["#", ">", "<", "|"].contains(word));
+            if let Err(error) = Cli::command().try_get_matches_from(words) {
+                assert!(!error.use_stderr(), "{}: {line}\n{error}", path.display());
+            }
+            checked += 1;
+        }
+    }
+    assert!(checked > 30, "{checked}");
+}
+
+#[test]
+fn every_link_in_the_manual_leads_somewhere() {
+    let anchor = |heading: &str| {
+        let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        words.replace(|c: char| !c.is_alphanumeric() && c != '-', "")
+    };
+    for (path, text) in pages() {
+        let links = text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
+        for link in links.filter(|link| !link.starts_with("https://")) {
+            let (file, section) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
+            let content = std::fs::read_to_string(&target).unwrap_or_default();
+            let has_section = content.lines().any(|line| line.starts_with('#') && anchor(line) == section);
+            assert!(target.exists() && (section.is_empty() || has_section), "{}: {link}", path.display());
+        }
+    }
 }

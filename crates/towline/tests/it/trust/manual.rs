@@ -1,7 +1,8 @@
-//! The manual's walk-through, run as it is written.
+//! The README's examples and the manual's walk-through, run as they are written.
 
-use crate::harness::Scene;
+use crate::harness::{Run, Scene};
 
+const README: &str = include_str!("../../../../../README.md");
 const PAGE: &str = include_str!("../../../../../docs/getting-started.md");
 
 fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
@@ -12,6 +13,28 @@ fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
 fn timeless(line: &str) -> String {
     let is_time = |word: &&str| word.strip_suffix("s:").is_some_and(|number| number.parse::<f32>().is_ok());
     line.split_whitespace().filter(|word| !is_time(word)).collect::<Vec<_>>().join(" ")
+}
+
+#[track_caller]
+fn assert_prints(run: &Run, shown: &str) {
+    let printed: Vec<_> = run.stdout.lines().chain(run.stderr.lines()).map(timeless).collect();
+    for line in shown.lines().filter(|line| *line != "…" && !line.starts_with("Go ahead?")) {
+        assert!(printed.contains(&timeless(line)), "the manual shows {line:?}\n{run}");
+    }
+}
+
+#[test]
+fn the_readme_prints_what_it_shows() {
+    let app = Scene::new("readme");
+    let shop = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/shop");
+    let apply = |tag| app.towline(&["apply", "-y", "-f", shop, "-n", "$NS", "--set", tag]).succeeds();
+    apply("tag=1.0");
+    assert_prints(&apply("tag=1.1"), blocks(README, "console")[0].split_once('\n').unwrap().1);
+
+    app.write("towline.yaml", blocks(README, "yaml")[0]);
+    let objects = app.towline(&["render", "-o", "json"]).succeeds().json();
+    let kinds: Vec<_> = objects.as_array().unwrap().iter().map(|object| &object["kind"]).collect();
+    assert_eq!(kinds, ["Deployment", "Service", "Job"]);
 }
 
 #[test]
@@ -26,9 +49,6 @@ fn getting_started_prints_what_it_shows() {
         let mut command = app.command(&line.split(' ').collect::<Vec<_>>());
         let run = app.run(command.env("TOWLINE_SANDBOX_DIR", app.sandbox_dir()));
         run.exits(i32::from(shown.contains("error: ")));
-        let printed: Vec<_> = run.stdout.lines().chain(run.stderr.lines()).map(timeless).collect();
-        for line in shown.lines().filter(|line| *line != "…") {
-            assert!(printed.contains(&timeless(line)), "the manual shows {line:?}\n{run}");
-        }
+        assert_prints(&run, shown);
     }
 }

@@ -67,6 +67,10 @@ pub(super) fn read_with(
 
 /// JSON objects one after another, as `jq` prints them, are not YAML.
 fn json_stream(source: &Arc<Source>) -> Option<Vec<Node>> {
+    // A document is parsed whole before its values can be counted, so their commas stand in for them.
+    if source.text.matches(',').nth(limits::VALUES).is_some() {
+        return None;
+    }
     let mut stream = serde_json::Deserializer::from_str(&source.text).into_iter::<Value>();
     let (mut documents, mut mark, mut counted, mut values) = (Vec::new(), Mark::start(source), 0, 0);
     loop {

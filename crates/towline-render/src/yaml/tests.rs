@@ -75,6 +75,13 @@ fn errors_quote_their_line_unless_it_may_be_secret() {
 }
 
 #[test]
+fn a_json_stream_is_bounded_before_it_is_parsed() {
+    let stream = |commas: usize| format!("{{}} {{\"a\": \"{}\"}}", ",".repeat(commas));
+    assert_eq!(parse(&stream(10), "stream").unwrap().len(), 2);
+    assert!(parse(&stream(crate::limits::VALUES + 1), "stream").is_err());
+}
+
+#[test]
 fn what_pasting_leaves_behind_is_named() {
     for (text, cause) in [("```yaml\na: 1\n```\n", "Markdown"), ("a:\u{a0}1\nb: 2\n", "no-break spaces")] {
         assert!(parse(text, "pasted").unwrap_err().to_string().contains(cause), "{text}");

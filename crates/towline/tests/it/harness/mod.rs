@@ -3,8 +3,6 @@
 //! The first test that needs a sandbox starts one, which stops and removes itself when this process ends. To skip
 //! the start while iterating, run `towline sandbox up` and set `TOWLINE_TEST_SANDBOX` to its `TOWLINE_SANDBOX_DIR`.
 
-#![allow(dead_code, unused_imports, reason = "the harness offers more than the tests use at any one time")]
-
 mod client;
 mod cluster;
 mod discovery;

@@ -25,7 +25,9 @@ impl Controller for LoadBalancer {
 
 impl LoadBalancer {
     async fn assign(&self, service: &Value) -> Reply<()> {
-        let is_ours = service["spec"]["loadBalancerClass"].is_null()
+        // Before Kubernetes 1.31, a watch cannot select Services by their type.
+        let is_ours = service["spec"]["type"] == "LoadBalancer"
+            && service["spec"]["loadBalancerClass"].is_null()
             && service["metadata"]["annotations"]["sandbox.towline/load-balancer"] != "never";
         if !is_ours || !items(&service["status"]["loadBalancer"]["ingress"]).is_empty() {
             return Ok(());

@@ -41,7 +41,7 @@ pub(crate) async fn start(
 
     let provisioner = volumes::Provisioner::start(api, tasks).await.cannot("create the storage classes")?;
     tasks.spawn(mirror::run(provisioner));
-    let services = Mirror::start(api, "/api/v1/services?fieldSelector=spec.type%3DLoadBalancer", Detail::Whole, tasks);
+    let services = Mirror::start(api, "/api/v1/services", Detail::Whole, tasks);
     tasks.spawn(mirror::run(load_balancer::LoadBalancer { api: api.clone(), services }));
     Ok(())
 }

@@ -19,7 +19,6 @@ mod web;
 pub use client::RUNTIME;
 pub use objects::Objects;
 pub use proxy::{Fault, Proxy, Seen};
-pub use recorder::Recorder;
 pub use registry::Registry;
 pub use run::{Run, Running};
 pub use scene::Scene;

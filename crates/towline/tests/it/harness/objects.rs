@@ -24,10 +24,6 @@ impl Objects {
         self.clone()
     }
 
-    pub fn in_namespace(&self, namespace: &str) -> Self {
-        Self { namespace: namespace.to_owned(), cluster: self.cluster }
-    }
-
     #[track_caller]
     pub fn get(&self, target: &str) -> Value {
         self.cluster.client.call("GET", &self.path(target), JSON, None)

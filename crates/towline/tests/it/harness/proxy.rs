@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures::{StreamExt, stream};
-use http::{HeaderMap, Request, Response, StatusCode, header};
+use http::{Request, Response, StatusCode, header};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, BodyStream, Full, StreamBody};
 use hyper::body::Incoming;
@@ -61,7 +61,6 @@ pub struct Seen {
     pub path: String,
     /// Percent-decoded.
     pub query: String,
-    pub headers: HeaderMap,
     pub body: Bytes,
     pub time: Instant,
 }
@@ -83,10 +82,6 @@ impl Seen {
 
     pub fn parameter(&self, name: &str) -> Option<&str> {
         self.query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
-    }
-
-    pub fn token(&self) -> Option<&str> {
-        self.headers.get(header::AUTHORIZATION)?.to_str().ok()?.strip_prefix("Bearer ")
     }
 
     /// The body, or null if it is not JSON.
@@ -240,7 +235,6 @@ impl Relay {
             method: head.method.to_string(),
             path: head.uri.path().to_owned(),
             query: pairs.map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join("&"),
-            headers: head.headers.clone(),
             body,
             time: Instant::now(),
         };

@@ -86,8 +86,9 @@ fn expired_credentials_are_fetched_again_once() {
 #[test]
 fn a_server_warning_is_shown_once() {
     let app = Scene::new("warnings");
-    let run = app.apply(&yaml(&[&object("v1", "Endpoints", "a"), &object("v1", "Endpoints", "b")])).succeeds();
-    assert_eq!(run.stderr.matches("warning: v1 Endpoints is deprecated").count(), 1, "{run}");
+    app.kubectl(&["label", "namespace", "$NS", "pod-security.kubernetes.io/warn=restricted"]).succeeds();
+    let run = app.apply(&yaml(&[&deployment("a", "web:1"), &deployment("b", "web:1")])).succeeds();
+    assert_eq!(run.stderr.matches("warning: would violate PodSecurity").count(), 1, "{run}");
 }
 
 #[test]

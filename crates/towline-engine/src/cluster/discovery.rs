@@ -2,13 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::{join_all, try_join};
 use serde::Deserialize;
+use tokio::time::{Instant, sleep};
 
 use super::reply::Result;
 use super::resource::{Resource, version_path};
 use super::transport::{Api, Call, Effect};
+use crate::Error;
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
     application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
@@ -127,6 +130,26 @@ impl Discovery {
     pub fn resources(&self) -> impl Iterator<Item = &Arc<Resource>> {
         self.kinds.values().flatten()
     }
+}
+
+/// Repeats work that starts from discovery, for as long as discovery may still list a kind whose CRD has just gone.
+///
+/// Such a kind answers with a bare 404. So does a version that is no longer served, so that alone is never "absent".
+pub(crate) async fn once_discovery_agrees<T, F>(api: &Api, work: impl Fn() -> F) -> std::result::Result<T, Error>
+where
+    F: Future<Output = std::result::Result<T, Error>>,
+{
+    for pause in [100, 400, 1500, 3000].map(Duration::from_millis) {
+        // Running into the deadline would hide the cause.
+        let has_time = || Instant::now() + pause + Duration::from_secs(2) < api.deadline.at();
+        match work().await {
+            Err(Error::Request(error)) if error.code() == Some(404) && !error.is_absent() && has_time() => {
+                sleep(pause).await;
+            }
+            result => return result,
+        }
+    }
+    work().await
 }
 
 /// `/api` or `/apis`, in the aggregated form (`items`) or the older one (`versions`, `groups`).

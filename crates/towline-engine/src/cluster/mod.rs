@@ -13,7 +13,7 @@ mod watch;
 
 pub(crate) use self::api::{Commit, Filter, Listed, Precondition, Propagation};
 pub use self::connect::{Cluster, Connection};
-pub(crate) use self::discovery::{Discovery, Lookup};
+pub(crate) use self::discovery::{Discovery, Lookup, once_discovery_agrees};
 pub(crate) use self::kubeconfig::Lent;
 pub use self::reply::{Cause, Refusal, RequestError};
 pub(crate) use self::reply::{FieldCause, Result};

@@ -6,7 +6,7 @@ use towline_render::{Diagnostic, Entry, Object, ObjectId, Policy, Settings};
 
 use super::{Objects, refuse_if_of_an_app};
 use crate::app::AppId;
-use crate::cluster::{Api, Collection, Commit, Discovery, Lookup, Precondition, Propagation};
+use crate::cluster::{Api, Collection, Commit, Discovery, Lookup, Precondition, Propagation, once_discovery_agrees};
 use crate::kinds::{self, Meta};
 use crate::operate::{Written, until_gone};
 use crate::plan::{against_loss, locate, other_apps};
@@ -35,8 +35,8 @@ impl Objects {
     /// Namespace or CRD that an app uses. It returns those.
     pub async fn delete(&self, ids: &[ObjectId], allow_data_loss: &Consent) -> Result<Vec<ObjectId>, Error> {
         let api = self.session.begin();
-        let (mut doomed, mut kept) = (Vec::new(), Vec::new());
-        let read = async {
+        let read = || async {
+            let (mut doomed, mut kept) = (Vec::new(), Vec::new());
             let discovery = Discovery::read(&api).await?;
             for id in ids.iter().rev() {
                 if matches!(discovery.find(&format!("{}/", id.group), &id.kind), Lookup::NotServed) {
@@ -59,9 +59,9 @@ impl Objects {
                     None => doomed.push((collection, live)),
                 }
             }
-            Ok(())
+            Ok((doomed, kept))
         };
-        self.session.unless_cancelled(read).await?;
+        let (doomed, kept) = self.session.unless_cancelled(once_discovery_agrees(&api, read)).await?;
         let delete = async {
             let mut waits = Vec::new();
             for (collection, live) in &doomed {

@@ -5,7 +5,7 @@ use towline_render::{App, Bundle, Diagnostic, Facts, Header};
 
 use super::Session;
 use crate::app::AppId;
-use crate::cluster::{Api, Discovery};
+use crate::cluster::{Api, Discovery, once_discovery_agrees};
 use crate::digest::Key;
 use crate::plan::{self, Goal, Ground, Plan};
 use crate::record::{Record, Revision, Store, Verb};
@@ -23,6 +23,10 @@ impl Session {
     }
 
     pub(super) async fn make_plan(&self, api: &Api, intent: &Intent, options: &PlanOptions) -> Result<Plan, Error> {
+        once_discovery_agrees(api, || Box::pin(self.try_plan(api, intent, options))).await
+    }
+
+    async fn try_plan(&self, api: &Api, intent: &Intent, options: &PlanOptions) -> Result<Plan, Error> {
         let header = intent.header();
         let ground = self.ground(api, header).await?;
         let has_files = !matches!(intent, Intent::Delete(_) | Intent::Expire(_) | Intent::Rollback { .. });

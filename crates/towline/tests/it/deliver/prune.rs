@@ -207,3 +207,28 @@ fn deletion_goes_in_reverse_names_a_stuck_finalizer_and_reports_every_refusal() 
     app.edit("Deployment/web", "test", json!({"metadata": {"finalizers": null}}));
     app.on_app(&["delete", "-y"]).succeeds().says("3 deleted");
 }
+
+#[test]
+fn a_kind_that_discovery_lists_a_moment_too_long_is_found_to_be_gone() {
+    let app = Scene::new("lagging");
+    let (flags, definition) = (config("flags", json!({})), widget_definition(&app.namespace, &["a"]));
+    app.create(&definition.to_string());
+    app.wait_until("widgets are served", || app.kubectl(&["get", "widgets.$NS.test"]).code == 0);
+    app.apply(&yaml(&[&flags, &widget(&app.namespace, json!({"a": "1"}))])).succeeds();
+
+    // The definition goes between discovery and the read, which is how a lagging discovery looks.
+    let (objects, once) = (app.objects(), std::sync::Once::new());
+    let name = format!("CustomResourceDefinition/widgets.{}.test", app.namespace);
+    let proxy = app.proxy(move |request| {
+        if !request.path.contains("/widgets") {
+            return Fault::Pass;
+        }
+        once.call_once(|| {
+            objects.delete(&name);
+            objects.wait_until("the definition is gone", || objects.find(&name).is_none());
+        });
+        Fault::Status { code: 404, retry_after: None }
+    });
+    app.apply_with(&yaml(&[&flags]), &["--kubeconfig", proxy.kubeconfig()]).succeeds();
+    assert!(proxy.requests().iter().any(|request| request.path.contains("/widgets")));
+}

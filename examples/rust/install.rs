@@ -55,9 +55,9 @@ async fn install(namespace: &str) -> Result<(), Box<dyn std::error::Error + Send
 
 fn report(event: Event) {
     match event {
-        Event::Done { object, action } => eprintln!("{object}: {action:?}"),
-        Event::Health { object, health } => eprintln!("{object}: {}", health.reason),
-        Event::Warning { message } => eprintln!("warning: {message}"),
+        Event::Done { object, action, .. } => eprintln!("{object}: {action:?}"),
+        Event::Health { object, health, .. } => eprintln!("{object}: {}", health.reason),
+        Event::Warning { message, .. } => eprintln!("warning: {message}"),
         _ => {}
     }
 }

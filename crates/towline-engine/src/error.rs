@@ -22,9 +22,11 @@ pub enum Error {
     Blocked(Vec<Blocker>),
     /// The app has no release record.
     #[error("there is no app `{app}` in namespace {namespace}")]
+    #[non_exhaustive]
     NoSuchApp { app: String, namespace: String },
     /// The release record is damaged, or was written by a newer Towline.
     #[error("the release record {secret} in namespace {namespace} cannot be used: {cause}")]
+    #[non_exhaustive]
     Record { secret: String, namespace: String, cause: String },
     /// Somebody has put the app on hold.
     #[error("the app is on hold: {} (by {}, {})", .0.reason, .0.by, .0.since)]
@@ -34,6 +36,7 @@ pub enum Error {
     Stale(String),
     /// The deadline passed while another run held the lock.
     #[error("the app is still locked by {holder}")]
+    #[non_exhaustive]
     Locked { holder: String },
     /// The plan was not confirmed.
     #[error("the plan was declined, and nothing was written")]

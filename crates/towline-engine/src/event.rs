@@ -1,8 +1,9 @@
 //! The one stream through which the engine reports what it does.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use towline_render::ObjectId;
 
@@ -17,24 +18,33 @@ use crate::redact::Redactor;
 #[non_exhaustive]
 pub enum Event {
     /// Worth knowing, and no reason to stop. Each text comes once.
+    #[non_exhaustive]
     Warning { message: String },
     /// A request failed in a way that may pass, and will be sent again.
+    #[non_exhaustive]
     Retrying { request: String, cause: String, attempt: u32 },
     /// Another run holds the app's lock.
+    #[non_exhaustive]
     WaitingForLock { holder: String },
     /// The app changed after the plan was made, so it is planned again.
     Replanning,
     /// The revision is recorded, and writing begins.
+    #[non_exhaustive]
     Started { revision: u64 },
     /// One write for an object is about to be sent.
+    #[non_exhaustive]
     Step { object: ObjectId, step: String },
     /// All of an object's writes are done.
+    #[non_exhaustive]
     Done { object: ObjectId, action: Action },
     /// An object's health differs from what was last reported.
+    #[non_exhaustive]
     Health { object: ObjectId, health: Health },
     /// A line that one of the description's commands has written.
+    #[non_exhaustive]
     Output { command: String, line: String },
     /// An object cannot be delivered. What depends on it will be skipped.
+    #[non_exhaustive]
     Failed { failure: Failure },
 }
 
@@ -59,7 +69,7 @@ impl Events {
 
     pub fn warn(&self, message: &str) {
         let message = self.redactor.scrub(message);
-        let is_new = self.warned.lock().unwrap_or_else(PoisonError::into_inner).insert(message.clone());
+        let is_new = self.warned.lock().insert(message.clone());
         if is_new {
             self.emit(Event::Warning { message });
         }

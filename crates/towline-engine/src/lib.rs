@@ -82,10 +82,9 @@ pub use operate::{
     Task,
 };
 pub use plan::{
-    Action, Blocker, Change, ClusterInfo, Conflict, Note, Obstacle, Plan, PlannedInput, SavedPlan, Summary, select,
-    without_secrets,
+    Action, Blocker, Change, ClusterInfo, Conflict, Dependency, Graph, Note, Obstacle, Plan, PlannedInput, SavedPlan,
+    Summary, Wait, select_targets, without_secrets,
 };
-pub use plan::{Dependency, Graph, Wait};
 #[cfg(fuzzing)]
 pub use record::fuzz_record;
 pub use record::{Counts, Hold, Revision, RevisionResult, Verb};

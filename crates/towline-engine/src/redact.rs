@@ -1,10 +1,11 @@
 //! Keeps secret values out of text that others wrote: the server's errors, logs and events.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
+use parking_lot::RwLock;
 use serde_json::Value;
 
 use crate::kinds::Meta;
@@ -30,7 +31,7 @@ impl Redactor {
             forms.extend(text.lines().map(|line| line.trim().to_owned()).filter(|line| line.len() >= 2 * SHORTEST));
             forms.push(text.trim().to_owned());
         }
-        let mut known = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.0.write();
         known.extend(forms.into_iter().filter(|form| form.len() >= SHORTEST));
     }
 
@@ -46,7 +47,7 @@ impl Redactor {
     }
 
     pub fn scrub(&self, text: &str) -> String {
-        let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let known = self.0.read();
         let mut present: Vec<&String> = known.iter().filter(|secret| text.contains(secret.as_str())).collect();
         // Longest first, so that a value which contains another is hidden whole.
         present.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
@@ -54,7 +55,7 @@ impl Redactor {
     }
 
     pub fn finds(&self, text: &str) -> bool {
-        self.0.read().unwrap_or_else(PoisonError::into_inner).iter().any(|secret| text.contains(secret.as_str()))
+        self.0.read().iter().any(|secret| text.contains(secret.as_str()))
     }
 }
 

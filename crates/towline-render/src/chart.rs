@@ -32,10 +32,13 @@ impl std::fmt::Debug for ChartRequest {
     }
 }
 
+/// Where a chart is to be had.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ChartSource {
     /// A folder or an archive.
     Local(PathBuf),
+    #[non_exhaustive]
     Remote {
         /// An `oci://` reference, or a name in `repo`.
         chart: String,
@@ -90,6 +93,7 @@ pub struct Hook {
     pub delete_on_failure: bool,
 }
 
+/// A moment at which hooks run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]

@@ -33,7 +33,7 @@ mod generate;
 mod kinds;
 mod limits;
 mod manifest;
-pub mod merge;
+mod merge;
 mod names;
 mod object;
 mod policy;
@@ -43,18 +43,29 @@ mod sops;
 #[cfg(test)]
 mod testing;
 mod transform;
+mod wording;
 pub mod yaml;
 
-pub use app::export::{ChartArchive, HelmChart, HelmExport};
-pub use app::{App, AppBuilder, Explained, Load, Variable, VariableSource, Workload, starter};
+pub use app::export::HelmChart;
+pub use app::{App, AppBuilder, Explained, Load, Variable, VariableSource, Workload};
 pub use bundle::{Bundle, Command, Conflicts, Entry, Header, Input, InputOrigin, Origin, Settings, Stack};
 pub use chart::{ChartOutput, ChartRequest, ChartSource, Hook, HookEvent, Release};
 pub use description::schema::schema;
 pub use diagnostic::{Diagnostic, Error, Place};
-pub use duration::parse_duration;
 pub use facts::{Facts, Need, ObjectRef};
-pub use file_names::file_names;
 pub use object::{Object, ObjectId};
 pub use policy::{Method, Policy, ReadyRule, Role, Update};
-pub use quantity::Quantity;
 pub use transform::{Pipeline, Scenario};
+
+/// What Towline's other crates share with this one. It is no part of the API, and may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::app::export::{ChartArchive, HelmExport};
+    pub use crate::app::{FILE_NAMES, starter};
+    pub use crate::duration::parse_duration;
+    pub use crate::file_names::file_names;
+    pub use crate::merge::three_way;
+    pub use crate::quantity::Quantity;
+    pub use crate::wording::counted;
+    pub use crate::yaml::output::parse_output;
+}

@@ -93,7 +93,7 @@ pub struct ClusterArgs {
 }
 
 pub fn duration(text: &str) -> Result<Duration, String> {
-    towline_render::parse_duration(text).map_err(|problem| problem.to_string())
+    towline_render::internal::parse_duration(text).map_err(|problem| problem.to_string())
 }
 
 #[derive(clap::Args)]

@@ -117,7 +117,7 @@ pub fn explain_blockers(blockers: &[Blocker]) -> Vec<Diagnostic> {
     let explain = |Blocker { object, obstacle, diagnostic, .. }: &Blocker| {
         let hint = match obstacle {
             Obstacle::Unmanaged => "take it over with --adopt, which restarts nothing".into(),
-            Obstacle::OtherApp { app } => format!("rename it, or take it over with --adopt-from {app}"),
+            Obstacle::OtherApp { app, .. } => format!("rename it, or take it over with --adopt-from {app}"),
             Obstacle::Exists => "change it with `towline apply`, or start afresh with `towline recreate`".into(),
             Obstacle::Conflicts { .. } => {
                 "drop or seed those fields to leave them to their owner, or take them with --conflicts force".into()

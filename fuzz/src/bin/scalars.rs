@@ -3,7 +3,8 @@
 #![no_main]
 
 use towline_engine::PortSpec;
-use towline_render::{Quantity, ReadyRule, parse_duration, yaml};
+use towline_render::internal::{Quantity, parse_duration};
+use towline_render::{ReadyRule, yaml};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let _ = (parse_duration(text), text.parse::<ReadyRule>(), text.parse::<PortSpec>(), text.parse::<Quantity>());

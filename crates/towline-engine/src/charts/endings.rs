@@ -3,7 +3,7 @@
 //! It is part of a config file that ends its ConfigMap, so changing programs would restart the pods that read that file.
 
 use serde_json::Value;
-use towline_render::yaml;
+use towline_render::internal::parse_output;
 
 use super::steady::{decoded, identity, read_live};
 use crate::cluster::{Api, Result};
@@ -20,7 +20,7 @@ pub(super) fn trim(output: &str) -> String {
 /// Lets the value that ends a document keep the ending that it has in the cluster.
 pub(super) async fn keep(site: (&Api, &Ground), namespace: &str, objects: &mut [Value], output: &str) -> Result<()> {
     for text in output.split(SEPARATOR).filter(|text| text.contains("ConfigMap") || text.contains("stringData")) {
-        let whole = yaml::parse_output(&format!("{text}\n"), "").ok().and_then(|(mut documents, _)| documents.pop());
+        let whole = parse_output(&format!("{text}\n"), "").ok().and_then(|(mut documents, _)| documents.pop());
         let whole = whole.unwrap_or_default();
         let Some(object) = objects.iter_mut().find(|object| identity(object) == identity(&whole)) else { continue };
         let is_secret = whole["kind"] == "Secret";

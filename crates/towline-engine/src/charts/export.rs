@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::io::{self, Read as _};
 use std::path::Path;
 
-use towline_render::{ChartArchive, ChartRequest, Diagnostic, Facts, HelmChart, HelmExport, Load, Need, yaml};
+use towline_render::internal::{ChartArchive, HelmExport, parse_output};
+use towline_render::{ChartRequest, Diagnostic, Facts, HelmChart, Load, Need};
 
 use super::{helm, source};
 use crate::facts::run_programs;
@@ -60,7 +61,7 @@ fn unpack(path: &Path) -> io::Result<ChartArchive> {
     }
     let text =
         String::from_utf8_lossy(files.get("Chart.yaml").ok_or_else(|| io::Error::other("it has no Chart.yaml"))?);
-    let chart = yaml::parse_output(&text, "Chart.yaml").map_err(io::Error::other)?.0.pop().unwrap_or_default();
+    let chart = parse_output(&text, "Chart.yaml").map_err(io::Error::other)?.0.pop().unwrap_or_default();
     let mut archive = ChartArchive::default();
     archive.name = chart["name"].text().into();
     archive.version = chart["version"].as_str().map_or_else(|| chart["version"].to_string(), Into::into);

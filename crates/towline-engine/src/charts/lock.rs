@@ -2,8 +2,8 @@
 
 use std::io::{self, Write as _};
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use towline_render::{Diagnostic, yaml};
@@ -67,7 +67,7 @@ pub(super) fn read(path: &Path) -> Result<Vec<Pin>, Diagnostic> {
 /// Other entries stay, since another environment may use them.
 pub(super) fn add(path: &Path, pin: Pin) -> Result<(), String> {
     static WRITING: Mutex<()> = Mutex::new(());
-    let _turn = WRITING.lock().unwrap_or_else(PoisonError::into_inner);
+    let _turn = WRITING.lock();
     let mut pins = read(path).map_err(|error| error.message)?;
     pins.retain(|other| other.wish != pin.wish);
     pins.push(pin);

@@ -11,7 +11,8 @@ mod source;
 mod steady;
 
 use serde_json::{Value, json};
-use towline_render::{ChartOutput, ChartRequest, Diagnostic, Release, yaml};
+use towline_render::internal::parse_output;
+use towline_render::{ChartOutput, ChartRequest, Diagnostic, Release};
 
 pub use self::export::export_helm;
 use self::helm::{Helm, Template};
@@ -60,11 +61,11 @@ pub(crate) async fn render(site: Site<'_>, request: &ChartRequest) -> Result<Cha
     let ((first, blind), (second, _)) = (first.map_err(placed)?, second.map_err(placed)?);
     warnings.extend(blind);
     let name = format!("the output of chart `{}`", request.name);
-    let (mut objects, repeats) = yaml::parse_output(&endings::trim(&first), &name)?;
+    let (mut objects, repeats) = parse_output(&endings::trim(&first), &name)?;
     drop_copies(&mut objects);
     let mut generated = Vec::new();
     if first != second {
-        let (mut others, _) = yaml::parse_output(&endings::trim(&second), &name)?;
+        let (mut others, _) = parse_output(&endings::trim(&second), &name)?;
         drop_copies(&mut others);
         let steadied = steady::steady(site, (request, &release), is_repeat, &mut objects, others).await?;
         warnings.extend(steadied.warning);
@@ -76,7 +77,7 @@ pub(crate) async fn render(site: Site<'_>, request: &ChartRequest) -> Result<Cha
     if let Some(site) = site.filter(|_| is_repeat && matches!(helm, Helm::Connected { .. })) {
         // A chart may refuse to render an upgrade without its passwords.
         let install = Template { is_upgrade: false, ..template };
-        let blind = async || Some(yaml::parse_output(&Helm::Offline.template(&install).await.ok()?.0, &name).ok()?.0);
+        let blind = async || Some(parse_output(&Helm::Offline.template(&install).await.ok()?.0, &name).ok()?.0);
         let both = async {
             let (one, other) = futures::join!(blind(), blind());
             Some([one?, other?])

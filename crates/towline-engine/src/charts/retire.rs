@@ -6,7 +6,8 @@ use std::io::Read as _;
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
-use towline_render::{Diagnostic, ObjectId, yaml};
+use towline_render::internal::parse_output;
+use towline_render::{Diagnostic, ObjectId};
 
 use crate::cluster::{Api, Collection, Filter, Result};
 use crate::kinds::Meta;
@@ -87,5 +88,5 @@ fn manifest(secret: &Value) -> Option<Vec<Value>> {
     let release: Value =
         serde_json::from_reader(std::io::BufReader::new(flate2::read::GzDecoder::new(&zipped[..]).take(256 << 20)))
             .ok()?;
-    Some(yaml::parse_output(release["manifest"].as_str()?, "Helm's record").ok()?.0)
+    Some(parse_output(release["manifest"].as_str()?, "Helm's record").ok()?.0)
 }

@@ -14,9 +14,10 @@ use crate::program;
 pub(super) async fn locate(source: &ChartSource, warnings: &mut Vec<Diagnostic>) -> Result<PathBuf, Diagnostic> {
     let (wish, lock) = match source {
         ChartSource::Local(path) => return std::path::absolute(path).map_err(|error| cannot("find", path, &error)),
-        ChartSource::Remote { chart, repo, version, lock } => {
+        ChartSource::Remote { chart, repo, version, lock, .. } => {
             (Wish { chart: chart.clone(), repo: repo.clone(), requested: version.clone() }, lock)
         }
+        other => return Err(Diagnostic::new(format!("this engine cannot fetch {other:?}"))),
     };
     let cached = |hex: &str| cache().map(|folder| folder.join(format!("{hex}.tgz")));
     let pinned = lock::read(lock)?.into_iter().find(|pin| pin.wish == wish);

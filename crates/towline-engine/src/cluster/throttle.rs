@@ -1,8 +1,8 @@
 //! Bounds the requests in flight, and backs off while the server asks for it.
 
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 const MOST: usize = 64;
@@ -35,7 +35,7 @@ impl Throttle {
     pub async fn admit(&self) -> Option<SemaphorePermit<'_>> {
         loop {
             let permit = self.permits.acquire().await.ok()?;
-            let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut state = self.state.lock();
             if state.issued <= state.limit {
                 return Some(permit);
             }
@@ -45,7 +45,7 @@ impl Throttle {
     }
 
     pub fn on_throttled(&self) {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.state.lock();
         if state.halved.is_none_or(|at| at.elapsed() > ONE_SIGNAL) {
             state.limit = LEAST.max(state.limit / 2);
             state.successes = 0;
@@ -55,7 +55,7 @@ impl Throttle {
 
     /// Allows one more request for each full round of successes.
     pub fn on_success(&self) {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.state.lock();
         state.successes += 1;
         if state.limit < MOST && state.successes >= state.limit {
             state.successes = 0;

@@ -1,7 +1,7 @@
 //! Sends one request until it is answered for good or the deadline passes.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use backon::{BackoffBuilder as _, ExponentialBuilder};
@@ -9,6 +9,7 @@ use bytes::Bytes;
 use http::{Method, Response, header};
 use http_body_util::BodyExt as _;
 use kube::client::Body;
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
@@ -33,12 +34,12 @@ impl Deadline {
     }
 
     pub fn at(&self) -> Instant {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        *self.0.lock()
     }
 
     pub fn postpone(&self, by: Duration) {
         const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) += by.min(YEAR);
+        *self.0.lock() += by.min(YEAR);
     }
 }
 

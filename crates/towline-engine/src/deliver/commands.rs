@@ -1,9 +1,9 @@
 //! Runs a plan's commands in their turn.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures::future::{join_all, try_join_all, try_join3};
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -39,11 +39,11 @@ impl CommandLedger {
     }
 
     pub fn items(&self) -> Vec<CommandItem> {
-        locked(&self.items).clone()
+        self.items.lock().clone()
     }
 
     pub fn outcomes(&self) -> Vec<CommandOutcome> {
-        locked(&self.outcomes).clone()
+        self.outcomes.lock().clone()
     }
 
     pub fn progress<'a>(&'a self, plan: &'a Plan) -> impl Iterator<Item = ObjectOutcome> + 'a {
@@ -56,7 +56,7 @@ impl CommandLedger {
     }
 
     fn note(&self, name: &str, change: impl FnOnce(&mut CommandItem)) {
-        locked(&self.items).iter_mut().find(|item| item.command.name == name).map(change);
+        self.items.lock().iter_mut().find(|item| item.command.name == name).map(change);
     }
 }
 
@@ -109,7 +109,7 @@ impl Run<'_> {
             } else if !self.perform(farewell, stage).await {
                 return;
             }
-            locked(&self.commands.items).retain(|item| item.command.name != *name);
+            self.commands.items.lock().retain(|item| item.command.name != *name);
         }
     }
 
@@ -159,7 +159,7 @@ impl Run<'_> {
         let outcome = Box::pin(self.site(api).capture(command, arguments))
             .await
             .map_err(|error| Failure::new(&id, api.events.redactor.scrub(&format!("{id} did not succeed: {error}"))))?;
-        locked(&self.commands.outcomes).push(outcome.clone());
+        self.commands.outcomes.lock().push(outcome.clone());
         if outcome.exit_code == 0 {
             return Ok(());
         }
@@ -168,8 +168,4 @@ impl Run<'_> {
         let log = log.split_off(log.len().saturating_sub(LOG_LINES));
         Err(Failure { log, ..Failure::new(&id, format!("{id} ended with exit code {}", outcome.exit_code)) })
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,13 +1,11 @@
 //! Runs the hooks of a plan's charts in their turn.
 
-use std::time::Duration;
-
 use futures::future::{join_all, try_join_all, try_join3};
 use serde_json::Value;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep};
 use towline_render::{Hook, HookEvent};
 
+use super::lag::Lag;
 use super::outcome::{Failure, ObjectOutcome, Progress};
 use super::run::{Run, Stage};
 use crate::Event;
@@ -18,9 +16,6 @@ use crate::observe::{Observer, Patience, Subject};
 use crate::plan::hooks::{HookRun, Phase, outlasts_hooks, runs};
 use crate::plan::{Change, Desired, Edge, Plan, Until};
 use crate::record::Standing;
-
-/// How long the server may lag behind an account or a CRD that has just been made.
-const LAG: Duration = Duration::from_secs(15);
 
 /// How far the hooks of a run have come.
 pub(super) struct HookLedger {
@@ -169,11 +164,13 @@ impl Run<'_> {
                 self.observer.gone(collection, lingering).await?;
             }
         }
-        let started = Instant::now();
+        let lag = Lag::from_now();
         loop {
             // No stored object has version 1, so this fails on any that has appeared.
             match self.api.apply(collection, (desired.creation(), Some("1")), (manager, false), Commit::Store).await {
-                Err(error) if started.elapsed() < LAG && is_lag(&error) => sleep(LAG / 75).await,
+                Err(error) if lag.may_pass() && Lag::explains(&error, Some(desired.creation()), true) => {
+                    lag.pause().await
+                }
                 result => return result,
             }
         }
@@ -239,10 +236,4 @@ fn is_under_way(live: &Value) -> bool {
     let has_ended = ["Complete", "Failed", "FailureTarget"].iter().any(|condition| live.holds(condition).is_some())
         || matches!(live["status"]["phase"].text(), "Succeeded" | "Failed");
     matches!(live["kind"].text(), "Job" | "Pod") && !has_ended && !live.is_terminating()
-}
-
-fn is_lag(error: &RequestError) -> bool {
-    error
-        .refusal()
-        .is_some_and(|refusal| refusal.code == 404 || refusal.message.contains("error looking up service account"))
 }

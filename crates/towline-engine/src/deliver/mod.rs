@@ -2,6 +2,7 @@
 
 mod commands;
 mod hooks;
+mod lag;
 mod outcome;
 mod remove;
 mod run;

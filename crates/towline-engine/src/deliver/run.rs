@@ -1,10 +1,10 @@
 //! Walks a plan's graph: each object starts when its own prerequisites are done.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
+use parking_lot::Mutex;
 use tokio::sync::{OnceCell, watch};
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
@@ -218,7 +218,7 @@ impl<'a> Run<'a> {
                 if desired.is_job() && health.state == State::Ready {
                     self.note(id, |item| item.succeeded = Some(desired.run_digest(&self.plan.terms.key)));
                 }
-                locked(&self.health).insert(id.clone(), health);
+                self.health.lock().insert(id.clone(), health);
                 stage.send_replace(Some(Progress::Done));
             }
             Err(failure) => {
@@ -278,20 +278,20 @@ impl<'a> Run<'a> {
     }
 
     pub(super) fn note(&self, id: &ObjectId, change: impl FnOnce(&mut Item)) {
-        locked(&self.ledger).get_mut(id).map(change);
+        self.ledger.lock().get_mut(id).map(change);
     }
 
     pub(super) fn spare(&self, id: &ObjectId, why: &str) {
         self.api.events.warn(&format!("{id} is not deleted: {why}"));
-        locked(&self.spared).insert(id.clone());
+        self.spared.lock().insert(id.clone());
     }
 
     pub(super) fn forget(&self, id: &ObjectId) {
-        locked(&self.ledger).remove(id);
+        self.ledger.lock().remove(id);
     }
 
     pub fn inventory(&self) -> Vec<Item> {
-        let mut inventory: Vec<_> = locked(&self.ledger).values().cloned().collect();
+        let mut inventory: Vec<_> = self.ledger.lock().values().cloned().collect();
         inventory.sort_by(|one, other| one.id.cmp(&other.id));
         inventory
     }
@@ -304,10 +304,10 @@ impl<'a> Run<'a> {
             .iter()
             .zip(&self.removals)
             .filter_map(|(node, stage)| Some((node.work.change.as_ref()?, stage)));
-        let health = locked(&self.health);
+        let health = self.health.lock();
         let objects = writes.chain(removals).map(|(change, stage)| ObjectOutcome {
             object: change.object.clone(),
-            action: if locked(&self.spared).contains(&change.object) { Action::Keep } else { change.action },
+            action: if self.spared.lock().contains(&change.object) { Action::Keep } else { change.action },
             progress: stage.borrow().unwrap_or(Progress::NotStarted),
             health: health.get(&change.object).filter(|_| *stage.borrow() == Some(Progress::Done)).cloned(),
         });
@@ -332,8 +332,4 @@ impl<'a> Run<'a> {
             rollback: None,
         }
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,8 +1,8 @@
 //! Performs the steps of one object, and plans it again if it changes under them.
 
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep};
 
+use super::lag::Lag;
 use super::outcome::{Failure, Progress};
 use super::run::{Run, Stage};
 use crate::Event;
@@ -10,14 +10,12 @@ use crate::app::AppId;
 use crate::cluster::{Collection, Commit, Precondition, RequestError};
 use crate::digest::Digest;
 use crate::fields::Handover;
-use crate::kinds::{self, Meta};
+use crate::kinds::Meta;
 use crate::plan::{Decision, Desired, Pin, Planner, Round, Seen, Step, Write, content_digest};
 
 /// Beyond this, something keeps changing the object, and no plan of it would hold.
 const REPLANS: usize = 8;
 const CEDE_ATTEMPTS: usize = 3;
-/// How long the server may lag behind a namespace, an account or a CRD that has just been made.
-const LAG: std::time::Duration = std::time::Duration::from_secs(15);
 
 enum Stop {
     /// The object is no longer what the step expected.
@@ -103,18 +101,20 @@ impl Walk<'_> {
         let id = &self.desired.id;
         for step in steps {
             self.run.api.events.emit(Event::Step { object: id.clone(), step: step.describe() });
-            let started = Instant::now();
+            let is_create = matches!(step, Step::Create { .. } | Step::Apply { pin: Pin::Absent, .. });
+            let lag = Lag::from_now();
             loop {
                 let error = match self.step(step).await {
                     Ok(()) => break,
                     Err(Stop::Raced(error)) => error,
                     Err(failed) => return Err(failed),
                 };
-                if is_lag(&error, step) && started.elapsed() < LAG {
-                    sleep(LAG / 75).await;
+                let is_lag = Lag::explains(&error, step.payload(), is_create);
+                if is_lag && lag.may_pass() {
+                    lag.pause().await;
                 } else if !error.is_conflict() && !error.is_absent() {
                     return Err(Stop::Failed(self.run.refused(self.desired, &error)));
-                } else if is_lag(&error, step) {
+                } else if is_lag {
                     return Err(Stop::Failed(Failure::of_request(id, &error)));
                 } else if !self.only_status_moved().await? {
                     return Err(Stop::Raced(error));
@@ -308,19 +308,4 @@ impl Run<'_> {
             |refusal| Failure::of_blocker(&planner.refused(refusal)),
         )
     }
-}
-
-/// Whether a create failed only because the server has not caught up with what it depends on.
-fn is_lag(error: &RequestError, step: &Step) -> bool {
-    let is_create = matches!(step, Step::Create { .. } | Step::Apply { pin: Pin::Absent, .. });
-    let is_custom =
-        step.payload().is_some_and(|payload| !kinds::is_built_in(kinds::group_of(payload["apiVersion"].text())));
-    error.refusal().is_some_and(|refusal| {
-        // A CRD stays established through an update, so nothing tells when its new fields and versions are served.
-        let is_old_schema = refusal.is_schema_mismatch()
-            || refusal.message.contains("unknown field")
-            || (refusal.code == 404 && !error.is_absent());
-        let lacks_account = refusal.message.contains("error looking up service account");
-        (is_custom && is_old_schema) || (is_create && (refusal.code == 404 || lacks_account))
-    })
 }

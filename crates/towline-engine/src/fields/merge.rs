@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
-use towline_render::Quantity;
+use towline_render::internal::Quantity;
 
 use super::owners::{FieldSet, owners};
 use super::path::{FieldPath, Segment};

@@ -1,7 +1,7 @@
 //! Health of the built-in kinds that run no pods.
 
 use serde_json::Value;
-use towline_render::Quantity;
+use towline_render::internal::Quantity;
 
 use super::{Context, Health, State, explain};
 use crate::kinds::Meta;

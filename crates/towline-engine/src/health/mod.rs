@@ -9,6 +9,7 @@ mod rollout;
 
 use serde::Serialize;
 use serde_json::Value;
+pub(crate) use towline_render::internal::counted;
 use towline_render::{ObjectId, ReadyRule};
 
 pub(crate) use self::custom::names_generation;
@@ -139,11 +140,6 @@ fn explain(condition: &Value) -> String {
         (text, "") | ("", text) => text.into(),
         (reason, message) => format!("{reason}: {message}"),
     }
-}
-
-/// Such as `1 pod` or `2 pods`.
-pub(crate) fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 #[cfg(test)]

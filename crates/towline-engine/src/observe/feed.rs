@@ -1,16 +1,16 @@
 //! One list and watch for each collection and filter, however many objects wait on it.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::cache::{Cache, Key};
-use super::lock;
 use crate::cluster::{Api, Cause, Collection, Filter, RequestError, Update, Watcher};
 use crate::kinds::Meta;
 
@@ -53,7 +53,7 @@ impl Feeds {
             let task = AbortOnDropHandle::new(tokio::spawn(run(watcher, sink, sender, follow.clone())));
             Arc::new(Feed { state, follow, _task: task })
         };
-        lock(&self.running).entry((collection.clone(), filter.clone(), content)).or_insert_with(start).clone()
+        self.running.lock().entry((collection.clone(), filter.clone(), content)).or_insert_with(start).clone()
     }
 }
 
@@ -127,7 +127,7 @@ impl Sink {
                     self.put(object.parse(&self.collection.resource));
                 }
                 for key in before.difference(&self.known) {
-                    lock(&self.cache).remove(key, &version, None);
+                    self.cache.lock().remove(key, &version, None);
                 }
             }
             Update::Changed(object) => self.put(object),
@@ -135,14 +135,14 @@ impl Sink {
                 let key = Key::of(&self.collection, self.content, &object);
                 self.known.remove(&key);
                 let version = object.version().to_owned();
-                lock(&self.cache).remove(&key, &version, Some(object));
+                self.cache.lock().remove(&key, &version, Some(object));
             }
         }
     }
 
     fn put(&mut self, object: Value) {
         let key = Key::of(&self.collection, self.content, &object);
-        lock(&self.cache).put(&key, object);
+        self.cache.lock().put(&key, object);
         self.known.insert(key);
     }
 }

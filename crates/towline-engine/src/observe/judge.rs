@@ -304,7 +304,7 @@ impl Judge<'_> {
         let alike = troubled.iter().filter(|(_, other)| other.symptom == trouble.symptom).count();
         if state == State::Failed {
             self.verdict
-                .set(state, format!("{alike} of {} {}", counted(pods.len() as u64, "new pod"), trouble.symptom(alike)));
+                .set(state, format!("{alike} of {} {}", counted(pods.len(), "new pod"), trouble.symptom(alike)));
         } else if trouble.detail != "starting" && !(is_job && matches!(trouble.severity, Severity::Unready(_))) {
             self.verdict.set(state, format!("{}; pod {}: {}", self.verdict.health.reason, pod.name, trouble.detail));
         } else if self.verdict.health.state != State::Progressing {
@@ -414,7 +414,7 @@ impl Judge<'_> {
         let count = left.clone().count();
         if count > 0 {
             let mut reason =
-                format!("{}; waiting for {} to stop", self.verdict.health.reason, counted(count as u64, "old pod"));
+                format!("{}; waiting for {} to stop", self.verdict.health.reason, counted(count, "old pod"));
             if let Some(pod) = left.find(|pod| pod.is_terminating && !pod.finalizers.is_empty()) {
                 reason += &format!(" (pod {} is held by {})", pod.name, pod.finalizers.join(", "));
             }

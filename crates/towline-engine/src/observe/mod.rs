@@ -7,9 +7,10 @@ mod pods;
 mod report;
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::{Instant, sleep_until};
@@ -159,22 +160,22 @@ impl Observer {
     /// From here on, only this version of the object or a later one counts.
     pub fn wrote(&self, id: &ObjectId, reply: Value) {
         if let Some(watched) = self.watched.get(id) {
-            lock(&watched.memory).wrote = Some(Wrote::new(&reply));
-            lock(&self.cache).put_object(id.clone(), reply);
+            watched.memory.lock().wrote = Some(Wrote::new(&reply));
+            self.cache.lock().put_object(id.clone(), reply);
         }
     }
 
     /// The health of an object as it stands. It must have been prepared.
     pub async fn look(&self, id: &ObjectId) -> Verdict {
         let Some(watched) = self.watched.get(id) else { return Verdict::of(Health::exists()) };
-        if id.group_kind() == kinds::CLAIM && lock(&watched.memory).waits_for_consumer.is_none() {
-            let claim = lock(&self.cache).object(id).filter(|claim| claim["status"]["phase"] != "Bound").cloned();
+        if id.group_kind() == kinds::CLAIM && watched.memory.lock().waits_for_consumer.is_none() {
+            let claim = self.cache.lock().object(id).filter(|claim| claim["status"]["phase"] != "Bound").cloned();
             if let Some(claim) = claim {
                 let waits = self.waits_for_consumer(&claim).await;
-                lock(&watched.memory).waits_for_consumer = Some(waits);
+                watched.memory.lock().waits_for_consumer = Some(waits);
             }
         }
-        judge::judge(&watched.subject, &lock(&self.cache), &mut lock(&watched.memory), self.patience, Instant::now())
+        judge::judge(&watched.subject, &self.cache.lock(), &mut watched.memory.lock(), self.patience, Instant::now())
     }
 
     async fn waits_for_consumer(&self, claim: &Value) -> bool {
@@ -196,10 +197,10 @@ impl Observer {
         let Some(watched) = self.watched.get(id) else { return Ok(Health::exists()) };
         let failed = |error: RequestError| Failure::of_request(id, &error);
         self.prepare(id).await.map_err(failed)?;
-        let changed = lock(&self.cache).subscribe(id);
+        let changed = self.cache.lock().subscribe(id);
         loop {
             let verdict = self.look(id).await;
-            if lock(&watched.memory).reported.replace(verdict.health.clone()).as_ref() != Some(&verdict.health) {
+            if watched.memory.lock().reported.replace(verdict.health.clone()).as_ref() != Some(&verdict.health) {
                 let reason = self.api.events.redactor.scrub(&verdict.health.reason);
                 self.api
                     .events
@@ -214,7 +215,7 @@ impl Observer {
             if let Some(uid) = &verdict.inquire {
                 let _turn = self.inquiries.acquire().await;
                 let events = report::events(&self.api, id.namespace.as_deref(), uid).await;
-                lock(&watched.memory).learn(Clues::new(uid, events));
+                watched.memory.lock().learn(Clues::new(uid, events));
                 continue;
             }
             self.wait(&changed, &self.feeds_of(id), verdict.recheck).await.map_err(failed)?;
@@ -234,14 +235,14 @@ impl Observer {
         let (id, uid) = (collection.id(lingering.name()), lingering.uid().to_owned());
         let mut filter =
             if self.app.owns(&lingering) { Filter::labels(self.app.selector()) } else { Filter::name(&id.name) };
-        let changed = lock(&self.cache).subscribe(&id);
+        let changed = self.cache.lock().subscribe(&id);
         let mut reported = None;
         loop {
             let feed = self.feeds.get(collection, &filter, Content::Objects);
             feed.follow();
             feed.listed().await?;
             loop {
-                let reason = match lock(&self.cache).object(&id).filter(|object| object.uid() == uid) {
+                let reason = match self.cache.lock().object(&id).filter(|object| object.uid() == uid) {
                     Some(object) => report::why_lingering(object),
                     None => break,
                 };
@@ -275,7 +276,7 @@ impl Observer {
 
     /// Why an object that is being deleted is still there.
     pub fn why_lingering(&self, id: &ObjectId) -> Option<String> {
-        lock(&self.cache).object(id).filter(|object| object.is_terminating()).map(report::why_lingering)
+        self.cache.lock().object(id).filter(|object| object.is_terminating()).map(report::why_lingering)
     }
 
     /// A failure with the cause, the last log lines and the events.
@@ -296,8 +297,4 @@ impl Observer {
             },
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -81,7 +81,7 @@ pub(super) async fn failure(api: &Api, id: &ObjectId, verdict: Verdict, when: &s
     failure.consequence = match verdict.old_pods_serving {
         0 => None,
         1 => Some("The old pod is still serving.".into()),
-        pods => Some(format!("The {} are still serving.", counted(pods as u64, "old pod"))),
+        pods => Some(format!("The {} are still serving.", counted(pods, "old pod"))),
     };
     failure
 }

@@ -54,39 +54,29 @@ pub enum Note {
     /// Another manager's field that will be taken by force.
     Forced(Conflict),
     /// A field that a hand edit added, which stays.
-    HandAdded {
-        field: String,
-        owner: String,
-    },
+    #[non_exhaustive]
+    HandAdded { field: String, owner: String },
     /// The fields that cannot be changed in place.
-    Immutable {
-        fields: Vec<String>,
-    },
+    #[non_exhaustive]
+    Immutable { fields: Vec<String> },
     /// The object is taken over, from another app or from none.
-    Adopted {
-        from: Option<AppId>,
-    },
+    #[non_exhaustive]
+    Adopted { from: Option<AppId> },
     /// The replica count is left to this autoscaler.
-    Autoscaled {
-        by: String,
-    },
+    #[non_exhaustive]
+    Autoscaled { by: String },
     /// Fields that are set once, and owned by nobody afterwards.
-    Seeded {
-        fields: Vec<String>,
-    },
+    #[non_exhaustive]
+    Seeded { fields: Vec<String> },
     /// The server could not be asked, so the diff was computed locally.
-    Unchecked {
-        reason: String,
-    },
+    #[non_exhaustive]
+    Unchecked { reason: String },
     /// The object stays, though it is no longer declared. `needs_consent` if allowing data loss would delete it.
     #[serde(rename_all = "camelCase")]
-    Kept {
-        reason: String,
-        needs_consent: bool,
-    },
-    Remark {
-        text: String,
-    },
+    #[non_exhaustive]
+    Kept { reason: String, needs_consent: bool },
+    #[non_exhaustive]
+    Remark { text: String },
 }
 
 impl Note {
@@ -155,14 +145,12 @@ pub enum Obstacle {
     /// It exists, and belongs to no Towline app.
     Unmanaged,
     /// It belongs to another app.
-    OtherApp {
-        app: AppId,
-    },
+    #[non_exhaustive]
+    OtherApp { app: AppId },
     /// It exists, and the verb is `create`.
     Exists,
-    Conflicts {
-        conflicts: Vec<Conflict>,
-    },
+    #[non_exhaustive]
+    Conflicts { conflicts: Vec<Conflict> },
     /// It has to be replaced, which was not allowed.
     Replace,
     /// Replacing it would destroy data, which was not allowed.

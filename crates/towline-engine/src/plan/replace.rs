@@ -1,7 +1,8 @@
 //! The plan for an object that must be deleted and created again.
 
 use serde_json::{Value, json};
-use towline_render::{Diagnostic, ObjectId, Quantity, Update};
+use towline_render::internal::Quantity;
+use towline_render::{Diagnostic, ObjectId, Update};
 
 use super::change::{Action, Note, Obstacle};
 use super::decide::{Decision, Planner};

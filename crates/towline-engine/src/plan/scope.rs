@@ -146,7 +146,7 @@ impl Scope {
 }
 
 /// The entries that these targets name: all of them if there are no targets.
-pub fn select<'a>(bundle: &'a Bundle, targets: &[String]) -> Result<Vec<&'a Entry>, Diagnostic> {
+pub fn select_targets<'a>(bundle: &'a Bundle, targets: &[String]) -> Result<Vec<&'a Entry>, Diagnostic> {
     let ids: Vec<_> = bundle.entries.iter().map(|entry| entry.object.id()).collect();
     let known = ids.iter().zip(&bundle.entries);
     let commands: Vec<_> = bundle.commands.iter().map(|command| command_id(&command.name)).collect();

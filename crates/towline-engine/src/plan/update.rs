@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::Value;
-use towline_render::{Diagnostic, Method, Role, Update, merge};
+use towline_render::internal::three_way;
+use towline_render::{Diagnostic, Method, Role, Update};
 
 use super::change::{Action, Note, Obstacle};
 use super::conflicts::{self, Contest};
@@ -284,7 +285,7 @@ impl Planner<'_> {
                     !last_applied.is_null() && !owners(live).any(|owner| owner.is_applier(&desired.manager));
                 let start =
                     if is_annotated_alone { live.clone() } else { self.estimate(live, &desired.payload, &handover) };
-                with_last_applied(merge::three_way(&last_applied, &desired.payload, &start), &desired.payload)
+                with_last_applied(three_way(&last_applied, &desired.payload, &start), &desired.payload)
             }
             _ => {
                 let mut result = (*desired.payload).clone();

@@ -251,7 +251,7 @@ pub fn fuzz_record(json: &[u8]) {
         let _ = (record.expires(), record.says_more_than(&before));
     }
     if let Ok(bundle) = unpack::<Bundle>(&packed) {
-        let _ = crate::select(&bundle, &Vec::from_iter(bundle.stacks.keys().cloned()));
+        let _ = crate::select_targets(&bundle, &Vec::from_iter(bundle.stacks.keys().cloned()));
         crate::without_secrets(&bundle, bundle.entries.iter().map(|entry| &entry.object));
     }
 }

@@ -16,7 +16,8 @@ use crate::problems::Problems;
 use crate::yaml::{self, Dialect, Mark, Node, Source};
 use crate::{Diagnostic, Error, Facts, Header, names};
 
-const FILE_NAMES: [&str; 2] = ["towline.yaml", "towline.yml"];
+/// What a description may be called, the usual name first.
+pub const FILE_NAMES: [&str; 2] = ["towline.yaml", "towline.yml"];
 
 /// What to load. Start from `Load::default()`, which reads `./towline.yaml`.
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 pub use builder::{AppBuilder, Workload};
 pub use explain::Explained;
-pub use load::Load;
+pub use load::{FILE_NAMES, Load};
 pub use variables::{Variable, VariableSource};
 
 use crate::description::decode::Decoder;
@@ -133,11 +133,6 @@ impl App {
     /// Fails if the description has environments and none is chosen. Commands that reach a cluster call it.
     pub fn require_environment(&self) -> Result<(), Error> {
         require_environment(&self.files.layered)
-    }
-
-    /// Whether [`Facts::remembered`] matters to a render.
-    pub fn remembers(&self) -> bool {
-        self.files.inputs.values().any(|slot| slot.awaits_record())
     }
 
     /// What must still be fetched. Ask again once it is, until nothing is left. Errors are left to [`App::render`].

@@ -35,15 +35,18 @@ pub struct Variable {
 #[non_exhaustive]
 pub enum VariableSource {
     Value,
+    #[non_exhaustive]
     Secret {
         name: String,
         key: String,
     },
+    #[non_exhaustive]
     Config {
         name: String,
         key: String,
     },
     /// A field of the pod, or a resource of the container.
+    #[non_exhaustive]
     Field {
         path: String,
     },

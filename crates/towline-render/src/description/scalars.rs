@@ -9,10 +9,12 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::decode::{Decode, Decoder};
+use crate::duration::parse_duration;
 use crate::field_path::FieldPath;
 use crate::problems::suggest;
+use crate::quantity::Quantity;
 use crate::yaml::{Kind, Node};
-use crate::{Diagnostic, Quantity, ReadyRule, manifest, names, parse_duration, policy};
+use crate::{Diagnostic, ReadyRule, manifest, names, policy};
 
 /// Reads a type from the spelling of any scalar, so that `1.10` can be text and an untyped input can be a number.
 macro_rules! spelled {

@@ -3,8 +3,9 @@
 use serde_json::Value;
 
 use super::{Findings, Seed, child_pointer};
+use crate::duration::parse_duration;
 use crate::problems::suggest;
-use crate::{Diagnostic, Entry, Method, Policy, Update, parse_duration};
+use crate::{Diagnostic, Entry, Method, Policy, Update};
 
 const PREFIX: &str = "towline/";
 const KNOWN: &[&str] = &[

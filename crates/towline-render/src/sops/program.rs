@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Write as _};
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::tree;
 use crate::Diagnostic;
@@ -18,7 +20,7 @@ const MOST_LINES: usize = 20;
 static OPENED: Mutex<BTreeMap<(&str, String), Vec<u8>>> = Mutex::new(BTreeMap::new());
 
 pub(super) fn decrypt(source: &Arc<Source>, format: &'static str) -> Result<Vec<u8>, Diagnostic> {
-    let mut opened = OPENED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut opened = OPENED.lock();
     let key = (format, source.text.clone());
     if let Some(plain) = opened.get(&key) {
         return Ok(plain.clone());

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use towline_render::Diagnostic;
+use towline_render::internal::{FILE_NAMES, starter};
 
 use crate::context::Context;
 use crate::failure::Failure;
@@ -36,12 +37,12 @@ pub fn cmd_init(InitArgs { folder }: InitArgs, context: &Context) -> Result<(), 
     let taken = |path: &Path| {
         Diagnostic::new(format!("{} already exists", path.display())).hint("edit it, or name another folder")
     };
-    let (path, other_spelling) = (in_folder("towline.yaml"), in_folder("towline.yml"));
+    let [path, other_spelling] = FILE_NAMES.map(in_folder);
     if other_spelling.exists() {
         return Err(taken(&other_spelling).into());
     }
     let name = given.app.clone().unwrap_or_else(|| name_after(&folder));
-    let text = towline_render::starter(&name, given.namespace.as_deref())?;
+    let text = starter(&name, given.namespace.as_deref())?;
     let write = || -> io::Result<()> {
         fs::create_dir_all(&folder)?;
         fs::File::create_new(&path)?.write_all(text.as_bytes())

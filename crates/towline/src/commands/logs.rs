@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 use std::io::Write as _;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anstyle::AnsiColor;
+use parking_lot::Mutex;
 use serde_json::json;
 use towline_engine::{LogLine, LogOptions};
 
@@ -81,7 +81,7 @@ impl<'a> LogPrinter<'a> {
             return writeln!(std::io::stdout(), "{}", crate::ui::versioned(&event));
         }
         let source = format!("{}/{} │ ", line.pod, line.container);
-        let mut colours = self.colours.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut colours = self.colours.lock();
         let next = COLOURS[colours.len() % COLOURS.len()];
         let mut text = Text::styled(colours.entry(source.clone()).or_insert(next).on_default(), &source);
         if let Some(time) = line.time.filter(|_| self.timestamps) {

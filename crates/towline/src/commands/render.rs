@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use towline_render::{App, Bundle, Diagnostic, Object, Role, file_names, yaml};
+use towline_render::internal::file_names;
+use towline_render::{App, Bundle, Diagnostic, Object, Role, yaml};
 
 use crate::context::Context;
 use crate::failure::Failure;
@@ -44,7 +45,7 @@ pub async fn cmd_render(args: RenderArgs, context: &Context) -> Result<(), Failu
     }
     let bundle = render(app, context).await?;
     bundle.warnings.iter().for_each(|warning| ui.diagnostic(Level::Warning, warning));
-    let (entries, amendments): (Vec<_>, Vec<_>) = towline_engine::select(&bundle, &args.targets)?
+    let (entries, amendments): (Vec<_>, Vec<_>) = towline_engine::select_targets(&bundle, &args.targets)?
         .into_iter()
         .partition(|entry| entry.policy.role != Role::Amend || !args.targets.is_empty());
     for amendment in amendments {

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::json;
 use towline_engine::{JobOutcome, JobResult, Session, Source, Streams, Task};
 use towline_render::Diagnostic;
+use towline_render::internal::FILE_NAMES;
 
 use super::exec::pass_on;
 use super::logs::LogPrinter;
@@ -28,8 +29,7 @@ pub async fn cmd_run(args: RunArgs, context: &Context) -> Result<(), Failure> {
     let (ui, header) = (&context.ui, context.header()?);
     ui.begin_stream();
     let session = context.session(&header).await?;
-    let has_files = !context.args.app.files.is_empty()
-        || ["towline.yaml", "towline.yml"].iter().any(|name| Path::new(name).is_file());
+    let has_files = !context.args.app.files.is_empty() || FILE_NAMES.iter().any(|name| Path::new(name).is_file());
     let task = match session.task(&header, None, &args.name).await {
         // A Job runs as it was delivered, so the files, which may want inputs, are not read for it.
         Ok(None) => None,

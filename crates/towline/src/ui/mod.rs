@@ -11,11 +11,13 @@ mod table;
 mod text;
 
 use std::io::{IsTerminal as _, Write as _};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use towline_render::ObjectId;
+pub use towline_render::internal::counted;
 use tracing_subscriber::layer::SubscriberExt as _;
 use tracing_subscriber::util::SubscriberInitExt as _;
 
@@ -25,7 +27,7 @@ pub use self::plan::Detail;
 use self::progress::Progress;
 pub use self::progress::state_style;
 pub use self::table::Table;
-pub use self::text::{Text, ago, counted, style};
+pub use self::text::{Text, ago, style};
 use crate::args::{Format, OutputArgs};
 
 /// The `version` of every JSON document and line. Fields may be added under one version; none is removed or changed.
@@ -132,13 +134,13 @@ impl Ui {
     }
 
     pub fn set_home(&self, namespace: &str) {
-        *self.0.home.lock().unwrap_or_else(PoisonError::into_inner) = namespace.into();
+        *self.0.home.lock() = namespace.into();
     }
 
     /// `Kind/name`, with the namespace where it is not the app's own.
     pub fn name(&self, id: &ObjectId) -> String {
         match &id.namespace {
-            Some(namespace) if *namespace != *self.0.home.lock().unwrap_or_else(PoisonError::into_inner) => {
+            Some(namespace) if *namespace != *self.0.home.lock() => {
                 format!("{id} in {namespace}")
             }
             _ => id.to_string(),

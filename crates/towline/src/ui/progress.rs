@@ -1,11 +1,11 @@
 //! The engine's events: as a live view on a terminal, as plain lines in CI, or as JSON lines.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anstyle::Style;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
 use towline_engine::{Action, Event, Health, State};
 use towline_render::{Diagnostic, ObjectId};
 
@@ -44,7 +44,7 @@ impl Progress {
 
 impl Live {
     fn show(&self, id: &ObjectId, name: &str, reason: &str) {
-        let mut lines = locked(&self.lines);
+        let mut lines = self.lines.lock();
         // Each line has a ticker, and a terminal shows only so many.
         let room = usize::from(console::Term::stderr().size().0).saturating_sub(2);
         if lines.len() >= room && !lines.contains_key(id) {
@@ -62,7 +62,7 @@ impl Live {
     }
 
     fn hide(&self, id: &ObjectId) {
-        if let Some(line) = locked(&self.lines).remove(id) {
+        if let Some(line) = self.lines.lock().remove(id) {
             line.finish_and_clear();
             self.view.remove(&line);
         }
@@ -80,21 +80,23 @@ impl Ui {
             self.note_text(&Text::styled(colour, sign).then(&format!(" {} ", column(id))).with(colour, what));
         };
         match event {
-            Event::Warning { message } => self.diagnostic(Level::Warning, &Diagnostic::new(message)),
+            Event::Warning { message, .. } => self.diagnostic(Level::Warning, &Diagnostic::new(message)),
             // Often enough to show that it goes on, and seldom enough not to bury the rest.
-            Event::Retrying { request, cause, attempt } if attempt.is_power_of_two() || self.verbose() => {
+            Event::Retrying { request, cause, attempt, .. } if attempt.is_power_of_two() || self.verbose() => {
                 self.note_text(&Text::styled(style::CAUTION, "retrying").then(&format!(" to {request}: {cause}")));
             }
-            Event::WaitingForLock { holder } => self.note(&format!("Waiting for the lock, which {holder} holds.")),
+            Event::WaitingForLock { holder, .. } => self.note(&format!("Waiting for the lock, which {holder} holds.")),
             Event::Replanning => self.note("Another run came first, so the plan was made again."),
-            Event::Started { revision } => self.note_text(&Text::styled(style::DIM, &format!("\nRevision {revision}"))),
-            Event::Step { object, step } => match &progress.live {
+            Event::Started { revision, .. } => {
+                self.note_text(&Text::styled(style::DIM, &format!("\nRevision {revision}")))
+            }
+            Event::Step { object, step, .. } => match &progress.live {
                 Some(live) => live.show(object, &column(object), step),
                 None if self.verbose() => line(style::DIM, " ", object, step),
                 None => {}
             },
-            Event::Done { object, action } => {
-                locked(&progress.of_interest).insert(object.clone(), String::new());
+            Event::Done { object, action, .. } => {
+                progress.of_interest.lock().insert(object.clone(), String::new());
                 progress.live.iter().for_each(|live| live.hide(object));
                 if progress.live.is_none() || *action == Action::Delete {
                     let (colour, sign, _) = super::plan::action_style(*action);
@@ -102,9 +104,9 @@ impl Ui {
                     line(colour, sign, object, if is_command { "ran" } else { past_tense(*action) });
                 }
             }
-            Event::Health { object, health: Health { state, reason, .. } } => {
+            Event::Health { object, health: Health { state, reason, .. }, .. } => {
                 let is_waiting = matches!(state, State::Progressing | State::Draining);
-                let mut of_interest = locked(&progress.of_interest);
+                let mut of_interest = progress.of_interest.lock();
                 let is_news = (*state != State::Ready || of_interest.contains_key(object) || self.verbose())
                     && of_interest.insert(object.clone(), format!("{state:?}{reason}"))
                         != Some(format!("{state:?}{reason}"));
@@ -115,10 +117,10 @@ impl Ui {
                     (_, (colour, sign, _)) => line(colour, sign, object, reason),
                 }
             }
-            Event::Output { command, line } => {
+            Event::Output { command, line, .. } => {
                 self.note_text(&Text::styled(style::DIM, &format!("  {command} │ ")).then(line));
             }
-            Event::Failed { failure } => {
+            Event::Failed { failure, .. } => {
                 failure.object.iter().zip(&progress.live).for_each(|(object, live)| live.hide(object))
             }
             _ => {}
@@ -127,7 +129,7 @@ impl Ui {
 
     pub fn end_progress(&self) {
         if let Some(live) = &self.0.progress.live {
-            locked(&live.lines).drain().for_each(|(_, line)| line.finish_and_clear());
+            live.lines.lock().drain().for_each(|(_, line)| line.finish_and_clear());
         }
     }
 }
@@ -156,8 +158,4 @@ pub fn state_style(state: State) -> (Style, &'static str, &'static str) {
         State::Missing => (style::BAD, "✗", "missing"),
         _ => (style::DIM, "…", "progressing"),
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

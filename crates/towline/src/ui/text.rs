@@ -68,11 +68,6 @@ impl fmt::Display for Text {
     }
 }
 
-/// Such as `1 object` or `2 objects`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// Such as `5m ago` or `in 3h`.
 pub fn ago(time: Timestamp) -> String {
     let seconds = Timestamp::now().duration_since(time).as_secs();

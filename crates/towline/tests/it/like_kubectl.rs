@@ -1,7 +1,8 @@
 //! Compares the YAML reader, the YAML writer and the three-way merge with the real kubectl, on seeded input.
 
 use serde_json::{Value, json};
-use towline_render::{merge, yaml};
+use towline_render::internal::three_way;
+use towline_render::yaml;
 
 use crate::harness::Scene;
 
@@ -75,7 +76,7 @@ fn the_three_way_merge_leaves_lists_as_kubectl_apply_does() {
     let live = app.create(&live.to_string());
     app.write("declared.json", &declared.to_string());
     let theirs = app.kubectl(&["apply", "-f", "declared.json", "-o", "json"]).succeeds().json();
-    let ours = merge::three_way(&last, &declared, &live);
+    let ours = three_way(&last, &declared, &live);
     for index in 0..100 {
         let env = |object: &Value| object["template"]["spec"]["containers"][index]["env"].to_string();
         assert_eq!(env(&ours), env(&theirs), "last {}, declared {}, live {}", env(&last), env(&declared), env(&live));

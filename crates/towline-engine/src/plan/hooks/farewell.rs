@@ -9,6 +9,7 @@ use crate::Error;
 use crate::app::AppId;
 use crate::charts::is_substance;
 use crate::cluster::{Api, Discovery};
+use crate::plan::secrets;
 use crate::record::{Item, Record, Standing, Store};
 
 impl Cast {
@@ -38,16 +39,14 @@ impl Cast {
                 break;
             }
             let bundle = Store::new(api, app).read_bundle(revision).await?;
-            bundle.sensitive.iter().for_each(|text| api.events.redactor.learn(text.as_bytes()));
+            secrets::learn(api, &bundle, base);
             for entry in bundle.entries {
                 let id = entry.object.id();
                 let Some(resource) = discovery.any_version(entry.object.api_version(), &id.kind) else { continue };
                 let Some(events) = owing.remove(&id) else { continue };
                 let collection = resource.within(id.namespace.as_deref());
                 let hook = Desired::new(entry, collection, app, &bundle.settings, base.item(&id))?;
-                if hook.id.group_kind() == crate::kinds::SECRET {
-                    api.events.redactor.learn_secret(&hook.payload);
-                }
+
                 // One that holds data is left to the prune and its guards.
                 if !outlasts_hooks(&hook) {
                     retiring.retain(|item| item.id != id);

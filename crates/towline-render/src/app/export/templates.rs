@@ -9,7 +9,8 @@ use serde_json::Value;
 use super::dependencies::Dependency;
 use super::form::{Blank, Form, Piece};
 use super::variable::{Source, Variable, fresh_word};
-use crate::{Entry, file_names, kinds, yaml};
+use crate::file_names::file_names;
+use crate::{Entry, kinds, yaml};
 
 /// Helm deletes this from whatever a template gives.
 const NO_VALUE: &str = "<no value>";

@@ -1,9 +1,10 @@
 //! The keys of one container.
 
+use crate::Diagnostic;
 use crate::description::decode::*;
 use crate::description::scalars::*;
+use crate::quantity::Quantity;
 use crate::yaml::Node;
-use crate::{Diagnostic, Quantity};
 
 pub type Env = Named<Or<String, EnvSource>>;
 pub type Ports = Or<Vec<At<Or<String, Port>>>, Named<Or<String, Port>>>;

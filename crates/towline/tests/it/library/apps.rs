@@ -34,7 +34,7 @@ fn a_built_app_is_installed_operated_and_deleted_through_the_callers_client() {
     assert_eq!(managers(&scene.get("Service/web")), ["platform"]);
     assert_eq!(scene.get("Deployment/web")["status"]["readyReplicas"], 1);
     let events: Vec<_> = events.try_iter().collect();
-    assert_eq!(events[0], Event::Started { revision: 1 });
+    assert!(matches!(events[0], Event::Started { revision: 1, .. }), "{events:?}");
     assert_eq!(events.iter().filter(|event| matches!(event, Event::Done { action: Action::Create, .. })).count(), 3);
     assert!(!run(session.plan(&Intent::Apply(app.into()), &PlanOptions::default())).unwrap().has_changes());
     scene.towline(&["status", "--app", "shop", "--wait"]).succeeds();

@@ -1,0 +1,43 @@
+//! The moment in which the server has not caught up with a namespace, an account or a CRD that has just been made.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
+
+use crate::cluster::RequestError;
+use crate::kinds::{self, Meta};
+
+const LONGEST: Duration = Duration::from_secs(15);
+const PAUSE: Duration = Duration::from_millis(200);
+
+/// The patience of one write.
+pub(super) struct Lag(Instant);
+
+impl Lag {
+    pub fn from_now() -> Self {
+        Self(Instant::now())
+    }
+
+    pub fn may_pass(&self) -> bool {
+        self.0.elapsed() < LONGEST
+    }
+
+    pub async fn pause(&self) {
+        sleep(PAUSE).await;
+    }
+
+    /// Whether a write of this payload may have failed for no other reason.
+    pub fn explains(error: &RequestError, payload: Option<&Value>, is_create: bool) -> bool {
+        let is_custom =
+            payload.is_some_and(|payload| !kinds::is_built_in(kinds::group_of(payload["apiVersion"].text())));
+        error.refusal().is_some_and(|refusal| {
+            // A CRD stays established through an update, so nothing tells when its new fields and versions are served.
+            let is_old_schema = refusal.is_schema_mismatch()
+                || refusal.message.contains("unknown field")
+                || (refusal.code == 404 && !error.is_absent());
+            let lacks_account = refusal.message.contains("error looking up service account");
+            (is_custom && is_old_schema) || (is_create && (refusal.code == 404 || lacks_account))
+        })
+    }
+}

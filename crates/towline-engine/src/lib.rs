@@ -66,6 +66,7 @@ mod program;
 mod record;
 mod redact;
 mod request;
+mod route;
 mod session;
 
 pub use app::AppId;

@@ -1,7 +1,7 @@
 //! Runs the outside programs that a render needs.
 
 use std::io::ErrorKind;
-use std::process::Stdio;
+use std::process::{Output, Stdio};
 
 use tokio::io::AsyncWriteExt as _;
 use tokio::process::Command;
@@ -14,7 +14,16 @@ pub(crate) enum Fault {
 }
 
 /// Returns standard output. The program ends when the future is dropped.
-pub(crate) async fn output(mut command: Command, input: &[u8]) -> Result<String, Fault> {
+pub(crate) async fn output(command: Command, input: &[u8]) -> Result<String, Fault> {
+    run(command, input, |output| &output.stderr).await
+}
+
+/// As [`output`], for a program that prints its complaint where its result would be.
+pub(crate) async fn output_or_complaint(command: Command, input: &[u8]) -> Result<String, Fault> {
+    run(command, input, |output| if output.stdout.is_empty() { &output.stderr } else { &output.stdout }).await
+}
+
+async fn run(mut command: Command, input: &[u8], complaint: fn(&Output) -> &Vec<u8>) -> Result<String, Fault> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
     let mut child = command.spawn().map_err(|error| match error.kind() {
         ErrorKind::NotFound => Fault::Absent,
@@ -30,7 +39,7 @@ pub(crate) async fn output(mut command: Command, input: &[u8]) -> Result<String,
     let ((), output) = futures::join!(feed, child.wait_with_output());
     let output = output.map_err(|error| Fault::Failed(error.to_string()))?;
     if !output.status.success() {
-        let said = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+        let said = String::from_utf8_lossy(complaint(&output)).trim().to_owned();
         return Err(Fault::Failed(if said.is_empty() { output.status.to_string() } else { said }));
     }
     String::from_utf8(output.stdout).map_err(|_| Fault::Failed("its output is not UTF-8".into()))

@@ -7,8 +7,8 @@ use towline_render::{ChartSource, Diagnostic, yaml};
 
 use super::helm;
 use super::lock::{self, Pin, Wish};
-use crate::images::is_loopback;
 use crate::program;
+use crate::route::is_loopback;
 
 /// An absolute path, which `helm` cannot mistake for a name in a repository.
 pub(super) async fn locate(source: &ChartSource, warnings: &mut Vec<Diagnostic>) -> Result<PathBuf, Diagnostic> {

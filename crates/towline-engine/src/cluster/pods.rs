@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::api::{AttachParams, Portforwarder};
 use kube::client::Connection;
 
-use super::connect::{Lane, describe_client_error};
+use super::client::Lane;
 use super::reply::{Cause, Refusal, RequestError, Result};
 use super::resource::Collection;
 use super::transport::{Api, Call, Effect};
@@ -29,7 +29,7 @@ impl Api {
             call.lane = Lane::Dedicated;
         }
         let body = self.stream(&call).await?.into_data_stream();
-        Ok(body.map_err(|error| std::io::Error::other(describe_client_error(&error))))
+        Ok(body.map_err(|error| std::io::Error::other(Cause::of_client(&error).to_string())))
     }
 
     /// Never sent twice, since the first may have started the program.
@@ -65,7 +65,7 @@ impl Api {
                 let scrub = |text: &str| self.events.redactor.scrub(text);
                 Cause::Refused(Box::new(Refusal::parse(status.code, &serde_json::json!(status), scrub)))
             }
-            Ok(Err(error)) => Cause::Network(describe_client_error(&error)),
+            Ok(Err(error)) => Cause::of_client(&error),
             Err(_) => Cause::Network(format!("no answer for {} s", HANDSHAKE.as_secs())),
         };
         Err(RequestError { request, cause })

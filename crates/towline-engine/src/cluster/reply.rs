@@ -142,10 +142,40 @@ impl Refusal {
     pub(crate) fn may_pass(&self) -> bool {
         matches!(self.code, 408 | 429 | 500 | 502..=504) && !self.is_schema_mismatch() && !self.is_denial()
     }
+
+    /// Creates that are counted against one quota race to update it, and the loser's conflict is passed on to us.
+    pub(super) fn is_race_for_quota(&self) -> bool {
+        let plural = self.subject.split('/').next();
+        self.code == 409
+            && self.reason == "Conflict"
+            && matches!(plural, Some("resourcequotas" | "clusterresourcequotas"))
+    }
+}
+
+impl Cause {
+    /// What it means that `kube` could not send a request or read its reply.
+    pub(super) fn of_client(error: &kube::Error) -> Self {
+        let auth = match error {
+            kube::Error::Auth(error) => Some(error),
+            kube::Error::Service(error) => error.downcast_ref(),
+            _ => None,
+        };
+        match auth {
+            // The library's own message would print what the plugin has.
+            Some(kube::client::AuthError::AuthExecRun { out, .. }) => {
+                Self::Credentials(format!("the credential plugin failed ({})", out.status))
+            }
+            Some(kube::client::AuthError::AuthExecParse(_)) => {
+                Self::Credentials("the credential plugin's output is no ExecCredential".into())
+            }
+            Some(error) => Self::Credentials(root_cause(error)),
+            None => Self::Network(root_cause(error)),
+        }
+    }
 }
 
 /// The innermost error says what happened; the outer ones repeat it or name a layer.
-pub(super) fn root_cause(mut error: &dyn std::error::Error) -> String {
+pub(crate) fn root_cause(mut error: &dyn std::error::Error) -> String {
     while let Some(source) = error.source() {
         error = source;
     }

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-const MOST: usize = 64;
+/// With the shared watches and the lock, this fills the 100 streams of one connection.
+pub(crate) const MOST: usize = 72;
 const LEAST: usize = 2;
 /// Requests that were in flight together are refused together, which counts as one signal.
 const ONE_SIGNAL: Duration = Duration::from_millis(250);

@@ -13,7 +13,8 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::connect::{Cluster, Lane, describe_client_error};
+use super::client::Lane;
+use super::connect::Cluster;
 use super::reply::{Cause, Refusal, RequestError, Result};
 use crate::event::{Event, Events};
 
@@ -159,6 +160,7 @@ impl Api {
                 }
                 // A plan goes on without that check; the run may well be what mends the webhook.
                 Cause::Refused(refusal) if refusal.is_unreachable_webhook() => call.effect == Effect::Write,
+                Cause::Refused(refusal) if refusal.is_race_for_quota() => !call.path.contains("resourcequotas/"),
                 Cause::Refused(refusal) => refusal.may_pass(),
                 _ => false,
             };
@@ -199,8 +201,7 @@ impl Api {
         let started = Instant::now();
         let response = match timeout(patience, client.send(request)).await {
             Ok(Ok(response)) => response,
-            Ok(Err(error @ kube::Error::Auth(_))) => Err(Cause::Credentials(describe_client_error(&error)))?,
-            Ok(Err(error)) => Err(Cause::Network(describe_client_error(&error)))?,
+            Ok(Err(error)) => Err(Cause::of_client(&error))?,
             Err(_) => Err(silence(patience))?,
         };
         let code = response.status().as_u16();
@@ -243,7 +244,7 @@ impl Api {
 async fn read_body(mut body: Body, patience: Duration) -> std::result::Result<Vec<u8>, Cause> {
     let mut bytes = Vec::new();
     while let Some(frame) = timeout(patience, body.frame()).await.map_err(|_| silence(patience))? {
-        let frame = frame.map_err(|error| Cause::Network(describe_client_error(&error)))?;
+        let frame = frame.map_err(|error| Cause::of_client(&error))?;
         bytes.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
     }
     Ok(bytes)

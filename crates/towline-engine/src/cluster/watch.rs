@@ -9,7 +9,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::api::{Filter, Listed};
-use super::connect::Lane;
+use super::client::Lane;
 use super::reply::Result;
 use super::resource::Collection;
 use super::transport::{Api, Call};

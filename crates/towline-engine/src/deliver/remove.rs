@@ -16,7 +16,7 @@ use crate::app::AppId;
 use crate::cluster::{Collection, Commit, Precondition, Propagation, RequestError};
 use crate::fields::owners;
 use crate::kinds::{self, Meta};
-use crate::plan::{Edge, Fate, Removal, Seen, Until, Write, against_loss};
+use crate::plan::{Edge, Fate, Guard, Removal, Seen, Until, Write, against_loss, depends_on_others, other_apps};
 use crate::record::{Item, Standing};
 
 impl Run<'_> {
@@ -92,6 +92,14 @@ impl Run<'_> {
             propagation = Propagation::Background;
         }
         self.removals[index].send_replace(Some(Progress::Started));
+        if depends_on_others(id)
+            && let Some(live) = self.api.get(collection, &id.name).await?
+            && live.uid() == seen.uid
+            && !live.is_terminating()
+            && self.is_kept_after_all(item, &live).await?
+        {
+            return Ok(false);
+        }
         self.api.events.emit(Event::Step { object: id.clone(), step: "delete".into() });
         let mut version = seen.version.clone();
         let lingering = loop {
@@ -120,10 +128,7 @@ impl Run<'_> {
                 self.spare(id, "it was created anew during the run, and is left for the next one");
                 return Ok(false);
             }
-            if let Some(guard) = against_loss(self.api, id, &item.policy, &live, &terms.options.allow_data_loss).await?
-            {
-                self.spare(id, &guard.reason);
-                self.note(id, |item| item.standing = Standing::Kept);
+            if self.is_kept_after_all(item, &live).await? {
                 return Ok(false);
             }
             version = live.version().into();
@@ -135,6 +140,19 @@ impl Run<'_> {
         if let Some(lingering) = lingering.filter(|_| self.options.wait || holds_operator) {
             self.observer.gone(collection, lingering).await?;
         }
+        Ok(true)
+    }
+
+    /// Asks the plan's guards again, and spares the object if one holds now.
+    async fn is_kept_after_all(&self, item: &Item, live: &Value) -> Result<bool, RequestError> {
+        let (id, terms) = (&item.id, &self.plan.terms);
+        let guard = match against_loss(self.api, id, &item.policy, live, &terms.options.allow_data_loss).await? {
+            None => other_apps(self.api, &terms.app, id, live).await?,
+            guard => guard,
+        };
+        let Some(Guard { reason, .. }) = guard else { return Ok(false) };
+        self.spare(id, &reason);
+        self.note(id, |item| item.standing = Standing::Kept);
         Ok(true)
     }
 

@@ -12,7 +12,6 @@ use serde_json::Value;
 use towline_render::{Bundle, Diagnostic, Object};
 
 use self::reference::Reference;
-pub(crate) use self::reference::is_loopback;
 use self::registry::Registries;
 use crate::{Error, kinds};
 

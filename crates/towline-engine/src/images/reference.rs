@@ -1,7 +1,5 @@
 //! An image's name, taken apart as Docker does.
 
-use std::net::IpAddr;
-
 use towline_render::Diagnostic;
 
 pub(super) const DOCKER_HUB: &str = "docker.io";
@@ -43,16 +41,10 @@ impl Reference {
 }
 
 /// Whether `host[:port]` is this machine, which is the only one that is ever spoken to without TLS.
-pub(crate) fn is_loopback(authority: &str) -> bool {
-    authority.parse::<http::uri::Authority>().is_ok_and(|authority| {
-        let host = authority.host().trim_matches(['[', ']']);
-        host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::route::is_loopback;
 
     #[test]
     fn names_are_completed_as_docker_completes_them() {

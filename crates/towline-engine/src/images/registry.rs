@@ -12,7 +12,8 @@ use tokio::sync::Mutex;
 use towline_render::Diagnostic;
 
 use super::credentials::{self, Login};
-use super::reference::{Reference, is_loopback};
+use super::reference::Reference;
+use crate::route::is_loopback;
 
 /// The index comes first, so that the digest holds for nodes of every architecture.
 const MANIFESTS: &str = "application/vnd.oci.image.index.v1+json, \
@@ -23,7 +24,7 @@ const ATTEMPTS: u32 = 3;
 const REDIRECTS: usize = 5;
 
 pub(super) struct Registries {
-    config: Value,
+    config: credentials::Config,
     /// By host. A helper may ask the user to unlock a key chain, which once is enough for.
     logins: Mutex<HashMap<String, Option<Login>>>,
 }
@@ -45,7 +46,7 @@ impl Registries {
         }
         let mut authorization = None;
         if reply.status() == StatusCode::UNAUTHORIZED {
-            authorization = self.authorize(image, header(&reply, WWW_AUTHENTICATE.as_str())).await?;
+            authorization = self.authorize(image, &bearer_challenge(&reply)).await?;
             reply = fetch(Method::HEAD, &url, authorization.as_deref()).await?;
         }
         let stated = header(&reply, "docker-content-digest");
@@ -66,14 +67,18 @@ impl Registries {
             StatusCode::NOT_FOUND => {
                 Err(Diagnostic::new(format!("{host} has no such tag")).hint("push the image, or correct its name"))
             }
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Err(denied(host)),
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Err(self.denied(host).await),
             status => Err(Diagnostic::new(format!("{host} answers {status}, and gives no manifest"))
                 .hint("try again, or leave this image out of `pinImages`")),
         }
     }
 
     /// The `Authorization` header that meets a challenge.
-    async fn authorize(&self, image: &Reference, challenge: &str) -> Result<Option<String>, Diagnostic> {
+    async fn authorize(
+        &self,
+        image: &Reference,
+        challenge: &HashMap<String, String>,
+    ) -> Result<Option<String>, Diagnostic> {
         let mut logins = self.logins.lock().await;
         let login = match logins.get(&image.host) {
             Some(login) => login.clone(),
@@ -82,11 +87,10 @@ impl Registries {
         logins.insert(image.host.clone(), login.clone());
         drop(logins);
         let basic = if let Some(Login::Basic(encoded)) = &login { Some(format!("Basic {encoded}")) } else { None };
-        let is_bearer = challenge.to_ascii_lowercase().starts_with("bearer ");
-        let Some(realm) = parameter(challenge, "realm").filter(|_| is_bearer) else { return Ok(basic) };
+        let Some(realm) = challenge.get("realm") else { return Ok(basic) };
         let scope = format!("repository:{}:pull", image.repository);
-        let mut fields = vec![("scope", scope.as_str())];
-        fields.extend(parameter(challenge, "service").map(|service| ("service", service)));
+        let mut fields = vec![("scope", challenge.get("scope").unwrap_or(&scope).as_str())];
+        fields.extend(challenge.get("service").map(|service| ("service", service.as_str())));
         let encode = |fields| form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
         let reply = if let Some(Login::Identity(token)) = &login {
             fields.extend([("grant_type", "refresh_token"), ("client_id", "towline"), ("refresh_token", token)]);
@@ -95,23 +99,41 @@ impl Registries {
             let url = format!("{realm}{}{}", if realm.contains('?') { '&' } else { '?' }, encode(fields));
             fetch(Method::GET, &url, basic.as_deref()).await?
         };
+        if may_pass(&reply) {
+            return Err(Diagnostic::new(format!("the token server of {} answers {}", image.host, reply.status()))
+                .hint("try again"));
+        }
         let body: Value = serde_json::from_slice(reply.body()).unwrap_or_default();
-        let token = body["token"].as_str().or(body["access_token"].as_str()).ok_or_else(|| denied(&image.host))?;
-        Ok(Some(format!("Bearer {token}")))
+        match body["token"].as_str().or(body["access_token"].as_str()) {
+            Some(token) => Ok(Some(format!("Bearer {token}"))),
+            None => Err(self.denied(&image.host).await),
+        }
+    }
+
+    async fn denied(&self, host: &str) -> Diagnostic {
+        let mut denial = Diagnostic::new(format!("{host} refuses access to it"));
+        if let Some(Some(Login::Refused(words))) = self.logins.lock().await.get(host) {
+            denial.details.clone_from(words);
+        }
+        denial.hint(format!("check its name, and run `docker login {host}`"))
     }
 }
 
-fn denied(host: &str) -> Diagnostic {
-    Diagnostic::new(format!("{host} refuses access to it"))
-        .hint(format!("check its name, and run `docker login {host}`"))
+fn may_pass(reply: &Response<Bytes>) -> bool {
+    reply.status().is_server_error() || reply.status() == StatusCode::TOO_MANY_REQUESTS
 }
 
 fn header<'a>(reply: &'a Response<Bytes>, name: &str) -> &'a str {
     reply.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }
 
-fn parameter<'a>(challenge: &'a str, name: &str) -> Option<&'a str> {
-    challenge.split_once(&format!("{name}=\""))?.1.split('"').next()
+/// The parameters of the Bearer challenge, which may be one of several, in one header or in more.
+fn bearer_challenge(reply: &Response<Bytes>) -> HashMap<String, String> {
+    let headers = reply.headers().get_all(WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
+    let mut challenges = headers.flat_map(|header| http_auth::ChallengeParser::new(header).map_while(Result::ok));
+    let bearer = challenges.find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"));
+    let parameters = bearer.into_iter().flat_map(|challenge| challenge.params);
+    parameters.map(|(name, value)| (name.to_ascii_lowercase(), value.to_unescaped())).collect()
 }
 
 /// Follows redirects. Credentials go only to the server that they are for.
@@ -150,7 +172,7 @@ async fn exchange(
         let request = request.map_err(|_| Diagnostic::new("its registry's address or credentials are malformed"))?;
         let host = request.uri().authority().map(ToString::to_string).unwrap_or_default();
         let result = super::http::send(request).await;
-        let may_pass = |reply: &Response<Bytes>| reply.status().is_server_error() || reply.status() == 429;
+
         if attempt == ATTEMPTS || result.as_ref().is_ok_and(|reply| !may_pass(reply)) {
             return result.map_err(|cause| {
                 Diagnostic::new(format!("{host} cannot be reached: {cause}"))
@@ -158,5 +180,21 @@ async fn exchange(
             });
         }
         tokio::time::sleep(Duration::from_millis(250) * attempt).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_bearer_challenge_is_found_among_others() {
+        let reply = Response::builder().header(WWW_AUTHENTICATE, r#"Basic realm="other""#).header(
+            WWW_AUTHENTICATE,
+            r#"Digest nonce=1, bearer Realm="https://auth.example/t",service=hub,scope="repository:a:pull,push""#,
+        );
+        let expected = [("realm", "https://auth.example/t"), ("service", "hub"), ("scope", "repository:a:pull,push")];
+        let expected = expected.map(|(name, value)| (name.to_owned(), value.to_owned()));
+        assert_eq!(bearer_challenge(&reply.body(Bytes::new()).unwrap()), expected.into());
     }
 }

@@ -14,7 +14,7 @@ use crate::digest::Key;
 use crate::kinds;
 
 /// How many objects are decided at once. Each holds several parsed copies of its object meanwhile.
-const AT_ONCE: usize = 64;
+const AT_ONCE: usize = crate::cluster::MOST_IN_FLIGHT;
 
 pub(super) fn mark_pods(desired: &mut [Desired], live: &Live, key: &Key) {
     for (index, reads) in mark::reads(desired, key).into_iter().enumerate() {

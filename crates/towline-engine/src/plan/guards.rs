@@ -1,12 +1,11 @@
 //! Reasons not to delete an object.
 
-use std::collections::BTreeSet;
-
 use serde_json::Value;
 use towline_render::{ObjectId, Policy};
 
+use super::cascade;
 use crate::app::{APP_LABEL, AppId};
-use crate::cluster::{Api, Collection, Filter, Resource, Result};
+use crate::cluster::{Api, Filter, Resource, Result};
 use crate::kinds::{self, Meta};
 use crate::record::record_holders;
 use crate::request::Consent;
@@ -63,32 +62,20 @@ pub(crate) async fn against_loss(
     if consent.covers(id) {
         return Ok(None);
     }
-    if kinds::is_built_in(&id.group) || id.namespace.is_none() {
+    if kinds::is_built_in(&id.group) {
         return Ok(own_data(id, live));
     }
-    // An operator makes the claims of a database or a queue, and has them deleted with its resource.
-    let namespace = id.namespace.as_deref();
-    let sets = Resource::built_in("apps/v1", "StatefulSet", "statefulsets", true).within(namespace);
-    let (claims, all) = (Collection::claims(namespace), Filter::default().metadata());
-    let (claims, sets) = match futures::try_join!(api.list(&claims, &all), api.list(&sets, &all)) {
+    match cascade::data_owned_by(api, id, live.uid()).await {
         Err(error) if error.is_forbidden() => {
-            return Ok(Some(Guard::liftable(
-                "it may own claims, and this account cannot list claims and StatefulSets",
-            )));
+            Ok(Some(Guard::liftable(format!("it may own claims, and this account cannot {}", error.request))))
         }
-        lists => lists?,
-    };
-    Ok(owned_claim(live.uid(), &sets, &claims)
-        .map(|claim| Guard::liftable(format!("its claim {claim} would be deleted with it"))))
+        owned => Ok(owned?.map(|data| Guard::liftable(format!("{data} would be deleted with it")))),
+    }
 }
 
-fn owned_claim<'a>(uid: &str, sets: &[Value], claims: &'a [Value]) -> Option<&'a str> {
-    let is_owned_by = |object: &Value, uids: &BTreeSet<&str>| {
-        object["metadata"]["ownerReferences"].items().iter().any(|owner| uids.contains(owner["uid"].text()))
-    };
-    let direct = BTreeSet::from([uid]);
-    let owners = sets.iter().filter(|set| is_owned_by(set, &direct)).map(Meta::uid).chain([uid]).collect();
-    claims.iter().find(|claim| is_owned_by(claim, &owners)).map(Meta::name)
+/// Whether a guard can arise while the object itself stays as it is.
+pub(crate) fn depends_on_others(id: &ObjectId) -> bool {
+    matches!(id.group_kind(), kinds::NAMESPACE | kinds::CRD) || !kinds::is_built_in(&id.group)
 }
 
 /// Whether deleting `container` deletes `object` too.
@@ -146,14 +133,5 @@ mod tests {
             let guard = own_data(&ObjectId::new(group, kind, None, "x"), &live);
             assert_eq!(guard.is_some_and(|guard| guard.needs_consent), is_guarded, "{kind}");
         }
-    }
-
-    #[test]
-    fn a_claim_is_owned_directly_or_through_a_stateful_set() {
-        let owned = |name: &str, owner: &str| json!({"metadata": {"name": name, "uid": name, "ownerReferences": [{"uid": owner}]}});
-        let (sets, claims) = ([owned("set", "database")], [owned("a", "set"), owned("b", "queue")]);
-        assert_eq!(owned_claim("database", &sets, &claims), Some("a"));
-        assert_eq!(owned_claim("queue", &sets, &claims), Some("b"));
-        assert_eq!(owned_claim("cache", &sets, &claims), None);
     }
 }

@@ -22,6 +22,9 @@ const RENEW_EVERY: Duration = Duration::from_secs(3);
 /// No write starts this long after the last renewal was sent. The rest of the lease is for writes in flight.
 const OVERDUE: Duration = Duration::from_secs(10);
 
+/// A Lease that looks old is still watched for one renewal, since a gateway's clock may be ahead of the server's.
+const SHORTEST_WATCH: Duration = Duration::from_secs(5);
+
 /// A held lock. Dropping it stops the renewals, so that it expires; [`Lock::release`] frees it at once.
 pub(crate) struct Lock {
     lease: Lease,
@@ -144,7 +147,7 @@ impl Lease {
             }
             if held.as_ref().is_none_or(|(known, _)| known.version() != lease.version()) {
                 let age = if held.is_none() { self.age(&lease) } else { Duration::ZERO };
-                held = Some((lease, Instant::now() + LEASE.saturating_sub(age)));
+                held = Some((lease, Instant::now() + LEASE.saturating_sub(age).max(SHORTEST_WATCH)));
             }
         }
     }

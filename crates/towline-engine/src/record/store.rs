@@ -119,7 +119,7 @@ impl<'a> Store<'a> {
             async move {
                 match self.api.create(&self.secrets, &part, MANAGER, Commit::Store).await {
                     // The name is random, so only an attempt whose reply was lost can have taken it.
-                    Err(error) if !error.is_conflict() => Err(error),
+                    Err(error) if error.refusal().is_none_or(|refusal| refusal.reason != "AlreadyExists") => Err(error),
                     _ => Ok(name),
                 }
             }

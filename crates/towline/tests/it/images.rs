@@ -96,6 +96,11 @@ fn with_registry_a_password_comes_from_dockers_file_or_its_helper() {
     let helper = app.write("docker-credential-vault", &script);
     std::fs::set_permissions(helper, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     render().succeeds().says(&digest);
+
+    app.write("docker-credential-vault", "#!/bin/sh\necho the session has expired\nexit 1\n");
+    render().exits(2).says("docker-credential-vault: the session has expired");
+    let logins = json!({"auths": {format!("http://{host}"): {"auth": "c3RhbGU6eA=="}, host: {"auth": LOGIN}}});
+    app.run(app.command(&["render"]).env("DOCKER_AUTH_CONFIG", logins.to_string())).succeeds().says(&digest);
 }
 
 /// Signs for the service and the scope that were asked for, so that the registry judges the request.

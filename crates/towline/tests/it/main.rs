@@ -14,6 +14,7 @@ mod description;
 mod examples;
 mod export;
 mod images;
+mod kubeconfig;
 mod kustomize;
 mod library;
 mod like_kubectl;

@@ -1,4 +1,6 @@
-use serde_json::json;
+use std::sync::{Arc, Barrier, Once};
+
+use serde_json::{Value, json};
 
 use crate::harness::{Fault, Scene};
 use crate::manifests::*;
@@ -151,9 +153,58 @@ fn a_resource_that_owns_claims_is_data() {
     let definition = widget_definition(&app.namespace, &[]);
     app.converge(&[&definition, &widget(&app.namespace, json!({}))], &[]);
     let owner = app.get(&format!("Widget.{}.test/one", app.namespace));
-    let reference = json!([{"apiVersion": owner["apiVersion"], "kind": "Widget", "name": "one", "uid": uid(&owner)}]);
-    app.create(&yaml(&[&claim("made", "1Gi").with("metadata/ownerReferences", reference)]));
-    app.converge(&[&definition], &[]).says("its claim made would be deleted with it").says("1 kept");
+    app.create(&owned_by(&owner, claim("made", "1Gi")));
+    app.converge(&[&definition], &[]).says("PersistentVolumeClaim/made would be deleted with it").says("1 kept");
+}
+
+fn owned_by(owner: &Value, object: Value) -> String {
+    let (api_version, kind, name) = (&owner["apiVersion"], &owner["kind"], &owner["metadata"]["name"]);
+    let reference = json!([{"apiVersion": api_version, "kind": kind, "name": name, "uid": uid(owner)}]);
+    yaml(&[&object.with("metadata/ownerReferences", reference)])
+}
+
+#[test]
+fn a_cluster_wide_resource_is_data_for_what_it_owns_at_any_depth() {
+    let app = Scene::new("tenant");
+    let definition = widget_definition(&app.namespace, &[]).with("spec/scope", "Cluster");
+    let widgets = ["deep", "tenant", "idle"].map(|name| widget(&app.namespace, json!({})).with("metadata/name", name));
+    app.converge(&[&definition, &widgets[0], &widgets[1], &widgets[2]], &[]);
+    let live = |name| app.get(&format!("Widget.{}.test/{name}", app.namespace));
+    let child = app.create(&owned_by(&live("deep"), config("child", json!({}))));
+    let grandchild = app.create(&owned_by(&child, config("grandchild", json!({}))));
+    app.create(&owned_by(&grandchild, claim("made", "1Gi")));
+    app.create(&owned_by(&live("tenant"), object("v1", "Namespace", "$NS-tenant")));
+    app.converge(&[&definition], &[])
+        .says("PersistentVolumeClaim/made would be deleted with it")
+        .says(&format!("Namespace/{}-tenant would be deleted with it", app.namespace))
+        .says("1 deleted, 2 kept");
+}
+
+#[test]
+fn what_gains_data_or_another_app_during_the_run_is_spared() {
+    let app = Scene::new("meanwhile");
+    let (extra, definition) = (format!("{}-extra", app.namespace), widget_definition(&app.namespace, &[]));
+    app.converge(&[&definition, &widget(&app.namespace, json!({})), &object("v1", "Namespace", &extra)], &[]);
+    let (arrived, go_on) = (Arc::new(Barrier::new(2)), Arc::new(Barrier::new(2)));
+    let (gates, once) = ([arrived.clone(), go_on.clone()], Once::new());
+    let proxy = app.proxy(move |request| {
+        if request.is_write() {
+            once.call_once(|| gates.iter().for_each(|gate| _ = gate.wait()));
+        }
+        Fault::Pass
+    });
+    let consent = format!("--allow-data-loss=Namespace/{extra}");
+    let run = app.start_apply(&[&definition], &[&consent, "--kubeconfig", proxy.kubeconfig()]);
+    arrived.wait();
+    let target = format!("Widget.{}.test/one", app.namespace);
+    app.create(&owned_by(&app.get(&target), claim("made", "1Gi")));
+    app.write("other.yaml", &yaml(&[&config("theirs", json!({}))]));
+    app.towline(&["apply", "-y", "-f", "other.yaml", "--app", "other", "-n", &extra]).succeeds();
+    go_on.wait();
+    run.finish().succeeds().says("other still uses it").says("made would be deleted with it");
+    for spared in [target, format!("Namespace/{extra}")] {
+        assert!(app.get(&spared)["metadata"]["deletionTimestamp"].is_null(), "{spared}");
+    }
 }
 
 #[test]

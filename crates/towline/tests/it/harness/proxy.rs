@@ -37,6 +37,8 @@ pub enum Fault {
         code: u16,
         retry_after: Option<u32>,
     },
+    /// Answer as the server does when another create has updated the quota first.
+    QuotaRace,
     /// Cut this request without forwarding it: its stream in HTTP/2, its connection in HTTP/1.1.
     Reset,
     /// Close the whole connection, with every request and watch on it, without forwarding.
@@ -194,6 +196,11 @@ impl Relay {
         match fault {
             Fault::Delay(delay) => tokio::time::sleep(delay).await,
             Fault::Status { code, retry_after } => return Ok(refusal(code, retry_after)),
+            Fault::QuotaRace => {
+                let mut status = status(409, "Conflict", "the object has been modified", None);
+                status["details"] = json!({"name": "counts", "kind": "resourcequotas"});
+                return Ok(whole(Response::builder().status(409), &status));
+            }
             Fault::Reset => return Err(cut()),
             Fault::Disconnect => {
                 disconnect.notify_one();

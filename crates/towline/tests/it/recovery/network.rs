@@ -84,6 +84,22 @@ fn expired_credentials_are_fetched_again_once() {
 }
 
 #[test]
+fn a_create_that_loses_the_race_for_a_quota_is_sent_again() {
+    let app = Scene::new("quota-race");
+    let raced = std::sync::Mutex::new(std::collections::HashSet::new());
+    let proxy = app.proxy(move |request| {
+        let is_first =
+            request.is_write() && raced.lock().unwrap().insert(request.json()["metadata"]["name"].to_string());
+        if is_first && request.method != "DELETE" { Fault::QuotaRace } else { Fault::Pass }
+    });
+    for version in ["1", "2"] {
+        app.converge(&[&config("flags", json!({"v": version}))], &["--kubeconfig", proxy.kubeconfig()]);
+    }
+    app.on_app(&["rollback", "-y"]).succeeds();
+    assert_eq!(app.get("ConfigMap/flags")["data"]["v"], "1");
+}
+
+#[test]
 fn a_server_warning_is_shown_once() {
     let app = Scene::new("warnings");
     app.kubectl(&["label", "namespace", "$NS", "pod-security.kubernetes.io/warn=restricted"]).succeeds();

@@ -111,6 +111,12 @@ fn rule_for(id: &ObjectId, object: &Value, context: Context<'_>) -> Option<Rule>
         ("networking.k8s.io", "Ingress") => infrastructure::ingress,
         (kinds::GATEWAY_API, "GatewayClass" | "Gateway") => gateway::gateway,
         (kinds::GATEWAY_API, kind) if kind.ends_with("Route") => gateway::route,
+        // Configuration whose status is written only if its operator is asked to, so that waiting would be in vain.
+        (
+            "monitoring.coreos.com",
+            "ServiceMonitor" | "PodMonitor" | "Probe" | "PrometheusRule" | "ScrapeConfig" | "AlertmanagerConfig",
+        )
+        | ("networking.istio.io" | "security.istio.io" | "telemetry.istio.io", _) => return None,
         (group, _) if !kinds::is_built_in(group) && context.has_status => custom::by_conditions,
         _ => return None,
     })

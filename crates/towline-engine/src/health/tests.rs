@@ -21,6 +21,16 @@ fn conditions(list: &[(&str, &str)]) -> Value {
 }
 
 #[test]
+fn configuration_that_nobody_reports_on_is_not_waited_for() {
+    let context = Context { has_status: true, ..Context::default() };
+    let is_awaited = |group, kind| has_rule(&ObjectId::new(group, kind, None, "x"), &json!({}), context);
+    assert!(
+        !is_awaited("monitoring.coreos.com", "ServiceMonitor") && !is_awaited("networking.istio.io", "VirtualService")
+    );
+    assert!(is_awaited("monitoring.coreos.com", "Prometheus"));
+}
+
+#[test]
 fn a_deployment_is_ready_only_when_every_wanted_pod_is_new_and_available() {
     let behind = json!({"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1, "availableReplicas": 1});
     let mut stalled = counts(2, 1, 1);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use towline_render::{Bundle, Diagnostic, Policy};
+use towline_render::{Bundle, Diagnostic, ObjectId, Policy};
 
 use super::autoscale::Autoscalers;
 use super::change::Action;
@@ -11,7 +11,7 @@ use super::commands::{self, CommandPlanner};
 use super::declared::{decide_all, mark_pods};
 use super::hooks::{Cast, HookPlanner};
 use super::live::{self, Home};
-use super::order::{self, Vertex};
+use super::order::{self, Edge, Vertex};
 use super::prune::{self, Fate, Staying};
 use super::scope::{self, Scope};
 use super::{
@@ -20,7 +20,7 @@ use super::{
 };
 use crate::Error;
 use crate::app::AppId;
-use crate::cluster::{Api, Collection, Discovery, Listed};
+use crate::cluster::{Api, Collection, Discovery};
 use crate::digest::Key;
 use crate::kinds;
 use crate::record::{Counts, Item, Record, Store, Stored, Verb};
@@ -55,12 +55,7 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
     };
     let sensitive = secrets::learn(api, &bundle, &base);
 
-    let declared = bundle.entries.iter().map(|entry| (entry.object.api_version(), entry.object.kind()));
-    let recorded = base.inventory.iter().map(|item| (item.api_version.as_str(), item.id.kind.as_str()));
-    let used_kinds: BTreeSet<_> = declared.chain(recorded).collect();
-    settle::confirm_unknown(api, &mut discovery, used_kinds.into_iter()).await;
-    let future = settle::with_definitions(&discovery, &bundle.entries);
-    let collections = settle::settle(&mut bundle.entries, &future, &app)?;
+    let collections = locate_all(api, &mut discovery, &mut bundle, &base, &app).await?;
     let names = Names::new(&bundle.stacks);
     if verb != Verb::Rollback {
         scope::check_needs(&bundle, &names)?;
@@ -68,24 +63,16 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
     }
     let scope = Scope::new(&bundle, &base, &names, &options.targets, verb)?;
     let rendered: Arc<[u8]> = to_json(&bundle)?;
-    let whole = match base.current().filter(|_| !options.targets.is_empty()) {
-        Some(current) => to_json(&scope.carry_forward(&bundle, Store::new(api, &app).read_bundle(current).await?))?,
-        None if options.targets.is_empty() => rendered.clone(),
-        None => to_json(&scope.carry_forward(&bundle, Bundle::default()))?,
+    let whole = match (options.targets.is_empty(), base.current()) {
+        (true, _) => rendered.clone(),
+        (false, Some(current)) => {
+            to_json(&scope.carry_forward(&bundle, Store::new(api, &app).read_bundle(current).await?))?
+        }
+        (false, None) => to_json(&scope.carry_forward(&bundle, Bundle::default()))?,
     };
 
     let mut cast = Cast::new(&bundle, &base.key);
-    let (mut desired, mut problems) = (Vec::new(), Vec::new());
-    for (entry, collection) in std::mem::take(&mut bundle.entries).into_iter().zip(collections) {
-        let id = entry.object.id();
-        if scope.writes(&id) {
-            Desired::new(entry, collection, &app, &bundle.settings, base.item(&id))
-                .map_or_else(|problem| problems.push(problem), |one| desired.push(one));
-        }
-    }
-    if !problems.is_empty() {
-        return Err(Error::Input(problems.into()));
-    }
+    let mut desired = take_desired(&mut bundle, collections, &scope, &base, &app)?;
     cast.take_hooks(&mut desired);
     let planner = CommandPlanner {
         api,
@@ -97,10 +84,7 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
         options,
         is_unattended: takes_home,
     };
-    let command_vertices = commands::Vertices::new(planner.covered());
-    let vertices: Vec<_> = desired.iter().map(vertex).chain(command_vertices.iter()).collect();
-    let plural = |index: usize| desired.get(index).map(|desired| desired.collection.resource.plural.clone());
-    let mut edges = order::for_writing(&vertices, &names, |index| plural(index).unwrap_or_default())?;
+    let mut edges = order_writes(&desired, &planner, &names)?;
     let mut commands = planner.plan(&mut edges)?;
     let mut retiring: Vec<Item> = base.inventory.iter().filter(|item| scope.retires(&item.id)).cloned().collect();
     cast.spare(&mut retiring);
@@ -113,8 +97,7 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
     }
 
     let live = live::read(api, &app, &discovery, (&desired, &retiring), stored.is_some()).await?;
-    let is_absent = |desired: &&Desired| live.objects.get(&desired.id).is_none_or(Listed::is_terminating);
-    let mut arriving: BTreeSet<_> = desired.iter().filter(is_absent).map(|desired| desired.id.clone()).collect();
+    let mut arriving = live.absent(&desired);
     arriving.extend((live.home != Home::Present).then(|| home_id.clone()));
     arriving.extend(cast.ids().cloned());
     let terms = Terms {
@@ -139,12 +122,7 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
         replica_claims: !takes_home,
     };
     let pruning = prune::plan(api, &terms, leftovers, staying, &names).await?;
-    let deleted: BTreeSet<_> = pruning
-        .nodes
-        .iter()
-        .filter(|node| matches!(node.work.fate, Fate::Delete { .. }))
-        .map(|node| node.work.item.id.clone())
-        .collect();
+    let deleted = deleted_by(&pruning.nodes);
 
     live.autoscalers.cede(&mut desired, &deleted, |desired| live.of(desired));
     mark_pods(&mut desired, &live, &terms.key);
@@ -205,11 +183,6 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
     warnings.splice(0..0, bundle.warnings.drain(..).chain(pruning.warnings));
     warnings.extend(writes.iter().filter(|_| verb == Verb::Rollback).filter_map(|write| secret_going_back(write)));
 
-    let inputs = bundle.inputs.iter().map(|(name, input)| PlannedInput {
-        name: name.clone(),
-        value: (!input.secret && !terms.sensitive.is_quoted_in(&input.value)).then(|| input.value.clone()),
-        origin: input.origin.clone(),
-    });
     let mut plan = Plan {
         summary: Summary {
             app: terms.app.clone(),
@@ -219,7 +192,7 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
             base_revision: base.current().map(|revision| revision.number),
             restores,
             targets: options.targets.clone(),
-            inputs: inputs.collect(),
+            inputs: shown_inputs(&bundle, &terms),
             creates_home,
             approximate: options.read_only,
             hold: base.hold.clone(),
@@ -245,6 +218,63 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
     };
     plan.summary.counts = count(&plan);
     Ok(plan)
+}
+
+/// Settles each entry's scope and namespace, and returns where each lives.
+async fn locate_all(
+    api: &Api,
+    discovery: &mut Discovery,
+    bundle: &mut Bundle,
+    base: &Record,
+    app: &AppId,
+) -> Result<Vec<Collection>, Error> {
+    let declared = bundle.entries.iter().map(|entry| (entry.object.api_version(), entry.object.kind()));
+    let recorded = base.inventory.iter().map(|item| (item.api_version.as_str(), item.id.kind.as_str()));
+    let used_kinds: BTreeSet<_> = declared.chain(recorded).collect();
+    settle::confirm_unknown(api, discovery, used_kinds.into_iter()).await;
+    let future = settle::with_definitions(discovery, &bundle.entries);
+    settle::settle(&mut bundle.entries, &future, app)
+}
+
+/// Empties the bundle, so that each object is held once.
+fn take_desired(
+    bundle: &mut Bundle,
+    collections: Vec<Collection>,
+    scope: &Scope,
+    base: &Record,
+    app: &AppId,
+) -> Result<Vec<Desired>, Error> {
+    let (mut desired, mut problems) = (Vec::new(), Vec::new());
+    for (entry, collection) in std::mem::take(&mut bundle.entries).into_iter().zip(collections) {
+        let id = entry.object.id();
+        if scope.writes(&id) {
+            Desired::new(entry, collection, app, &bundle.settings, base.item(&id))
+                .map_or_else(|problem| problems.push(problem), |one| desired.push(one));
+        }
+    }
+    if problems.is_empty() { Ok(desired) } else { Err(Error::Input(problems.into())) }
+}
+
+/// What each object waits for, and after them each command.
+fn order_writes(desired: &[Desired], planner: &CommandPlanner<'_>, names: &Names) -> Result<Vec<Vec<Edge>>, Error> {
+    let commands = commands::Vertices::new(planner.covered());
+    let vertices: Vec<_> = desired.iter().map(vertex).chain(commands.iter()).collect();
+    let plural = |index: usize| desired.get(index).map(|desired| desired.collection.resource.plural.clone());
+    Ok(order::for_writing(&vertices, names, |index| plural(index).unwrap_or_default())?)
+}
+
+fn deleted_by(removals: &[Node<Removal>]) -> BTreeSet<ObjectId> {
+    let deletions = removals.iter().filter(|node| matches!(node.work.fate, Fate::Delete { .. }));
+    deletions.map(|node| node.work.item.id.clone()).collect()
+}
+
+fn shown_inputs(bundle: &Bundle, terms: &Terms) -> Vec<PlannedInput> {
+    let inputs = bundle.inputs.iter().map(|(name, input)| PlannedInput {
+        name: name.clone(),
+        value: (!input.secret && !terms.sensitive.is_quoted_in(&input.value)).then(|| input.value.clone()),
+        origin: input.origin.clone(),
+    });
+    inputs.collect()
 }
 
 fn to_json(bundle: &Bundle) -> Result<Arc<[u8]>, Error> {

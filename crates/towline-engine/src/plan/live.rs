@@ -1,6 +1,6 @@
 //! What the cluster has of an app.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Value, json};
 use towline_render::ObjectId;
@@ -32,6 +32,12 @@ pub(crate) enum Home {
 }
 
 impl Live {
+    /// Those that do not exist, or are on their way out.
+    pub fn absent(&self, desired: &[Desired]) -> BTreeSet<ObjectId> {
+        let ids = desired.iter().map(|desired| &desired.id);
+        ids.filter(|id| self.objects.get(id).is_none_or(Listed::is_terminating)).cloned().collect()
+    }
+
     pub fn of(&self, desired: &Desired) -> Option<Value> {
         self.objects.get(&desired.id).map(|object| object.parse(&desired.collection.resource))
     }

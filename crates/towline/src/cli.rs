@@ -16,7 +16,7 @@ pub struct Cli {
 }
 
 const AFTER_HELP: &str = "\
-Exit codes: 0 done; 1 the delivery or the cluster failed; 2 bad usage or input, nothing written;
+Exit codes: 0 done; 1 the delivery or the cluster failed; 2 bad usage or input, nothing written; \
 3 changes found by --check.";
 
 #[derive(clap::Subcommand)]

@@ -1,10 +1,12 @@
-# `towline render` prints the objects, and `towline apply --sandbox` tries them on a local control plane.
-# `towline schema` prints a JSON Schema with which an editor completes and checks this file.
+# towline render            prints the objects
+# towline apply --sandbox   tries them on a local control plane
+# towline schema            prints a JSON Schema of this file, for your editor
 app: NAME
 namespace: HOME
 
 inputs:
-  tag: {default: stable-alpine, about: The image tag to run}  # towline apply --set tag=1.29-alpine
+  # towline apply --set tag=1.29-alpine
+  tag: {default: stable-alpine, about: The image tag to run}
 
 workloads:
   web:

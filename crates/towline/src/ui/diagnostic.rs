@@ -1,5 +1,6 @@
 //! Errors and warnings: the thing and the cause, the place, and the next step.
 
+use textwrap::{Options, WordSplitter};
 use towline_render::Diagnostic;
 
 use super::{Text, Ui, style};
@@ -34,12 +35,32 @@ impl Ui {
                     .with(colour, &format!("{indent}^"));
             }
         }
+        let width = console::Term::stderr().size_checked().map(|(_, columns)| usize::from(columns));
         for line in &diagnostic.details {
-            text = text.then("\n  ").then(&line.replace('\n', "\n  "));
+            text = text.then("\n  ").then(&folded(line, width).replace('\n', "\n  "));
         }
         if let Some(hint) = &diagnostic.hint {
             text = text.with(style::INFO.bold(), "\nhint").then(": ").then(hint);
         }
         self.note_text(&text);
+    }
+}
+
+/// A terminal would break a long line in the middle of a word. A line of a log stays as its program wrote it.
+fn folded(line: &str, width: Option<usize>) -> String {
+    let Some(width) = width.filter(|_| !line.starts_with('│')) else { return line.into() };
+    let options = Options::new(width.saturating_sub(2)).subsequent_indent("  ").break_words(false);
+    textwrap::fill(line, options.word_splitter(WordSplitter::NoHyphenation))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_detail_is_folded_between_words_and_only_on_a_terminal() {
+        let line = "pod web-5557f94ddf-gjgsq cannot pull example.com/team/web:missing";
+        assert_eq!(folded(line, Some(28)), "pod web-5557f94ddf-gjgsq\n  cannot pull\n  example.com/team/web:missing");
+        assert_eq!(folded(line, None), line);
     }
 }

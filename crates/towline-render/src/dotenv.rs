@@ -46,8 +46,8 @@ pub(crate) fn read(source: &Arc<Source>) -> Result<IndexMap<String, Node>, Diagn
 }
 
 /// Warns of the unquoted values that other readers of `.env` files would cut short.
-pub(crate) fn doubts(source: &Source, values: &IndexMap<String, Node>) -> Vec<Diagnostic> {
-    let lines: Vec<_> = source.text.lines().collect();
+pub(crate) fn doubts(values: &IndexMap<String, Node>) -> Vec<Diagnostic> {
+    let lines: Vec<_> = values.first().into_iter().flat_map(|(_, node)| node.mark.source.text.lines()).collect();
     let doubt = |(name, node): (&String, &Node)| {
         let (_, written) = lines.get((node.mark.line as usize).checked_sub(1)?)?.split_once('=')?;
         let what = match written {
@@ -80,7 +80,7 @@ mod tests {
     #[test]
     fn a_value_that_looks_shorter_than_it_is_gets_a_warning() {
         let source = Source::decode(".env", b"A=1 # note\nB=2 \nC = 3\nD='4 # '\nE=a#b c\n").unwrap();
-        let doubts = doubts(&source, &read(&source).unwrap());
+        let doubts = doubts(&read(&source).unwrap());
         assert_eq!(Vec::from_iter(doubts.iter().map(|doubt| doubt.place.as_ref().unwrap().line)), [1, 2, 3]);
     }
 

@@ -73,14 +73,16 @@ pub fn gather(layered: &Layered, load: &Load, problems: &mut Problems) -> Inputs
 pub fn read_values(path: &std::path::Path, warnings: &mut Vec<Diagnostic>) -> Result<IndexMap<String, Node>, Error> {
     let source = Source::open(path)?;
     source.conceal_all();
-    let mut values = if crate::yaml::is_named_so(path) {
-        let mut node = layers::single_map(sops::read_yaml(&source, Dialect::Description)?, &source)?;
-        node.make_literal();
-        node.as_map_mut().map(std::mem::take).unwrap_or_default()
-    } else {
-        let values = sops::read_dotenv(&source)?;
-        warnings.extend(crate::dotenv::doubts(&source, &values));
-        values
+    let mut values = match sops::read_values(&source)? {
+        sops::Values::Documents(documents) => {
+            let mut node = layers::single_map(documents, &source)?;
+            node.make_literal();
+            node.as_map_mut().map(std::mem::take).unwrap_or_default()
+        }
+        sops::Values::Dotenv(values) => {
+            warnings.extend(crate::dotenv::doubts(&values));
+            values
+        }
     };
     values.retain(|_, node| !node.is_null());
     Ok(values)

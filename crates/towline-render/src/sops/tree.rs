@@ -75,7 +75,7 @@ impl Coverage {
 /// Decrypts the documents in place, checks their MAC, and returns the texts that were encrypted.
 pub(super) fn open(key: &DataKey, metadata: &Node, documents: &mut [Node]) -> Result<BTreeSet<String>, Diagnostic> {
     let (mut sum, sums_all) = start_sum(metadata);
-    let texts = replace_values(metadata, documents, &mut |node, context| {
+    let texts = replace_values(&Coverage::of(metadata), documents, &mut |node, context| {
         if let Some(context) = context.filter(|_| node.as_str() != Some("")) {
             let (plain, type_name) = open_value(key, node, context)?;
             let unusable = || node.mark.error("this value is binary, or no finite number").hint("store it as text");
@@ -113,7 +113,7 @@ pub(super) fn fill(
     let mut values = values.into_iter();
     let differs =
         || metadata.mark.error("sops read other values from this file than it has").hint("rewrite it with `sops edit`");
-    let texts = replace_values(metadata, documents, &mut |node, _| {
+    let texts = replace_values(&Coverage::of(metadata), documents, &mut |node, _| {
         node.kind = values.next().ok_or_else(differs)?;
         node.make_literal();
         Ok(())
@@ -121,29 +121,38 @@ pub(super) fn fill(
     if values.next().is_some() { Err(differs()) } else { Ok(texts) }
 }
 
+/// The texts of documents that were encrypted as a whole.
+pub(super) fn all_texts(documents: &mut [Node]) -> Result<BTreeSet<String>, Diagnostic> {
+    replace_values(&Coverage::All, documents, &mut |_, _| Ok(()))
+}
+
+/// The forms in which a secret value may turn up.
+pub(super) fn texts(node: &Node) -> Vec<String> {
+    match &node.kind {
+        Kind::Number(number, spelling) => vec![number.to_string(), spelling.to_string()],
+        _ => node.as_str().filter(|text| !text.is_empty()).map(Into::into).into_iter().collect(),
+    }
+}
+
 /// `replace` gets each value, with the context that it was sealed in if it is encrypted.
 fn replace_values(
-    metadata: &Node,
+    coverage: &Coverage,
     documents: &mut [Node],
     replace: &mut impl FnMut(&mut Node, Option<&str>) -> Result<(), Diagnostic>,
 ) -> Result<BTreeSet<String>, Diagnostic> {
-    let (coverage, mut texts) = (Coverage::of(metadata), BTreeSet::new());
+    let mut encrypted = BTreeSet::new();
     for document in documents {
         let is_object = document.get("apiVersion").is_some() && document.get("kind").is_some();
         walk(document, &mut Vec::new(), &mut |node, path| {
             let context = coverage.covers(path, node).then(|| path.join(":") + ":");
             replace(node, context.as_deref())?;
-            if context.is_some_and(|context| !is_object || !IDENTITY.contains(&context.as_str())) {
-                let text = node.spelling().filter(|_| !matches!(node.kind, Kind::Bool(_))).unwrap_or_default();
-                // A dotenv value loses its quotes later.
-                let forms =
-                    [Some(text), text.strip_prefix(['"', '\'']).and_then(|text| text.strip_suffix(['"', '\'']))];
-                texts.extend(forms.into_iter().flatten().filter(|text| !text.is_empty()).map(Into::into));
+            if context.is_some_and(|context| !is_object || !IDENTITY.contains(&context.replace("<<:", "").as_str())) {
+                encrypted.extend(texts(node));
             }
             Ok(())
         })?;
     }
-    Ok(texts)
+    Ok(encrypted)
 }
 
 /// Visits every value but nulls in the order of the file, and drops the comments that SOPS stores as list items.

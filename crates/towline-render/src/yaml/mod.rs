@@ -1,5 +1,6 @@
 //! YAML in and out, compatible with kubectl.
 
+mod merge;
 mod node;
 pub(crate) mod output;
 mod read;
@@ -10,7 +11,7 @@ mod tests;
 mod write;
 
 pub(crate) use node::{Kind, Node};
-pub(crate) use read::read;
+pub(crate) use read::{read, read_unmerged};
 pub(crate) use scalar::Dialect;
 pub(crate) use source::{Mark, Source};
 pub use write::to_string;

@@ -7,7 +7,7 @@ use crate::{Diagnostic, Error};
 pub fn parse_output(text: &str, name: &str) -> Result<(Vec<serde_json::Value>, Vec<Diagnostic>), Error> {
     let (source, mut repeats) = (Source::decode(name, text.as_bytes())?, Vec::new());
     source.conceal_all();
-    let documents = read::read_with(&source, Dialect::Manifest, Some(&mut repeats))?;
+    let documents = read::read_with(&source, Dialect::Manifest, read::Keys::Repeatable(&mut repeats))?;
     let warning = |(key, mark): (String, Mark)| {
         let before = source.text.lines().take(mark.line as usize);
         let template = before.filter_map(|line| line.strip_prefix("# Source: ")).last().unwrap_or(name);

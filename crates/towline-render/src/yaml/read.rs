@@ -15,15 +15,23 @@ use crate::{Diagnostic, Error, limits};
 
 /// Every document that is not empty.
 pub(crate) fn read(source: &Arc<Source>, dialect: Dialect) -> Result<Vec<Node>, Error> {
-    read_with(source, dialect, None)
+    read_with(source, dialect, Keys::Merged)
 }
 
-/// With `repeats`, a repeated key is noted there instead of being an error, and its last value wins.
-pub(super) fn read_with(
-    source: &Arc<Source>,
-    dialect: Dialect,
-    repeats: Option<&mut Vec<(String, Mark)>>,
-) -> Result<Vec<Node>, Error> {
+/// As [`read`], with `<<` as a key like any other, until [`Node::merge_keys`].
+pub(crate) fn read_unmerged(source: &Arc<Source>, dialect: Dialect) -> Result<Vec<Node>, Error> {
+    read_with(source, dialect, Keys::AsWritten)
+}
+
+/// What becomes of the keys of a map.
+pub(super) enum Keys<'a> {
+    Merged,
+    AsWritten,
+    /// Merged, and a repeated key is noted here instead of being an error. Its last value wins.
+    Repeatable(&'a mut Vec<(String, Mark)>),
+}
+
+pub(super) fn read_with(source: &Arc<Source>, dialect: Dialect, keys: Keys) -> Result<Vec<Node>, Error> {
     let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
     let mut reader = Reader {
         parser: Parser::new_from_str_with_options(&source.text, options),
@@ -36,7 +44,7 @@ pub(super) fn read_with(
         holds_secret: false,
         secret_lines: Vec::new(),
         faults: Vec::new(),
-        repeats,
+        keys,
     };
     let documents = match reader.documents() {
         Ok(documents) => {
@@ -106,7 +114,7 @@ struct Reader<'a> {
     holds_secret: bool,
     secret_lines: Vec<RangeInclusive<u32>>,
     faults: Vec<Fault>,
-    repeats: Option<&'a mut Vec<(String, Mark)>>,
+    keys: Keys<'a>,
 }
 
 impl<'a> Reader<'a> {
@@ -263,7 +271,7 @@ impl<'a> Reader<'a> {
             let (event, mark) = self.next()?;
             let mut value = self.node(event, mark, depth)?;
             value.key_mark = key_mark.clone();
-            if merges {
+            if merges && !matches!(self.keys, Keys::AsWritten) {
                 merged.push(value);
                 continue;
             }
@@ -273,7 +281,7 @@ impl<'a> Reader<'a> {
                 "kind" | "object" => self.holds_secret |= value.as_str().is_some_and(|kind| kind.starts_with("Secret")),
                 _ => {}
             }
-            if let Some(repeats) = &mut self.repeats {
+            if let Keys::Repeatable(repeats) = &mut self.keys {
                 repeats.extend(map.contains_key(&key).then(|| (key.clone(), key_mark.clone())));
             } else if let Some(first) = map.get(&key) {
                 let message =
@@ -287,7 +295,14 @@ impl<'a> Reader<'a> {
             map.insert(key, value);
         }
         for value in merged {
-            self.merge(&mut map, value);
+            if !value.is_mergeable() {
+                self.faults.push(fault(
+                    &value.key_mark,
+                    "`<<` takes a map or a list of maps",
+                    "give it an alias of a map",
+                ));
+            }
+            value.merge_into(&mut map);
         }
         Ok(Kind::Map(Box::new(map)))
     }
@@ -303,19 +318,6 @@ impl<'a> Reader<'a> {
                 self.faults.push(fault(&key.mark, message, "quote it; if this is a template, render it first"));
                 None
             }
-        }
-    }
-
-    /// `<<` gives a map the keys that it lacks.
-    fn merge(&mut self, map: &mut IndexMap<String, Node>, value: Node) {
-        match value.kind {
-            Kind::Map(other) => other.into_iter().for_each(|(key, node)| _ = map.entry(key).or_insert(node)),
-            Kind::List(items) => items.into_iter().for_each(|item| self.merge(map, item)),
-            _ => self.faults.push(fault(
-                &value.key_mark,
-                "`<<` takes a map or a list of maps",
-                "give it an alias of a map",
-            )),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! What is decrypted is what was encrypted.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Keyed, SHOW, age_key, decoded};
 use crate::harness::Scene;
@@ -20,7 +20,7 @@ fn yaml_json_and_dotenv_fill_a_secret() {
     let expected = json!({
         "password": "hunter22", "port": "5432", "flag": "true", "empty": "", "ref": "${x}",
         "pem": "one\ntwo\n", "ratio": "0.25", "town_unencrypted": "Århus",
-        "TOKEN": "a=b $HOME", "QUOTED": "x y", "LINES": "one\ntwo",
+        "TOKEN": "a=b $HOME", "QUOTED": "x y", "LINES": "one\\ntwo",
     });
     scene.natively(&["apply", "-y"]).succeeds();
     assert_eq!(decoded(&scene.get("Secret/db")), expected);
@@ -113,4 +113,96 @@ fn keys_are_found_where_sops_looks() {
         let objects = scene.run(scene.keyless(&SHOW).env("PATH", "").env(name, value)).succeeds().json();
         assert_eq!(decoded(&objects[0]), json!({"password": "hunter22"}), "{name}");
     }
+}
+
+/// Renders the same with the file plain and encrypted, by either way of decrypting. Returns the objects.
+#[track_caller]
+fn renders_as_plain(scene: &Keyed, name: &str, text: &str, flags: &[&str]) -> Value {
+    scene.write(name, text);
+    let expected = scene.natively(&SHOW).succeeds().json();
+    scene.encrypt(name, text, flags);
+    assert_eq!(scene.natively(&SHOW).succeeds().json(), expected, "{name}");
+    assert_eq!(scene.through_program(&SHOW).succeeds().json(), expected, "{name}");
+    expected
+}
+
+#[test]
+fn the_content_tells_the_format_and_the_name_does_not() {
+    let scene = Keyed::new(Scene::without_namespace("sops-names"));
+    let [binary, json, yaml] = ["binary", "json", "yaml"].map(|kind| ["--input-type", kind, "--output-type", kind]);
+    for (name, text, flags) in [
+        ("sa.json.enc", "{\n  \"key\": \"hunter22\"\n}\n", &json[..]),
+        ("one.json", "{\n  \"data\": \"hunter22\"\n}\n", &[]),
+        ("one.enc", "data: hunter22\n", &yaml),
+        ("c.yaml", "b:   hunter22 # as it was\na: 1\n", &binary),
+        ("crlf.env", "A=hunter22\r\nB=2\r\n", &[]),
+    ] {
+        scene.write("towline.yaml", &format!("{{app: test, secrets: {{s: {{files: [{name}]}}}}}}"));
+        assert_eq!(decoded(&renders_as_plain(&scene, name, text, flags)[0]), json!({name: text}));
+    }
+    for (name, text, flags) in [
+        (".env.production", "# a remark\nA='hunter22'\n", &[][..]),
+        ("c.yaml", "A: hunter22", &binary),
+        ("sa.json.enc", r#"{"A": "hunter22"}"#, &json),
+    ] {
+        scene.encrypt(name, text, flags);
+        scene.write("towline.yaml", &format!("{{app: test, configs: {{c: {{from: {name}}}}}}}"));
+        for run in [scene.natively(&SHOW), scene.through_program(&SHOW)] {
+            assert_eq!(run.succeeds().json()[0]["data"], json!({"A": "hunter22"}), "{name}");
+        }
+        scene.natively(&["render"]).succeeds().never_says("hunter22");
+    }
+    scene.write("towline.yaml", "{app: test, manifests: [c.yaml]}");
+    renders_as_plain(
+        &scene,
+        "c.yaml",
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {a: hunter22}}",
+        &binary,
+    );
+    scene.natively(&["render"]).succeeds().says("name: c").never_says("hunter22");
+}
+
+#[test]
+fn a_file_in_utf_16_is_decrypted() {
+    let scene = Keyed::new(Scene::without_namespace("sops-utf-16"));
+    scene.write("towline.yaml", "{app: test, secrets: {s: {files: [a.yaml]}}}");
+    let sealed = format!("\u{feff}{}", scene.encrypt("a.yaml", "password: hunter22", &[]));
+    std::fs::write(scene.dir().join("a.yaml"), Vec::from_iter(sealed.encode_utf16().flat_map(u16::to_le_bytes)))
+        .unwrap();
+    for run in [scene.natively(&SHOW), scene.through_program(&SHOW)] {
+        assert_eq!(decoded(&run.succeeds().json()[0]), json!({"a.yaml": "password: hunter22\n"}));
+    }
+}
+
+#[test]
+fn merge_keys_and_empty_documents_mean_what_they_do_in_a_plain_file() {
+    let scene = Keyed::new(Scene::without_namespace("sops-merges"));
+    scene.write("towline.yaml", "{app: test, manifests: [app.yaml]}");
+    let manifests = "# only a remark
+---
+apiVersion: example.com/v1
+kind: Widget
+metadata: {name: w}
+spec:
+  base: &base {a: one, b: two}
+  first: &first {<<: *base, b: own}
+  several: {c: own, <<: [*first, {a: late, c: late, d: four}]}
+---
+";
+    let objects = renders_as_plain(&scene, "app.yaml", manifests, &[]);
+    assert_eq!(objects[0]["spec"]["several"], json!({"a": "one", "b": "own", "c": "own", "d": "four"}));
+}
+
+#[test]
+fn a_dotenv_file_gives_the_same_values_plain_and_encrypted() {
+    let scene = Keyed::new(Scene::without_namespace("sops-dotenv"));
+    scene.write("towline.yaml", "{app: test, configs: {c: {from: c.env}}}");
+    let text = "A=one\r\n# a remark\r\nB=\"hunter22\" \r\nexport C='a\\nb'\r\nD=\r\n";
+    let objects = renders_as_plain(&scene, "c.env", text, &[]);
+    assert_eq!(objects[0]["data"], json!({"A": "one", "B": "hunter22", "C": "a\\nb", "D": ""}));
+    scene.write(
+        "towline.yaml",
+        "{app: test, inputs: {A: {}, B: {}, C: {}, D: {}}, configs: {c: {values: {b: 'x${B}'}}}}",
+    );
+    scene.natively(&["render", "--inputs", "c.env"]).succeeds().never_says("hunter22");
 }

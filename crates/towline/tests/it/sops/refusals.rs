@@ -58,3 +58,26 @@ fn an_encrypted_input_may_not_become_an_argument() {
     let run = scene.towline(&["apply", "-y", "--inputs", "in.env"]).exits(2).never_says("hunter22");
     run.says("towline.yaml:4:").says("has the encrypted input `token` in its arguments");
 }
+
+#[test]
+fn a_damaged_whole_file_is_not_delivered_encrypted() {
+    let scene = Keyed::new(Scene::without_namespace("sops-damaged"));
+    let [yaml, env, binary] = [("a.yaml", "a: hunter22"), ("a.env", "A=hunter22"), ("a.key", "hunter22")]
+        .map(|(name, text)| scene.encrypt(name, text, &[]));
+    scene.write("towline.yaml", "{app: test, secrets: {s: {files: [file]}}}");
+    let before = |text: &str, end: &str| text.split(end).next().unwrap().as_bytes().to_vec();
+    for damaged in [
+        format!("<<<<<<< HEAD\n{yaml}=======\n{yaml}>>>>>>> other\n").into_bytes(),
+        before(&yaml, "sops:"),
+        [before(&yaml, "sops:"), b"# \xe5\n".into()].concat(),
+        before(&env, "sops_"),
+        before(&binary, ",iv:"),
+    ] {
+        std::fs::write(scene.dir().join("file"), damaged).unwrap();
+        scene.natively(&["render"]).exits(2).says("file:").says("is damaged or has lost its `sops` section");
+    }
+    for plain in ["grep 'ENC[AES256_GCM,data:' *.yaml".into(), format!("a.yaml\0\0{yaml}")] {
+        scene.write("file", &plain);
+        assert_eq!(super::decoded(&scene.natively(&super::SHOW).succeeds().json()[0])["file"], plain);
+    }
+}

@@ -20,6 +20,8 @@ pub struct ChartRequest {
     pub namespace: String,
     /// The values files and the values, merged. They may be secret.
     pub values: Value,
+    /// Whether the definitions in `crds/` are among its objects.
+    pub crds: bool,
     /// Those of the values that were encrypted, as text.
     pub(crate) decrypted: Arc<BTreeSet<String>>,
     pub place: Place,
@@ -130,20 +132,21 @@ impl std::fmt::Display for HookEvent {
 }
 
 impl Hook {
-    /// Reads Helm's annotations. Fails with the name of an event that Helm does not have.
-    pub(crate) fn of(object: &Value) -> Result<Option<Self>, String> {
+    /// Reads Helm's annotations. An unknown event makes no hook: Helm drops such a template itself, so the object
+    /// comes from `crds/`, where annotations mean nothing.
+    pub(crate) fn of(object: &Value) -> Option<Self> {
         let annotation = |key: &str| object["metadata"]["annotations"][key].as_str();
         let words = |text: &str| text.split(',').map(|word| word.trim().to_lowercase()).collect::<Vec<_>>();
-        let Some(events) = annotation("helm.sh/hook") else { return Ok(None) };
-        let event = |word: String| EVENTS.iter().find(|(known, _)| *known == word).map(|(_, event)| *event).ok_or(word);
+        let events = annotation("helm.sh/hook")?;
+        let event = |word: String| EVENTS.iter().find(|(known, _)| *known == word).map(|(_, event)| *event);
         let policies = words(annotation("helm.sh/hook-delete-policy").unwrap_or_default());
-        Ok(Some(Self {
-            events: words(events).into_iter().map(event).collect::<Result<_, _>>()?,
+        Some(Self {
+            events: words(events).into_iter().map(event).collect::<Option<_>>()?,
             // Helm takes a weight that is no number for zero.
             weight: annotation("helm.sh/hook-weight").and_then(|weight| weight.parse().ok()).unwrap_or(0),
             delete_on_success: policies.iter().any(|policy| policy == "hook-succeeded"),
             delete_on_failure: policies.iter().any(|policy| policy == "hook-failed"),
-        }))
+        })
     }
 }
 
@@ -162,8 +165,8 @@ mod tests {
             "helm.sh/hook-delete-policy": "before-hook-creation, hook-failed",
         }));
         let events = vec![HookEvent::PreInstall, HookEvent::Test];
-        assert_eq!(hook, Ok(Some(Hook { events, weight: -5, delete_on_success: false, delete_on_failure: true })));
-        assert_eq!(of(json!({"helm.sh/hook": "crd-install"})), Err("crd-install".into()));
-        assert_eq!(of(json!({})), Ok(None));
+        assert_eq!(hook, Some(Hook { events, weight: -5, delete_on_success: false, delete_on_failure: true }));
+        assert_eq!(of(json!({"helm.sh/hook": "crd-install"})), None);
+        assert_eq!(of(json!({})), None);
     }
 }

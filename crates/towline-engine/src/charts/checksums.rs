@@ -6,7 +6,7 @@
 use futures::future::try_join_all;
 use serde_json::Value;
 
-use super::steady::{identity, read_live};
+use super::live::{identity, read_live};
 use crate::cluster::{Api, Result};
 use crate::kinds::Meta;
 use crate::plan::Ground;

@@ -5,7 +5,7 @@
 use serde_json::Value;
 use towline_render::internal::parse_output;
 
-use super::steady::{decoded, identity, read_live};
+use super::live::{decoded, identity, read_live};
 use crate::cluster::{Api, Result};
 use crate::kinds::Meta;
 use crate::plan::Ground;

@@ -11,12 +11,17 @@ use crate::program::{self, Fault};
 use crate::redact::Redactor;
 
 /// One render of a chart.
+#[derive(Clone)]
 pub(super) struct Template<'a> {
     pub request: &'a ChartRequest,
     pub path: &'a Path,
     pub is_upgrade: bool,
     pub version: String,
     pub apis: Vec<String>,
+    /// What the chart's own `crds/` will add to those.
+    pub coming_apis: Vec<String>,
+    pub with_crds: bool,
+    pub may_look_up: bool,
 }
 
 pub(super) enum Helm {
@@ -68,22 +73,40 @@ impl Helm {
         Ok(Self::Connected { kubeconfig, is_helm_3: version.starts_with("v3.") })
     }
 
+    /// Connected, Helm 4 knows just the cluster's APIs. Otherwise Helm adds the given ones to all that it was built
+    /// with, served or not.
+    pub fn ignores_given_apis(&self) -> bool {
+        matches!(self, Self::Connected { is_helm_3: false, .. })
+    }
+
     /// The chart's output, and a warning if `lookup` could find nothing in a cluster that is there.
     pub async fn template(&self, template: &Template<'_>) -> Result<(String, Option<Diagnostic>), Diagnostic> {
         let name = &template.request.name;
         let blind = |why: &str| Diagnostic::new(format!("`lookup` found nothing in chart `{name}`, since {why}"));
+        let too_early = || {
+            let warning = blind("Helm 4 gives a cluster to no chart that uses a kind which is not served yet");
+            Some(warning.hint("the next plan looks up as usual"))
+        };
         let (result, warning) = match self {
             Self::Offline => (template.run(None).await, None),
             Self::Unconnectable => (template.run(None).await, Some(blind("`helm` cannot use the caller's client"))),
+            Self::Connected { is_helm_3: true, .. } if !template.may_look_up => (template.run(None).await, None),
+            _ if self.ignores_given_apis() && !template.coming_apis.is_empty() => {
+                (template.run(None).await, too_early())
+            }
             Self::Connected { kubeconfig, is_helm_3 } => match template.run(Some((kubeconfig, *is_helm_3))).await {
                 Err(Fault::Failed(said)) if said.contains("resource mapping not found") => {
-                    let warning = blind("Helm 4 gives a cluster to no chart that uses a kind which is not served yet");
-                    (template.run(None).await, Some(warning.hint("the next plan looks up as usual")))
+                    (template.run(None).await, too_early())
+                }
+                // Helm 4 reads every object, also those that a run on other targets has no right to.
+                Err(Fault::Failed(said)) if said.contains(" is forbidden: ") && !template.may_look_up => {
+                    (template.run(None).await, None)
                 }
                 result => (result, None),
             },
         };
-        result.map(|text| (text, warning)).map_err(|fault| template.explain(fault))
+        let text = result.map_err(|fault| template.explain(fault).at(template.request.place.clone()))?;
+        Ok((text, warning.filter(|_| template.may_look_up)))
     }
 }
 
@@ -91,14 +114,15 @@ impl Template<'_> {
     async fn run(&self, cluster: Option<(&Lent, bool)>) -> Result<String, Fault> {
         let ChartRequest { release, namespace, values, .. } = self.request;
         let mut helm = command("template");
-        helm.args(["--include-crds", "--values", "-", "--namespace", namespace, "--kube-version", &self.version]);
+        helm.args(["--values", "-", "--namespace", namespace, "--kube-version", &self.version]);
+        helm.args(self.with_crds.then_some("--include-crds"));
         helm.args(self.is_upgrade.then_some("--is-upgrade"));
         if let Some((kubeconfig, is_helm_3)) = cluster {
             helm.arg("--dry-run=server").arg("--kubeconfig").arg(kubeconfig.path());
             // Helm 4 also checks the objects as an install would, which is the plan's job.
             helm.args(["--take-ownership", "--disable-openapi-validation"].iter().filter(|_| !is_helm_3));
         }
-        for some in self.apis.chunks(200) {
+        for some in self.apis.chunks(200).chain(self.coming_apis.chunks(200)) {
             helm.arg("--api-versions").arg(some.join(","));
         }
         helm.arg("--").arg(release).arg(self.path);

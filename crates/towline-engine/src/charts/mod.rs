@@ -1,18 +1,21 @@
 //! From a chart and its values to objects: find it, render it with `helm`, and steady what it makes up at random.
 
 mod checksums;
+mod definitions;
 mod endings;
 mod export;
 mod helm;
+mod live;
 mod lock;
 mod package;
+mod reach;
 mod retire;
 mod source;
 mod steady;
 
 use serde_json::{Value, json};
 use towline_render::internal::parse_output;
-use towline_render::{ChartOutput, ChartRequest, Diagnostic, Release};
+use towline_render::{ChartOutput, ChartRequest, Diagnostic, ObjectId, Policy, Release};
 
 pub use self::export::export_helm;
 use self::helm::{Helm, Template};
@@ -35,7 +38,7 @@ pub(crate) async fn render(site: Site<'_>, request: &ChartRequest) -> Result<Cha
     let placed = |error: Diagnostic| error.at(request.place.clone());
     let mut warnings = Vec::new();
     let path = source::locate(&request.source, &mut warnings).await.map_err(placed)?;
-    let package = Package::read(&path).map_err(placed)?;
+    let package = Package::read(&path, &request.values).map_err(placed)?;
     let (release, is_repeat) = release(site, request, &package).await?;
     let mut template = Template {
         request,
@@ -43,26 +46,34 @@ pub(crate) async fn render(site: Site<'_>, request: &ChartRequest) -> Result<Cha
         is_upgrade: release.is_upgrade,
         version: ASSUMED_VERSION.into(),
         apis: Vec::new(),
+        coming_apis: Vec::new(),
+        with_crds: request.crds,
+        may_look_up: package.may_look_up,
     };
     let mut helm = Helm::Offline;
     if let Some((api, ground)) = site {
         template.version = api.get_path("the server's version", "/version").await?["gitVersion"].text().into();
-        let apis = ground.discovery.resources().map(|kind| (kind.api_version(), &kind.kind));
-        template.apis = apis.flat_map(|(version, kind)| [format!("{version}/{kind}"), version]).collect();
-        template.apis.sort();
-        template.apis.dedup();
+        template.apis = definitions::api_names(ground.discovery.resources().map(|resource| &**resource));
         // With a cluster, Helm 4 reads each object in turn, so it gets one only if the chart may want it.
-        if package.may_look_up || request.values.to_string().contains("lookup") {
+        if package.may_look_up || package.may_ask_for_apis {
             helm = Helm::connected(&api.cluster, &request.namespace).await.map_err(placed)?;
         }
     }
-    // The second render only shows what is random. Nothing of it is delivered.
-    let (first, second) = futures::join!(helm.template(&template), helm.template(&template));
-    let ((first, blind), (second, _)) = (first.map_err(placed)?, second.map_err(placed)?);
-    warnings.extend(blind);
     let name = format!("the output of chart `{}`", request.name);
-    let (mut objects, repeats) = parse_output(&endings::trim(&first), &name)?;
-    drop_copies(&mut objects);
+    let mut renders = Renders::of(&helm, &template, &name).await?;
+    if let Some((_, ground)) = site.filter(|_| package.may_ask_for_apis && request.crds) {
+        template.coming_apis =
+            definitions::coming(&ground.discovery, &renders.objects, (&helm, &template), &name).await?;
+        if !template.coming_apis.is_empty() {
+            renders = match Renders::of(&helm, &template, &name).await {
+                // It may not render without what it looks up. The next plan has both.
+                Err(_) if package.may_look_up && helm.ignores_given_apis() => renders,
+                again => again?,
+            };
+        }
+    }
+    let Renders { first, second, mut objects, repeats, blind } = renders;
+    warnings.extend(blind);
     let mut generated = Vec::new();
     if first != second {
         let (mut others, _) = parse_output(&endings::trim(&second), &name)?;
@@ -74,7 +85,7 @@ pub(crate) async fn render(site: Site<'_>, request: &ChartRequest) -> Result<Cha
     if let Some(site) = site {
         endings::keep(site, &request.namespace, &mut objects, &first).await?;
     }
-    if let Some(site) = site.filter(|_| is_repeat && matches!(helm, Helm::Connected { .. })) {
+    if let Some(site) = site.filter(|_| is_repeat && package.may_look_up && matches!(helm, Helm::Connected { .. })) {
         // A chart may refuse to render an upgrade without its passwords.
         let install = Template { is_upgrade: false, ..template };
         let blind = async || Some(parse_output(&Helm::Offline.template(&install).await.ok()?.0, &name).ok()?.0);
@@ -88,6 +99,25 @@ pub(crate) async fn render(site: Site<'_>, request: &ChartRequest) -> Result<Cha
     let mut output = ChartOutput::new(release, objects, warnings);
     output.generated = generated;
     Ok(output)
+}
+
+/// Two renders of the same inputs. The second only shows what is random, and nothing of it is delivered.
+struct Renders {
+    first: String,
+    second: String,
+    objects: Vec<Value>,
+    repeats: Vec<Diagnostic>,
+    blind: Option<Diagnostic>,
+}
+
+impl Renders {
+    async fn of(helm: &Helm, template: &Template<'_>, name: &str) -> Result<Self, Error> {
+        let (first, second) = futures::join!(helm.template(template), helm.template(template));
+        let ((first, blind), (second, _)) = (first?, second?);
+        let (mut objects, repeats) = parse_output(&endings::trim(&first), name)?;
+        drop_copies(&mut objects);
+        Ok(Self { first, second, objects, repeats, blind })
+    }
 }
 
 /// Two subcharts may each bring the same definition in `crds/`, which Helm creates once.
@@ -110,7 +140,9 @@ async fn release(site: Site<'_>, request: &ChartRequest, package: &Package) -> R
     let Some((api, ground)) = site else { return Ok((release, false)) };
     let record = ground.stored.as_ref().map(|stored| &stored.record);
     let items = record.into_iter().flat_map(|record| &record.inventory);
-    let items: Vec<_> = items.filter(|item| item.standing != Standing::Kept && is_of(item, &release)).collect();
+    let id = Some((release.namespace.clone(), release.name.clone()));
+    let items: Vec<_> =
+        items.filter(|item| item.standing != Standing::Kept && release_of(&item.policy) == id).collect();
     if let Some(record) = record {
         let keyed = digest(&record.key);
         // What an older render has left behind says nothing about the present one.
@@ -131,14 +163,21 @@ async fn release(site: Site<'_>, request: &ChartRequest, package: &Package) -> R
     Ok((release, is_helms))
 }
 
-/// Whether the item came from this release, in any of its renders.
-fn is_of(item: &Item, release: &Release) -> bool {
-    item.policy.release.as_ref().is_some_and(|own| (&own.name, &own.namespace) == (&release.name, &release.namespace))
+/// A release's namespace and name.
+pub(crate) type ReleaseId = (String, String);
+
+pub(crate) fn release_of(policy: &Policy) -> Option<ReleaseId> {
+    policy.release.as_ref().map(|release| (release.namespace.clone(), release.name.clone()))
 }
 
-/// Whether the object comes and goes with its chart. Definitions and namespaces come earlier and stay longer.
+/// What even the first hook may need. It comes before its chart's other objects, and stays longer.
+pub(crate) fn is_foundation(id: &ObjectId) -> bool {
+    matches!(id.group_kind(), kinds::CRD | kinds::NAMESPACE)
+}
+
+/// Whether the object comes and goes with its chart.
 pub(crate) fn is_substance(item: &Item) -> bool {
-    item.policy.hook.is_none() && !matches!(item.id.group_kind(), kinds::CRD | kinds::NAMESPACE)
+    item.policy.hook.is_none() && !is_foundation(&item.id)
 }
 
 fn is_hook(object: &Value) -> bool {

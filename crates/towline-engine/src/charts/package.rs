@@ -4,7 +4,10 @@ use std::io::{self, Read as _};
 use std::path::{Path, PathBuf};
 
 use ring::digest::{Context, SHA256};
+use serde_json::Value;
 use towline_render::Diagnostic;
+
+use super::reach::{Ignored, Reach};
 
 const PARTS: [&str; 6] = ["Chart.yaml", "values.yaml", "templates", "charts", "crds", "files"];
 /// Deeper than any chart, so that a loop of links ends.
@@ -16,71 +19,115 @@ pub(super) struct Package {
     pub digest: String,
     /// Whether any template may call `lookup`.
     pub may_look_up: bool,
+    /// Whether any template may read `.Capabilities.APIVersions`.
+    pub may_ask_for_apis: bool,
 }
 
 impl Package {
-    pub fn read(path: &Path) -> Result<Self, Diagnostic> {
-        let (mut digest, mut may_look_up) = (Context::new(&SHA256), false);
-        let mut visit = |file: &Path, bytes: &[u8]| {
-            let name = file.strip_prefix(path).unwrap_or(file).to_string_lossy().replace('\\', "/");
-            digest.update(format!("{name}\0{}\0", bytes.len()).as_bytes());
-            digest.update(bytes);
-            may_look_up = may_look_up || mentions_lookup(bytes);
+    /// The given values count as templates, since a chart may pass them to `tpl`.
+    pub fn read(path: &Path, values: &Value) -> Result<Self, Diagnostic> {
+        let mut reader = Reader {
+            root: path,
+            digest: Context::new(&SHA256),
+            reach: Reach::default(),
+            may_look_up: false,
+            may_ask_for_apis: false,
         };
-        let read = parts(path).and_then(|parts| parts.iter().try_for_each(|part| walk(part, 0, &mut visit)));
-        read.map_err(|error| {
+        reader.scan(&values.to_string().replace("\\\"", "\""));
+        reader.read().map_err(|error| {
             Diagnostic::new(format!("cannot read the chart {}: {error}", path.display()))
                 .hint("check the path and its permissions")
         })?;
-        Ok(Self { digest: hex::encode(digest.finish()), may_look_up })
+        let Reader { digest, may_look_up, may_ask_for_apis, .. } = reader;
+        Ok(Self { digest: hex::encode(digest.finish()), may_look_up, may_ask_for_apis })
     }
 }
 
-/// What a render may read. A folder also holds what must not count as a new chart, such as a README or a saved plan,
-/// so beyond Helm's own names only those count that a template quotes.
-fn parts(path: &Path) -> io::Result<Vec<PathBuf>> {
-    if !path.is_dir() {
-        return Ok(vec![path.into()]);
+struct Reader<'a> {
+    root: &'a Path,
+    digest: Context,
+    reach: Reach,
+    may_look_up: bool,
+    may_ask_for_apis: bool,
+}
+
+impl Reader<'_> {
+    /// A folder also holds what must not count as a new chart, such as a README or a log, so beyond Helm's own names
+    /// only those count that a template can reach.
+    fn read(&mut self) -> io::Result<()> {
+        if !self.root.is_dir() {
+            return self.file(self.root);
+        }
+        let (mut due, mut rest): (Vec<_>, Vec<_>) =
+            children(self.root)?.into_iter().partition(|part| PARTS.contains(&&*self.name(part)));
+        let ignored = Ignored::read(self.root);
+        while !due.is_empty() {
+            due.iter().try_for_each(|part| self.walk(part, 0, &ignored))?;
+            due = rest.extract_if(.., |part| self.reach.covers(&self.name(part))).collect();
+        }
+        Ok(())
     }
-    let (folder, mut templates) = (path.join("templates"), String::new());
-    if folder.is_dir() {
-        walk(&folder, 0, &mut |_, bytes| templates.push_str(&String::from_utf8_lossy(bytes)))?;
+
+    fn name(&self, path: &Path) -> String {
+        path.strip_prefix(self.root).unwrap_or(path).to_string_lossy().replace('\\', "/")
     }
-    let mut parts = children(path)?;
-    parts.retain(|part| {
-        let name = part.file_name().unwrap_or_default().to_string_lossy();
-        PARTS.contains(&&*name) || ['"', '/'].iter().any(|end| templates.contains(&format!("\"{name}{end}")))
-    });
-    Ok(parts)
+
+    fn walk(&mut self, path: &Path, depth: usize, ignored: &Ignored) -> io::Result<()> {
+        if ignored.has(&self.name(path), path.is_dir()) {
+            return Ok(());
+        }
+        if !path.is_dir() {
+            // Helm reports a broken link or a pipe itself.
+            return if path.is_file() { self.file(path) } else { Ok(()) };
+        }
+        if depth == DEPTH {
+            return Err(io::Error::other("its folders are nested too deeply"));
+        }
+        let is_hidden = |path: &&PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.'));
+        children(path)?
+            .iter()
+            .filter(|child| !is_hidden(child))
+            .try_for_each(|child| self.walk(child, depth + 1, ignored))
+    }
+
+    fn file(&mut self, path: &Path) -> io::Result<()> {
+        let bytes = std::fs::read(path)?;
+        if is_saved_plan(&bytes) {
+            return Ok(());
+        }
+        self.digest.update(format!("{}\0{}\0", self.name(path), bytes.len()).as_bytes());
+        self.digest.update(&bytes);
+        if !bytes.starts_with(&[0x1f, 0x8b]) {
+            self.scan(&String::from_utf8_lossy(&bytes));
+            return Ok(());
+        }
+        let mut unpacked = Vec::new();
+        let read = flate2::read::MultiGzDecoder::new(&bytes[..]).take(UNPACKED_BYTES).read_to_end(&mut unpacked);
+        let text = String::from_utf8_lossy(&unpacked);
+        self.scan(&text);
+        // Errs towards yes: an archive inside an archive is not opened.
+        if read.is_err() || text.contains(".tgz\0") {
+            (self.may_look_up, self.may_ask_for_apis) = (true, true);
+        }
+        Ok(())
+    }
+
+    fn scan(&mut self, text: &str) {
+        self.may_look_up |= text.contains("lookup");
+        self.may_ask_for_apis |= text.contains("APIVersions");
+        self.reach.learn(text);
+    }
+}
+
+/// A plan that is saved in the folder must not make itself stale.
+fn is_saved_plan(bytes: &[u8]) -> bool {
+    bytes.strip_prefix(b"{").is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\"towlinePlan\""))
 }
 
 fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut children = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    children.retain(|child| !child.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.')));
     children.sort();
     Ok(children)
-}
-
-fn walk(path: &Path, depth: usize, visit: &mut impl FnMut(&Path, &[u8])) -> io::Result<()> {
-    if !path.is_dir() {
-        visit(path, &std::fs::read(path)?);
-        return Ok(());
-    }
-    if depth == DEPTH {
-        return Err(io::Error::other("its folders are nested too deeply"));
-    }
-    children(path)?.iter().try_for_each(|child| walk(child, depth + 1, visit))
-}
-
-/// Errs towards yes: an archive inside an archive is not opened.
-fn mentions_lookup(bytes: &[u8]) -> bool {
-    let has = |bytes: &[u8], word: &str| String::from_utf8_lossy(bytes).contains(word);
-    if !bytes.starts_with(&[0x1f, 0x8b]) {
-        return has(bytes, "lookup");
-    }
-    let mut unpacked = Vec::new();
-    let read = flate2::read::MultiGzDecoder::new(bytes).take(UNPACKED_BYTES).read_to_end(&mut unpacked);
-    read.is_err() || has(&unpacked, "lookup") || has(&unpacked, ".tgz\0")
 }
 
 #[cfg(test)]
@@ -93,12 +140,21 @@ mod tests {
         let after_writing = |name: &str, text: &str| {
             let path = folder.path().join(name);
             std::fs::create_dir_all(path.parent().unwrap()).and_then(|()| std::fs::write(path, text)).unwrap();
-            Package::read(folder.path()).unwrap()
+            Package::read(folder.path(), &Value::Null).unwrap()
         };
         let first = after_writing("templates/a.yaml", r#"{{ .Files.Get "sql/up.sql" }}"#);
         let with_readme = after_writing("README.md", "lookup");
         assert_eq!((&with_readme.digest, with_readme.may_look_up), (&first.digest, false));
         assert_ne!(after_writing("sql/up.sql", "select 1").digest, first.digest);
         assert!(after_writing("charts/db/templates/b.yaml", "{{ lookup }}").may_look_up);
+
+        let unread = after_writing("1.sql", "").digest;
+        assert_eq!(after_writing("1.sql", "select 1").digest, unread);
+        after_writing(".helmignore", "*.log");
+        let globbed = after_writing("templates/a.yaml", r#"{{ .Files.Glob "*.sql" }}"#).digest;
+        for (name, text) in [("README.md", ""), ("apply.log", ""), ("sql/plan", r#"{ "towlinePlan": 1}"#)] {
+            assert_eq!(after_writing(name, text).digest, globbed, "{name}");
+        }
+        assert_ne!(after_writing("2.sql", "select 2").digest, globbed);
     }
 }

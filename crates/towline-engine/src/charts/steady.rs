@@ -11,10 +11,10 @@ use futures::future::try_join_all;
 use serde_json::Value;
 use towline_render::{ChartRequest, Diagnostic, Release};
 
+use super::live::{decoded, identity, read_live};
 use super::{Site, is_hook};
-use crate::cluster::{Api, Result};
+use crate::cluster::Result;
 use crate::kinds::Meta;
-use crate::plan::Ground;
 
 #[derive(Clone, PartialEq)]
 enum Key {
@@ -86,22 +86,6 @@ pub(super) async fn steady(
     Ok(Steadied { warning: Some(warning), generated: generated.collect() })
 }
 
-/// `namespace` is for an object that states none.
-pub(super) async fn read_live(
-    (api, ground): (&Api, &Ground),
-    namespace: &str,
-    object: &Value,
-) -> Result<Option<Value>> {
-    let resource = ground.discovery.any_version(object["apiVersion"].text(), object["kind"].text());
-    let Some(resource) = resource.filter(|_| !object.name().is_empty()) else { return Ok(None) };
-    let namespace = Some(object.meta("namespace")).filter(|own| !own.is_empty()).unwrap_or(namespace);
-    api.get(&resource.within(Some(namespace)), object.name()).await
-}
-
-pub(super) fn identity(object: &Value) -> [&str; 3] {
-    [object["kind"].text(), object.meta("namespace"), object.name()]
-}
-
 /// A name with a random ending gets one that changes only with the inputs.
 fn fix_names(objects: &mut [Value], others: &mut [Value], inputs: &str) {
     fn rename(value: &mut Value, old: &str, new: &str) {
@@ -153,10 +137,6 @@ fn compare(object: usize, path: &mut Vec<Key>, (one, other): (&Value, &Value), f
         compare(object, path, (one, other), found);
         path.pop();
     }
-}
-
-pub(super) fn decoded(text: &str) -> Option<String> {
-    String::from_utf8(STANDARD.decode(text).ok()?).ok()
 }
 
 /// In the form that the chart writes it in.

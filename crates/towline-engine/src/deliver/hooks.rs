@@ -135,7 +135,7 @@ impl Run<'_> {
         observer.prepare(id).await.map_err(failed)?;
         observer.follow(id);
         let written = match live {
-            Some(live) if hook.resumes && is_under_way(&live) => live,
+            Some(live) if hook.resumes && runs(id) && is_under_way(&live) => live,
             live => self.put_hook(desired, live).await.map_err(failed)?,
         };
         self.note(id, |item| item.uid = Some(written.uid().into()));
@@ -235,5 +235,5 @@ impl Run<'_> {
 fn is_under_way(live: &Value) -> bool {
     let has_ended = ["Complete", "Failed", "FailureTarget"].iter().any(|condition| live.holds(condition).is_some())
         || matches!(live["status"]["phase"].text(), "Succeeded" | "Failed");
-    matches!(live["kind"].text(), "Job" | "Pod") && !has_ended && !live.is_terminating()
+    !has_ended && !live.is_terminating()
 }

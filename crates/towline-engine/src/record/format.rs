@@ -147,6 +147,9 @@ pub(crate) struct Item {
 pub(crate) struct Cue {
     /// Of its chart's inputs and objects, as last planned.
     pub chart: Option<Digest>,
+    /// Of the hook's own images, which a transform or a pin may change by themselves.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub images: Option<Digest>,
     /// The events for which it was planned and has not yet succeeded.
     pub owes: Vec<towline_render::HookEvent>,
 }

@@ -214,7 +214,7 @@ impl Rules<'_> {
             );
         }
         let creation = creation.filter(|creation| *creation != object);
-        policy.hook = release.as_ref().and_then(|_| crate::Hook::of(object.json()).ok()?);
+        policy.hook = release.as_ref().and_then(|_| crate::Hook::of(object.json()));
         policy.release = release;
         let mut entry = Entry {
             object,

@@ -6,13 +6,12 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::Load;
 use crate::description::decode::At;
 use crate::description::existing::Outside;
 use crate::description::keys::{Chart, Description};
 use crate::generate::Draft;
 use crate::problems::Problems;
-use crate::yaml::{self, Dialect, Mark, Node, Source};
+use crate::yaml::{Dialect, Mark, Node, Source};
 use crate::{ChartRequest, ChartSource, Diagnostic, Error, Hook, Need, manifest};
 
 const LONGEST_RELEASE: usize = 53;
@@ -42,8 +41,7 @@ pub(super) fn drafts(
             continue;
         };
         problems.warnings.extend(output.warnings.iter().cloned());
-        let documents: Vec<_> =
-            output.objects.iter().filter_map(|object| document(object, &keys.mark, problems)).collect();
+        let documents: Vec<_> = output.objects.iter().filter_map(|object| document(object, &keys.mark)).collect();
         // A wrong value that switches everything off must not prune what the chart had made.
         if output.objects.is_empty() {
             let error = keys.mark.error(format!("chart `{name}` renders no objects"));
@@ -67,22 +65,16 @@ pub(super) fn drafts(
 }
 
 /// `None` for what Helm would pass over.
-fn document(object: &Value, mark: &Mark, problems: &mut Problems) -> Option<Node> {
+fn document(object: &Value, mark: &Mark) -> Option<Node> {
+    if object.as_object().is_some_and(serde_json::Map::is_empty) {
+        return None;
+    }
     let mut object = object.clone();
-    match Hook::of(&object) {
-        Ok(None) if object.as_object().is_some_and(serde_json::Map::is_empty) => return None,
-        Ok(None) => {}
-        Ok(Some(_)) => {
-            if let (None, Some(stem)) = (object["metadata"].get("name"), object["metadata"]["generateName"].as_str()) {
-                let metadata = json!({"metadata": {"name": format!("{stem}hook"), "generateName": null}});
-                json_patch::merge(&mut object, &metadata);
-            }
-        }
-        Err(event) => {
-            let name = object["metadata"]["name"].as_str().unwrap_or_default();
-            problems.warn(mark.error(format!("`{name}` is left out: Helm has no hook `{}`", event.escape_debug())));
-            return None;
-        }
+    if Hook::of(&object).is_some()
+        && let (None, Some(stem)) = (object["metadata"].get("name"), object["metadata"]["generateName"].as_str())
+    {
+        let metadata = json!({"metadata": {"name": format!("{stem}hook"), "generateName": null}});
+        json_patch::merge(&mut object, &metadata);
     }
     Some(Node::from_json(&object, mark))
 }
@@ -106,6 +98,7 @@ fn request(name: &str, keys: &At<Chart>, (home, lock): (&str, &Path)) -> Result<
         release: release.into(),
         namespace: keys.namespace.as_deref().map_or(home, String::as_str).into(),
         values,
+        crds: keys.crds != Some(false),
         decrypted: decrypted.into(),
         place: keys.mark.place(),
     })
@@ -158,7 +151,7 @@ fn source(keys: &At<Chart>, lock: &Path) -> Result<ChartSource, Diagnostic> {
 }
 
 /// Adds the values that were encrypted to `decrypted`.
-fn read_values(path: &Path, decrypted: &mut BTreeSet<String>) -> Result<Value, Error> {
+pub(super) fn read_values(path: &Path, decrypted: &mut BTreeSet<String>) -> Result<Value, Error> {
     let source = Source::open(path)?;
     source.conceal_all();
     let mut values = json!({});
@@ -177,7 +170,7 @@ fn read_values(path: &Path, decrypted: &mut BTreeSet<String>) -> Result<Value, E
 }
 
 /// As Helm merges values files. A null stays, since it removes one of the chart's own defaults.
-fn overlay(base: &mut Value, over: Value) {
+pub(super) fn overlay(base: &mut Value, over: Value) {
     match (base, over) {
         (Value::Object(base), Value::Object(over)) => {
             over.into_iter().for_each(|(key, value)| overlay(base.entry(key).or_insert(Value::Null), value));
@@ -188,34 +181,4 @@ fn overlay(base: &mut Value, over: Value) {
 
 pub(super) fn is_chart(folder: &Path) -> bool {
     folder.join("Chart.yaml").is_file()
-}
-
-/// The description that a chart's folder stands for: `--inputs` are values files, and `--set` gives values.
-pub(super) fn describe(folder: &Path, load: &Load) -> Result<Node, Error> {
-    let source = Source::open(&folder.join("Chart.yaml"))?;
-    let chart = yaml::read(&source, Dialect::Manifest)?.pop();
-    let name = load.app.as_deref().or_else(|| chart.as_ref()?.get("name")?.as_str());
-    let name = name.ok_or_else(|| Mark::start(&source).error("the chart has no name").hint("add `name: NAME`"))?;
-    let (mut values, mut decrypted) = (json!({}), BTreeSet::new());
-    for path in &load.input_files {
-        overlay(&mut values, read_values(path, &mut decrypted)?);
-    }
-    source.set_decrypted(decrypted);
-    for (path, text) in &load.set {
-        if path.split('.').any(str::is_empty) || path.contains(['[', '\\']) {
-            let error = Diagnostic::new(format!("`{}` is no path of a value", path.escape_debug()));
-            return Err(error
-                .hint("write it like `image.tag`; lists and keys with dots go in a file for --inputs")
-                .into());
-        }
-        // As Helm's own `--set` tells types.
-        let value = match text.parse::<Value>() {
-            Ok(typed @ (Value::Bool(_) | Value::Null)) => typed,
-            Ok(Value::Number(number)) if number.is_i64() => number.into(),
-            _ => text.as_str().into(),
-        };
-        overlay(&mut values, path.rsplit('.').fold(value, |value, key| json!({key: value})));
-    }
-    let description = json!({"app": name, "charts": {name: {"chart": ".", "values": values}}});
-    Ok(Node::from_json(&description, &Mark::start(&source)))
 }

@@ -163,7 +163,7 @@ impl Load {
                 None if !path.is_dir() => Source::open(path)?,
                 None if super::charts::is_chart(path) => {
                     found.is_chart = true;
-                    if found.description.replace(super::charts::describe(path, self)?).is_some() {
+                    if found.description.replace(super::chart_folder::describe(path, self)?).is_some() {
                         let error = Diagnostic::new(format!("{} is a chart, and so an app by itself", path.display()));
                         return Err(error.hint("list it under `charts` in a towline.yaml").into());
                     }

@@ -4,6 +4,7 @@ mod assemble;
 #[cfg(test)]
 mod boutique_tests;
 mod builder;
+mod chart_folder;
 mod charts;
 mod explain;
 pub(crate) mod export;

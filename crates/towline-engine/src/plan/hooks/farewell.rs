@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use towline_render::{Diagnostic, HookEvent, ObjectId};
 
-use super::{Cast, Desired, outlasts_hooks, release_of, runs};
+use super::{Cast, Desired, outlasts_hooks, runs};
 use crate::Error;
 use crate::app::AppId;
-use crate::charts::is_substance;
+use crate::charts::{is_substance, release_of};
 use crate::cluster::{Api, Discovery};
 use crate::plan::secrets;
 use crate::record::{Item, Record, Standing, Store};

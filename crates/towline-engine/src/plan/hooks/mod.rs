@@ -1,7 +1,7 @@
 //! Which hooks of which charts a run starts. Nothing is run here.
 //!
-//! The record keeps with each hook a digest of its chart as last planned, and the events that it still owes. So an
-//! unchanged chart starts no hook, and a run that was cut off is finished by the next.
+//! The record keeps with each hook digests of its chart and its images as last planned, and the events that it still
+//! owes. So an unchanged chart starts no hook, and a run that was cut off is finished by the next.
 
 mod farewell;
 mod order;
@@ -18,18 +18,11 @@ use super::change::{Action, Blocker, Change, Note, Obstacle};
 use super::commands::Waits;
 use super::{Decision, Desired, Planner, Round, Terms};
 use crate::app::AppId;
-use crate::charts::{HelmRecord, helm_records};
+use crate::charts::{HelmRecord, ReleaseId, helm_records, is_foundation, release_of};
 use crate::cluster::{Api, Discovery, Lookup, Result};
 use crate::digest::{Digest, Key};
 use crate::kinds::{self, Meta};
 use crate::record::{Cue, Item, Record, Standing, Verb};
-
-/// A release's namespace and name.
-type ReleaseId = (String, String);
-
-fn release_of(policy: &Policy) -> Option<ReleaseId> {
-    policy.release.as_ref().map(|release| (release.namespace.clone(), release.name.clone()))
-}
 
 /// What a plan does for its charts beyond their objects.
 #[derive(Clone, Default)]
@@ -77,6 +70,13 @@ pub(crate) fn runs(id: &ObjectId) -> bool {
     matches!(id.group_kind(), kinds::JOB | kinds::POD)
 }
 
+/// Whether a change of its chart starts the hook.
+fn follows_changes(hook: &Desired) -> bool {
+    use HookEvent::{PostRollback, PostUpgrade, PreRollback, PreUpgrade};
+    let mut events = hook.policy.hook.iter().flat_map(|hook| &hook.events);
+    events.any(|event| matches!(event, PreUpgrade | PostUpgrade | PreRollback | PostRollback))
+}
+
 /// The hooks that a plan has to do with.
 pub(super) struct Cast {
     /// Of each chart in the render, whether the run covers it or not.
@@ -90,7 +90,7 @@ pub(super) struct Cast {
 }
 
 impl Cast {
-    /// A hook counts only through the chart's inputs, since it may be random and has no live value to keep.
+    /// A hook counts here only through the chart's inputs, since it may be random and has no live value to keep.
     pub fn new(bundle: &Bundle, key: &Key) -> Self {
         let mut contents: BTreeMap<ReleaseId, (Value, Vec<&Value>)> = BTreeMap::new();
         for entry in &bundle.entries {
@@ -141,8 +141,10 @@ impl HookPlanner<'_> {
             events.iter().for_each(|event| due.entry((release.clone(), *event)).or_default().push(hook.clone()));
         };
         for (release, digest) in &cast.digests {
-            let events = self.events(release, digest);
-            for hook in cast.hooks.iter().filter(|hook| release_of(&hook.policy).as_ref() == Some(release)) {
+            let its_hooks = cast.hooks.iter().filter(|hook| release_of(&hook.policy).as_ref() == Some(release));
+            let has_new_images = its_hooks.clone().any(|hook| follows_changes(hook) && self.has_new_images(hook));
+            let events = self.events(release, digest, has_new_images);
+            for hook in its_hooks {
                 let own = hook.policy.hook.iter().flat_map(|hook| &hook.events);
                 let mut owes: Vec<_> =
                     events.iter().copied().filter(|event| own.clone().any(|own| own == event)).collect();
@@ -152,7 +154,8 @@ impl HookPlanner<'_> {
                 }
                 enlist(hook, &owes);
                 owes.retain(|event| *event != HookEvent::Test);
-                hooks.items.push(Item { cue: Some(Cue { chart: Some(digest.clone()), owes }), ..hook.pending_item() });
+                let cue = Cue { chart: Some(digest.clone()), images: self.images(hook), owes };
+                hooks.items.push(Item { cue: Some(cue), ..hook.pending_item() });
             }
         }
         for (hook, mut owes) in cast.farewells {
@@ -164,7 +167,7 @@ impl HookPlanner<'_> {
                 hooks.warnings.push(Diagnostic::new(message));
             }
             enlist(&hook, &owes);
-            let cue = (!owes.is_empty()).then_some(Cue { chart: None, owes });
+            let cue = (!owes.is_empty()).then_some(Cue { chart: None, images: None, owes });
             hooks.items.extend(cue.map(|cue| Item {
                 cue: Some(cue),
                 standing: Standing::Retired,
@@ -195,14 +198,25 @@ impl HookPlanner<'_> {
         Ok(hooks)
     }
 
+    fn images(&self, hook: &Desired) -> Option<Digest> {
+        let template = kinds::pod_template(&hook.id, hook.creation())?;
+        Some(self.base.key.digest(kinds::containers(template).map(|container| &container["image"])))
+    }
+
+    fn has_new_images(&self, hook: &Desired) -> bool {
+        let recorded = hook.item.as_ref().and_then(|item| item.cue.as_ref()?.images.as_ref());
+        recorded.is_some_and(|recorded| self.images(hook).as_ref() != Some(recorded))
+    }
+
     /// The events that this run is for one chart.
-    fn events(&self, release: &ReleaseId, digest: &Digest) -> BTreeSet<HookEvent> {
+    fn events(&self, release: &ReleaseId, digest: &Digest, has_new_images: bool) -> BTreeSet<HookEvent> {
         use HookEvent::{PostInstall, PostRollback, PostUpgrade, PreInstall, PreRollback, PreUpgrade, Test};
         let options = &self.terms.options;
         let is_its = |policy: &Policy| release_of(policy).as_ref() == Some(release);
         let items = self.base.inventory.iter().filter(|item| item.standing != Standing::Kept && is_its(&item.policy));
         let cues: Vec<_> = items.clone().filter_map(|item| item.cue.as_ref()).collect();
-        let has_changed = cues.is_empty() || cues.iter().any(|cue| cue.chart.as_ref() != Some(digest));
+        let has_changed =
+            has_new_images || cues.is_empty() || cues.iter().any(|cue| cue.chart.as_ref() != Some(digest));
         let owed = cues.iter().flat_map(|cue| cue.owes.iter().copied());
         let mut events: BTreeSet<_> =
             owed.filter(|event| [PreInstall, PostInstall, PreUpgrade, PostUpgrade].contains(event)).collect();
@@ -212,7 +226,7 @@ impl HookPlanner<'_> {
                 && live.is_some()
                 && !desired.policy.keep
                 && !kinds::holds_data(&desired.id)
-                && !order::is_foundation(&desired.id)
+                && !is_foundation(&desired.id)
         });
         if options.skip_hooks {
             events.clear();
@@ -266,7 +280,8 @@ impl HookPlanner<'_> {
             }
         }
         let cue = hook.item.as_ref().and_then(|item| item.cue.as_ref());
-        let resumes = cue.is_some_and(|cue| cue.chart.as_ref() == digest && cue.owes.contains(&event));
+        let resumes = cue.is_some_and(|cue| cue.chart.as_ref() == digest && cue.owes.contains(&event))
+            && !self.has_new_images(&hook);
         Ok((HookRun { desired: hook.clone(), change: decision.change, adopts, resumes }, decision.blockers))
     }
 }
@@ -274,6 +289,6 @@ impl HookPlanner<'_> {
 /// Whatever its delete policy says, this hook is changed in place and left to the guards of a prune.
 pub(crate) fn outlasts_hooks(hook: &Desired) -> bool {
     let holds_data =
-        kinds::holds_data(&hook.id) || order::is_foundation(&hook.id) || hook.id.group_kind() == kinds::STATEFUL_SET;
+        kinds::holds_data(&hook.id) || is_foundation(&hook.id) || hook.id.group_kind() == kinds::STATEFUL_SET;
     holds_data || (hook.policy.keep && !runs(&hook.id))
 }

@@ -4,15 +4,11 @@ use std::collections::BTreeSet;
 
 use towline_render::{HookEvent, ObjectId, Policy};
 
-use super::{Desired, Hooks, Phase, release_of, runs};
+use super::{Desired, Hooks, Phase, runs};
+use crate::charts::{is_foundation, release_of};
 use crate::kinds;
 use crate::plan::scope::Selection;
 use crate::plan::{Commands, Edge, Names, Node, Until, Write, command_id};
-
-/// What even the first hook may need.
-pub(super) fn is_foundation(id: &ObjectId) -> bool {
-    matches!(id.group_kind(), kinds::CRD | kinds::NAMESPACE)
-}
 
 /// By weight. Among equals, what a Job may need comes before it, and a role before its binding.
 pub(super) fn rank<'a>(id: &'a ObjectId, policy: &Policy) -> (i64, u8, &'a str, &'a str) {
@@ -86,7 +82,9 @@ impl Hooks {
             }
             for (object, desired) in objects() {
                 if !phase.has(desired) {
-                } else if !phase.is_early() {
+                    continue;
+                }
+                if !phase.is_early() {
                     phase
                         .after
                         .objects

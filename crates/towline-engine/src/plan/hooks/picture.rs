@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use towline_render::{HookEvent, ObjectId, Policy};
 
-use super::order::{is_foundation, rank};
-use super::release_of;
+use super::order::rank;
+use crate::charts::{is_foundation, release_of};
 use crate::plan::{Edge, Until};
 
 fn runs_at(policy: &Policy, event: HookEvent) -> bool {

@@ -77,6 +77,11 @@ pub(super) fn gather(
         if request.namespace != trials.export.app.home(trials.facts) {
             problems.warn(report("has a namespace of its own, and as a dependency goes into that of the release"));
         }
+        if !request.crds {
+            let warning = report("has `crds: false`, and as a dependency brings its `crds/` along");
+            problems
+                .warn(warning.hint("Helm leaves alone those that exist; its --skip-crds skips those of all charts"));
+        }
         if !withheld.is_empty() {
             let paths: Vec<_> = withheld.iter().map(|path| format!("`{key}.{}`", path.join("."))).collect();
             problems

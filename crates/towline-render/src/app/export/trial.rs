@@ -101,7 +101,8 @@ impl<'a> Trials<'a> {
         requests.len() == self.charts.len()
             && requests.iter_mut().zip(&self.charts).all(|(request, (own, secret_paths))| {
                 withhold::blank(&mut request.values, secret_paths);
-                (&request.source, &request.release, &request.values) == (&own.source, &own.release, &own.values)
+                (&request.source, &request.release, &request.values, request.crds)
+                    == (&own.source, &own.release, &own.values, own.crds)
             })
     }
 

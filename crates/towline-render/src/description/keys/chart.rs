@@ -22,6 +22,8 @@ keys! {
         values_files: Many<At<String>>,
         /// Values, which beat those of the files.
         values: Fields,
+        /// `false` leaves out the definitions in the chart's `crds/` folders. Default: `true`.
+        crds: Option<bool>,
         /// Names, stacks or `Kind/name` that must be healthy first.
         needs: Many<At<String>>,
     }

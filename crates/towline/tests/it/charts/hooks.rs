@@ -82,6 +82,29 @@ fn each_event_runs_its_own_hooks_and_an_unchanged_chart_none() {
 }
 
 #[test]
+fn a_new_file_or_image_of_a_hook_alone_runs_it_once() {
+    let files = "{{ range $path, $_ := .Files.Glob `*.sql` }}{{ $path }}{{ end }}";
+    let migrate = hook(job("migrate", "job:1"), "pre-install,pre-upgrade").annotated("files", files);
+    let app = demo("hook-inputs", &[&migrate, &config("settings", json!({}))]);
+    let mut last = String::new();
+    let mut runs_hook = |arguments: &[&str]| {
+        app.towline(arguments).succeeds();
+        let now = uid(&app.get("Job/migrate"));
+        std::mem::replace(&mut last, now.clone()) != now
+    };
+    assert!(runs_hook(&["apply", "-y"]));
+    app.write("demo/1.sql", "select 1");
+    app.towline(&["plan", "--out", "demo/plan"]).succeeds();
+    assert!(runs_hook(&["apply", "-y", "--plan", "demo/plan"]));
+    assert!(!runs_hook(&["apply", "-y"]));
+    let patch = "{spec: {template: {spec: {containers: [{name: main, image: 'job:2'}]}}}}";
+    app.write("towline.yaml", &format!("{DEMO}transforms: [{{match: {{kind: Job}}, steps: [{{merge: {patch}}}]}}]"));
+    assert!(runs_hook(&["apply", "-y"]));
+    assert_eq!(image(&app.get("Job/migrate")), "job:2");
+    assert!(!runs_hook(&["apply", "-y"]));
+}
+
+#[test]
 fn a_failed_hook_holds_its_chart_back_and_runs_again() {
     let account = deleted_if("hook-succeeded", hook(object("v1", "ServiceAccount", "setup"), "pre-upgrade"));
     let migrate = hook(job("migrate", "job:{{ .Values.tag }}").pods("log", "no such table"), "pre-upgrade");

@@ -1,6 +1,7 @@
 //! Helm charts as input, rendered by whichever `helm` is first on `PATH`.
 
 mod adoption;
+mod definitions;
 mod generated;
 mod hooks;
 mod input;

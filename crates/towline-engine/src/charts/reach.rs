@@ -1,0 +1,117 @@
+//! Which files of a chart's folder its templates can get at through `.Files`.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+/// Errs towards more: a file that is missed would change a hook without starting it.
+#[derive(Default)]
+pub(super) struct Reach {
+    /// The files and folders with which literal paths and patterns begin.
+    names: BTreeSet<String>,
+    /// Some path is computed, or begins with a wildcard.
+    is_open: bool,
+}
+
+impl Reach {
+    pub fn learn(&mut self, template: &str) {
+        for rest in template.split(".Files").skip(1).filter(|rest| !rest.starts_with(char::is_alphanumeric)) {
+            match first_name(rest) {
+                Some(name) => _ = self.names.insert(name.into()),
+                None => self.is_open = true,
+            }
+        }
+    }
+
+    /// For an entry at the top of the folder.
+    pub fn covers(&self, name: &str) -> bool {
+        let is_beside_chart = name.starts_with('.')
+            || ["towline.", "readme", "changelog"].iter().any(|start| name.to_lowercase().starts_with(start));
+        self.names.contains(name) || (self.is_open && !is_beside_chart)
+    }
+}
+
+/// `sql` of `.Glob "sql/*"`, and of `.Get (printf "sql/%s" $name)`.
+fn first_name(call: &str) -> Option<&str> {
+    let (_method, argument) = call.strip_prefix('.')?.split_once(|c: char| !c.is_ascii_alphabetic())?;
+    let argument = argument.trim_start();
+    let format = argument.strip_prefix("(printf ");
+    let path = format.unwrap_or(argument).strip_prefix(['"', '`'])?;
+    let name = &path[..path.find(['/', '"', '`'])?];
+    Some(name).filter(|name| !name.is_empty() && !name.contains(['*', '?', '[', '{', '%', '\\']))
+}
+
+/// The rules of a `.helmignore`, as far as they are made of text, `*` and `?`. Any other matches nothing.
+pub(super) struct Ignored(String);
+
+impl Ignored {
+    pub fn read(folder: &Path) -> Self {
+        Self(std::fs::read_to_string(folder.join(".helmignore")).unwrap_or_default())
+    }
+
+    /// `path` starts from the chart's folder.
+    pub fn has(&self, path: &str, is_folder: bool) -> bool {
+        let rules = self.0.lines().map(str::trim).filter(|rule| !rule.is_empty() && !rule.starts_with(['#', '!']));
+        rules.filter(|rule| is_folder || !rule.ends_with('/')).map(|rule| rule.trim_end_matches('/')).any(|rule| {
+            let path = if rule.contains('/') { path } else { path.rsplit('/').next().unwrap_or(path) };
+            let (patterns, names) = (rule.trim_start_matches('/').split('/'), path.split('/'));
+            patterns.clone().count() == names.clone().count() && patterns.zip(names).all(|(one, name)| fits(one, name))
+        })
+    }
+}
+
+fn fits(pattern: &str, name: &str) -> bool {
+    let name: Vec<_> = name.chars().collect();
+    // The lengths of the name's beginnings that the pattern so far can stand for.
+    let mut ends = BTreeSet::from([0]);
+    for sign in pattern.chars() {
+        let takes = |end: &usize| name.get(*end).is_some_and(|c| sign == '?' || sign == *c);
+        ends = match sign {
+            '*' => ends.first().into_iter().flat_map(|first| *first..=name.len()).collect(),
+            _ => ends.into_iter().filter(takes).map(|end| end + 1).collect(),
+        };
+    }
+    ends.contains(&name.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_literal_reaches_its_own_folder_and_anything_else_all() {
+        let reached = |template: &str| {
+            let mut reach = Reach::default();
+            reach.learn(template);
+            ["sql", "up.sql", "README.md", "towline.lock"]
+                .into_iter()
+                .filter(|name| reach.covers(name))
+                .collect::<Vec<_>>()
+        };
+        for template in [r#".Files.Glob "sql/*""#, "$.Files.Get `sql/a`", r#".Files.Lines (printf "sql/%s" .a)"#] {
+            assert_eq!(reached(template), ["sql"], "{template}");
+        }
+        for template in [
+            r#".Files.Glob "**.sql""#,
+            r#".Files.Glob "{a,sql}/*""#,
+            ".Files.Get .Values.path",
+            r#".Files.Get (printf "%s.sql" .a)"#,
+            r#""up.sql" | .Files.Get }}"#,
+            "range $path, $_ := .Files }}",
+        ] {
+            assert_eq!(reached(template), ["sql", "up.sql"], "{template}");
+        }
+        assert_eq!(reached(r#".Files.Get "README.md" .Values.Filesystem"#), ["README.md"]);
+    }
+
+    #[test]
+    fn ignore_rules_match_names_or_whole_paths() {
+        let ignored = Ignored("# a\n*.log\nout/\n/top?\nsql/*.bak\n".into());
+        for path in ["a.log", "sql/a.b.log", "top1", "sql/a.bak"] {
+            assert!(ignored.has(path, false), "{path}");
+        }
+        for path in ["a.logs", "out", "sql/top1", "top", "a.bak", "sql/old/a.bak"] {
+            assert!(!ignored.has(path, false), "{path}");
+        }
+        assert!(ignored.has("sql/out", true));
+    }
+}

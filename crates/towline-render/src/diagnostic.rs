@@ -40,11 +40,25 @@ pub struct Diagnostic {
     /// What to do next.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
+    /// Nothing is wrong but that a fact has not been fetched.
+    #[serde(skip)]
+    pub(crate) lacks_cluster: bool,
 }
 
 impl Diagnostic {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), place: None, excerpt: None, details: Vec::new(), hint: None }
+        Self {
+            message: message.into(),
+            place: None,
+            excerpt: None,
+            details: Vec::new(),
+            hint: None,
+            lacks_cluster: false,
+        }
+    }
+
+    pub(crate) fn without_cluster(what: &str) -> Self {
+        Self { lacks_cluster: true, ..Self::new(format!("{what} cannot be known without a cluster")) }
     }
 
     #[must_use]

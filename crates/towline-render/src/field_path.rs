@@ -5,33 +5,49 @@ use std::str::FromStr;
 
 use serde_json::Value;
 
-use crate::Diagnostic;
+use crate::{Diagnostic, kinds};
 
 /// On a map a step is a key. On a list it is an index, or else the `name` of an entry.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct FieldPath(pub Vec<String>);
+pub struct FieldPath(
+    pub Vec<String>,
+    /// Which steps were written as `[word]`, and so never make a map.
+    Vec<usize>,
+);
+
+/// The lists of a container whose entries have names.
+const NAMED_IN_CONTAINER: [&str; 3] = ["env", "ports", "volumeMounts"];
+
+impl From<Vec<String>> for FieldPath {
+    fn from(steps: Vec<String>) -> Self {
+        Self(steps, Vec::new())
+    }
+}
 
 impl FromStr for FieldPath {
     type Err = Diagnostic;
 
     fn from_str(text: &str) -> Result<Self, Diagnostic> {
-        steps(text).map(Self).ok_or_else(|| {
+        steps(text).ok_or_else(|| {
             Diagnostic::new(format!("`{}` is not a field path", text.escape_debug()))
                 .hint("write it like spec.containers[web].image, with brackets around a key that has dots")
         })
     }
 }
 
-fn steps(text: &str) -> Option<Vec<String>> {
-    let (mut rest, mut steps) = (text.strip_prefix('.').unwrap_or(text), Vec::new());
+fn steps(text: &str) -> Option<FieldPath> {
+    let (mut rest, mut steps, mut entries) = (text.strip_prefix('.').unwrap_or(text), Vec::new(), Vec::new());
     while steps.len() < crate::limits::NESTING {
         let (step, tail) = match rest.strip_prefix('[') {
             Some(inside) => inside.split_once(']').map(|(step, tail)| (step.trim_matches(['"', '\'']), tail))?,
             None => rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len())),
         };
+        if rest.strip_prefix('[').is_some_and(|inside| inside.starts_with(step)) && !step.contains(['.', '/']) {
+            entries.push(steps.len());
+        }
         steps.push(Some(step).filter(|step| !step.is_empty())?.into());
         if tail.is_empty() {
-            return Some(steps);
+            return Some(FieldPath(steps, entries));
         }
         rest = if tail.starts_with('[') { tail } else { tail.strip_prefix('.')? };
     }
@@ -82,7 +98,7 @@ impl FieldPath {
     fn update_from(&self, depth: usize, value: &mut Value, change: &Change) -> Result<(), Diagnostic> {
         let Some(step) = self.0.get(depth) else { return change(value) };
         let missing = || {
-            Diagnostic::new(format!("there is no `{}`", Self(self.0[..=depth].to_vec())))
+            Diagnostic::new(format!("there is no `{}`", Self::from(self.0[..=depth].to_vec())))
                 .hint("correct the path, or narrow the transform with `match`")
         };
         match value {
@@ -100,6 +116,9 @@ impl FieldPath {
                 let mut child = Value::Null;
                 self.update_from(depth + 1, &mut child, change)?;
                 if !child.is_null() {
+                    if self.names_entry(depth) {
+                        return Err(missing());
+                    }
                     *value = [(step.clone(), child)].into_iter().collect();
                 }
             }
@@ -111,6 +130,13 @@ impl FieldPath {
             _ => return Err(missing()),
         }
         Ok(())
+    }
+
+    /// Whether this step stands for an entry of a list, where there is no list to tell by.
+    fn names_entry(&self, depth: usize) -> bool {
+        let is_in_container = matches!(&self.0[..depth], [.., containers, _, list]
+            if kinds::CONTAINER_LISTS.contains(&containers.as_str()) && NAMED_IN_CONTAINER.contains(&list.as_str()));
+        is_in_container || self.1.contains(&depth)
     }
 
     /// Takes the field out, if it is there.
@@ -129,7 +155,7 @@ mod tests {
 
     #[test]
     fn brackets_hold_indices_names_and_dotted_keys() {
-        assert_eq!(steps("a[0].b[\"x.y/z\"][web].c").unwrap(), ["a", "0", "b", "x.y/z", "web", "c"]);
+        assert_eq!(steps("a[0].b[\"x.y/z\"][web].c").unwrap().0, ["a", "0", "b", "x.y/z", "web", "c"]);
         for text in ["", "a..b", "a.", "a[", "a[]", "a[0]b"] {
             assert_eq!(steps(text), None, "{text}");
         }

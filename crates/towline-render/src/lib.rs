@@ -39,6 +39,7 @@ mod object;
 mod policy;
 mod problems;
 mod quantity;
+mod secrecy;
 mod sops;
 #[cfg(test)]
 mod testing;

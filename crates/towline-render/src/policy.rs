@@ -128,8 +128,11 @@ impl FromStr for ReadyRule {
                 let standard = ["True", "False", "Unknown"].into_iter().find(|word| word.eq_ignore_ascii_case(status));
                 Ok(Self::Condition { r#type: r#type.into(), status: standard.unwrap_or(status).into() })
             }
-            Some((path, equals)) if path.contains('.') => {
-                Ok(Self::Field { path: path.parse::<FieldPath>()?.0, equals: equals.into() })
+            Some((path, equals))
+                if path.contains('.')
+                    && let Ok(path) = path.parse::<FieldPath>() =>
+            {
+                Ok(Self::Field { path: path.0, equals: equals.into() })
             }
             _ => Err(Diagnostic::new(format!("`{}` is not a rule for readiness", text.escape_debug()))
                 .hint("write `written`, `condition=Ready`, `condition=Synced=False` or `status.phase=Active`")),

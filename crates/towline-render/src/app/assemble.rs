@@ -12,7 +12,7 @@ use crate::description::keys::{Delivery, Description, Matcher, Transform};
 use crate::generate::{Draft, Generator};
 use crate::manifest::{self, Seed};
 use crate::problems::Problems;
-use crate::transform::{Compiler, Subject};
+use crate::transform::{Compiler, SeedStep, Subject};
 use crate::{Bundle, Diagnostic, Entry, Origin, Pipeline, Policy, Role, Scenario, Settings, Stack};
 
 /// Whose objects a rule is for.
@@ -70,10 +70,13 @@ impl<T> Rule<T> {
     }
 }
 
+/// When a transform runs, its steps, and those among them that seed.
+type Change = (Option<Scenario>, Pipeline, Vec<SeedStep>);
+
 struct Rules<'a> {
     home: &'a str,
     targets: Targets<'a>,
-    transforms: Vec<Rule<(Option<Scenario>, Pipeline)>>,
+    transforms: Vec<Rule<Change>>,
     delivery: Vec<Rule<(Delivery, Vec<String>)>>,
 }
 
@@ -142,8 +145,8 @@ impl Rules<'_> {
         description.pipelines.values().for_each(|steps| _ = problems.take(compiler.compile(steps)));
         let mut add = |scope: Scope, transforms: &[At<Transform>]| {
             for keys in transforms.iter().filter(|keys| keys.sound && keys.enabled != Some(false)) {
-                let pipeline = problems.take(compiler.compile(&keys.steps)).unwrap_or_default();
-                self.transforms.push(Rule::new(scope.clone(), keys.r#match.as_ref(), (keys.when, pipeline)));
+                let (pipeline, seeds) = problems.take(compiler.compile(&keys.steps)).unwrap_or_default();
+                self.transforms.push(Rule::new(scope.clone(), keys.r#match.as_ref(), (keys.when, pipeline, seeds)));
             }
         };
         let workloads = description.workloads.iter().map(|(name, keys)| (name.as_str(), keys));
@@ -158,7 +161,12 @@ impl Rules<'_> {
             self.delivery.push(Rule::new(scope, None, saving(keys.save_config)));
         }
         add(Scope::App, &description.transforms);
-        self.transforms.extend(app.transforms.iter().map(|action| Rule::new(Scope::App, None, action.clone())));
+        self.transforms.extend(
+            app.transforms
+                .iter()
+                .cloned()
+                .map(|(when, pipeline)| Rule::new(Scope::App, None, (when, pipeline, Vec::new()))),
+        );
         self.delivery.insert(0, Rule::new(Scope::App, None, saving(description.save_config)));
         for keys in description.delivery.iter().filter(|keys| keys.sound && keys.enabled != Some(false)) {
             let action = (keys.policy.clone(), self.targets.keep(&keys.needs, problems));
@@ -185,6 +193,9 @@ impl Rules<'_> {
         draft.delivery.iter().for_each(|delivery| overlay(&mut policy, &mut seeds, delivery));
 
         let decrypted = !draft.decrypted.is_empty();
+        let seed_steps: Vec<_> =
+            transforms.iter().filter(|_| draft.is_workload).flat_map(|(.., steps)| steps).collect();
+        let untransformed = if seed_steps.is_empty() { Value::Null } else { draft.object.clone() };
         let Draft { object, name, mark, generated, release, .. } = draft;
         let mut payload = |mut json: Value, scenario| {
             let id = format!(
@@ -192,7 +203,7 @@ impl Rules<'_> {
                 json["kind"].as_str().unwrap_or("?"),
                 json["metadata"]["name"].as_str().unwrap_or("?")
             );
-            for (_, pipeline) in transforms.iter().filter(|(when, _)| when.is_none_or(|when| when == scenario)) {
+            for (_, pipeline, _) in transforms.iter().filter(|(when, ..)| when.is_none_or(|when| when == scenario)) {
                 problems.take(pipeline.change(&mut json).map_err(|mut error| {
                     error.message.insert_str(0, &id);
                     mark.locate(error)
@@ -204,7 +215,7 @@ impl Rules<'_> {
             }
             manifest::clean(json, &|_, diagnostic| mark.locate(diagnostic), problems)
         };
-        let differs = transforms.iter().any(|(when, _)| when.is_some());
+        let differs = transforms.iter().any(|(when, ..)| when.is_some());
         let creation = if differs { Some(payload(object.clone(), Scenario::Create)?) } else { None };
         let object = payload(object, Scenario::Apply)?;
         if creation.as_ref().is_some_and(|creation| creation.id() != object.id()) {
@@ -213,6 +224,8 @@ impl Rules<'_> {
                     .hint("remove its `when`"),
             );
         }
+        let payloads: Vec<_> = creation.iter().chain([&object]).map(|payload| payload.json()).collect();
+        problems.warnings.extend(seed_steps.iter().filter_map(|step| step.warn_if_idle(&untransformed, &payloads)));
         let creation = creation.filter(|creation| *creation != object);
         policy.hook = release.as_ref().and_then(|_| crate::Hook::of(object.json()).ok()?);
         policy.release = release;

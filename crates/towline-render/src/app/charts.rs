@@ -36,7 +36,7 @@ pub(super) fn drafts(
         let Some(output) = outside.facts.charts.get(name) else {
             if is_resolved {
                 problems
-                    .error(keys.mark.error(format!("the objects of chart `{name}` cannot be known without a cluster")));
+                    .error(keys.mark.locate(Diagnostic::without_cluster(&format!("the objects of chart `{name}`"))));
                 outside.needs.push(Need::Chart(request.into()));
             }
             continue;

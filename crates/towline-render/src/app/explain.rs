@@ -65,7 +65,7 @@ impl App {
         for path in paths {
             let find = |tree| path.iter().try_fold(tree, |node: &Node, key| node.get(key));
             if let Some(node) = find(tree) {
-                let mut key = FieldPath(path.iter().map(|&step| step.into()).collect());
+                let mut key = FieldPath::from(path.iter().map(|&step| String::from(step)).collect::<Vec<_>>());
                 walk(&resolved, &mut key, node, find(&self.files.layered.tree), &mut lines);
             }
         }
@@ -148,7 +148,7 @@ fn walk(resolved: &Resolved, key: &mut FieldPath, node: &Node, written: Option<&
 
 fn mask(resolved: &Resolved, value: &mut serde_json::Value) {
     match value {
-        serde_json::Value::String(text) => *text = resolved.mask(text),
+        serde_json::Value::String(text) => *text = crate::secrecy::mask(text, &resolved.sensitive),
         serde_json::Value::Number(number) if resolved.sensitive.contains(&number.to_string()) => *value = "***".into(),
         serde_json::Value::Array(items) => items.iter_mut().for_each(|item| mask(resolved, item)),
         serde_json::Value::Object(map) => map.values_mut().for_each(|item| mask(resolved, item)),

@@ -56,7 +56,7 @@ fn read_one(path: &std::path::Path, written: &At<String>, problems: &mut Problem
 fn built(folder: &std::path::Path, outside: &mut Outside, problems: &mut Problems) -> Option<Vec<Manifest>> {
     let name = format!("the output of kustomization {}", folder.display());
     let Some(text) = outside.facts.kustomizations.get(folder) else {
-        problems.error(Diagnostic::new(format!("{name} cannot be known without a cluster")));
+        problems.error(Diagnostic::without_cluster(&name));
         outside.needs.push(Need::Kustomization(folder.into()));
         return None;
     };

@@ -29,8 +29,8 @@ use crate::description::layers::Layered;
 use crate::description::references::{Resolver, Stage, collect_texts};
 use crate::generate::Generator;
 use crate::problems::Problems;
-use crate::yaml::Node;
-use crate::{Bundle, Diagnostic, Error, Facts, Header, Input, Need, Pipeline, Scenario};
+use crate::yaml::{Mark, Node};
+use crate::{Bundle, Diagnostic, Error, Facts, Header, Input, Need, Pipeline, Scenario, secrecy};
 use load::{Files, Purpose};
 
 /// An app whose files have been read and checked.
@@ -59,34 +59,33 @@ impl Resolved {
         let tree = resolver.description();
         let Resolver { inputs, sensitive, disabled, outside, problems: found, .. } = resolver;
         problems.errors.extend(found.errors);
-        let description = Decoder::resolved(problems).keys(&tree);
+        let mut decoder = Decoder::resolved(problems);
+        let description = decoder.keys(&tree);
+        let pending = decoder.pending;
+        // An entry with a pending value makes no objects, and an apply would prune those that it had made.
+        if stage == Stage::Final && problems.errors.is_empty() {
+            let unknown = |mark: &Mark| mark.error("this reference has no value").hint("write the value out");
+            problems.errors.extend(pending.iter().map(unknown));
+        }
         Self { tree, description, inputs, sensitive, disabled, needs: outside.needs }
     }
 
     /// The warnings, or else the errors. A message may quote a value that came from a secret.
     fn finish(&self, mut problems: Problems) -> Result<Vec<Diagnostic>, Error> {
         for diagnostic in problems.errors.iter_mut().chain(&mut problems.warnings) {
-            let Diagnostic { message, excerpt, details, hint, .. } = diagnostic;
-            [message].into_iter().chain(excerpt).chain(details).chain(hint).for_each(|text| *text = self.mask(text));
+            secrecy::mask_diagnostic(diagnostic, &self.sensitive);
         }
         problems.finish()
     }
 
-    /// The name of an encrypted input that this text holds. A short value counts only as the whole text.
+    /// The name of an encrypted input that this text holds.
     fn decrypted_input_in(&self, text: &str) -> Option<&str> {
         let is_in_text = |input: &Input| {
             let mut secrets = BTreeSet::new();
             collect_texts(&input.value, &mut secrets);
-            secrets.iter().any(|secret| secret == text || (secret.len() > 4 && text.contains(secret)))
+            secrecy::holds(text, &secrets)
         };
         self.inputs.iter().find(|(_, input)| input.decrypted && is_in_text(input)).map(|(name, _)| name.as_str())
-    }
-
-    fn mask(&self, text: &str) -> String {
-        let mut secrets: Vec<_> =
-            self.sensitive.iter().flat_map(|secret| [secret.clone(), secret.escape_debug().to_string()]).collect();
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        secrets.iter().fold(text.into(), |text, secret| text.replace(secret, "***"))
     }
 }
 
@@ -110,8 +109,7 @@ impl App {
             let mut more = Problems::default();
             let generator = app.generate(&resolved, &facts, &mut more);
             targets::Targets::new(&resolved, &generator).check_drafts(&generator.drafts, &mut more);
-            let lacks_cluster = |error: &Diagnostic| error.message.ends_with("without a cluster");
-            problems.errors.extend(more.errors.into_iter().filter(|error| !lacks_cluster(error)));
+            problems.errors.extend(more.errors.into_iter().filter(|error| !error.lacks_cluster));
         }
         app.warnings = resolved.finish(problems)?;
         Ok(app)

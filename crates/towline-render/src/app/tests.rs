@@ -111,3 +111,11 @@ fn a_description_is_told_from_manifests_by_its_content_on_standard_input() {
     assert_eq!(from("app: a\nconfigs: {c: {}}").unwrap().header().app, "a");
     assert_mentions(from("{apiVersion: v1, kind: Pod, metadata: {name: p}}").err().unwrap(), &["--app NAME"]);
 }
+
+#[test]
+fn a_reference_that_stays_pending_fails_the_render() {
+    let project = Project::new(&[("towline.yaml", "configs: {a: {}, b: {values: {name: '${app}'}}}")]);
+    let mut app = App::load(&project.load()).unwrap();
+    Arc::make_mut(&mut app.files).header.app.clear();
+    assert_mentions(app.render(&Facts::default()).unwrap_err(), &["towline.yaml:1:37", "this reference has no value"]);
+}

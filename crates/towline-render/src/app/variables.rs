@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{App, Resolved, targets};
 use crate::description::keys::Env;
 use crate::problems::suggest;
-use crate::{Bundle, Diagnostic, Entry, Error, Facts, generate, kinds};
+use crate::{Bundle, Diagnostic, Entry, Error, Facts, generate, kinds, secrecy};
 
 /// One variable of a container. It has no `Debug`, since its value may be secret.
 #[derive(Clone, PartialEq, Eq, Serialize)]
@@ -184,8 +184,7 @@ fn read(target: &str, container: &Value, bundle: &Bundle) -> Vec<Variable> {
         }
     };
     let make = |name: String, (value, source): (Option<String>, VariableSource), tainted: bool| {
-        let holds_secret =
-            value.as_ref().is_some_and(|value| bundle.sensitive.iter().any(|secret| value.contains(secret)));
+        let holds_secret = value.as_ref().is_some_and(|value| secrecy::holds(value, &bundle.sensitive));
         let secret = tainted || holds_secret || matches!(source, VariableSource::Secret { .. });
         (name.clone(), Variable { name, value, source, secret, target: target.into(), differs_in: Vec::new() })
     };

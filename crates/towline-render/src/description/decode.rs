@@ -26,20 +26,25 @@ pub struct Decoder<'a> {
     unresolved: bool,
     /// How many values were wrong or not known yet.
     gaps: usize,
+    /// Where values were not known yet.
+    pub pending: Vec<Mark>,
 }
 
 impl<'a> Decoder<'a> {
     pub fn resolved(problems: &'a mut Problems) -> Self {
-        Self { problems, unresolved: false, gaps: 0 }
+        Self { problems, unresolved: false, gaps: 0, pending: Vec::new() }
     }
 
     pub fn unresolved(problems: &'a mut Problems) -> Self {
-        Self { problems, unresolved: true, gaps: 0 }
+        Self { problems, unresolved: true, gaps: 0, pending: Vec::new() }
     }
 
     pub fn read<T: Decode>(&mut self, node: &Node) -> Option<T> {
         match &node.kind {
-            Kind::Pending => self.gaps += 1,
+            Kind::Pending => {
+                self.gaps += 1;
+                self.pending.push(node.mark.clone());
+            }
             Kind::Text(text) if self.unresolved && text.contains("${") => self.gaps += 1,
             _ if T::fits(node) => return T::decode(node, self),
             _ => {
@@ -306,6 +311,46 @@ impl<T: Decode> Decode for Many<T> {
 
     fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
         Vec::decode(node, decoder).map(Self)
+    }
+}
+
+/// A list that narrows something down. Without one all is meant, so an empty one would mean its opposite.
+#[derive(Clone, JsonSchema)]
+#[schemars(inline, description = "")]
+pub struct Only<T>(Many<T>);
+
+impl<T> Default for Only<T> {
+    fn default() -> Self {
+        Self(Many::default())
+    }
+}
+
+impl<T> Deref for Only<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.0
+    }
+}
+
+impl<T: Decode> Decode for Only<T> {
+    fn expected() -> String {
+        Many::<T>::expected()
+    }
+
+    fn fits(node: &Node) -> bool {
+        Many::<T>::fits(node)
+    }
+
+    fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
+        if node.items().is_empty() {
+            let error = Diagnostic::new("an empty list here would set no limit at all");
+            return decoder.check(
+                &node.mark,
+                Err(error.hint("list at least one; for no limit, remove the key or set it to null")),
+            );
+        }
+        Many::decode(node, decoder).map(Self)
     }
 }
 

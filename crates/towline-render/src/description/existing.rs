@@ -87,6 +87,5 @@ pub fn absent(reference: &ObjectRef) -> Diagnostic {
 }
 
 pub fn needs_cluster(what: &str) -> Diagnostic {
-    Diagnostic::new(format!("{what} cannot be known without a cluster"))
-        .hint("use a command that connects, such as `towline plan`")
+    Diagnostic::without_cluster(what).hint("use a command that connects, such as `towline plan`")
 }

@@ -3,6 +3,7 @@
 //! [`layers`] merges includes, the environment and templates into one tree. [`references`] fills in `${...}`.
 //! [`decode`] reads the result into the types of [`keys`].
 
+mod addresses;
 pub mod decode;
 pub mod existing;
 pub mod inputs;

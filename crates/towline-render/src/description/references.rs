@@ -13,7 +13,7 @@ use super::keys::Existing;
 use crate::field_path::FieldPath;
 use crate::problems::{Problems, suggest};
 use crate::yaml::{Kind, Mark, Node};
-use crate::{Diagnostic, Facts, Header, Input, ObjectRef, limits};
+use crate::{Diagnostic, Facts, Header, Input, ObjectRef, limits, secrecy};
 
 /// The keys whose entries have names, and may be switched off with `enabled: false`.
 pub const SECTIONS: &[&str] = &[
@@ -52,7 +52,7 @@ pub enum Stage {
 }
 
 /// `Ok(None)` is a value that is pending, or whose failure is reported elsewhere.
-type Lookup = Result<Option<Node>, Diagnostic>;
+pub(super) type Lookup = Result<Option<Node>, Diagnostic>;
 
 pub struct Resolver<'a> {
     tree: &'a Node,
@@ -117,7 +117,7 @@ impl<'a> Resolver<'a> {
         with_kind(node, Kind::Map(Box::new(sections)))
     }
 
-    fn is_enabled(&mut self, name: &str, entry: &Node) -> bool {
+    pub(super) fn is_enabled(&mut self, name: &str, entry: &Node) -> bool {
         entry.get("enabled").is_none_or(|enabled| self.value(enabled, Some(name)).spelling() != Some("false"))
     }
 
@@ -143,7 +143,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn text(&mut self, text: &str, mark: &Mark, this: Option<&str>) -> Option<Kind> {
-        let (mut rest, mut out, mut complete) = (text, String::new(), true);
+        let (mut rest, mut out, mut complete, mut is_secret) = (text, String::new(), true, false);
         while let Some((before, after)) = rest.split_once("${") {
             if let Some(before) = before.strip_suffix('$') {
                 out.extend([before, "${"]);
@@ -166,10 +166,17 @@ impl<'a> Resolver<'a> {
             }
             let spelling = value.as_ref().and_then(Node::spelling);
             complete &= spelling.is_some();
+            is_secret |= spelling.is_some_and(|part| self.sensitive.contains(part))
+                && !["app", "namespace", "environment", "self.name"].contains(&expression.trim());
             out.extend([before, spelling.unwrap_or_default()]);
             rest = after;
         }
-        complete.then(|| Kind::Literal(out + rest))
+        let out = complete.then(|| out + rest)?;
+        // A short secret cannot be found within text afterwards, so the text is noted as one itself.
+        if is_secret && !secrecy::holds(&out, &self.sensitive) {
+            self.sensitive.insert(out.clone());
+        }
+        Some(Kind::Literal(out))
     }
 
     fn reference(&mut self, expression: &str, mark: &Mark, this: Option<&str>) -> Option<Node> {
@@ -261,15 +268,14 @@ impl<'a> Resolver<'a> {
         let value = node.to_json();
         let mut texts = BTreeSet::new();
         collect_texts(&value, &mut texts);
-        let secret =
-            slot.declaration.secret || texts.iter().any(|text| self.sensitive.iter().any(|known| text.contains(known)));
+        let secret = slot.declaration.secret || texts.iter().any(|text| secrecy::holds(text, &self.sensitive));
         self.sensitive.extend(texts.into_iter().filter(|_| secret));
         let (remember, decrypted) = (slot.declaration.remember, slot.is_decrypted());
         self.inputs.insert(name.into(), Input { value, origin, remember, secret, decrypted });
         Ok(Some(node))
     }
 
-    fn find(&mut self, section: &str, name: &str) -> Result<&'a Node, Diagnostic> {
+    pub(super) fn find(&mut self, section: &str, name: &str) -> Result<&'a Node, Diagnostic> {
         let entries = self.tree.get(section);
         let entry = entries.and_then(|entries| entries.get(name)).ok_or_else(|| {
             let names = entries.into_iter().flat_map(Node::entries).map(|(name, _)| name);
@@ -296,26 +302,7 @@ impl<'a> Resolver<'a> {
             }
             return Ok(Some(self.value(node, Some(name))));
         }
-        let service = entry.get("service");
-        let ports = service.and_then(|service| service.get("ports")).or(entry.get("ports")).or(entry.get("port"));
-        let is_stateful = entry.get("kind").and_then(Node::as_str) == Some("StatefulSet");
-        let no_service = || Diagnostic::new(format!("`{name}` has no Service with a port")).hint("give it a port");
-        if service.and_then(Node::spelling) == Some("false") || (ports.is_none() && !is_stateful) {
-            return Err(no_service());
-        }
-        if key == "host" {
-            return Ok(Some(literal(name, mark)));
-        }
-        let ports = self.value(ports.ok_or_else(no_service)?, Some(name));
-        let listed: Vec<_> = match ports.as_map() {
-            Some(_) if entry.get("port").is_none() => ports.entries().map(|(_, port)| port).collect(),
-            _ => ports.items().iter().collect(),
-        };
-        let exposed = listed.into_iter().find(|port| port.get("expose").and_then(Node::spelling) != Some("false"));
-        let port =
-            exposed.map(|port| port.get("port").or(port.get("target")).unwrap_or(port)).ok_or_else(no_service)?;
-        let number = port.spelling().and_then(|text| text.split('/').next()?.parse::<u16>().ok());
-        Ok(number.map(|number| host_and_port(key, name, number.into(), mark)))
+        self.address(key, name, entry, mark)
     }
 
     fn existing(&mut self, name: &str, path: &[String], mark: &Mark) -> Lookup {
@@ -344,8 +331,10 @@ impl<'a> Resolver<'a> {
             (Some(None), None) => return Err(entry.mark.locate(existing::absent(&reference))),
             (None, None) => return unknown(),
         };
+        let first = &object["spec"]["ports"][0];
+        let untranslated = first["targetPort"].as_u64().filter(|_| object["spec"]["clusterIP"] == "None");
         if let ("port" | "address", "Service", Some(port)) =
-            (key, kind.as_str(), object["spec"]["ports"][0]["port"].as_u64())
+            (key, kind.as_str(), untranslated.or(first["port"].as_u64()))
         {
             return Ok(Some(host_and_port(key, &host, port, mark)));
         }
@@ -375,16 +364,16 @@ fn with_kind(node: &Node, kind: Kind) -> Node {
     Node { kind, mark: node.mark.clone(), key_mark: node.key_mark.clone() }
 }
 
-fn literal(text: &str, mark: &Mark) -> Node {
+pub(super) fn literal(text: &str, mark: &Mark) -> Node {
     Node::new(Kind::Literal(text.into()), mark)
 }
 
-fn host_and_port(key: &str, host: &str, port: u64, mark: &Mark) -> Node {
+pub(super) fn host_and_port(key: &str, host: &str, port: u64, mark: &Mark) -> Node {
     if key == "port" { Node::from_json(&port.into(), mark) } else { literal(&format!("{host}:{port}"), mark) }
 }
 
 fn field(value: &Value, path: &[String], owner: &str, mark: &Mark) -> Lookup {
-    let path = FieldPath(path.to_vec());
+    let path = FieldPath::from(path.to_vec());
     let found = path.get(value).filter(|found| !found.is_null()).ok_or_else(|| {
         let keys = value.as_object().into_iter().flatten().map(|(key, _)| key);
         Diagnostic::new(format!("`{owner}` has no `{path}`")).hint(suggest(&path.0[0], keys))

@@ -118,7 +118,8 @@ impl Decode for bool {
     }
 }
 
-fn invalid(text: &str, what: &str, hint: &str) -> Diagnostic {
+/// `text` must be a whole value: a secret is masked by its text, and a part of it would not be found.
+pub fn invalid(text: &str, what: &str, hint: &str) -> Diagnostic {
     Diagnostic::new(format!("`{}` is not {what}", text.escape_debug())).hint(hint)
 }
 
@@ -144,7 +145,13 @@ fn share(text: &str) -> Result<Value, Diagnostic> {
 }
 
 pub fn port_number(text: &str) -> Result<u16, Diagnostic> {
-    text.parse().ok().filter(|port| *port > 0).ok_or_else(|| invalid(text, "a port", "write a number from 1 to 65535"))
+    port_within(text, text)
+}
+
+/// Reads a port that is `part` of a value.
+pub fn port_within(part: &str, whole: &str) -> Result<u16, Diagnostic> {
+    let port = part.parse().ok().filter(|port| *port > 0);
+    port.ok_or_else(|| invalid(whole, "a port", "write a number from 1 to 65535"))
 }
 
 fn mode(text: &str) -> Result<u32, Diagnostic> {
@@ -238,7 +245,9 @@ impl Protocol {
         let Some((rest, suffix)) = text.split_once('/') else { return Ok((text, Self::Tcp)) };
         let found =
             [Self::Tcp, Self::Udp, Self::Sctp].into_iter().find(|known| known.name().eq_ignore_ascii_case(suffix));
-        found.map(|protocol| (rest, protocol)).ok_or_else(|| invalid(suffix, "a protocol", "use tcp, udp or sctp"))
+        found
+            .map(|protocol| (rest, protocol))
+            .ok_or_else(|| invalid(text, "a port with a known protocol", "after `/`, use tcp, udp or sctp"))
     }
 }
 
@@ -273,5 +282,26 @@ impl<const STRICT: bool> Decode for Tags<STRICT> {
             Some((key.clone(), value))
         };
         Some(Self(node.entries().filter_map(read).collect()))
+    }
+}
+
+/// Labels or annotations as a merge patch, in which `null` removes one.
+#[derive(Clone, Serialize, JsonSchema)]
+#[schemars(inline, description = "")]
+pub struct TagChanges<const STRICT: bool>(#[schemars(with = "Tags<STRICT>")] BTreeMap<String, Option<String>>);
+
+impl<const STRICT: bool> Decode for TagChanges<STRICT> {
+    fn expected() -> String {
+        Tags::<STRICT>::expected()
+    }
+
+    fn fits(node: &Node) -> bool {
+        Tags::<STRICT>::fits(node)
+    }
+
+    fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
+        let set = Tags::<STRICT>::decode(node, decoder)?.0.into_iter().map(|(key, value)| (key, Some(value)));
+        let unset = node.as_map()?.iter().filter(|(_, value)| value.is_null()).map(|(key, _)| (key.clone(), None));
+        Some(Self(set.chain(unset).collect()))
     }
 }

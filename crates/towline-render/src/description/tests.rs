@@ -137,6 +137,64 @@ configs:
 }
 
 #[test]
+fn an_address_names_the_port_that_answers() {
+    let address = |entries: &str, section: &str| {
+        let text = format!("{entries}\nconfigs: {{c: {{values: {{a: '${{{section}.x.address}}'}}}}}}");
+        describe(&text).map(|bundle| field(&bundle, "ConfigMap/c", "data.a"))
+    };
+    let component = "components: {x: {port: 8001, service: {ports: {http: {port: 80, target: 8001}}}}}";
+    assert_eq!(address(component, "components").unwrap(), "x:80");
+    assert_eq!(address("components: {x: {port: {port: 80, target: 1}}}", "components").unwrap(), "x:80");
+    let workload = |keys| address(&format!("workloads: {{x: {{image: x, {keys}}}}}"), "workloads");
+    for (keys, expected) in [
+        ("kind: StatefulSet, ports: [{port: 80, target: 5432}]", "x:5432"),
+        ("kind: StatefulSet, ports: [5432], service: {ports: [80]}", "x:5432"),
+        ("kind: StatefulSet, ports: [{port: 80, target: 5432}], service: {headless: false}", "x:80"),
+        ("ports: [{port: 80, target: 5432}], service: {headless: true}", "x:5432"),
+        ("sidecars: {s: {image: s, ports: [81]}}", "x:81"),
+        ("ports: [53/udp], env: {ME: '${workloads.x.address}'}", "x:53"),
+    ] {
+        assert_eq!(workload(keys).unwrap(), expected, "{keys}");
+    }
+    for keys in ["ports: [80], service: false", "ports: [80], service: {enabled: false}", "kind: StatefulSet"] {
+        assert_mentions(workload(keys).unwrap_err(), &["`x` has no Service with a port"]);
+    }
+}
+
+#[test]
+fn no_error_shows_a_part_of_a_secret() {
+    let route = "gateway: {class: g}\nroutes: {r: {rules: [{to: {endpoints: ['${key}', '192.0.2.1:1']}}]}}";
+    let (peer, ports) = ("network: {to: [{endpoint: '${key}'}]}", "network: {to: [{name: anywhere, ports: '${key}'}]}");
+    let workload = "workloads: {w: {image: w, ports: ['${key}'], tolerations: ['${key}']}}";
+    let others = ["cluster: {apiServer: ['${key}']}\nnetwork: {to: [apiServer]}", "delivery: [{ready: '${key}'}]"];
+    for text in [route, peer, ports, workload].into_iter().chain(others) {
+        for value in ["postgres://me:hush@db:5432/app", "me:hush", "hush:1", "hush_:1", "1-hush/udp", "hush..a=b:"] {
+            let Err(error) = with_inputs(&format!("inputs: {{key: {{secret: true}}}}\n{text}"), &[("key", value)])
+            else {
+                panic!("{value} was accepted in {text}")
+            };
+            assert!(!format!("{error:?}").contains("hush"), "{error:?}");
+        }
+    }
+}
+
+#[test]
+fn a_short_secret_counts_only_whole_or_where_it_was_put() {
+    let text = "inputs: {key: {secret: true}, host: dev.example.com}\nworkloads: {w: {image: w, env: {HOST: '${host}', URL: 'me:${key}@db'}}}";
+    let project = Project::new(&[("towline.yaml", text)]);
+    let app = App::load(&Load { set: vec![("key".into(), "dev".into())], ..project.load() }).unwrap();
+    assert!(!app.render(&Facts::default()).unwrap().inputs["host"].secret);
+    let variables = app.variables(&[], &Facts::default()).unwrap();
+    assert_eq!(variables.iter().map(|variable| variable.secret).collect::<Vec<_>>(), [false, true]);
+
+    let text = "inputs: {key: {secret: true}}\nworkloads: {w: {image: w, replicas: '${key}', extends: x}}";
+    assert_mentions(
+        with_inputs(text, &[("key", "none")]).unwrap_err(),
+        &["`***` is not a whole number", "none is declared"],
+    );
+}
+
+#[test]
 fn references_cannot_expand_without_bound() {
     let mut text = format!("inputs:\n  a0: {}\n", "x".repeat(10_000));
     for level in 1..12 {

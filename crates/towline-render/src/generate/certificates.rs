@@ -78,7 +78,7 @@ impl Generator<'_> {
             namespaces.push(keys.namespace.as_deref().map_or(self.home, String::as_str).into());
         }
         for namespace in namespaces {
-            let namespace = Some(namespace.as_str()).filter(|namespace| *namespace != self.home);
+            let namespace = self.away(&namespace);
             let ready = Ready(ReadyRule::Condition { r#type: "Ready".into(), status: "True".into() });
             let object = custom(&version, "Certificate", owner.name, namespace, json!({"spec": spec}));
             self.emit(owner, object, Some(&keys.metadata))?.delivery =

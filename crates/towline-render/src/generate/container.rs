@@ -88,7 +88,7 @@ impl Generator<'_> {
         variables.retain(|variable| !keys.env.unset.iter().any(|name| variable["name"] == **name));
         [app, &keys.env.set]
             .into_iter()
-            .chain(components.iter().map(|(_, env)| *env))
+            .chain(components.iter().map(|(_, env)| &env.set))
             .try_for_each(|env| self.check_keys(env))?;
         if !components.is_empty() {
             let names: Vec<_> = components.iter().map(|(name, _)| *name).collect();

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Generator, Made, one_of, refuse};
 use crate::description::decode::{At, Or};
-use crate::description::keys::{Env, EnvFrom, EnvSource};
+use crate::description::keys::{Env, EnvFrom, EnvSource, OwnEnv};
 use crate::problems::suggest;
 use crate::{Diagnostic, limits, names};
 
@@ -46,14 +46,14 @@ pub(crate) fn variable(name: &str, entry: &At<Or<String, EnvSource>>) -> Made<Va
 }
 
 /// The app's variables, then those of components, then the container's own. Later ones win, but components are equals.
-pub(crate) fn variables(app: &Env, components: &[(&str, &Env)], own: &Env) -> Made<Vec<Value>> {
+pub(crate) fn variables(app: &Env, components: &[(&str, &OwnEnv)], own: &Env) -> Made<Vec<Value>> {
     let mut all = IndexMap::new();
-    for (name, entry) in app {
+    for (name, entry) in app.iter().filter(|(name, _)| !components.iter().any(|(_, env)| env.unset.contains(name))) {
         all.insert(name.as_str(), variable(name, entry)?);
     }
     let mut setters = IndexMap::new();
     for (component, (name, entry)) in
-        components.iter().flat_map(|(component, env)| env.iter().map(move |pair| (component, pair)))
+        components.iter().flat_map(|(component, env)| env.set.iter().map(move |pair| (component, pair)))
     {
         let value = variable(name, entry)?;
         let (first, mark) = setters.entry(name).or_insert((component, &entry.mark));

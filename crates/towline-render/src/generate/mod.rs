@@ -11,7 +11,7 @@ mod ingress;
 mod mounts;
 mod network;
 mod pod;
-mod ports;
+pub(crate) mod ports;
 mod probes;
 mod rollout;
 mod route_backends;

@@ -11,7 +11,7 @@ use crate::ObjectRef;
 use crate::description::decode::{At, Or};
 use crate::description::existing::{absent, needs_cluster};
 use crate::description::keys::{Network, Peer};
-use crate::description::scalars::{Labels, PolicyBackend, Protocol, port_number};
+use crate::description::scalars::{Labels, PolicyBackend, Protocol, port_within};
 use crate::yaml::Mark;
 
 const WORDS: [&str; 5] = ["anywhere", "cluster", "namespace", "dns", "apiServer"];
@@ -46,9 +46,9 @@ fn port_range(text: &At<String>) -> Made<Value> {
     let read = || {
         let (range, protocol) = Protocol::split(text)?;
         let (first, last) = range.split_once('-').unwrap_or((range, range));
-        let (first, last) = (port_number(first)?, port_number(last)?);
+        let (first, last) = (port_within(first, text)?, port_within(last, text)?);
         if last < first {
-            return refuse(format!("the range `{range}` runs backwards"), "put the lower port first");
+            return refuse(format!("the range `{}` runs backwards", text.value), "put the lower port first");
         }
         Ok(json!({"protocol": protocol.name(), "port": first, "endPort": (last > first).then_some(last)}))
     };
@@ -218,7 +218,8 @@ impl Generator<'_> {
             [(Far::Host(host), _)] => {
                 let hint =
                     "set `cluster.networkPolicy: cilium`, use `cidr`, or accept `anyPublicAddress: true` with `ports`";
-                return refuse(format!("a NetworkPolicy cannot name the host `{host}`"), hint);
+                let written = endpoint.as_deref().unwrap_or(host);
+                return refuse(format!("a NetworkPolicy cannot name the host `{written}`"), hint);
             }
             _ if *any_public_address => return refuse("`anyPublicAddress` stands in for a host name", "remove it"),
             _ => {}
@@ -275,7 +276,11 @@ impl Generator<'_> {
         let hint = "list its addresses as `IP:port` in `cluster.apiServer`";
         let mut addresses = Vec::new();
         for text in &self.app.cluster.api_server {
-            addresses.push(ports::address(text).map(|(host, number, _)| (host, Value::from(number)))?);
+            let (host, number, _) = ports::address(text)?;
+            if host.parse::<IpAddr>().is_err() {
+                return Err(text.mark.error(format!("`{}` is not an IP address with a port", text.value)).hint(hint));
+            }
+            addresses.push((host, Value::from(number)));
         }
         if addresses.is_empty() {
             let (api_version, kind) = ("discovery.k8s.io/v1".into(), "EndpointSlice".into());

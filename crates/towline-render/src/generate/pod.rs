@@ -7,10 +7,13 @@ use super::container::{Setting, pod_security};
 use super::mounts::Volumes;
 use super::ports::{self, Port};
 use super::{Generator, Made, Owner, fields, list, scheduling};
-use crate::description::decode::{Named, Or};
-use crate::description::keys::{ExtraContainer, Mount};
+use crate::description::decode::{At, Named, Or, switched};
+use crate::description::keys::{ExtraContainer, Mount, Workload};
 use crate::description::scalars::{Label, Labels, WorkloadKind};
 use crate::{merge, names};
+
+/// An init container may run on beside the others from this version.
+const NATIVE_SIDECARS: u32 = 29;
 
 pub(super) struct Pod {
     pub template: Value,
@@ -22,7 +25,7 @@ pub(super) struct Pod {
 impl Generator<'_> {
     pub(super) fn pod(&mut self, host: &Host, owner: Owner, selector: &Labels) -> Made<Pod> {
         let keys = host.keys;
-        let kind = keys.kind.unwrap_or(WorkloadKind::Deployment);
+        let kind = keys.kind();
         let mut volumes = Volumes::new(host.name, keys);
         let mut ports = self.ports_of(&keys.main, &keys.mark);
         let mut claims: Vec<_> = ports.iter().map(|port| (format!("`{}`", host.name), port.clone())).collect();
@@ -42,6 +45,7 @@ impl Generator<'_> {
             ports: &main_ports,
             pod_security: keys.main.security.as_deref(),
         };
+        self.check_extras(setting.name, keys);
         let mut main = self.container(&keys.main, &setting, &mut volumes);
         let mut mounts = main["volumeMounts"].as_array().cloned().unwrap_or_default();
         for (name, storage) in &keys.storage {
@@ -56,7 +60,7 @@ impl Generator<'_> {
 
         let mut extras = |this: &mut Self, entries: &Named<ExtraContainer>| -> Vec<(String, Value, Vec<Port>)> {
             let enabled = entries.iter().filter(|(_, extra)| extra.enabled != Some(false));
-            let make = |(name, extra): (&String, &crate::description::decode::At<ExtraContainer>)| {
+            let make = |(name, extra): (&String, &At<ExtraContainer>)| {
                 let ports = this.ports_of(&extra.main, &extra.mark);
                 let setting =
                     Setting { name, mark: &extra.mark, is_main: false, components: &[], ports: &ports, ..setting };
@@ -64,19 +68,24 @@ impl Generator<'_> {
             };
             enabled.map(make).collect()
         };
-        let mut init: Vec<_> = extras(self, &keys.init).into_iter().map(|(_, container, _)| container).collect();
-        let mut containers = vec![main];
-        for (name, mut container, own) in extras(self, &keys.sidecars) {
+        let steps = extras(self, &keys.init);
+        let sidecars = extras(self, &keys.sidecars);
+        let is_job = matches!(kind, WorkloadKind::Job | WorkloadKind::CronJob);
+        // An ordinary container stops while the main one still serves, and would keep a Job from ever finishing.
+        let consequence = "sidecars start after the init containers, and are told to stop before the main container is";
+        let is_native = sidecars.is_empty() || is_job || self.server_has(NATIVE_SIDECARS, consequence);
+        let (mut init, mut containers) = (Vec::new(), vec![main]);
+        for (name, mut container, own) in sidecars {
             claims.extend(own.iter().map(|port| (format!("the sidecar `{name}`"), port.clone())));
             ports.extend(own);
-            // An ordinary container that never exits would keep a Job from ever finishing.
-            if matches!(kind, WorkloadKind::Job | WorkloadKind::CronJob) {
+            if is_native {
                 container["restartPolicy"] = "Always".into();
                 init.push(container);
             } else {
                 containers.push(container);
             }
         }
+        init.extend(steps.into_iter().map(|(_, container, _)| container));
         self.note(&keys.mark, ports::check_claims(&claims));
 
         let has_single_writer = volumes.has_single_writer;
@@ -88,28 +97,30 @@ impl Generator<'_> {
                 draft.decrypted = std::mem::take(&mut decrypted).into();
             }
         }
-        let mut pull_secrets: Vec<_> =
+        let pull_secrets: Vec<_> =
             self.app.pull_secrets.iter().chain(keys.pull_secrets.iter()).map(|name| json!({"name": name})).collect();
-        pull_secrets.dedup();
         let account = match &keys.service_account {
             Some(Or::Full(name)) => Some(name.as_str()),
             wanted => (matches!(wanted, Some(Or::Short(true))) || !keys.permissions.is_empty()).then_some(host.name),
         };
         self.account_of(owner, keys, account)?;
+        let declared = account.and_then(|name| self.find("ServiceAccount", self.home, name));
+        let wants_token = !keys.permissions.is_empty()
+            || declared.is_some_and(|account| account["automountServiceAccountToken"] == true);
         let mut spec = fields([
             ("containers", containers.into()),
             ("initContainers", list(init)),
             ("volumes", list(volumes)),
             ("imagePullSecrets", list(pull_secrets)),
             ("serviceAccountName", account.into()),
-            ("automountServiceAccountToken", keys.token.unwrap_or(!keys.permissions.is_empty()).into()),
+            ("automountServiceAccountToken", keys.token.unwrap_or(wants_token).into()),
             ("securityContext", keys.main.security.as_deref().map(pod_security).into()),
             ("nodeSelector", json!(keys.node_selector.any())),
             ("tolerations", list(keys.tolerations.iter().map(scheduling::toleration).collect::<Made<_>>()?)),
             ("priorityClassName", json!(keys.priority_class)),
             ("restartPolicy", json!(keys.restart)),
         ]);
-        if keys.restart.is_none() && matches!(kind, WorkloadKind::Job | WorkloadKind::CronJob) {
+        if keys.restart.is_none() && is_job {
             spec["restartPolicy"] = "Never".into();
         }
         self.spread(keys, selector, &mut spec)?;
@@ -142,5 +153,21 @@ impl Generator<'_> {
             template = pod["template"].take();
         }
         Ok(Pod { template, ports, has_single_writer })
+    }
+
+    fn check_extras(&mut self, main: &str, keys: &Workload) {
+        let is_on = |(_, extra): &(&String, &At<ExtraContainer>)| extra.enabled != Some(false);
+        let mut names = vec![main];
+        for (name, extra) in keys.init.iter().chain(&keys.sidecars).filter(is_on) {
+            if names.contains(&name.as_str()) {
+                let error = extra.mark.error(format!("two containers of one pod are named `{name}`"));
+                self.problems.error(error.hint("rename one of them"));
+            }
+            names.push(name);
+        }
+        for probe in keys.init.iter().filter(is_on).filter_map(|(_, extra)| switched(&extra.main.probe)) {
+            let error = probe.mark.error("an init container runs to its end, and takes no probe");
+            self.problems.error(error.hint("remove it, or move the container to `sidecars`"));
+        }
     }
 }

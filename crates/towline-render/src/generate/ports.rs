@@ -5,13 +5,13 @@ use serde_json::{Value, json};
 use super::{Made, missing, refuse};
 use crate::description::decode::{At, Or};
 use crate::description::keys::{self, Ports};
-use crate::description::scalars::{Protocol, port_number};
+use crate::description::scalars::{Protocol, invalid, port_within};
 use crate::problems::suggest;
 use crate::yaml::Mark;
 use crate::{Diagnostic, names};
 
 #[derive(Clone)]
-pub(super) struct Port {
+pub(crate) struct Port {
     /// The name in a Service.
     pub name: String,
     pub number: u16,
@@ -27,7 +27,7 @@ impl Port {
             let mut options = keys::Port::default();
             let (number, protocol) = match &entry.value {
                 Or::Short(text) => {
-                    Protocol::split(text).and_then(|(number, protocol)| Ok((port_number(number)?, protocol)))?
+                    Protocol::split(text).and_then(|(number, protocol)| Ok((port_within(number, text)?, protocol)))?
                 }
                 Or::Full(full) => {
                     options = full.clone();
@@ -74,11 +74,52 @@ impl Port {
     }
 }
 
-pub(super) fn read(ports: Option<&Ports>) -> Made<Vec<Port>> {
+pub(crate) fn read(ports: Option<&Ports>) -> Made<Vec<Port>> {
     match ports {
         None => Ok(Vec::new()),
         Some(Or::Short(list)) => list.iter().map(|entry| Port::read(None, entry)).collect(),
         Some(Or::Full(named)) => named.iter().map(|(name, entry)| Port::read(Some(name), entry)).collect(),
+    }
+}
+
+/// The ports of a Service in front of pods with these `own` ports. `listed` are those that it states itself.
+pub(crate) fn of_service(listed: Option<&Ports>, own: &[Port]) -> Made<Vec<Port>> {
+    let mut ports = if listed.is_some() { read(listed)? } else { own.to_vec() };
+    ports.retain(Port::is_exposed);
+    for port in ports.iter_mut().filter(|port| listed.is_some() && port.options.target.is_none()) {
+        port.target = target_among(port, own)?;
+    }
+    for (index, port) in ports.iter().enumerate() {
+        if let Some(first) = ports[..index].iter().find(|first| first.name == port.name) {
+            let error = port.mark.error(format!("two ports of one Service are named `{}`", port.name));
+            return Err(error
+                .detail(format!("the first is at {}", first.mark.place()))
+                .hint("rename one, or give it `expose: false`"));
+        }
+    }
+    Ok(ports)
+}
+
+/// The pods' port of the same name or number, or else their only one.
+fn target_among(port: &Port, own: &[Port]) -> Made<u16> {
+    let mut alike: Vec<_> = own.iter().filter(|own| own.protocol == port.protocol).collect();
+    let same = (alike.iter().copied().chain(own).find(|own| own.name == port.name))
+        .or(alike.iter().copied().find(|own| own.target == port.number))
+        .or(alike.iter().copied().find(|own| own.number == port.number));
+    if let Some(same) = same {
+        return Ok(same.target);
+    }
+    if alike.iter().any(|own| own.is_exposed()) {
+        alike.retain(|own| own.is_exposed());
+    }
+    match alike[..] {
+        [] => Ok(port.number),
+        [first, ..] if alike.iter().all(|other| other.shares_target(first)) => Ok(first.target),
+        _ => {
+            let names: Vec<_> = alike.iter().map(|own| own.name.as_str()).collect();
+            let error = port.mark.error("the pods have several ports, and this one names none of them");
+            Err(error.hint(format!("give it `target`, or one of these names: {}", names.join(", "))))
+        }
     }
 }
 
@@ -119,20 +160,12 @@ pub(super) fn choose(service: &Value, protocol: Protocol, wanted: Option<&str>) 
 /// Splits `host:port`, `[::1]:port` or either with `/udp`.
 pub(super) fn address(text: &At<String>) -> Made<(String, u16, Protocol)> {
     let read = || {
-        let (address, protocol) = Protocol::split(text)?;
-        let Some((host, port)) =
-            address.rsplit_once(':').filter(|(host, _)| host.starts_with('[') || !host.contains(':'))
-        else {
-            return refuse(
-                format!("`{}` is not an address with a port", text.value),
-                "write it like db.example.com:5432 or [2001:db8::1]:80",
-            );
-        };
+        let (address, protocol) = Protocol::split(text).ok()?;
+        let (host, port) = address.rsplit_once(':').filter(|(host, _)| host.starts_with('[') || !host.contains(':'))?;
         let host = host.trim_matches(['[', ']']);
-        if host.parse::<std::net::IpAddr>().is_err() {
-            names::subdomain("host name", host)?;
-        }
-        Ok((host.to_owned(), port_number(port)?, protocol))
+        let is_host = host.parse::<std::net::IpAddr>().is_ok() || names::subdomain("host name", host).is_ok();
+        Some((is_host.then(|| host.to_owned())?, port_within(port, text).ok()?, protocol))
     };
-    read().map_err(|error| text.mark.locate(error))
+    let hint = "write it in lower case with no scheme, like db.example.com:5432, 192.0.2.1:53/udp or [2001:db8::1]:80";
+    read().ok_or_else(|| text.mark.locate(invalid(text, "an address with a port", hint)))
 }

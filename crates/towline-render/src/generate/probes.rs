@@ -14,6 +14,8 @@ type Timing = (u64, u64, u64);
 type Field = (&'static str, Value);
 
 const STARTUP: Timing = (2, 3, 150);
+/// How long a container may take to start, however often it is checked.
+const STARTUP_SECONDS: u64 = STARTUP.0 * STARTUP.2;
 const READINESS: Timing = (2, 3, 5);
 const LIVENESS: Timing = (10, 3, 3);
 /// What Kubernetes fills in, and so need not be written.
@@ -27,24 +29,44 @@ pub(super) fn probes(probe: &Probe, ports: &[Port]) -> Made<(Vec<Field>, Option<
         ("readinessProbe", !is_off(&probe.readiness), &probe.readiness, READINESS),
         ("livenessProbe", switched(&probe.liveness).is_some(), &probe.liveness, LIVENESS),
     ];
-    let (mut fields, mut checked) = (Vec::new(), None);
+    let (mut fields, mut checked) = (Vec::<Field>::new(), None);
     for (field, _, own, timing) in kinds.into_iter().filter(|(_, wanted, ..)| *wanted) {
         let (own, shared) = (switched(own).map(|own| own.value).unwrap_or_default(), &probe.check);
         let (mut json, port) = handler(&own, shared, ports)?;
         checked = checked.or(port);
+        check_http_keys(&own, json.get("httpGet").is_some())?;
+        let period = own.period.as_ref().or(shared.period.as_ref()).map(|period| period.0);
+        let failures = match field {
+            "startupProbe" => period.map(|period| STARTUP_SECONDS.div_ceil(period.max(1))),
+            _ => shared.failures.map(Into::into),
+        };
         let delay = own.delay.as_ref().or(shared.delay.as_ref().filter(|_| field == "startupProbe" || !has_startup));
         let numbers = [
             ("initialDelaySeconds", delay.map(|delay| delay.0), 0, 0),
-            ("periodSeconds", own.period.or(shared.period.clone()).map(|period| period.0), timing.0, IMPLIED.0),
+            ("periodSeconds", period, timing.0, IMPLIED.0),
             ("timeoutSeconds", own.timeout.or(shared.timeout.clone()).map(|timeout| timeout.0), timing.1, IMPLIED.1),
-            ("failureThreshold", own.failures.or(shared.failures).map(Into::into), timing.2, IMPLIED.2),
+            ("failureThreshold", own.failures.map(Into::into).or(failures), timing.2, IMPLIED.2),
         ];
         for (key, given, default, implied) in numbers {
             json[key] = Some(given.unwrap_or(default)).filter(|number| *number != implied).into();
         }
         fields.push((field, json));
     }
+    check_http_keys(
+        &probe.check,
+        probe.check.path.is_some() || fields.iter().any(|(_, json)| json.get("httpGet").is_some()),
+    )?;
     Ok((fields, checked))
+}
+
+fn check_http_keys(check: &Check, is_http: bool) -> Made {
+    if !is_http && (check.https == Some(true) || !check.headers.is_empty()) {
+        return refuse(
+            "`https` and `headers` go with `path`",
+            "add `path`, or remove them; set an inherited one to null",
+        );
+    }
+    Ok(())
 }
 
 fn handler(own: &Check, shared: &Check, ports: &[Port]) -> Made<(Value, Option<u16>)> {

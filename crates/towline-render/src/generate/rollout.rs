@@ -35,7 +35,7 @@ impl Generator<'_> {
 
     pub(super) fn shutdown(&mut self, keys: &Workload, spec: &mut Value) -> Made {
         located(keys, |rollout| {
-            let is_deployment = matches!(keys.kind, None | Some(WorkloadKind::Deployment));
+            let is_deployment = keys.kind() == WorkloadKind::Deployment;
             let grace = rollout.grace.as_deref().copied();
             let sleep = match &rollout.pre_stop {
                 Some(Or::Short(sleep)) if sleep.0 > 0 && grace.is_some_and(|grace| grace <= sleep.0) => {
@@ -62,7 +62,7 @@ impl Generator<'_> {
 /// Writes the update strategy into the spec of a workload.
 pub(super) fn strategy(keys: &Workload, has_single_writer: bool, spec: &mut Value) -> Made {
     use WorkloadKind::{DaemonSet, Deployment, ReplicaSet, StatefulSet};
-    let kind = keys.kind.unwrap_or(Deployment);
+    let kind = keys.kind();
     located(keys, |rollout| {
         let Rollout { strategy, surge, unavailable, min_ready, deadline, partition, .. } = rollout;
         let suitable: [(&str, bool, &[WorkloadKind]); 8] = [
@@ -88,7 +88,18 @@ pub(super) fn strategy(keys: &Workload, has_single_writer: bool, spec: &mut Valu
             );
         }
         let is_zero = |share: &Option<Share>| share.as_deref().is_some_and(|share| *share == 0 || *share == "0%");
-        if is_zero(surge) && is_zero(unavailable) {
+        if tuned && has_single_writer && kind == Deployment && strategy.is_none() && !is_zero(surge) {
+            return refuse(
+                "a rolling update would start a new pod while the old one holds a claim that only one node can mount",
+                "set `surge` and `unavailable` to null to get `Recreate`; or set `surge: 0` or `strategy: RollingUpdate`",
+            );
+        }
+        let is_positive = |share: &Option<Share>| share.is_some() && !is_zero(share);
+        if kind == DaemonSet && is_positive(surge) && is_positive(unavailable) {
+            return refuse("a DaemonSet takes `surge` or `unavailable`, not both", "remove one, or set it to 0");
+        }
+        // Only a Deployment surges by default.
+        if is_zero(unavailable) && (is_zero(surge) || (surge.is_none() && kind != Deployment)) {
             return refuse("with no surge and no unavailable pod, nothing can be replaced", "raise one of them");
         }
         spec["minReadySeconds"] = json!(min_ready.as_ref().filter(|seconds| seconds.0 > 0));

@@ -98,7 +98,7 @@ impl Generator<'_> {
         let mut spec =
             json!({"type": "ClusterIP", "ports": [{"name": port_name, "port": number, "protocol": protocol}]});
         let mut slices = BTreeMap::<_, BTreeSet<_>>::new();
-        for (host, port, _) in &addresses {
+        for ((host, port, _), written) in addresses.iter().zip(endpoints) {
             match host.parse::<IpAddr>() {
                 Ok(address) => {
                     _ = slices
@@ -111,7 +111,7 @@ impl Generator<'_> {
                 }
                 Err(_) => {
                     return refuse(
-                        format!("the host name `{host}` needs a backend of its own"),
+                        format!("`{}` has a host name, and so needs a backend of its own", written.value),
                         "list it as another entry of `to`, with its own weight",
                     );
                 }

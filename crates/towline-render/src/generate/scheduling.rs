@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Generator, Made, list, missing, refuse};
+use super::{Generator, Made, list, missing};
 use crate::description::decode::{Fields, Or};
 use crate::description::keys::{Spread, SpreadRule, Workload};
-use crate::description::scalars::{Labels, Spreading, Unsatisfiable, WorkloadKind};
+use crate::description::scalars::{Labels, Spreading, Unsatisfiable, WorkloadKind, invalid};
 use crate::names;
 use crate::problems::suggest;
 
@@ -20,16 +20,17 @@ pub(super) fn toleration(entry: &Or<String, Fields>) -> Made<Value> {
     };
     let (taint, effect) = text.split_once(':').map_or((text.as_str(), None), |(taint, effect)| (taint, Some(effect)));
     let (key, value) = taint.split_once('=').map_or((taint, None), |(key, value)| (key, Some(value)));
-    names::qualified(key)?;
+    names::qualified(key)
+        .map_err(|error| invalid(text, "a taint with a valid key", &error.hint.unwrap_or_default()))?;
     if let Some(effect) = effect.filter(|effect| !EFFECTS.contains(effect)) {
-        return refuse(format!("`{effect}` is not an effect of a taint"), suggest(effect, EFFECTS));
+        return Err(invalid(text, "a taint with a known effect", &suggest(effect, EFFECTS)));
     }
     Ok(json!({"key": key, "operator": value.map_or("Exists", |_| "Equal"), "value": value, "effect": effect}))
 }
 
 impl Generator<'_> {
     pub(super) fn spread(&mut self, keys: &Workload, selector: &Labels, spec: &mut Value) -> Made {
-        let is_deployment = matches!(keys.kind, None | Some(WorkloadKind::Deployment));
+        let is_deployment = keys.kind() == WorkloadKind::Deployment;
         let of = |strategies| Spread { strategies, ..Spread::default() };
         let spread = match keys.spread.as_deref() {
             None if !is_deployment => return Ok(()),

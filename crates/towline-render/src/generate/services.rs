@@ -27,11 +27,7 @@ impl Generator<'_> {
             Some(ExternalType::LoadBalancer) => ServiceType::LoadBalancer,
             _ => ServiceType::NodePort,
         });
-        let mut ports = if keys.ports.is_some() { ports::read(keys.ports.as_ref())? } else { pods.ports.clone() };
-        ports.retain(Port::is_exposed);
-        for port in ports.iter_mut().filter(|port| keys.ports.is_some() && port.options.target.is_none()) {
-            port.target = pods.ports.iter().find(|own| own.name == port.name).map_or(port.target, |own| own.target);
-        }
+        let mut ports = ports::of_service(keys.ports.as_ref(), &pods.ports)?;
         let is_published = matches!(service_type, ServiceType::NodePort | ServiceType::LoadBalancer);
         let (is_headless, is_alias) = (keys.headless == Some(true), service_type == ServiceType::ExternalName);
         match () {
@@ -72,13 +68,31 @@ impl Generator<'_> {
                 .hint("write it like 203.0.113.7"));
         }
         keys.source_ranges.iter().try_for_each(super::network::check_cidr)?;
+        let balances = service_type == ServiceType::LoadBalancer;
+        if let Some(range) = keys.source_ranges.first().filter(|_| !balances) {
+            if keys.r#type.is_some() || !keys.external || is_alias {
+                return Err(range
+                    .mark
+                    .error("`sourceRanges` needs a LoadBalancer Service")
+                    .hint("set `type`, or remove it"));
+            }
+            let warning =
+                range.mark.error(format!("Service/{name} is a NodePort here, so `sourceRanges` is not in force"));
+            self.problems.warn(warning.hint("set `cluster.external: LoadBalancer`, or limit callers with `network`"));
+        }
+        if keys.traffic_policy.is_some() && !is_published && (external_ips.is_empty() || is_alias) {
+            return refuse(
+                "`trafficPolicy` is for traffic from outside, and this Service gets none",
+                "remove it, or set `type`, `external` or `externalIps`",
+            );
+        }
         spec["type"] = json!(service_type);
         spec["selector"] = json!(pods.selector.any());
         spec["ports"] = list(ports.iter().map(Port::in_service).collect());
         spec["clusterIP"] = is_headless.then_some("None").into();
         spec["externalIPs"] = json!(any(external_ips));
         spec["externalTrafficPolicy"] = json!(keys.traffic_policy);
-        spec["loadBalancerSourceRanges"] = json!(any(&keys.source_ranges));
+        spec["loadBalancerSourceRanges"] = json!(any(&keys.source_ranges).filter(|_| balances));
         self.emit(owner, object("Service", name, None, super::fields([("spec", spec)])), Some(&keys.metadata)).map(drop)
     }
 
@@ -121,7 +135,9 @@ impl Generator<'_> {
             .find_map(|object| Some((object, object.pointer(kinds::pod_template(kinds::built_in(object)?)?)?)))?;
         let selector =
             labels_of(&object["spec"]["selector"]["matchLabels"]).or(labels_of(&template["metadata"]["labels"]))?;
-        let containers = template["spec"]["containers"].as_array().into_iter().flatten();
+        let listed = |list: &str| template["spec"][list].as_array().into_iter().flatten();
+        let sidecars = listed("initContainers").filter(|container| container["restartPolicy"] == "Always");
+        let containers = listed("containers").chain(sidecars);
         let port = |port: &Value| {
             let text =
                 format!("{}/{}", port["containerPort"], port["protocol"].as_str().unwrap_or(Protocol::Tcp.name()));

@@ -28,7 +28,7 @@ pub(super) fn unsuitable(key: &str, kind: WorkloadKind) -> Diagnostic {
 impl Generator<'_> {
     pub(super) fn workload(&mut self, host: &Host) -> Made {
         let (name, keys) = (host.name, host.keys);
-        let kind = keys.kind.unwrap_or(Deployment);
+        let kind = keys.kind();
         names::label("workload name", name)?;
         if matches!(kind, StatefulSet | CronJob) && name.len() > LONGEST_SUFFIXED_NAME {
             return refuse(
@@ -105,6 +105,12 @@ impl Generator<'_> {
             let (least, most) = (&budget.min_available, &budget.max_unavailable);
             one_of(&[("minAvailable", least.is_some()), ("maxUnavailable", most.is_some() || least.is_none())])
                 .map_err(|error| budget.mark.locate(error))?;
+            // Anything else is reckoned from a replica count, and without one no pod could ever be evicted.
+            if !matches!(kind, Deployment | StatefulSet | ReplicaSet) && !least.as_deref().is_some_and(Value::is_u64) {
+                let error =
+                    budget.mark.error(format!("the budget of a {} needs `minAvailable` as a count", kind_name(kind)));
+                return Err(error.hint("write it like `budget: {minAvailable: 1}`, or remove it"));
+            }
             let most = most.as_deref().cloned().or(least.is_none().then(|| 1.into()));
             let spec = json!({"selector": {"matchLabels": selector}, "minAvailable": least, "maxUnavailable": most});
             self.emit(owner, object("PodDisruptionBudget", name, None, json!({"spec": spec})), None)?;
@@ -174,6 +180,8 @@ impl Generator<'_> {
     fn traffic(&mut self, host: &Host, owner: Owner, selector: &Labels, ports: Vec<Port>) -> Made {
         let keys = host.keys;
         let pods = Pods { selector: selector.clone(), ports };
+        let mut reachable = pods.clone();
+        reachable.ports.extend(host.parts.iter().filter_map(|part| part.port.clone()));
         let is_stateful = keys.kind == Some(StatefulSet);
         let given = switched(&keys.service);
         let has_service =
@@ -188,11 +196,9 @@ impl Generator<'_> {
                 }
                 service.headless = Some(true);
             }
-            self.service(owner, host.name, &service, &pods, json!({})).map_err(|error| mark.locate(error))?;
+            let pods = if service.ports.is_some() { &reachable } else { &pods };
+            self.service(owner, host.name, &service, pods, json!({})).map_err(|error| mark.locate(error))?;
         }
-        let mut reachable = pods;
-        let of_parts = host.parts.iter().filter_map(|part| part.port.clone());
-        reachable.ports.extend(of_parts);
         self.pods.insert(host.name.into(), reachable);
         let Some(ingress) = switched(&keys.ingress) else { return Ok(()) };
         let own_path = (has_service

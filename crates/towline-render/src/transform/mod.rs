@@ -2,6 +2,7 @@
 
 mod matcher;
 mod pipeline;
+mod seed_step;
 mod steps;
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ use schemars::JsonSchema;
 
 pub(crate) use matcher::Subject;
 pub use pipeline::Pipeline;
+pub(crate) use seed_step::SeedStep;
 pub(crate) use steps::Compiler;
 
 /// Which payload a transform changes.

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::Pipeline;
+use super::{Pipeline, SeedStep};
 use crate::description::decode::{At, Named, Or};
-use crate::description::keys::{Assignment, ContainerResources, Env, Operation, Step};
+use crate::description::keys::{Assignment, ContainerResources, Operation, OwnEnv, Step};
 use crate::field_path::FieldPath;
 use crate::problems::suggest;
 use crate::{Diagnostic, generate, kinds, limits, merge};
@@ -24,22 +24,34 @@ pub(crate) struct Compiler<'a> {
     pub registered: &'a BTreeMap<String, Pipeline>,
 }
 
+#[derive(Default)]
+struct Walk {
+    /// The pipelines that are open.
+    chain: Vec<String>,
+    count: usize,
+    seeds: Vec<SeedStep>,
+}
+
 impl Compiler<'_> {
-    pub fn compile(&self, steps: &[At<Step>]) -> Outcome<Pipeline> {
-        self.list(steps, &mut Vec::new(), &mut 0)
+    pub fn compile(&self, steps: &[At<Step>]) -> Outcome<(Pipeline, Vec<SeedStep>)> {
+        let mut walk = Walk::default();
+        Ok((self.list(steps, &mut walk)?, walk.seeds))
     }
 
-    fn list(&self, steps: &[At<Step>], chain: &mut Vec<String>, count: &mut usize) -> Outcome<Pipeline> {
+    fn list(&self, steps: &[At<Step>], walk: &mut Walk) -> Outcome<Pipeline> {
         let mut members = Vec::new();
         for step in steps.iter().filter(|step| step.sound) {
-            *count += 1;
+            walk.count += 1;
             let member = match &step.value {
-                _ if *count > limits::STEPS => {
+                _ if walk.count > limits::STEPS => {
                     Err(Diagnostic::new(format!("this pipeline has more than {} steps", limits::STEPS))
                         .hint("shorten it"))
                 }
-                Or::Short(name) => self.named(name, chain, count),
-                Or::Full(keys) => operation(keys),
+                Or::Short(name) => self.named(name, walk),
+                Or::Full(keys) => {
+                    walk.seeds.extend(SeedStep::of(keys, &step.mark));
+                    operation(keys)
+                }
             };
             let (member, mark) = (member.map_err(|error| step.mark.locate(error))?, step.mark.clone());
             members.push(Pipeline::unlabelled(move |object| member.change(object).map_err(|error| mark.locate(error))));
@@ -47,16 +59,16 @@ impl Compiler<'_> {
         Ok(Pipeline::of(members))
     }
 
-    fn named(&self, name: &str, chain: &mut Vec<String>, count: &mut usize) -> Outcome<Pipeline> {
-        if chain.iter().any(|open| open == name) || chain.len() > limits::CHAIN {
-            let message = format!("pipelines go in a circle, or too deep: {} → {name}", chain.join(" → "));
+    fn named(&self, name: &str, walk: &mut Walk) -> Outcome<Pipeline> {
+        if walk.chain.iter().any(|open| open == name) || walk.chain.len() > limits::CHAIN {
+            let message = format!("pipelines go in a circle, or too deep: {} → {name}", walk.chain.join(" → "));
             return Err(Diagnostic::new(message).hint("remove one of these links"));
         }
         match (self.declared.get(name), self.registered.get(name)) {
             (Some(steps), _) => {
-                chain.push(name.into());
-                let pipeline = self.list(steps, chain, count)?;
-                chain.pop();
+                walk.chain.push(name.into());
+                let pipeline = self.list(steps, walk)?;
+                walk.chain.pop();
                 Ok(pipeline.labelled(name))
             }
             (_, Some(pipeline)) => Ok(pipeline.clone()),
@@ -88,9 +100,8 @@ fn operation(keys: &Operation) -> Outcome<Pipeline> {
         keys.set_resources.map(|keys| Ok(with_resources("setResources", keys, |old, new| *old = new.clone()))),
         keys.with_resources.map(|keys| Ok(with_resources("withResources", keys, json_patch::merge))),
         keys.seed_resources.map(|keys| Ok(with_resources("seedResources", keys, fill))),
-        keys.set_label.map(|labels| Ok(merged("setLabel", json!({"metadata": {"labels": labels}})))),
-        keys.set_annotation
-            .map(|annotations| Ok(merged("setAnnotation", json!({"metadata": {"annotations": annotations}})))),
+        keys.set_label.map(|labels| Ok(set_tags("setLabel", "labels", json!(labels)))),
+        keys.set_annotation.map(|annotations| Ok(set_tags("setAnnotation", "annotations", json!(annotations)))),
         keys.append_volume
             .map(|volume| Ok(on_pod("appendVolume", move |spec| extend(&mut spec["volumes"], &json!(volume))))),
         keys.append_volume_mount.map(|mut mount| {
@@ -162,9 +173,19 @@ fn assign(label: &str, keys: Assignment, change: fn(&mut Value, &Value) -> Outco
     }))
 }
 
-fn merged(label: &str, patch: Value) -> Pipeline {
+fn drop_if_empty(parent: &mut Value, key: &str) {
+    if let Some(map) = parent.as_object_mut()
+        && map.get(key).is_some_and(|child| *child == json!([]) || *child == json!({}))
+    {
+        map.remove(key);
+    }
+}
+
+fn set_tags(label: &str, key: &'static str, changes: Value) -> Pipeline {
+    let patch = json!({"metadata": {key: changes}});
     Pipeline::step(label, move |object| {
         json_patch::merge(object, &patch);
+        drop_if_empty(&mut object["metadata"], key);
         Ok(())
     })
 }
@@ -218,9 +239,15 @@ fn on_container(
     })
 }
 
-fn set_env(env: &Env) -> Outcome<impl Fn(&mut Value) -> Outcome + use<>> {
-    let variables: Vec<_> = env.iter().map(|(name, entry)| generate::variable(name, entry)).collect::<Outcome<_>>()?;
+fn set_env(env: &OwnEnv) -> Outcome<impl Fn(&mut Value) -> Outcome + use<>> {
+    let variables: Vec<_> =
+        env.set.iter().map(|(name, entry)| generate::variable(name, entry)).collect::<Outcome<_>>()?;
+    let unset = env.unset.clone();
     Ok(move |container: &mut Value| {
+        if let Some(Value::Array(env)) = container.get_mut("env") {
+            env.retain(|old| !unset.iter().any(|name| old["name"] == **name));
+        }
+        drop_if_empty(container, "env");
         for variable in &variables {
             let env = &mut container["env"];
             match env.as_array_mut().into_iter().flatten().rfind(|old| old["name"] == variable["name"]) {
@@ -275,7 +302,10 @@ fn seed_replicas(count: u32) -> Pipeline {
 
 fn prune_empty(spared: Vec<FieldPath>) -> Pipeline {
     Pipeline::step("pruneEmpty", move |object| {
-        prune(object, &spared.iter().map(|path| &path.0[..]).collect::<Vec<_>>());
+        // An empty map in a custom kind often makes a choice, as an Issuer's `selfSigned: {}` does.
+        let fields = object.as_object().filter(|_| kinds::built_in(object).is_none()).into_iter().flatten();
+        let opaque: Vec<_> = fields.map(|(key, _)| key.clone()).filter(|key| key != "metadata").collect();
+        prune(object, &spared.iter().map(|path| &path.0[..]).chain(opaque.chunks(1)).collect::<Vec<_>>());
         Ok(())
     })
 }

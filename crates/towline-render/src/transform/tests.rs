@@ -61,7 +61,7 @@ fn paths_set_append_and_remove() {
         &bundle,
         WEB,
         &[
-            ("pod.containers[side].tty", "true"),
+            ("main.tty", "true"),
             ("main.args", "[a, b]"),
             ("main.env", "[{name: B, value: '2'}]"),
             ("spec.paused", "true"),
@@ -97,8 +97,8 @@ fn steps_for_pods_do_what_they_say() {
             ("metadata.labels.k", "v"),
             ("pod.volumes", "[{name: v, emptyDir: {}}]"),
             (
-                "pod.containers[side]",
-                "{name: side, image: s, env: [{name: D, value: '4'}], volumeMounts: [{name: v, mountPath: /v}]}",
+                "pod.initContainers[side]",
+                "{name: side, image: s, restartPolicy: Always, env: [{name: D, value: '4'}], volumeMounts: [{name: v, mountPath: /v}]}",
             ),
             (
                 "pod.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms[1].matchExpressions[0].key",
@@ -107,7 +107,7 @@ fn steps_for_pods_do_what_they_say() {
         ],
     );
     assert_fields(&bundle, "Service/web", &[("metadata.labels.k", "null")]);
-    assert_fields(&after("{withoutContainer: side}"), WEB, &[("pod.containers[1]", "null")]);
+    assert_fields(&after("{withoutContainer: side}"), WEB, &[("pod.initContainers[side]", "null")]);
     assert_refused(&text("{setResources: {container: sid, cpu: 1}}"), &["did you mean `side`"]);
     assert_refused(&text("pruneEmty"), &["did you mean `pruneEmpty`"]);
 }
@@ -156,4 +156,55 @@ fn a_program_can_add_steps_of_its_own() {
     let bundle = app.unwrap().with_transform(None, scale).render(&Facts::default()).unwrap();
     assert_fields(&bundle, WEB, &[("spec.paused", "true"), ("spec.replicas", "5")]);
     assert_fields(&bundle, "Service/web", &[("spec.replicas", "null")]);
+}
+
+#[test]
+fn a_path_makes_maps_but_no_list_entries() {
+    let set = |path| format!("{{set: {{path: 'spec.template.{path}', value: UTC}}}}");
+    for path in
+        ["spec.initContainers[side].env[TZ].value", "spec.initContainers.side.env.TZ.value", "spec.volumes[v].name"]
+    {
+        assert_refused(&text(&set(path)), &["there is no `spec.template.spec."]);
+    }
+    for (path, key) in [
+        ("metadata.annotations[a.b/c]", "a.b/c"),
+        ("metadata.annotations[\"a\"]", "a"),
+        ("metadata.annotations.a", "a"),
+    ] {
+        assert_eq!(field(&after(&set(path)), WEB, "spec.template.metadata.annotations"), json!({key: "UTC"}));
+    }
+    after("{remove: 'spec.template.spec.initContainers[side].env[TZ]'}");
+}
+
+#[test]
+fn null_removes_a_variable_a_label_or_an_annotation() {
+    let bundle = after(
+        "{setAllEnv: {C: 3}}, {setEnv: {env: {A: null}}}, {setAllEnv: {C: null}},
+         {setLabel: {k: v}}, {setAnnotation: {k: v}}, {setLabel: {k: null}}, {setAnnotation: {k: null}}",
+    );
+    assert_fields(
+        &bundle,
+        WEB,
+        &[
+            ("main.env", "[{name: B, value: '2'}]"),
+            ("pod.initContainers[side].env", "null"),
+            ("metadata", "{name: web, labels: {app.kubernetes.io/name: web}}"),
+        ],
+    );
+}
+
+#[test]
+fn only_the_metadata_of_a_custom_kind_is_pruned() {
+    let issuer =
+        "{apiVersion: cert-manager.io/v1, kind: Issuer, metadata: {name: i, labels: {}}, spec: {selfSigned: {}}}";
+    let files = [("towline.yaml", "manifests: m.yaml\ntransforms: [{steps: pruneEmpty}]"), ("m.yaml", issuer)];
+    let bundle = Project::new(&files).render().unwrap();
+    assert_fields(&bundle, "Issuer/i", &[("spec", "{selfSigned: {}}"), ("metadata", "{name: i}")]);
+}
+
+#[test]
+fn a_seed_step_with_nothing_to_do_on_a_generated_workload_is_reported() {
+    assert_mentions(&after("{seedReplicas: 5}").warnings[0], &["`seedReplicas` does nothing", "`seed: [replicas]`"]);
+    assert_mentions(&after("{seedImage: other}").warnings[0], &["`seedImage` does nothing", "`seed: [image]`"]);
+    assert_eq!(after("{remove: spec.replicas}, {seedReplicas: 5}").warnings, []);
 }

@@ -38,6 +38,11 @@ pub(super) enum Piece {
 }
 
 impl Form {
+    /// The text that a new marker must not be part of.
+    pub fn taken(&self) -> String {
+        self.markers.values().fold(self.tree.to_string(), |taken, marker| taken + &marker.to_string())
+    }
+
     /// `None` if a value cannot go where its variable does.
     pub fn fill(&self, assignment: &Assignment) -> Option<Value> {
         let value = |index: usize| assignment.get(&index).unwrap_or(&self.variables[index].base);

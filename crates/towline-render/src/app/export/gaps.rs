@@ -46,7 +46,10 @@ pub(super) fn of_inputs(trials: &Trials, form: &Form, problems: &mut Problems) {
 
 fn explain_fixed(variable: &Variable, report: impl Fn(String) -> Diagnostic) -> (Diagnostic, bool) {
     let name = variable.name();
-    let cause = "decides structure, is converted, or goes to a dependency";
+    let cause = match variable.base.is_array() {
+        true => "is read item by item, decides structure, is converted, or goes to a dependency",
+        false => "decides structure, is converted, or goes to a dependency",
+    };
     let is_word =
         variable.choices.is_empty() && variable.base.as_str().is_some_and(|text| text.starts_with(char::is_uppercase));
     let more = if is_word { "; if it is one of a few words, list them as its `choices`" } else { "" };
@@ -62,7 +65,12 @@ fn explain_fixed(variable: &Variable, report: impl Fn(String) -> Diagnostic) -> 
         Source::Derived => ("cannot be given to the chart", format!("to change it, export with `--set {name}=VALUE`")),
         Source::Missing => ("needs its value now", format!("give it with `--set {name}=VALUE`")),
         Source::Secret => {
-            ("would have to be written into the chart, though it is secret", "use it only within text".into())
+            let hint = if variable.base.is_array() {
+                "use it only as a whole list, or make its items inputs"
+            } else {
+                "use it only within text"
+            };
+            ("would have to be written into the chart, though it is secret", hint.into())
         }
     };
     let is_fatal = matches!(variable.source, Source::Missing | Source::Secret);

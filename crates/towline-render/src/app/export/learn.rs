@@ -37,8 +37,7 @@ pub(super) fn learn(trials: &Trials) -> Form {
 }
 
 fn with_marker(trials: &Trials, form: &Form, index: usize) -> Option<Form> {
-    let taken = form.markers.values().fold(form.tree.to_string(), |taken, marker| taken + &marker.to_string());
-    trials.variables[index].markers(&taken).into_iter().find_map(|marker| {
+    trials.variables[index].markers(&form.taken()).into_iter().find_map(|marker| {
         let mut form = form.clone();
         form.markers.insert(index, marker);
         form.tree = trials.render(&form.markers)?;
@@ -85,7 +84,13 @@ fn confirm(trials: &Trials, mut form: Form, index: usize) -> Option<Form> {
     if !agrees(&variable.base)? || others.any(|value| agrees(&value) == Some(false)) {
         return None;
     }
-    let excluded = variable.special_values().into_iter().filter(|value| agrees(value) == Some(false)).collect();
+    // The app may read one item of a list, which the chart cannot follow. Only a change of that item shows it.
+    if !variable.item_changes().iter().all(|changes| changes.iter().find_map(agrees) == Some(true)) {
+        return None;
+    }
+    // Where the app refuses an empty list, Kubernetes would take it to mean everything.
+    let is_wrong = |value: &Value| !agrees(value).unwrap_or(!value.is_array());
+    let excluded = variable.special_values().into_iter().filter(is_wrong).collect();
     form.variables[index].excluded = excluded;
     Some(form)
 }

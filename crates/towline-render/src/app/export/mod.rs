@@ -7,6 +7,7 @@
 mod dependencies;
 mod form;
 mod gaps;
+mod leaks;
 mod learn;
 mod stand_ins;
 mod templates;
@@ -84,6 +85,9 @@ impl HelmExport {
             chart["dependencies"] = dependencies.iter().map(|dependency| dependency.declaration.clone()).collect();
         }
         files.insert("Chart.yaml".into(), yaml::to_string(&chart).into());
+        if problems.errors.is_empty() {
+            leaks::check(&trials, &files, &mut problems);
+        }
         let warnings = trials.resolved.finish(problems)?;
         Ok(HelmChart { name, namespace: self.app.header().namespace.clone(), files, warnings })
     }

@@ -43,5 +43,5 @@ fn candidates(name: &str, slot: &Slot) -> Vec<String> {
 
 fn count_errors(load: &Load) -> usize {
     let errors = App::load(load).and_then(|app| app.render(&Facts::default())).err().into_iter();
-    errors.flat_map(|error| error.diagnostics).filter(|error| !error.message.ends_with("without a cluster")).count()
+    errors.flat_map(|error| error.diagnostics).filter(|error| !error.lacks_cluster).count()
 }

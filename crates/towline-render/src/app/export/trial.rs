@@ -33,7 +33,7 @@ impl<'a> Trials<'a> {
     pub fn new(export: &'a HelmExport, facts: &'a Facts) -> Result<Self, Error> {
         let app = &export.app;
         let (bundle, resolved) = app.render_resolved(facts).map_err(|mut error| {
-            for error in error.diagnostics.iter_mut().filter(|error| error.message.ends_with("without a cluster")) {
+            for error in error.diagnostics.iter_mut().filter(|error| error.lacks_cluster) {
                 error.hint =
                     Some("a chart cannot read this from the cluster: write it out, or make it an input".into());
             }

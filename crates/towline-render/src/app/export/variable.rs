@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::manifest::child_pointer;
+
 /// Stands for the release's namespace. No input can have this name.
 pub(super) const NAMESPACE: &str = "namespace";
 
@@ -82,6 +84,24 @@ impl Variable {
         }
     }
 
+    /// For each scalar within a list, the lists that differ from it in just that one.
+    pub fn item_changes(&self) -> Vec<Vec<Value>> {
+        let mut pointers = Vec::new();
+        if self.base.is_array() {
+            scalar_pointers(&self.base, "", &mut pointers);
+        }
+        let changes = |pointer: &String| {
+            let item = Self { base: self.base.pointer(pointer).cloned().unwrap_or_default(), ..Self::default() };
+            let with = |other| {
+                let mut list = self.base.clone();
+                *list.pointer_mut(pointer)? = other;
+                Some(list)
+            };
+            item.neighbours().into_iter().filter_map(with).collect()
+        };
+        pointers.iter().map(changes).collect()
+    }
+
     /// Each stands for many values, so the chart must be right for all that the app takes.
     pub fn ordinary_values(&self) -> Vec<Value> {
         match &self.base {
@@ -103,6 +123,16 @@ impl Variable {
             Value::Array(_) => vec![json!([])],
             _ => Vec::new(),
         }
+    }
+}
+
+pub(super) fn scalar_pointers(value: &Value, pointer: &str, found: &mut Vec<String>) {
+    let mut child = |key: &str, child| scalar_pointers(child, &child_pointer(pointer, key), found);
+    match value {
+        Value::Array(items) => items.iter().enumerate().for_each(|(index, item)| child(&index.to_string(), item)),
+        Value::Object(map) => map.iter().for_each(|(key, item)| child(key, item)),
+        Value::Null => {}
+        _ => found.push(pointer.into()),
     }
 }
 

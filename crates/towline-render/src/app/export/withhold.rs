@@ -10,7 +10,7 @@ use super::variable::{Source, Variable, fresh_word, place_at};
 use crate::description::references::collect_texts;
 use crate::manifest::child_pointer;
 use crate::problems::Problems;
-use crate::{ChartRequest, Diagnostic, Entry, kinds};
+use crate::{ChartRequest, Diagnostic, Entry, kinds, secrecy};
 
 /// Turns the data of decrypted objects into variables. Returns the entries that may be written, with their indexes.
 pub(super) fn decrypted_values<'a>(
@@ -64,8 +64,7 @@ pub(super) fn decrypted_values<'a>(
 }
 
 fn withhold(form: &mut Form, pointer: &str, variable: Variable) {
-    let taken = form.markers.values().fold(form.tree.to_string(), |taken, marker| taken + &marker.to_string());
-    let marker = Value::from(fresh_word(&taken));
+    let marker = Value::from(fresh_word(&form.taken()));
     form.tree.pointer_mut(pointer).into_iter().for_each(|value| *value = marker.clone());
     form.markers.insert(form.variables.len(), marker);
     form.variables.push(variable);
@@ -101,9 +100,7 @@ pub(super) fn secret_paths(request: &ChartRequest, secret_inputs: &BTreeSet<Stri
         };
         map.iter().flat_map(below).collect()
     }
-    find(&request.values, &|text| {
-        request.decrypted.contains(text) || secret_inputs.iter().any(|secret| text.contains(secret))
-    })
+    find(&request.values, &|text| request.decrypted.contains(text) || secrecy::holds(text, secret_inputs))
 }
 
 /// An empty value, since without one the dependency's own default would pass for the secret.

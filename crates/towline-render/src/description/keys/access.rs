@@ -28,7 +28,7 @@ keys! {
         /// Plural names, such as `pods` or `pods/log`.
         resources: Many<String>,
         /// Only objects of these names.
-        resource_names: Many<String>,
+        resource_names: Only<String>,
         /// Required.
         verbs: Many<String>,
         /// Cluster roles: paths such as `/metrics`.
@@ -107,7 +107,7 @@ keys! {
     struct Account [metadata: Metadata] {
         /// Default: that of `access`.
         namespace: Option<Label>,
-        /// Whether pods that do not say mount its token.
+        /// Whether pods mount its token. A workload's own `token` and `permissions` beat it.
         token: Option<bool>,
         /// Secrets that belong to it.
         secrets: Many<Name>,

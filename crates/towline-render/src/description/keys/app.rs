@@ -208,7 +208,7 @@ keys! {
         /// The namespace of objects that state none.
         namespace: Option<Label>,
         /// Take only these objects.
-        pick: Many<At<Or<KindName, Matcher>>>,
+        pick: Only<At<Or<KindName, Matcher>>>,
         /// Leave out these objects.
         drop: Many<At<Or<KindName, Matcher>>>,
         /// Names, stacks or `Kind/name` that must be healthy first.

@@ -101,7 +101,7 @@ keys! {
         path: Option<UrlPath>,
         /// A port's name, or a number. Default: the first TCP port.
         port: Option<At<String>>,
-        /// Headers of the request.
+        /// Headers of the request for `path`.
         headers: Named<String>,
         /// Request `path` by HTTPS.
         https: Option<bool>,
@@ -115,7 +115,7 @@ keys! {
         period: Option<Timeout>,
         /// Default: 3s.
         timeout: Option<Timeout>,
-        /// Failures in a row that count. Default: 150 for startup, 5 for readiness, 3 for liveness.
+        /// Failures in a row that count. Default: 5 for readiness, 3 for liveness. Startup gets as many as fill 5m, unless it has its own.
         failures: Option<u32>,
     }
 

@@ -15,10 +15,10 @@ keys! {
         headless: Option<bool>,
         /// Addresses that reach it from outside, or `true` for `cluster.externalIps`.
         external_ips: Option<Or<bool, Vec<At<String>>>>,
-        /// `Local` keeps the client's address.
+        /// For traffic from outside: `Local` keeps the client's address.
         traffic_policy: Option<TrafficPolicy>,
         /// The only networks that a load balancer admits.
-        source_ranges: Many<At<String>>,
+        source_ranges: Only<At<String>>,
         /// Its ports. Default: those of the workload.
         ports: Option<Ports>,
     }
@@ -80,7 +80,7 @@ keys! {
         /// Replaces the top-level `gateway`.
         gateway: Option<Gateway>,
         /// HTTP: host names, which may start with `*.`. Default: all.
-        hosts: Many<Host>,
+        hosts: Only<Host>,
         /// HTTP: serve TLS with this certificate.
         certificate: Option<At<String>>,
         /// The listener's port. Default: the gateway's for HTTP, otherwise the first backend's.
@@ -96,7 +96,7 @@ keys! {
         /// The rule's name.
         name: Option<Name>,
         /// HTTP: path prefixes, or matches as in an HTTPRoute. Default: `/`.
-        paths: Many<Or<UrlPath, Fields>>,
+        paths: Only<Or<UrlPath, Fields>>,
         /// The backends. A bare name is a workload, a component, a Service or an `existing` entry.
         to: Many<At<Or<String, Backend>>>,
         /// HTTP: as in an HTTPRoute.
@@ -175,7 +175,7 @@ keys! {
         /// Pods by their labels, in the home namespace unless namespaces are given.
         pods: Option<Labels>,
         /// Namespaces by name.
-        namespace: Many<Label>,
+        namespace: Only<Label>,
         /// Namespaces by their labels.
         namespace_labels: Option<Labels>,
         /// A network, such as `10.0.0.0/8`.
@@ -189,6 +189,6 @@ keys! {
         /// Stand in for the host name by opening its ports to every public address.
         any_public_address: bool,
         /// Only these: `443`, `53/udp` or `8000-8100`. Default: all, or towards a named peer its own.
-        ports: Many<At<String>>,
+        ports: Only<At<String>>,
     }
 }

@@ -25,11 +25,11 @@ keys! {
     /// An object matches if it fits every key given. In `kind`, `name` and `namespace`, `*` stands for any text.
     struct Matcher {
         /// Any of these kinds.
-        kind: Many<String>,
+        kind: Only<String>,
         /// Any of these names.
-        name: Many<String>,
+        name: Only<String>,
         /// Any of these namespaces. An object that states none counts as in the home namespace.
-        namespace: Many<String>,
+        namespace: Only<String>,
         /// All of these labels.
         labels: Labels,
     }
@@ -48,16 +48,16 @@ keys! {
         json_patch: Option<Vec<Fields>>,
         /// Set variables of one container.
         set_env: Option<ContainerEnv>,
-        /// Set variables of all containers.
-        set_all_env: Option<Env>,
+        /// Set variables of all containers. `null` removes one.
+        set_all_env: Option<OwnEnv>,
         /// Replace the resources of one container.
         set_resources: Option<ContainerResources>,
         /// Change the given resources of one container.
         with_resources: Option<ContainerResources>,
-        /// Set labels of the object.
-        set_label: Option<Labels>,
-        /// Set annotations of the object.
-        set_annotation: Option<Annotations>,
+        /// Set labels of the object. `null` removes one.
+        set_label: Option<TagChanges<true>>,
+        /// Set annotations of the object. `null` removes one.
+        set_annotation: Option<TagChanges<false>>,
         /// Add a volume, as in a pod.
         append_volume: Option<Fields>,
         /// Add a mount, as in a container. A key `container` chooses which; the default is the first.
@@ -74,7 +74,7 @@ keys! {
         seed_image: Option<Or<Image, Named<Image>>>,
         /// Set the resources of one container if it has none.
         seed_resources: Option<ContainerResources>,
-        /// Remove nulls, empty maps and empty lists, but for these paths.
+        /// Remove nulls, empty maps and empty lists, but for these paths. Of a custom kind, only those in `metadata`.
         prune_empty: Option<Vec<Path>>,
     }
 
@@ -90,8 +90,8 @@ keys! {
     struct ContainerEnv {
         /// Default: the first.
         container: Option<String>,
-        /// New names are added at the end.
-        env: Env,
+        /// New names are added at the end. `null` removes one.
+        env: OwnEnv,
     }
 
     /// Resources for one container.

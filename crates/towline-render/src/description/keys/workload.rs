@@ -19,9 +19,9 @@ keys! {
         container: Option<Label>,
         /// The labels that select its pods. Default: `app.kubernetes.io/name` with its name.
         selector: Labels,
-        /// Containers that run beside the main one. Those of a Job end with it.
+        /// Containers that run beside the main one. They start first, in order, and stop after it.
         sidecars: Named<ExtraContainer>,
-        /// Containers that run to their end first, in order.
+        /// Containers that run to their end before the main one starts, in order.
         init: Named<ExtraContainer>,
         /// Claims of its own: one per replica for a StatefulSet, otherwise one named `WORKLOAD-NAME`.
         storage: Named<Storage>,
@@ -31,7 +31,7 @@ keys! {
         rollout: Option<At<Rollout>>,
         /// A HorizontalPodAutoscaler, which then owns the replica count.
         autoscale: Option<At<Autoscale>>,
-        /// A PodDisruptionBudget. `true` allows one pod to be down.
+        /// A PodDisruptionBudget. `true` allows one pod to be down. A DaemonSet, Pod, Job or CronJob needs `minAvailable` as a count.
         budget: Switch<Budget>,
         /// Labels that its nodes must have.
         node_selector: Labels,
@@ -45,7 +45,7 @@ keys! {
         service_account: Option<Or<bool, Name>>,
         /// What its pods may do in the namespace. It makes an account, a Role and a binding.
         permissions: Vec<At<Rule>>,
-        /// Mount the account's token. Default: only with `permissions`.
+        /// Mount the account's token. Default: only with `permissions`, or if an account of the app says so.
         token: Option<bool>,
         /// Labels of the pods alone.
         pod_labels: Labels,
@@ -93,8 +93,8 @@ keys! {
         port: Option<At<Or<String, Port>>>,
         /// Its path in an Ingress.
         path: Option<UrlPath>,
-        /// Variables. They beat the app's, and the workload's beat them.
-        env: Env,
+        /// Variables. They beat the app's, and the workload's beat them. `null` removes one that the app sets.
+        env: OwnEnv,
         /// Volumes by their path in the container.
         mounts: Named<Mount>,
         /// The probe of a workload that has none. The first listed component with one gives it.
@@ -113,7 +113,7 @@ keys! {
         strategy: Option<Strategy>,
         /// How many extra pods may run. Default: 100%.
         surge: Option<Share>,
-        /// How many pods may be down. Default: 0, or 1 if `surge` is 0.
+        /// How many pods may be down. Default: 0, or 1 if `surge` is 0. A StatefulSet needs the feature gate `MaxUnavailableStatefulSet` for it.
         unavailable: Option<Share>,
         /// How long a pod goes on serving after it is told to stop, or a program to run then. Default: 5s.
         pre_stop: Option<Or<Seconds, Vec<String>>>,
@@ -171,5 +171,11 @@ keys! {
         max_skew: Option<u32>,
         /// What to do when the balance cannot be kept.
         when_unsatisfiable: Option<Unsatisfiable>,
+    }
+}
+
+impl Workload {
+    pub fn kind(&self) -> WorkloadKind {
+        self.kind.unwrap_or(WorkloadKind::Deployment)
     }
 }

@@ -77,3 +77,15 @@ fn what_rbac_cannot_mean_is_refused() {
         &["unknown value `Gt`"],
     );
 }
+
+#[test]
+fn an_account_that_mounts_its_token_does_so_in_the_pods_that_use_it() {
+    let bundle = describe(
+        "access: {serviceAccounts: {s: {token: true}, t: {}}}
+workloads: {a: {image: w, serviceAccount: s}, b: {image: w, serviceAccount: s, token: false}, c: {image: w, serviceAccount: t}}",
+    )
+    .unwrap();
+    for (name, mounted) in [("a", "true"), ("b", "false"), ("c", "false")] {
+        assert_fields(&bundle, &format!("Deployment/{name}"), &[("pod.automountServiceAccountToken", mounted)]);
+    }
+}

@@ -123,3 +123,13 @@ fn variables_are_listed_once_for_the_app_or_for_chosen_parts() {
         ["export LEVEL=info", "# KEY comes from key KEY of Secret/mail", "# URL comes from a secret"]
     );
 }
+
+#[test]
+fn a_null_in_a_component_takes_away_the_variable_of_the_app() {
+    let bundle = describe(
+        "env: {A: app, B: app}\ncomponents: {a: {env: {A: null, B: null}}, b: {env: {B: own}}}
+workloads: {w: {image: w, components: [b, a]}}",
+    );
+    let env = "[{name: TOWLINE_COMPONENTS, value: b a}, {name: B, value: own}]";
+    assert_fields(&bundle.unwrap(), "Deployment/w", &[("main.env", env)]);
+}

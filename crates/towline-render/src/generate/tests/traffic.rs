@@ -293,3 +293,54 @@ fn workloads_from_manifests_can_be_named_like_generated_ones() {
     assert_fields(&bundle, "Service/s", &[("spec.selector", "{app: old}")]);
     assert_fields(&bundle, "HTTPRoute/r", &[("spec.rules[0].backendRefs", "[{name: s, port: 81}]")]);
 }
+
+#[test]
+fn a_port_of_a_service_goes_where_the_pods_listen() {
+    let text = |keys| {
+        format!(
+            "components: {{c: {{port: 8001, service: {{ports: {{http: 80}}}}}}}}\nworkloads: {{w: {{image: w, {keys}}}}}"
+        )
+    };
+    for (keys, target) in [
+        ("ports: [8080], service: {ports: [80]}", "8080"),
+        ("ports: [8080, 53/udp, {port: 9100, expose: false}], service: {ports: [80]}", "8080"),
+        ("ports: {a: 8080, b: 9000}, service: {ports: [9000]}", "9000"),
+        ("ports: [8080], components: c, service: {ports: [8001]}", "8001"),
+        ("service: {ports: [80]}", "80"),
+    ] {
+        assert_fields(&describe(&text(keys)).unwrap(), "Service/w", &[("spec.ports[0].targetPort", target)]);
+    }
+    assert_fields(&describe(&text("components: c")).unwrap(), "Service/c", &[("spec.ports[0].targetPort", "8001")]);
+    assert_refused(&text("ports: {a: 8080, b: 9000}, service: {ports: [80]}"), &["give it `target`", "a, b"]);
+}
+
+#[test]
+fn settings_for_traffic_from_outside_need_a_service_that_gets_it() {
+    let service = |keys| format!("services: {{a: {{workload: web, {keys}}}}}");
+    refused(&service("type: NodePort, sourceRanges: 10.0.0.0/8"), &["needs a LoadBalancer"]);
+    refused(&service("trafficPolicy: Local"), &["this Service gets none"]);
+    let external = service("external: true, sourceRanges: 10.0.0.0/8");
+    let (local, cloud) = (with(&external), with(&format!("{external}\ncluster: {{external: LoadBalancer}}")));
+    assert_fields(&local, "Service/a", &[("spec.loadBalancerSourceRanges", "null")]);
+    assert!(local.warnings.iter().any(|warning| warning.message.contains("not in force")));
+    assert_fields(&cloud, "Service/a", &[("spec.loadBalancerSourceRanges", "[10.0.0.0/8]")]);
+    let addressed = with(&service("externalIps: [203.0.113.7], trafficPolicy: Local"));
+    assert_fields(&addressed, "Service/a", &[("spec.externalTrafficPolicy", "Local")]);
+}
+
+#[test]
+fn an_empty_list_never_means_everything() {
+    for more in [
+        "network: {to: [{name: anywhere, ports: []}]}",
+        "network: {from: [{pods: {a: b}, namespace: []}]}",
+        "transforms: [{match: {name: []}, steps: pruneEmpty}]",
+        "delivery: [{match: {kind: []}, keep: true}]",
+        "access: {roles: {r: {rules: [{resources: secrets, resourceNames: [], verbs: get}]}}}",
+        "services: {a: {workload: web, type: LoadBalancer, sourceRanges: []}}",
+        "routes: {r: {hosts: [], rules: [{to: web}]}}",
+        "routes: {r: {rules: [{paths: [], to: web}]}}",
+        "manifests: [{path: k8s, pick: []}]",
+    ] {
+        refused(more, &["an empty list here would set no limit"]);
+    }
+}

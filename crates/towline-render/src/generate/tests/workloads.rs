@@ -168,7 +168,7 @@ fn jobs_never_restart_and_their_sidecars_end_with_them() {
         &[
             ("spec.backoffLimit", "1"),
             ("pod.restartPolicy", "Never"),
-            ("pod.initContainers", "[{name: a, image: a}, {name: proxy, image: p, restartPolicy: Always}]"),
+            ("pod.initContainers", "[{name: proxy, image: p, restartPolicy: Always}, {name: a, image: a}]"),
         ],
     );
     assert_fields(
@@ -215,7 +215,7 @@ fn scratch_volumes_are_shared_by_path_and_kept_apart_otherwise() {
         WEB,
         &[
             ("pod.volumes", "[{name: a-b, emptyDir: {}}, {name: a-b-2, emptyDir: {}}]"),
-            ("pod.containers[s].volumeMounts", "[{name: a-b, mountPath: /a/b}]"),
+            ("pod.initContainers[s].volumeMounts", "[{name: a-b, mountPath: /a/b}]"),
         ],
     );
 }
@@ -317,4 +317,87 @@ fn data_comes_from_values_files_folders_and_env_files() {
     let encrypted =
         Project::new(&[("towline.yaml", "secrets: {s: {from: s.yaml}}"), ("s.yaml", "k: ENC\nsops: {mac: x}")]);
     assert_mentions(encrypted.render().unwrap_err(), &["no key at hand opens it"]);
+}
+
+#[test]
+fn sidecars_start_first_and_stop_last() {
+    let keys = "init: {a: {image: a}}, sidecars: {proxy: {image: p, ports: {http: 80}}}";
+    let (bundle, proxy) = (web(keys), "name: proxy, image: p, ports: [{name: http, containerPort: 80}]");
+    let init = format!("[{{{proxy}, restartPolicy: Always}}, {{name: a, image: a}}]");
+    assert_fields(&bundle, WEB, &[("pod.initContainers", &init), ("pod.containers[1]", "null")]);
+    assert_fields(&bundle, "Service/web", &[("spec.ports", "[{name: http, port: 80, targetPort: 80}]")]);
+    let old = describe_with(&text(keys), |_| {}, &Facts { minor_version: Some(28), ..Facts::default() }).unwrap();
+    assert_fields(&old, WEB, &[("pod.containers[1]", &format!("{{{proxy}}}"))]);
+    assert!(old.warnings.iter().any(|warning| warning.message.contains("sidecars")));
+}
+
+#[test]
+fn clashes_within_a_pod_are_refused_at_their_place() {
+    for (keys, message) in [
+        (
+            "ports: {http: 80},\n  sidecars: {s: {image: s, ports: {http: 81}}}",
+            "two ports of one Service are named `http`",
+        ),
+        ("\n  init: {i: {image: i, probe: {exec: [ok]}}}", "takes no probe"),
+        ("\n  init: {web: {image: i}}", "two containers of one pod are named `web`"),
+        ("init: {x: {image: i}},\n  sidecars: {x: {image: s}}", "two containers of one pod are named `x`"),
+    ] {
+        assert_refused(&text(keys), &["towline.yaml:2:", message]);
+    }
+}
+
+#[test]
+fn a_claim_for_one_node_rolls_only_on_request() {
+    let with = |rollout| text(&format!("storage: {{data: {{size: 1Gi}}}}, rollout: {{{rollout}}}"));
+    for rollout in ["surge: 25%", "unavailable: 1"] {
+        assert_refused(&with(rollout), &["only one node can mount"]);
+    }
+    for (rollout, expected) in [
+        ("surge: 0", "{maxSurge: 0, maxUnavailable: 1}"),
+        ("surge: 1, strategy: RollingUpdate", "{maxSurge: 1, maxUnavailable: 0}"),
+        ("grace: 1m", "null"),
+    ] {
+        assert_fields(&describe(&with(rollout)).unwrap(), WEB, &[("spec.strategy.rollingUpdate", expected)]);
+    }
+}
+
+#[test]
+fn rollouts_and_budgets_that_cannot_work_for_a_kind_are_refused() {
+    assert_refused(&text("kind: DaemonSet, rollout: {surge: 1, unavailable: 1}"), &["not both"]);
+    for kind in ["DaemonSet", "StatefulSet"] {
+        assert_refused(&text(&format!("kind: {kind}, rollout: {{unavailable: 0}}")), &["nothing can be replaced"]);
+    }
+    let daemons = web("kind: DaemonSet, rollout: {surge: 1}, budget: {minAvailable: 2}");
+    assert_fields(
+        &daemons,
+        "DaemonSet/web",
+        &[("spec.updateStrategy.rollingUpdate", "{maxSurge: 1, maxUnavailable: 0}")],
+    );
+    assert_fields(&daemons, "PodDisruptionBudget/web", &[("spec.minAvailable", "2")]);
+    for keys in ["DaemonSet, budget: true", "Job, budget: {maxUnavailable: 1}", "Pod, budget: {minAvailable: 50%}"] {
+        assert_refused(&text(&format!("kind: {keys}")), &["needs `minAvailable` as a count"]);
+    }
+}
+
+#[test]
+fn the_startup_probe_keeps_its_five_minutes_unless_it_has_failures_of_its_own() {
+    for (keys, startup, readiness) in [
+        ("failures: 2", "150", "2"),
+        ("period: 1s", "300", "5"),
+        ("period: 7s", "43", "5"),
+        ("startup: {failures: 9}", "9", "5"),
+    ] {
+        let expected =
+            [("main.startupProbe.failureThreshold", startup), ("main.readinessProbe.failureThreshold", readiness)];
+        assert_fields(&web(&format!("probe: {{port: 80, {keys}}}")), WEB, &expected);
+    }
+}
+
+#[test]
+fn https_and_headers_need_a_path() {
+    for keys in ["https: true", "exec: [ok], headers: {a: b}", "path: /, liveness: {grpc: true, https: true}"] {
+        assert_refused(&text(&format!("probe: {{port: 80, {keys}}}")), &["go with `path`"]);
+    }
+    let bundle = web("probe: {port: 80, https: true, readiness: {path: /}}");
+    assert_fields(&bundle, WEB, &[("main.readinessProbe.httpGet.scheme", "HTTPS")]);
 }

@@ -55,3 +55,44 @@ fn nothing_is_written_where_the_chart_would_be_wrong() {
     scene.write("chart/values.yaml", "mine");
     scene.towline(&["export", "helm", "chart"]).exits(2).says("Towline did not write it");
 }
+
+#[test]
+fn a_list_that_is_read_by_item_keeps_its_value_and_a_secret_one_is_refused() {
+    let scene = Scene::without_namespace("export-items");
+    let write = |keys: &str| {
+        let inputs = format!("inputs: {{keys: {{type: list, default: [hunter22], {keys}}}}}");
+        scene.write("towline.yaml", &format!("app: test\n{inputs}\nconfigs: {{a: {{values: {{a: '${{keys[0]}}'}}}}}}"));
+    };
+    write("secret: true");
+    scene.towline(&["export", "helm", "chart"]).exits(2).says("though it is secret");
+    assert!(!scene.dir().join("chart").exists());
+    write("");
+    export(&scene, &[]).says("`keys` is read item by item");
+    template(&scene, &["--set", "keys={other}"]).exits(1).says("schema");
+}
+
+#[test]
+fn a_list_that_narrows_cannot_be_emptied() {
+    let scene = Scene::without_namespace("export-narrow");
+    scene.write(
+        "towline.yaml",
+        "app: test\ninputs: {names: {type: list, default: [a]}}
+access: {roles: {r: {rules: [{resources: secrets, resourceNames: '${names}', verbs: get}]}}}",
+    );
+    export(&scene, &[]);
+    assert_same(&scene, &["--set", "names={b}"], &["--set", "names=[b]"]);
+    template(&scene, &["--set-json", "names=[]"]).exits(1).says("schema");
+}
+
+#[test]
+fn no_chart_is_written_that_holds_the_text_of_a_secret_input() {
+    let scene = Scene::without_namespace("export-leak");
+    scene.write(
+        "towline.yaml",
+        "app: test\ninputs: {key: {secret: true}}
+workloads: {db: {image: postgres, env: {KEY: '${key}', COPY: hunter22}}}",
+    );
+    scene.towline(&["export", "helm", "chart", "--set", "key=hunter22"]).exits(2).says("templates/deployment-db.yaml");
+    assert!(!scene.dir().join("chart").exists());
+    export(&scene, &["--set", "key=postgres"]);
+}

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{Context, Health, State, counted};
-use crate::kinds::{Meta, containers};
+use crate::kinds::{Meta, containers, lasting_containers};
 
 pub(super) fn pod(object: &Value, _: Context<'_>) -> Health {
     let status = &object["status"];
@@ -135,7 +135,7 @@ fn container_trouble(pod: &Value, status: &Value) -> Option<Trouble> {
         }
         _ => {}
     }
-    let is_app_container = pod["spec"]["containers"].items().iter().any(|container| container["name"] == name);
+    let is_app_container = lasting_containers(pod).any(|container| container["name"] == name);
     // A server that exits cleanly is restarted like any other, and serves no better.
     let must_run = is_app_container && pod["spec"]["restartPolicy"] == "Always";
     if state["terminated"].is_object() && (must_run || state["terminated"]["exitCode"] != 0) {

@@ -85,6 +85,12 @@ pub(crate) fn containers(template: &Value) -> impl Iterator<Item = &Value> {
     template["spec"]["initContainers"].items().iter().chain(template["spec"]["containers"].items())
 }
 
+/// The containers that run for as long as the pod does: the ordinary ones, then sidecars.
+pub(crate) fn lasting_containers(template: &Value) -> impl Iterator<Item = &Value> {
+    let sidecars = template["spec"]["initContainers"].items().iter().filter(|init| init["restartPolicy"] == "Always");
+    template["spec"]["containers"].items().iter().chain(sidecars)
+}
+
 /// Whether deleting an object of this kind destroys data by itself.
 pub(crate) fn holds_data(id: &ObjectId) -> bool {
     matches!(id.group_kind(), CLAIM | VOLUME | NAMESPACE | CRD)

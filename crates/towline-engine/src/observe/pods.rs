@@ -38,8 +38,8 @@ pub(super) struct Pod {
 impl Pod {
     pub fn new(pod: &Value) -> Self {
         let owner = pod.controller().unwrap_or(&Value::Null);
-        let restarted =
-            pod["status"]["containerStatuses"].items().iter().filter(|status| status["restartCount"].count() > 0);
+        let statuses = ["initContainerStatuses", "containerStatuses"].map(|key| pod["status"][key].items());
+        let restarted = statuses.into_iter().flatten().filter(|status| status["restartCount"].count() > 0);
         Self {
             name: pod.name().into(),
             uid: pod.uid().into(),

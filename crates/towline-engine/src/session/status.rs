@@ -137,7 +137,7 @@ async fn containers(api: &Api, plan: &Plan) -> Result<HashMap<ObjectId, (Vec<Str
     let lists = join_all(reads).await;
     let pods: HashMap<_, _> = lists.iter().flatten().flatten().map(|pod| (pod.uid(), pod)).collect();
     let describe = |(id, live): (&ObjectId, &Value)| {
-        let containers = kinds::pod_template(id, live).into_iter().flat_map(|pod| pod["spec"]["containers"].items());
+        let containers = kinds::pod_template(id, live).into_iter().flat_map(kinds::lasting_containers);
         let images = containers.map(|container| api.events.redactor.scrub(container["image"].text())).collect();
         let own =
             pods.values().filter(|pod| id.namespace.as_deref() == Some(pod.meta("namespace")) && is_pod_of(id, pod));

@@ -18,7 +18,7 @@ fn logs_files_exec_and_shell_work_on_running_pods() {
 workloads:
   pair:
     image: $IMAGE
-    command: [sh, -c, 'trap exit TERM; echo one; until [ -e /meet/two ]; do sleep 1; done; sleep 1; echo three; sleep 9999 & wait']
+    command: [sh, -c, 'trap exit TERM; echo one; touch /meet/one; until [ -e /meet/two ]; do sleep 1; done; sleep 1; echo three; sleep 9999 & wait']
     mounts: {/meet: {empty: {}}}
     rollout: {preStop: 0s}
     files:
@@ -27,7 +27,7 @@ workloads:
     sidecars:
       side:
         image: $IMAGE
-        command: [sh, -c, 'trap exit TERM; sleep 1; echo two >&2; touch /meet/two; sleep 9999 & wait']
+        command: [sh, -c, 'trap exit TERM; until [ -e /meet/one ]; do sleep 1; done; sleep 1; echo two >&2; touch /meet/two; sleep 9999 & wait']
         mounts: {/meet: {empty: {}}}
         files: {/bin/bash: {from: bash, mode: 0755}}
 "#;

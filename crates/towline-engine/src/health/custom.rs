@@ -44,9 +44,19 @@ pub(super) fn by_conditions(object: &Value, _: Context<'_>) -> Health {
     if let Some(condition) = current("Reconciling") {
         return Health::new(State::Progressing, explain(condition));
     }
-    let verdicts = ["Ready", "Available", "Healthy", "Succeeded", "Complete", "Completed", "Established"];
-    if let Some(condition) = verdicts.iter().find_map(|kind| object.condition(kind)) {
+    if let Some(condition) = object.condition("Ready") {
         return by_condition(object, condition, "True");
+    }
+    // Work that runs to an end says `Unknown` until then.
+    let has_failed = |condition: &&Value| condition["status"] == "False" && !is_outdated(condition, object);
+    if let Some(condition) = object.condition("Succeeded").filter(has_failed) {
+        return Health::new(State::Failed, explain(condition));
+    }
+    // Each tells a part: an old version keeps a rollout `Available` while the new one is not `Healthy`.
+    let parts = ["Available", "Healthy", "Succeeded", "Complete", "Completed", "Established"];
+    let verdicts = parts.iter().filter_map(|kind| Some(by_condition(object, object.condition(kind)?, "True")));
+    if let Some(worst) = verdicts.min_by_key(|health| health.state == State::Ready) {
+        return worst;
     }
     let phase = status["phase"].as_str().or(status["state"].as_str()).unwrap_or_default();
     match phase.to_lowercase().as_str() {

@@ -181,6 +181,21 @@ fn a_custom_resource_is_never_ready_on_silence_or_old_news() {
 }
 
 #[test]
+fn without_a_ready_condition_all_of_its_likes_must_hold() {
+    let old_failure = json!({"conditions": [{"type": "Succeeded", "status": "False", "observedGeneration": 1}]});
+    let rows = [
+        (json!({}), conditions(&[("Available", "True"), ("Healthy", "False")]), Progressing, "Healthy is False"),
+        (json!({}), conditions(&[("Available", "True"), ("Healthy", "True")]), Ready, "Available is True"),
+        (json!({}), conditions(&[("Healthy", "False"), ("Ready", "True")]), Ready, "Ready is True"),
+        (json!({}), conditions(&[("Available", "True"), ("Ready", "False")]), Progressing, "Ready is False"),
+        (json!({}), conditions(&[("Succeeded", "Unknown")]), Progressing, "Succeeded is Unknown"),
+        (json!({}), conditions(&[("Available", "False"), ("Succeeded", "False")]), Failed, "Succeeded is False"),
+        (json!({}), old_failure, Progressing, "not yet seen"),
+    ];
+    check("example.com", "Widget", Context { has_status: true, ..Context::default() }, &rows);
+}
+
+#[test]
 fn gateways_and_routes_show_their_controllers_message() {
     let class = json!({"gatewayClassName": "a"});
     let mut refused = conditions(&[("Accepted", "False")]);

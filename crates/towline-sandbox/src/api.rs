@@ -1,4 +1,7 @@
 //! The little that the simulated controllers need of a Kubernetes client: JSON over one HTTP/2 connection.
+//!
+//! `kube` is not used: its own client opens a connection for each watch and each request in flight, and it would make
+//! every user of this crate build `k8s-openapi` and pick its version, for types that nothing here needs.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::path::Path;
 
+/// Why a sandbox could not be started, found or stopped.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 #[non_exhaustive]

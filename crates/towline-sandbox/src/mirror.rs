@@ -1,4 +1,6 @@
 //! Following a collection by list and watch, and acting on a local copy of it.
+//!
+//! It stands in for the watcher of `kube`, which needs the client that [`crate::api`] does without.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

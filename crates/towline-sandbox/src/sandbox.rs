@@ -57,6 +57,7 @@ pub struct Cluster {
     pub audit_log: Option<PathBuf>,
 }
 
+/// Whether a sandbox is running.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "state", rename_all = "camelCase")]
 #[non_exhaustive]
@@ -71,6 +72,7 @@ pub enum Status {
     },
 }
 
+/// The sandbox that [`Sandbox::up`] started or found. A tethered one lives only as long as this does.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Started {

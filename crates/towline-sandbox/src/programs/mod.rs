@@ -20,6 +20,7 @@ pub const DEFAULT_KUBERNETES: &str = "1.34";
 /// Written last, so that an install that was cut short is never used.
 const COMPLETE: &str = ".complete";
 
+/// What [`Programs`] can find or install: a server of the control plane, or a tool to use with it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Program {

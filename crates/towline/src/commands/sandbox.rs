@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 use std::process::Command;
 
+use clap::CommandFactory as _;
 use serde_json::json;
 use towline_render::Diagnostic;
 use towline_sandbox::{Cluster, Options, Programs, Progress, Sandbox, Started, Status};
 
+use crate::cli::Cli;
 use crate::failure::Failure;
 use crate::ui::Ui;
 
@@ -93,6 +95,10 @@ async fn start(sandbox: Sandbox, bare: bool, ui: &Ui) -> Result<Started, Failure
         .map_err(|error| Failure::cluster(Diagnostic::new(format!("cannot find Towline's own program: {error}"))))?;
     let mut supervisor = Command::new(program);
     supervisor.args(["sandbox", "serve"]);
+    // The variables that stand for flags were meant for this command, and the supervisor might refuse them.
+    for variable in Cli::command().get_arguments().filter_map(clap::Arg::get_env) {
+        supervisor.env_remove(variable);
+    }
     let mut options = Options::default();
     options.bare = bare;
     blocking(ui, move |progress| sandbox.up(&options, &Programs::from_env()?, supervisor, progress)).await

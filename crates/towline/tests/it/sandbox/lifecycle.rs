@@ -100,7 +100,9 @@ fn a_program_that_fails_to_start_is_quoted() {
     let etcd = app.write("bin/etcd", "#!/bin/sh\necho 'no space left on device' >&2\nexit 9\n");
     fs::set_permissions(etcd, fs::Permissions::from_mode(0o755)).unwrap();
 
-    let up = app.run(own.command(&["up"]).env("TOWLINE_SANDBOX_BIN", "bin"));
+    // That it gets as far as etcd shows that the supervisor is spared the variable that `-o` beats.
+    let variables = [("TOWLINE_SANDBOX_BIN", "bin"), ("TOWLINE_OUTPUT", "markdown")];
+    let up = app.run(own.command(&["up", "-o", "text"]).envs(variables));
     up.exits(1).says("etcd ended").says("no space left on device");
     own.run(&["status"]).exits(1).says("etcd ended");
 }

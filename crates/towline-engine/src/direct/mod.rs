@@ -80,7 +80,9 @@ impl Objects {
         self.session.settle(&api, &Settings::default(), &self.require(&api, ids).await?).await
     }
 
-    /// Runs a Job in place of an earlier one of its name. `on_line` gets its log. At the deadline it is stopped.
+    /// Runs a Job in place of an earlier one of its name, which must not be running.
+    ///
+    /// `on_line` gets its log. At the deadline it is stopped.
     pub async fn run_job(&self, job: &Object, on_line: impl Fn(LogLine) + Send + Sync) -> Result<JobOutcome, Error> {
         let mut id = job.id();
         if id.group_kind() != kinds::JOB {

@@ -8,6 +8,7 @@ use serde::Serialize;
 use tokio::io::{AsyncRead, duplex};
 use tokio::process::Child;
 use tokio::time::timeout_at;
+use tokio_util::sync::CancellationToken;
 use towline_render::{Command, Diagnostic};
 
 use super::exec::{Streams, exec, relay};
@@ -33,6 +34,13 @@ pub struct CommandOutcome {
     pub stderr: String,
 }
 
+/// How a program on this machine is joined to its caller.
+pub(super) enum Attachment<'a> {
+    /// It shares the streams and the Ctrl-C of this process. The token asks it to end.
+    Shared(&'a CancellationToken),
+    Captured(Streams<'a>),
+}
+
 impl Site<'_> {
     /// Whether the command's workload is known not to exist.
     pub async fn lacks_workload(self, command: &Command) -> bool {
@@ -48,9 +56,10 @@ impl Site<'_> {
     pub async fn capture(self, command: &Command, arguments: &[String]) -> Result<CommandOutcome, Error> {
         let ((stdout, from_stdout), (stderr, from_stderr)) = (duplex(KEPT), duplex(KEPT));
         let run = async {
+            let streams = Streams::new(stdout, stderr);
             match &command.workload {
-                Some(workload) => self.exec_in(workload, command, arguments, Streams::new(stdout, stderr)).await,
-                None => self.exec_here(command, arguments, Some(Streams::new(stdout, stderr))).await,
+                Some(workload) => self.exec_in(workload, command, arguments, streams).await,
+                None => self.exec_here(command, arguments, Attachment::Captured(streams)).await,
             }
         };
         let name = &command.name;
@@ -87,12 +96,11 @@ impl Site<'_> {
         exec(self.api, &pods[0], command.container.as_deref(), arguments, streams).await
     }
 
-    /// Without `streams` it shares those of this process.
     pub(super) async fn exec_here(
         self,
         command: &Command,
         arguments: &[String],
-        streams: Option<Streams<'_>>,
+        attachment: Attachment<'_>,
     ) -> Result<i32, Error> {
         let (program, rest) = arguments.split_first().ok_or_else(|| Diagnostic::new("there is no program to run"))?;
         let failed = |error: std::io::Error| Error::system(format!("cannot run `{program}`: {error}"));
@@ -107,9 +115,9 @@ impl Site<'_> {
         for name in ["HELM_KUBECONTEXT", "HELM_NAMESPACE", "HELM_KUBEAPISERVER", "TOWLINE_CONTEXT"] {
             process.env_remove(name);
         }
-        let status = match streams {
-            None => process.status().await,
-            Some(streams) => {
+        let status = match attachment {
+            Attachment::Shared(cancel) => see_out(process.spawn().map_err(failed)?, cancel).await,
+            Attachment::Captured(streams) => {
                 #[cfg(unix)]
                 process.process_group(0);
                 let child = process.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
@@ -118,6 +126,26 @@ impl Site<'_> {
         };
         status.map(exit_code).map_err(failed)
     }
+}
+
+/// The program decides when it ends, so that it can clean up and restore the terminal.
+async fn see_out(mut child: Child, cancel: &CancellationToken) -> std::io::Result<ExitStatus> {
+    if let Some(status) = cancel.run_until_cancelled(child.wait()).await {
+        return status;
+    }
+    #[cfg(unix)]
+    if let Some(process) = pid(&child) {
+        let _ = rustix::process::kill_process(process, rustix::process::Signal::TERM);
+    }
+    #[cfg(not(unix))]
+    let _ = child.start_kill();
+    child.wait().await
+}
+
+/// It has none once it has been waited for.
+#[cfg(unix)]
+fn pid(child: &Child) -> Option<rustix::process::Pid> {
+    rustix::process::Pid::from_raw(child.id()?.try_into().ok()?)
 }
 
 async fn attend(mut child: Child, Streams { stdout, stderr, .. }: Streams<'_>) -> std::io::Result<ExitStatus> {
@@ -138,9 +166,8 @@ struct Leader(Child);
 
 impl Drop for Leader {
     fn drop(&mut self) {
-        // It has no id once it has been waited for.
         #[cfg(unix)]
-        if let Some(group) = self.0.id().and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?)) {
+        if let Some(group) = pid(&self.0) {
             let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
         }
     }

@@ -16,7 +16,8 @@ impl Session {
     /// Where the Services, Ingresses, Gateways and routes of these targets can be reached. No targets means all.
     pub async fn endpoints(&self, header: &Header, targets: &[String]) -> Result<Vec<Endpoint>, Error> {
         let api = self.begin();
-        self.unless_cancelled(async { Ok(of_plan(&api, &self.current(&api, header, targets).await?).await?) }).await
+        self.unless_cancelled(async { Ok(of_plan(&api, &self.current(&api, header, targets).await?.plan).await?) })
+            .await
     }
 }
 

@@ -51,7 +51,13 @@ impl Session {
     /// The pods of the one workload that `target` names, the newest first.
     pub async fn pods(&self, header: &Header, target: &str) -> Result<Vec<Pod>, Error> {
         let api = self.begin();
-        self.unless_cancelled(async { self.deployed(&api, header).await?.site(&api).pods(target).await }).await
+        self.unless_cancelled(async {
+            let deployed = self.deployed(&api, header).await?;
+            let site = deployed.site(&api);
+            site.read_revision().await?;
+            site.pods(target).await
+        })
+        .await
     }
 
     /// Runs a program with exactly these arguments, and returns its exit code. No shell reads them.

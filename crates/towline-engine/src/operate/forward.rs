@@ -52,12 +52,14 @@ impl FromStr for PortSpec {
 
 /// One port that is being forwarded.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Forwarded {
     /// Always on loopback.
     pub local: SocketAddr,
-    /// The port's name, or its number if it has none.
-    pub port: String,
+    /// As the Service or the container declares it.
+    pub port: u16,
+    pub port_name: Option<String>,
 }
 
 /// Ports that listen already. Connections wait until [`Forward::serve`] is called.
@@ -118,9 +120,10 @@ impl Session {
                 site.select(&[target.into()], REACHABLE)?.into_iter().partition(|item| kinds::is_workload(&item.id));
             let parent = if workloads.is_empty() { &services } else { &workloads };
             let [parent] = parent[..] else { return Err(ambiguous(target, parent).into()) };
-            let brood = site.broods(&[parent]).await?.remove(0);
+            let brood = future::try_join(site.broods(&[parent]), site.read_revision()).await?.0.remove(0);
             let pods = brood.list(&api).await?;
-            Pod::ready_among(&pods.iter().map(Pod::new).collect::<Vec<_>>(), target)?;
+            let states: Vec<_> = pods.iter().map(|pod| Pod::new(pod, &api.events.redactor)).collect();
+            Pod::ready_among(&states, target)?;
             let mut offered = Vec::new();
             for service in services {
                 let service = site.find(service).await?.unwrap_or_default();
@@ -138,7 +141,8 @@ impl Session {
                 result => result,
             };
             let listener = listener.map_err(failed)?;
-            let forwarded = Forwarded { local: listener.local_addr().map_err(failed)?, port: offer.label() };
+            let local = listener.local_addr().map_err(failed)?;
+            let forwarded = Forwarded { local, port: offer.number, port_name: offer.name };
             let declared = of_pod.iter().find(|port| offer.in_pod == port.number || offer.in_pod == port.in_pod);
             let name = declared.and_then(|port| port.name.clone());
             routes.push(Route { listener, forwarded, in_pod: offer.in_pod, name });
@@ -213,9 +217,10 @@ impl Forward {
     /// Asked for each connection, which is what lets the port outlive a rollout.
     async fn ready_pod(&self) -> Result<Value, Error> {
         let mut changes = Watcher::new(&self.api, self.brood.collection.clone(), self.brood.filter.clone());
+        let is_ready = |pod: &Value| Pod::new(pod, &self.api.events.redactor).ready;
         let wait = async {
             loop {
-                if let Some(pod) = self.brood.list(&self.api).await?.into_iter().find(|pod| Pod::new(pod).ready) {
+                if let Some(pod) = self.brood.list(&self.api).await?.into_iter().find(is_ready) {
                     return Ok(pod);
                 }
                 changes.next().await?;

@@ -46,7 +46,7 @@ pub(crate) struct Launch<'a> {
     pub jobs: Collection,
     pub job: Value,
     pub manager: &'a str,
-    /// The Job of the same name that it replaces. The caller has made sure that it may.
+    /// The Job of the same name that it replaces, unless that is still running. The caller has checked whose it is.
     pub earlier: Option<Value>,
 }
 
@@ -85,6 +85,11 @@ async fn start(api: &Api, Launch { jobs, mut job, manager, earlier }: Launch<'_>
     }
     let id = jobs.id(job.name());
     if let Some(earlier) = earlier {
+        if health::assess(&id, &earlier, health::Context::default()).state == State::Progressing {
+            let namespace = earlier.meta("namespace");
+            let hint = format!("wait until it has ended, or stop it with `kubectl delete -n {namespace} {id}`");
+            return Err(Error::Unavailable(Diagnostic::new(format!("{id} is still running")).hint(hint)));
+        }
         // The earlier Job, and its log, must not be lost to one that the server then refuses.
         match api.create(&jobs, &job, manager, Commit::DryRun).await {
             Err(error) if !error.is_conflict() => return Err(error.into()),
@@ -130,7 +135,8 @@ async fn conclusion(api: &Api, jobs: &Collection, started: &Value) -> Result<(Jo
         };
         let deleted = || Error::Unavailable(Diagnostic::new(format!("{id} was deleted before it was seen to end")));
         let job = job.filter(|job| job.uid() == started.uid()).ok_or_else(deleted)?;
-        let health: Health = health::assess(&id, &job, health::Context::default());
+        let health = health::assess(&id, &job, health::Context::default());
+        let health = Health { reason: api.events.redactor.scrub(&health.reason), ..health };
         if reported.replace(health.clone()).as_ref() != Some(&health) && health.state == State::Progressing {
             api.events.emit(Event::Health { object: id.clone(), health: health.clone() });
         }

@@ -153,7 +153,9 @@ impl Reader<'_> {
             }
         }
         if reads.is_empty() {
-            return Err(Error::Unavailable(nothing_to_read(broods, pods, self.options)));
+            let mut problem = nothing_to_read(broods, pods, self.options);
+            problem.details.iter_mut().for_each(|line| *line = self.api.events.redactor.scrub(line));
+            return Err(Error::Unavailable(problem));
         }
         pods.iter().for_each(|pod| self.warn_if_stuck(pod));
         let (lines, results): (Vec<_>, Vec<_>) = stream::iter(reads).buffered(AT_ONCE).unzip().await;

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use tokio::time::timeout_at;
 use towline_render::{Command, Diagnostic, Header, ObjectId};
 
-use super::command::CommandOutcome;
+use super::command::{Attachment, CommandOutcome};
 use super::exec::Streams;
 use super::job::{JobOutcome, Launch, from_schedule};
 use super::logs::LogLine;
@@ -14,7 +15,7 @@ use crate::cluster::Api;
 use crate::kinds;
 use crate::plan::{Desired, anchored, secrets};
 use crate::record::{Item, Record, RevisionResult, wait_for_other_runs};
-use crate::session::{DEFAULT_TIMEOUT, check_environment};
+use crate::session::{DEFAULT_TIMEOUT, check_environment, render};
 use crate::{Error, Session, Source};
 
 const JOBS: Fit = Fit { what: "Job or CronJob", test: |id| matches!(id.group_kind(), kinds::JOB | kinds::CRON_JOB) };
@@ -43,7 +44,8 @@ impl Task {
 }
 
 impl Session {
-    /// Runs a Job as the current revision has it, in place of the earlier one, or runs a CronJob now.
+    /// Runs a Job as the current revision has it, in place of the earlier one, or runs a CronJob now. An earlier one
+    /// that is still running is left alone, and is an error.
     ///
     /// `on_line` gets its log. At the deadline, which is the Job's `timeout` by default, the Job is stopped.
     pub async fn run_job(
@@ -86,7 +88,7 @@ impl Session {
         }
         let commands: Vec<_> = match source {
             Some(source) => {
-                let bundle = self.render(source).await?;
+                let bundle = self.unless_cancelled(render(&api, &ground, source)).await?;
                 secrets::learn(&api, &bundle, &record);
                 bundle.commands.iter().map(anchored).collect()
             }
@@ -124,6 +126,7 @@ impl Session {
     /// Runs a task interactively, and returns its exit code.
     ///
     /// `streams` serve a task in a pod. One on this machine shares the streams of this process, and its Ctrl-C.
+    /// Cancelling the session asks that one to end, and still waits for its code.
     pub async fn attach_task(&self, task: &Task, more: &[String], streams: Streams<'_>) -> Result<i32, Error> {
         let (api, arguments) = (self.begin_open_ended(), task.arguments(more));
         let site = task.site(&api);
@@ -131,7 +134,12 @@ impl Session {
             Some(workload) => {
                 self.bounded(&api, "the task", site.exec_in(workload, &task.command, &arguments, streams)).await
             }
-            None => self.bounded(&api, "the task", site.exec_here(&task.command, &arguments, None)).await,
+            None if self.cancel.is_cancelled() => Err(Error::Cancelled),
+            None => {
+                let run = site.exec_here(&task.command, &arguments, Attachment::Shared(&self.cancel));
+                let killed = |_| Error::system("the task was still running at the deadline, and was killed");
+                timeout_at(api.deadline.at(), run).await.map_err(killed)?
+            }
         }
     }
 }

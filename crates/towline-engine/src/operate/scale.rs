@@ -1,18 +1,18 @@
 //! Changes to running workloads that the description does not hold: the replica count, and a restart.
 
-use futures::future::try_join_all;
+use futures::future::{try_join, try_join_all};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
-use towline_render::{Conflicts, Diagnostic, Header, ObjectId, Role, Update};
+use towline_render::{Bundle, Conflicts, Diagnostic, Header, ObjectId, Role, Update};
 
 use super::settle::Written;
 use super::target::{Fit, Site, collection_of};
 use crate::cluster::{Api, Commit, Filter, Resource};
 use crate::health::Health;
 use crate::kinds::{self, Meta};
-use crate::record::{Item, Store};
-use crate::{Error, Session};
+use crate::record::Item;
+use crate::{Error, Failure, Session};
 
 /// Among the default editors, so that the next apply shows the count as drift and takes it back.
 const SCALE_MANAGER: &str = "towline-scale";
@@ -50,13 +50,12 @@ impl Session {
         let deployed = self.unless_cancelled(self.deployed(&api, header)).await?;
         let site = deployed.site(&api);
         let item = site.select_one(target, SCALABLE)?;
-        let (live, warning) = self
-            .unless_cancelled(async { futures::try_join!(site.live(item), site.what_undoes(item, replicas)) })
-            .await?;
-        let written = write(&api, item, &live, json!({"replicas": replicas}), SCALE_MANAGER).await?;
+        let warning = async { Ok(site.what_undoes(item, &site.read_revision().await?, replicas).await) };
+        let (live, warning) = self.unless_cancelled(try_join(site.live(item), warning)).await?;
+        let written = self.adjust(&api, &[(item, live)], json!({"replicas": replicas}), SCALE_MANAGER).await?;
         warning.iter().for_each(|warning| api.events.warn(warning));
         let health = match wait {
-            true => self.settle(&api, &deployed.record.declaration.settings, &[written]).await?.pop(),
+            true => self.settle(&api, &deployed.record.declaration.settings, &written).await?.pop(),
             false => None,
         };
         Ok(Adjusted { object: item.id.clone(), health })
@@ -68,17 +67,38 @@ impl Session {
         let deployed = self.unless_cancelled(self.deployed(&api, header)).await?;
         let site = deployed.site(&api);
         let items = site.select(targets, ROLLING)?;
-        let live = self.unless_cancelled(try_join_all(items.iter().map(|item| site.live(item)))).await?;
-        items.iter().zip(&live).try_for_each(|(item, live)| check_rolls(item, live))?;
+        let live = try_join_all(items.iter().map(|item| site.live(item)));
+        let (live, _) = self.unless_cancelled(try_join(live, site.read_revision())).await?;
+        let workloads: Vec<_> = items.iter().copied().zip(live).collect();
+        workloads.iter().try_for_each(|(item, live)| check_rolls(item, live))?;
         // With fractions, so that a second restart within a second is one too.
         let spec = json!({"template": {"metadata": {"annotations": {RESTARTED_AT: Timestamp::now()}}}});
-        let mut written = Vec::new();
-        for (item, live) in items.iter().zip(&live) {
-            written.push(write(&api, item, live, spec.clone(), RESTART_MANAGER).await?);
-        }
+        let written = self.adjust(&api, &workloads, spec, RESTART_MANAGER).await?;
         let settings = &deployed.record.declaration.settings;
         let mut health = if wait { self.settle(&api, settings, &written).await? } else { Vec::new() }.into_iter();
         Ok(items.iter().map(|item| Adjusted { object: item.id.clone(), health: health.next() }).collect())
+    }
+
+    /// Patches the spec of one live workload after the other. Once the session is cancelled, no write starts.
+    async fn adjust(
+        &self,
+        api: &Api,
+        workloads: &[(&Item, Value)],
+        spec: Value,
+        manager: &str,
+    ) -> Result<Vec<Written>, Error> {
+        let mut written = Vec::new();
+        for (item, live) in workloads {
+            let Some(result) = self.cancel.run_until_cancelled(write(api, item, live, &spec, manager)).await else {
+                let mut failure = Failure::of_run(format!("interrupted, so {} may not have been changed", item.id));
+                let rest: Vec<_> =
+                    workloads.iter().skip(written.len() + 1).map(|(item, _)| item.id.to_string()).collect();
+                failure.consequence = (!rest.is_empty()).then(|| format!("Not written: {}", rest.join(", ")));
+                return Err(Error::Incomplete(vec![failure]));
+            };
+            written.push(result?);
+        }
+        Ok(written)
     }
 }
 
@@ -93,7 +113,7 @@ fn check_rolls(item: &Item, live: &Value) -> Result<(), Error> {
     Err(Error::Unavailable(Diagnostic::new(format!("{} {why}, so it would not restart", item.id)).hint(hint)))
 }
 
-async fn write(api: &Api, item: &Item, live: &Value, spec: Value, manager: &str) -> Result<Written, Error> {
+async fn write(api: &Api, item: &Item, live: &Value, spec: &Value, manager: &str) -> Result<Written, Error> {
     // The uid makes it fail on any object but the one whose owner was checked.
     let patch = json!({"metadata": {"uid": live.uid()}, "spec": spec});
     let collection = collection_of(&item.id);
@@ -102,7 +122,7 @@ async fn write(api: &Api, item: &Item, live: &Value, spec: Value, manager: &str)
 }
 
 impl Site<'_> {
-    async fn what_undoes(self, item: &Item, replicas: u32) -> Result<Option<String>, Error> {
+    async fn what_undoes(self, item: &Item, bundle: &Bundle, replicas: u32) -> Option<String> {
         let id = &item.id;
         let autoscalers = Resource::built_in("autoscaling/v2", kinds::AUTOSCALER.1, "horizontalpodautoscalers", true);
         let autoscalers =
@@ -113,30 +133,24 @@ impl Site<'_> {
         };
         match autoscalers.iter().flatten().find(scales_it) {
             Some(autoscaler) if replicas == 0 => {
-                return Ok(Some(format!("autoscaler {} rests until {id} is scaled up again", autoscaler.name())));
+                return Some(format!("autoscaler {} rests until {id} is scaled up again", autoscaler.name()));
             }
             Some(autoscaler) => {
-                return Ok(Some(format!("autoscaler {} will change the count of {id} again", autoscaler.name())));
+                return Some(format!("autoscaler {} will change the count of {id} again", autoscaler.name()));
             }
             None if autoscalers.is_none() && item.autoscaled => {
-                return Ok(Some(format!("an autoscaler will change the count of {id} again")));
+                return Some(format!("an autoscaler will change the count of {id} again"));
             }
             None => {}
         }
-        let Some(revision) = self.record.current() else { return Ok(None) };
-        let bundle = Store::new(self.api, self.app).read_bundle(revision).await?;
         let entry = bundle.entries.iter().find(|entry| entry.object.id() == *id);
         let entry = entry.filter(|entry| entry.policy.update != Update::Never && entry.policy.role != Role::Provide);
         let declared = entry.and_then(|entry| entry.object.json()["spec"]["replicas"].as_u64());
-        Ok(declared.filter(|declared| *declared != u64::from(replicas)).map(|declared| {
-            match bundle.settings.conflicts {
-                Conflicts::Stop => {
-                    format!("the app declares {declared} for {id}, so the next apply will stop at this conflict")
-                }
-                _ => format!(
-                    "the next apply will set {id} back to {declared}; change or seed `replicas` to keep a count"
-                ),
+        declared.filter(|declared| *declared != u64::from(replicas)).map(|declared| match bundle.settings.conflicts {
+            Conflicts::Stop => {
+                format!("the app declares {declared} for {id}, so the next apply will stop at this conflict")
             }
-        }))
+            _ => format!("the next apply will set {id} back to {declared}; change or seed `replicas` to keep a count"),
+        })
     }
 }

@@ -15,6 +15,7 @@ use crate::health;
 use crate::kinds::{self, Meta, Selector};
 use crate::plan::{Names, secrets};
 use crate::record::{Item, Record, Store};
+use crate::redact::Redactor;
 
 /// A delivered app, as far as its record tells.
 #[derive(Clone, Copy)]
@@ -131,11 +132,11 @@ impl<'a> Site<'a> {
         }
     }
 
-    /// The pods of one workload, the newest first. At least one of them is ready.
+    /// The pods of one workload, the newest first.
     pub(super) async fn pods(self, target: &str) -> Result<Vec<Pod>, Error> {
         let broods = self.broods(&[self.select_one(target, WITH_PODS)?]).await?;
         let pods = try_join_all(broods.iter().map(|brood| brood.list(self.api))).await?;
-        Ok(pods.iter().flatten().map(Pod::new).collect())
+        Ok(pods.iter().flatten().map(|pod| Pod::new(pod, &self.api.events.redactor)).collect())
     }
 }
 
@@ -215,7 +216,7 @@ pub struct Pod {
 }
 
 impl Pod {
-    pub(super) fn new(pod: &Value) -> Self {
+    pub(super) fn new(pod: &Value, redactor: &Redactor) -> Self {
         let statuses = pod["status"]["containerStatuses"].items();
         let is_up = pod["status"]["phase"] == "Running"
             && !statuses.is_empty()
@@ -223,7 +224,7 @@ impl Pod {
         let state = match health::trouble(pod) {
             _ if pod.is_terminating() => "being deleted".into(),
             _ if is_up => "ready".into(),
-            Some(trouble) => trouble.detail,
+            Some(trouble) => redactor.scrub(&trouble.detail),
             None => "ended".into(),
         };
         let all = pod["spec"]["containers"].items().iter().chain(pod["spec"]["initContainers"].items());
@@ -265,12 +266,22 @@ mod tests {
     fn a_pod_is_ready_when_it_runs_with_all_of_at_least_one_container_ready() {
         let ready = |phase: &str, containers: &[bool]| {
             let statuses: Vec<_> = containers.iter().map(|ready| json!({"ready": ready})).collect();
-            Pod::new(&json!({"status": {"phase": phase, "containerStatuses": statuses}})).ready
+            Pod::new(&json!({"status": {"phase": phase, "containerStatuses": statuses}}), &Redactor::default()).ready
         };
         assert!(ready("Running", &[true, true]));
         assert!(!ready("Running", &[true, false]));
         assert!(!ready("Running", &[]));
         assert!(!ready("Pending", &[true]));
+    }
+
+    #[test]
+    fn the_state_of_a_pod_hides_a_secret_that_the_node_quotes() {
+        let redactor = Redactor::default();
+        redactor.learn(b"hunter22");
+        let waiting = json!({"reason": "CreateContainerConfigError", "message": "cannot use hunter22"});
+        let pod = json!({"status": {"containerStatuses": [{"name": "web", "state": {"waiting": waiting}}]}});
+        let state = Pod::new(&pod, &redactor).state;
+        assert!(state.contains("cannot use (hidden)"), "{state}");
     }
 
     #[test]

@@ -53,7 +53,7 @@ pub(crate) use self::prune::{Fate, Removal};
 pub use self::saved::SavedPlan;
 pub(crate) use self::scope::Names;
 pub use self::scope::select_targets;
-pub(crate) use self::settle::locate;
+pub(crate) use self::settle::{confirm_unknown, locate};
 pub(crate) use self::step::{Pin, Seen, Step};
 pub(crate) use self::view::content_digest;
 use crate::app::AppId;

@@ -9,7 +9,7 @@ use crate::cluster::{Api, Collection, Discovery, Lookup, Resource};
 use crate::{Error, kinds};
 
 /// Asks the groups themselves about every kind that `discovery` lacks, so that "not served" is known for certain.
-pub(super) async fn confirm_unknown<'a>(
+pub(crate) async fn confirm_unknown<'a>(
     api: &Api,
     discovery: &mut Discovery,
     kinds: impl Iterator<Item = (&'a str, &'a str)>,

@@ -44,7 +44,12 @@ impl Session {
                 if ground.record()?.expires().is_none_or(|expires| expires > Timestamp::now()) {
                     return Err(Diagnostic::new(format!("app {} has not expired", ground.app)).into());
                 }
-                options = PlanOptions { allow_data_loss: Consent::All, ..PlanOptions::default() };
+                options = PlanOptions {
+                    allow_data_loss: Consent::All,
+                    skip_delete_commands: options.skip_delete_commands,
+                    skip_hooks: options.skip_hooks,
+                    ..PlanOptions::default()
+                };
                 Goal { takes_home: true, ..goal(Verb::Delete, nothing(ground.record()?, header))? }
             }
             Intent::Rollback { revision, .. } => {
@@ -61,7 +66,13 @@ impl Session {
                         return Err(Diagnostic::new("the saved plan has secrets, so its files are needed too").into());
                     }
                 };
+                let given = fresh.inputs.clone();
                 let goal = saved.goal(&ground, fresh)?;
+                for (name, input) in &goal.bundle.inputs {
+                    if given.get(name).is_some_and(|given| given.value != input.value) {
+                        api.events.warn(&format!("input `{name}` keeps the value that the plan was saved with"));
+                    }
+                }
                 let plan = Box::pin(plan::build(api, ground, goal, saved.options())).await?;
                 saved.check_plan(&plan)?;
                 return Ok(Plan { is_saved: true, ..plan });
@@ -90,7 +101,7 @@ impl Ground {
     }
 }
 
-async fn render(api: &Api, ground: &Ground, source: &Source) -> Result<Bundle, Error> {
+pub(crate) async fn render(api: &Api, ground: &Ground, source: &Source) -> Result<Bundle, Error> {
     let bundle = match source {
         Source::App(app) => facts::render(api, ground, app).await?,
         Source::Bundle(bundle) => (**bundle).clone(),

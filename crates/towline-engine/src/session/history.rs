@@ -4,10 +4,11 @@ use jiff::Timestamp;
 use serde::Serialize;
 use towline_render::Header;
 
-use super::Session;
 use super::apply::release;
+use super::{Session, check_environment};
 use crate::Error;
 use crate::app::AppId;
+use crate::cluster::Api;
 use crate::record::{Hold, Lock, Record, Revision, Standing, Store, list_records, remove_lock};
 
 /// An app's stored revisions.
@@ -46,9 +47,7 @@ impl Session {
     /// Reads only the app's record.
     pub async fn history(&self, header: &Header) -> Result<History, Error> {
         let (api, app) = (self.begin(), self.app_id(header)?);
-        let read =
-            async { futures::future::try_join(self.check_pin(&api, header), Store::new(&api, &app).require()).await };
-        let Record { hold, revisions, .. } = self.unless_cancelled(read).await?.1.record;
+        let Record { hold, revisions, .. } = self.unless_cancelled(self.record(&api, &app, header)).await?;
         Ok(History { app, hold, revisions })
     }
 
@@ -80,7 +79,7 @@ impl Session {
     pub async fn hold(&self, header: &Header, reason: Option<&str>) -> Result<Option<Hold>, Error> {
         let (api, app) = (self.begin(), self.app_id(header)?);
         let acquire = async {
-            futures::future::try_join(self.check_pin(&api, header), Store::new(&api, &app).require()).await?;
+            self.record(&api, &app, header).await?;
             Lock::acquire(&api, &app, &self.actor).await
         };
         let lock = self.unless_cancelled(acquire).await?;
@@ -97,16 +96,32 @@ impl Session {
     }
 
     /// Takes the lock away, and says who held it. A holder that is still alive stops writing within three seconds.
+    ///
+    /// It needs no record: a first apply holds the lock before there is one, and a damaged one must not keep it.
     pub async fn unlock(&self, header: &Header) -> Result<Option<String>, Error> {
-        let api = self.begin();
-        self.check_pin(&api, header).await?;
-        Ok(remove_lock(&api, &self.app_id(header)?).await?)
+        let (api, app) = (self.begin(), self.app_id(header)?);
+        let check = async {
+            self.check_pin(&api, header).await?;
+            if header.environment.is_none() {
+                return Ok(());
+            }
+            match Store::new(&api, &app).read().await {
+                Ok(Some(stored)) => Ok(check_environment(&app, Some(&stored.record), header, false)?),
+                Ok(None) | Err(Error::Record { .. }) => Ok(()),
+                Err(error) => Err(error),
+            }
+        };
+        self.unless_cancelled(check).await?;
+        Ok(remove_lock(&api, &app).await?)
     }
 
-    pub(crate) async fn check_pin(&self, api: &crate::cluster::Api, header: &Header) -> Result<(), Error> {
-        if header.cluster_id.is_some() {
-            self.identify(api, header).await?;
-        }
-        Ok(())
+    /// The app's record, if this is the cluster and the environment that the header names.
+    async fn record(&self, api: &Api, app: &AppId, header: &Header) -> Result<Record, Error> {
+        let store = Store::new(api, app);
+        // The wrong cluster is the better explanation of a missing app.
+        let (pin, stored) = futures::join!(self.check_pin(api, header), store.require());
+        let record = pin.and(stored)?.record;
+        check_environment(app, Some(&record), header, false)?;
+        Ok(record)
     }
 }

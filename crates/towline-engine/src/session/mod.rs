@@ -1,6 +1,7 @@
 //! The way in: a cluster, a deadline and a listener, on which apps are planned, delivered and looked at.
 
 mod apply;
+mod current;
 mod goal;
 mod history;
 mod status;
@@ -10,7 +11,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 use towline_render::{Diagnostic, Header};
 
-pub(crate) use self::goal::check_environment;
+pub(crate) use self::goal::{check_environment, render};
 pub use self::history::{AppSummary, History};
 pub use self::status::{ObjectStatus, Status};
 use crate::Error;
@@ -72,6 +73,11 @@ impl Session {
         &self.cluster
     }
 
+    /// Refuses a cluster other than the one that the header is pinned to. Every call that takes a header does so too.
+    pub async fn check_cluster(&self, header: &Header) -> Result<(), Error> {
+        self.unless_cancelled(self.check_pin(&self.begin(), header)).await
+    }
+
     /// Starts the clock of a run.
     pub(crate) fn begin(&self) -> Api {
         let deadline = Deadline::after(self.timeout.unwrap_or(DEFAULT_TIMEOUT));
@@ -94,6 +100,13 @@ impl Session {
 
     pub(crate) fn app_id(&self, header: &Header) -> Result<AppId, Diagnostic> {
         AppId::new(&header.app, header.namespace.as_deref().unwrap_or(self.cluster.default_namespace()))
+    }
+
+    async fn check_pin(&self, api: &Api, header: &Header) -> Result<(), Error> {
+        if header.cluster_id.is_some() {
+            self.identify(api, header).await?;
+        }
+        Ok(())
     }
 
     /// Which cluster this is. An environment that is pinned to another, or to one that cannot be told, is refused.

@@ -9,18 +9,18 @@ use towline_render::endpoints::Endpoint;
 use towline_render::{Header, ObjectId};
 
 use super::Session;
+use super::current::Current;
 use crate::Error;
 use crate::app::AppId;
 use crate::cluster::{Api, Collection, Filter};
 use crate::deliver::{Run, subject};
-use crate::digest::Key;
 use crate::health::{Health, State};
 use crate::kinds::{self, Meta, Selector};
 use crate::observe::{Observer, Patience};
 use crate::operate::{Brood, endpoints, is_pod_of};
-use crate::plan::{self, Action, Goal, Plan, Write};
-use crate::record::{Hold, Revision, RevisionResult, Standing, Store, Verb, wait_for_other_runs};
-use crate::request::{DeliverOptions, PlanOptions};
+use crate::plan::{Action, Plan, Write};
+use crate::record::{Hold, Revision, RevisionResult, Standing, Verb, wait_for_other_runs};
+use crate::request::DeliverOptions;
 
 /// The current revision, held against the live cluster.
 #[derive(Clone, Debug, Serialize)]
@@ -31,8 +31,11 @@ pub struct Status {
     /// The current revision.
     pub revision: Option<Revision>,
     pub hold: Option<Hold>,
-    /// Every object is there, is as the current revision has it, and has settled.
+    /// The targets hold something, every object is there and has settled, and no command or hook is still due.
+    ///
+    /// Drift counts against it only after a revision that did not end well, where it may be the old version.
     pub healthy: bool,
+    /// With each command that is still due, as missing.
     pub objects: Vec<ObjectStatus>,
     pub endpoints: Vec<Endpoint>,
     /// No longer declared, and still in the cluster.
@@ -55,6 +58,13 @@ pub struct ObjectStatus {
     pub restarts: Option<u64>,
 }
 
+impl ObjectStatus {
+    fn missing(object: ObjectId, target: Option<String>, reason: &str) -> Self {
+        let health = Health::new(State::Missing, reason);
+        Self { object, target, health, drift: false, images: Vec::new(), restarts: None }
+    }
+}
+
 impl Session {
     /// Needs only the right to read.
     pub async fn status(&self, header: &Header, targets: &[String]) -> Result<Status, Error> {
@@ -71,15 +81,15 @@ impl Session {
     pub async fn wait_until_healthy(&self, header: &Header, targets: &[String], drain: bool) -> Result<Status, Error> {
         let api = self.begin();
         let current = async {
-            let plan = self.current(&api, header, targets).await?;
-            if plan.next.current().is_none_or(|revision| revision.result != RevisionResult::Running) {
-                return Ok(plan);
+            let current = self.current(&api, header, targets).await?;
+            if current.plan.next.current().is_none_or(|revision| revision.result != RevisionResult::Running) {
+                return Ok(current);
             }
-            wait_for_other_runs(&api, &plan.summary.app).await?;
+            wait_for_other_runs(&api, &current.plan.summary.app).await?;
             self.current(&api, header, targets).await
         };
-        let plan = self.unless_cancelled(current).await?;
-        let mut watched = plan.clone();
+        let current = self.unless_cancelled(current).await?;
+        let mut watched = current.plan.clone();
         watched.removals.clear();
         for node in &mut watched.nodes {
             node.work.decision.steps.clear();
@@ -94,22 +104,7 @@ impl Session {
             return Err(Error::Incomplete(outcome.failures));
         }
         let awaited = outcome.objects.into_iter().filter_map(|one| Some((one.object, one.health?))).collect();
-        self.unless_cancelled(report(&api, &plan, &awaited)).await
-    }
-
-    /// A read-only plan of the current revision: whatever it would change has drifted.
-    pub(crate) async fn current(&self, api: &Api, header: &Header, targets: &[String]) -> Result<Plan, Error> {
-        let ground = self.ground(api, header).await?;
-        super::check_environment(&ground.app, ground.record().ok(), header, false)?;
-        let bundle = match ground.record()?.current() {
-            Some(revision) => Store::new(api, &ground.app).read_bundle(revision).await?,
-            None => towline_render::Bundle::default(),
-        };
-        // As a rollback, it covers the targets alone, without what they need.
-        let goal = Goal { verb: Verb::Rollback, bundle, restores: None, takes_home: false, salt: Key::generate()? };
-        let options =
-            PlanOptions { targets: targets.to_vec(), read_only: true, run_jobs: true, ..PlanOptions::default() };
-        Box::pin(plan::build(api, ground, goal, &options)).await
+        self.unless_cancelled(report(&api, &current, &awaited)).await
     }
 }
 
@@ -150,12 +145,13 @@ async fn containers(api: &Api, plan: &Plan) -> Result<HashMap<ObjectId, (Vec<Str
 }
 
 /// A health that was `awaited` is not looked at again: a single look knows less.
-async fn report(api: &Api, plan: &Plan, awaited: &HashMap<ObjectId, Health>) -> Result<Status, Error> {
+async fn report(api: &Api, current: &Current, awaited: &HashMap<ObjectId, Health>) -> Result<Status, Error> {
+    let Current { plan, unserved } = current;
     let subjects = plan.nodes.iter().filter_map(|node| subject(plan, &node.work)).collect();
     let observer = &Observer::new(api, &plan.summary.app, Patience::at_a_glance(&plan.terms.settings), subjects);
     let (containers, endpoints) = futures::join!(containers(api, plan), endpoints::of_plan(api, plan));
     let (containers, endpoints) = (&containers?, endpoints?);
-    let objects = try_join_all(plan.nodes.iter().map(|node| async move {
+    let mut objects = try_join_all(plan.nodes.iter().map(|node| async move {
         let Write { desired, decision, .. } = &node.work;
         let health = match (&decision.seen, decision.change.action, decision.blockers.first()) {
             (None, Action::Unchanged, None) => Health::new(State::Ready, "completed, and cleaned up since"),
@@ -176,11 +172,20 @@ async fn report(api: &Api, plan: &Plan, awaited: &HashMap<ObjectId, Health>) -> 
         Ok::<_, Error>(ObjectStatus { object, target, health, drift, images, restarts })
     }))
     .await?;
+    objects.extend(unserved.iter().map(|entry| {
+        ObjectStatus::missing(entry.object.id(), entry.origin.name.clone(), "the cluster no longer has its kind")
+    }));
     let revision = plan.next.current().cloned();
     // After a run that did not end well, a healthy object that differs is still the old version.
     let is_delivered = revision
         .as_ref()
         .is_some_and(|revision| matches!(revision.result, RevisionResult::Succeeded | RevisionResult::Unverified));
+    // A rollback leaves commands as they are, on purpose.
+    if !(is_delivered && revision.as_ref().is_some_and(|revision| revision.verb == Verb::Rollback)) {
+        objects.extend(plan.commands.changes().filter(|change| change.action.is_change()).map(|change| {
+            ObjectStatus::missing(change.object.clone(), change.target.clone(), "it is due, and has not succeeded")
+        }));
+    }
     let recorded = plan.base.iter().flat_map(|stored| &stored.record.inventory);
     let owes_hooks = recorded.filter_map(|item| item.cue.as_ref()).any(|cue| !cue.owes.is_empty());
     let kept = plan.next.inventory.iter().filter(|item| item.standing != Standing::Declared);
@@ -189,7 +194,7 @@ async fn report(api: &Api, plan: &Plan, awaited: &HashMap<ObjectId, Health>) -> 
         environment: plan.summary.environment.clone(),
         revision,
         hold: plan.summary.hold.clone(),
-        healthy: !objects.is_empty()
+        healthy: !(objects.is_empty() && plan.commands.nodes.is_empty())
             && !owes_hooks
             && objects.iter().all(|object| object.health.state.is_settled() && (is_delivered || !object.drift)),
         objects,

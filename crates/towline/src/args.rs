@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::parser::ValueSource;
 use towline_engine::{Consent, DeliverOptions, PlanOptions};
 use towline_render::Conflicts;
 
@@ -15,6 +16,23 @@ pub struct GlobalArgs {
     pub cluster: ClusterArgs,
     #[command(flatten)]
     pub output: OutputArgs,
+}
+
+/// The flags that stand on the command line. A variable is set for many commands, so none objects to what it holds.
+pub struct Typed {
+    pub conflicts: bool,
+    /// `--set` or `--inputs`.
+    pub inputs: bool,
+}
+
+impl Typed {
+    pub fn new(root: &clap::ArgMatches) -> Self {
+        let matches = root.subcommand().map_or(root, |(_, matches)| matches);
+        let has = |name: &str| {
+            matches.ids().any(|id| id == name) && matches.value_source(name) == Some(ValueSource::CommandLine)
+        };
+        Self { conflicts: has("conflicts"), inputs: has("set") || has("inputs") }
+    }
 }
 
 /// The arguments with the names of the commands moved to the front.

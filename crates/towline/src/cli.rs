@@ -55,10 +55,23 @@ pub enum Command {
 }
 
 impl Command {
+    /// Whether its JSON is one line for each event, rather than one document.
+    fn prints_lines(&self, args: &GlobalArgs) -> bool {
+        match self {
+            Self::Plan(_) => args.app.environments.len() > 1,
+            Self::Apply(_) | Self::Create(_) | Self::Recreate(_) | Self::Delete(_) | Self::Rollback(_) => true,
+            Self::Scale(_) | Self::Restart(_) | Self::Run(_) | Self::Logs(_) | Self::Forward(_) => true,
+            _ => false,
+        }
+    }
+
     pub async fn run(self, context: &Context) -> Result<(), Failure> {
         if context.args.output.format == Format::Markdown && !matches!(self, Self::Plan(_)) {
             let problem = towline_render::Diagnostic::new("only `towline plan` can print Markdown");
             return Err(problem.hint("use -o text or -o json here").into());
+        }
+        if self.prints_lines(&context.args) {
+            context.ui.begin_stream();
         }
         match self {
             Self::Plan(args) => plan::cmd_plan(args, context).await,

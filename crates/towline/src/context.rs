@@ -8,21 +8,22 @@ use std::sync::OnceLock;
 use towline_engine::{CancellationToken, Cluster, Connection, Session};
 use towline_render::{App, Diagnostic, Facts, Header, Load};
 
-use crate::args::GlobalArgs;
+use crate::args::{GlobalArgs, Typed};
 use crate::commands::sandbox::ensure_sandbox;
 use crate::failure::Failure;
-use crate::interrupt;
+use crate::interrupt::Interrupt;
 use crate::ui::Ui;
 
 pub struct Context {
     pub args: GlobalArgs,
+    pub typed: Typed,
     pub ui: Ui,
-    cancel: OnceLock<CancellationToken>,
+    interrupt: OnceLock<Interrupt>,
 }
 
 impl Context {
-    pub fn new(args: GlobalArgs, ui: Ui) -> Self {
-        Self { args, ui, cancel: OnceLock::new() }
+    pub fn new(args: GlobalArgs, typed: Typed, ui: Ui) -> Self {
+        Self { args, typed, ui, interrupt: OnceLock::new() }
     }
 
     pub fn load(&self) -> Result<Load, Failure> {
@@ -95,6 +96,13 @@ impl Context {
         Ok(self.load()?.header()?)
     }
 
+    /// For a command that takes its values from the record. `instead` says what it does.
+    pub fn warn_of_inputs(&self, instead: &str) {
+        if self.typed.inputs {
+            self.ui.warn(&format!("--set and --inputs only help to find the app here: {instead}"));
+        }
+    }
+
     pub async fn session(&self, header: &Header) -> Result<Session, Failure> {
         let args = &self.args.cluster;
         let mut connection = Connection::default();
@@ -121,7 +129,11 @@ impl Context {
 
     /// Cancelled by the first Ctrl-C or termination request. The second ends the process.
     pub fn cancellation(&self) -> CancellationToken {
-        self.cancel.get_or_init(|| interrupt::listen(self.ui.clone())).clone()
+        self.interrupt().token()
+    }
+
+    pub fn interrupt(&self) -> &Interrupt {
+        self.interrupt.get_or_init(|| Interrupt::listen(self.ui.clone()))
     }
 
     /// The commit of the repository that holds the files, if they are in one.

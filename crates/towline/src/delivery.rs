@@ -8,16 +8,15 @@ use towline_render::{Diagnostic, ObjectId};
 
 use crate::args::DeliverArgs;
 use crate::context::Context;
-use crate::failure::Failure;
+use crate::failure::{Failure, Wrote};
 use crate::ui::{Detail, Text, Ui, style};
 
 /// For `apply`, `create` and `recreate`.
 pub async fn deliver_files(context: &Context, args: DeliverArgs, verb: fn(Source) -> Intent) -> Result<(), Failure> {
-    context.ui.begin_stream();
     let intents: Vec<_> = context.apps()?.into_iter().map(|(_, app)| verb(app.into())).collect();
     let (plan, run) = (args.consent.options(args.targets.clone()), run_options(context, &args));
     match &intents[..] {
-        [intent] => deliver(context, intent, &plan, &run, args.run.yes).await,
+        [intent] => deliver(context, intent, &plan, &run, args.run.yes).await.map(drop),
         _ => deliver_in_order(context, &intents, (&plan, &run), args.run.yes).await,
     }
 }
@@ -52,6 +51,7 @@ async fn deliver_in_order(
             return Err(Error::Declined.into());
         }
     }
+    let mut wrote = Wrote::Nothing;
     for (index, (intent, (session, plan))) in intents.iter().zip(&planned).enumerate() {
         ui.set_home(&plan.summary().app.namespace);
         if !ui.stream(&json!({"event": "environment", "name": names[index]})) {
@@ -61,7 +61,7 @@ async fn deliver_in_order(
         if result.is_err() && index + 1 < names.len() {
             ui.note(&format!("Stopped at {}. Not delivered: {}.", names[index], names[index + 1..].join(", ")));
         }
-        result?;
+        wrote = wrote.max(result.map_err(|failure| failure.after(wrote))?);
     }
     Ok(())
 }
@@ -127,8 +127,7 @@ pub async fn deliver(
     plan: &PlanOptions,
     delivery: &DeliverOptions,
     yes: bool,
-) -> Result<(), Failure> {
-    context.ui.begin_stream();
+) -> Result<Wrote, Failure> {
     run(&context.ui, &context.session(intent.header()).await?, intent, (plan, delivery), yes, None).await
 }
 
@@ -140,7 +139,7 @@ async fn run(
     options: (&PlanOptions, &DeliverOptions),
     yes: bool,
     confirmed: Option<&Plan>,
-) -> Result<(), Failure> {
+) -> Result<Wrote, Failure> {
     let can_ask = can_ask();
     let started = std::cell::Cell::new(std::time::Instant::now());
     let confirm = |plan: &Plan| {
@@ -169,7 +168,7 @@ async fn run(
         Err(Error::Declined) if !can_ask => return Err(no_terminal()),
         Err(_) => {}
     }
-    Ok(result.map(drop)?)
+    Ok(if result?.revision.is_some() { Wrote::Something } else { Wrote::Nothing })
 }
 
 fn effects(plan: &Plan) -> impl Iterator<Item = (&ObjectId, Action, &str)> {

@@ -10,6 +10,13 @@ const FAILED: i32 = 1;
 const BAD_INPUT: i32 = 2;
 const CHANGES_FOUND: i32 = 3;
 
+/// What deliveries have done to a cluster.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Wrote {
+    Nothing,
+    Something,
+}
+
 pub struct Failure {
     diagnostics: Vec<Diagnostic>,
     code: i32,
@@ -36,6 +43,22 @@ impl Failure {
     /// An exit code with nothing more to say.
     pub fn silent(code: i32) -> Self {
         Self { diagnostics: Vec::new(), code }
+    }
+
+    /// Several failures as one, each under the name of what it is about. `None` if there are none.
+    pub fn of_each(failures: Vec<(String, Self)>) -> Option<Self> {
+        let code = failures.iter().map(|(_, failure)| failure.code).min()?;
+        let mut diagnostics = Vec::new();
+        for (name, mut failure) in failures {
+            failure.diagnostics.iter_mut().for_each(|one| one.message.insert_str(0, &format!("{name}: ")));
+            diagnostics.append(&mut failure.diagnostics);
+        }
+        Some(Self { diagnostics, code })
+    }
+
+    /// The code for bad input promises that nothing was written, which an earlier delivery may have made untrue.
+    pub fn after(self, earlier: Wrote) -> Self {
+        if earlier == Wrote::Something { Self { code: FAILED, ..self } } else { self }
     }
 
     /// Prints it, and returns the exit code.
@@ -176,4 +199,19 @@ fn explain_outcome(outcome: &Outcome) -> Vec<Diagnostic> {
     };
     diagnostics.last_mut().into_iter().for_each(|last| last.hint = Some(hint.clone()));
     diagnostics
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_code_for_bad_input_holds_only_while_nothing_was_written() {
+        let usage = || Failure::usage(Diagnostic::new("wrong"));
+        assert_eq!([Wrote::Nothing, Wrote::Something].map(|wrote| usage().after(wrote).code), [BAD_INPUT, FAILED]);
+        let failed = Failure::cluster(Diagnostic::new("stuck"));
+        let both = Failure::of_each(vec![("a".into(), failed), ("b".into(), usage())]).unwrap();
+        assert_eq!((both.code, both.diagnostics[1].message.as_str()), (FAILED, "b: wrong"));
+        assert!(Failure::of_each(Vec::new()).is_none());
+    }
 }

@@ -13,24 +13,28 @@ mod reference;
 mod terminal;
 mod ui;
 
-use clap::{CommandFactory as _, Parser as _};
+use clap::{CommandFactory as _, FromArgMatches as _};
 
+use crate::args::Typed;
 use crate::cli::Cli;
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::ui::Ui;
 
 fn main() {
-    let Cli { command, global } = Cli::parse_from(args::commands_first(&Cli::command(), std::env::args_os()));
+    let matches = Cli::command().get_matches_from(args::commands_first(&Cli::command(), std::env::args_os()));
+    let Cli { command, global } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let ui = Ui::new(&global.output);
     let result = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => {
-            let result = runtime.block_on(command.run(&Context::new(global, ui.clone())));
+            let result = runtime.block_on(command.run(&Context::new(global, Typed::new(&matches), ui.clone())));
             // A prompt or a credential plugin may still be blocking a thread.
             runtime.shutdown_background();
             result
         }
         Err(error) => Err(Failure::system("start", &error)),
     };
-    std::process::exit(result.map_or_else(|failure| failure.report(&ui), |()| 0));
+    let code = result.map_or_else(|failure| failure.report(&ui), |()| 0);
+    let lost_output = ui.take_write_error().map(|error| Failure::system("write to standard output", &error));
+    std::process::exit(lost_output.map_or(code, |failure| failure.report(&ui)));
 }

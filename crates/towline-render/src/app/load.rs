@@ -193,6 +193,11 @@ impl Load {
     }
 }
 
+/// Whether the paths hold plain manifests alone. Unlike a description or a chart, those may be any part of an app.
+pub fn is_undescribed(load: &Load) -> Result<bool, Error> {
+    Ok(!load.paths.is_empty() && load.find(Purpose::Identify, &mut Problems::default())?.description.is_none())
+}
+
 fn description_in(folder: &Path) -> Option<PathBuf> {
     FILE_NAMES.iter().map(|name| folder.join(name)).find(|path| path.is_file())
 }

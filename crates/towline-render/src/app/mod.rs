@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 pub use builder::{AppBuilder, Workload};
 pub use explain::Explained;
-pub use load::{FILE_NAMES, Load};
+pub use load::{FILE_NAMES, Load, is_undescribed};
 pub use variables::{Variable, VariableSource};
 
 use crate::description::decode::Decoder;

@@ -36,7 +36,9 @@ pub struct ApplyArgs {
 
 pub async fn cmd_apply(ApplyArgs { plan, deliver: args }: ApplyArgs, context: &Context) -> Result<(), Failure> {
     let Some(path) = plan else { return deliver_files(context, args, Intent::Apply).await };
-    if args.consent.options(args.targets.clone()) != PlanOptions::default() {
+    let mut options = args.consent.options(args.targets.clone());
+    options.conflicts = options.conflicts.filter(|_| context.typed.conflicts);
+    if options != PlanOptions::default() {
         return Err(Diagnostic::new("a saved plan already has its targets and its consents")
             .hint("give them to `towline plan`")
             .into());
@@ -54,6 +56,11 @@ pub async fn cmd_apply(ApplyArgs { plan, deliver: args }: ApplyArgs, context: &C
             .hint("leave out --app, -n and -e")
             .into());
     }
+    if context.typed.inputs && saved.files().is_none() {
+        return Err(Diagnostic::new("the saved plan already has its inputs, and no secret to read again")
+            .hint("leave out --set and --inputs, or give them to `towline plan`")
+            .into());
+    }
     let source = saved.files().cloned().map(|mut load| {
         // Secret inputs are not saved, and the files may lie elsewhere on this machine.
         load.set.extend(given.set);
@@ -65,5 +72,5 @@ pub async fn cmd_apply(ApplyArgs { plan, deliver: args }: ApplyArgs, context: &C
         Ok(App::load(&load)?.into())
     });
     let intent = Intent::Saved { source: source.transpose()?, plan: Box::new(saved) };
-    deliver(context, &intent, &PlanOptions::default(), &run_options(context, &args), args.run.yes).await
+    deliver(context, &intent, &PlanOptions::default(), &run_options(context, &args), args.run.yes).await.map(drop)
 }

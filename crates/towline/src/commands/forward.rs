@@ -1,7 +1,7 @@
 //! `towline forward`
 
 use serde_json::json;
-use towline_engine::PortSpec;
+use towline_engine::{Forwarded, PortSpec};
 
 use crate::context::Context;
 use crate::failure::Failure;
@@ -19,10 +19,12 @@ pub struct ForwardArgs {
 
 pub async fn cmd_forward(args: ForwardArgs, context: &Context) -> Result<(), Failure> {
     let (ui, header) = (&context.ui, context.header()?);
-    ui.begin_stream();
     let forward = context.session(&header).await?.forward(&header, &args.target, &args.ports).await?;
     if !ui.stream(&json!({"event": "forwarding", "ports": forward.ports().collect::<Vec<_>>()})) {
-        forward.ports().for_each(|one| ui.print(&format!("{} → {} port {}", one.local, args.target, one.port)));
+        for Forwarded { local, port, port_name, .. } in forward.ports() {
+            let port = port_name.clone().unwrap_or_else(|| port.to_string());
+            ui.print(&format!("{local} → {} port {port}", args.target));
+        }
         ui.note("Press Ctrl-C to stop.");
     }
     forward.serve().await;

@@ -19,7 +19,7 @@ pub struct ListArgs {
 
 pub async fn cmd_list(args: ListArgs, context: &Context) -> Result<(), Failure> {
     let ui = &context.ui;
-    let apps = apps(context, args.all_namespaces).await?;
+    let apps = apps(context, &described(context)?.unwrap_or_default(), args.all_namespaces).await?;
     if ui.json() {
         ui.print_json(&json!({"apps": apps}));
     } else if apps.is_empty() {
@@ -36,11 +36,16 @@ pub async fn cmd_list(args: ListArgs, context: &Context) -> Result<(), Failure> 
     Ok(())
 }
 
-pub async fn apps(context: &Context, all_namespaces: bool) -> Result<Vec<AppSummary>, Failure> {
+/// The app that -f or -e names. A description that merely lies in this folder has no say in a listing.
+pub fn described(context: &Context) -> Result<Option<Header>, Failure> {
     let args = &context.args.app;
-    let names_description = !args.files.is_empty() || !args.environments.is_empty();
-    let header = if names_description { context.header()? } else { Header::default() };
-    let session = context.session(&header).await?;
+    (!args.files.is_empty() || !args.environments.is_empty()).then(|| context.header()).transpose()
+}
+
+/// The apps in the header's cluster.
+pub async fn apps(context: &Context, header: &Header, all_namespaces: bool) -> Result<Vec<AppSummary>, Failure> {
+    let (args, session) = (&context.args.app, context.session(header).await?);
+    session.check_cluster(header).await?;
     let namespace =
         args.namespace.as_deref().or(header.namespace.as_deref()).unwrap_or(session.cluster().default_namespace());
     Ok(session.list(Some(namespace).filter(|_| !all_namespaces)).await?)

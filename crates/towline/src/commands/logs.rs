@@ -1,7 +1,6 @@
 //! `towline logs`
 
 use std::collections::HashMap;
-use std::io::Write as _;
 use std::time::Duration;
 
 use anstyle::AnsiColor;
@@ -48,15 +47,14 @@ pub struct LogsArgs {
 
 pub async fn cmd_logs(args: LogsArgs, context: &Context) -> Result<(), Failure> {
     let (ui, header) = (&context.ui, context.header()?);
-    ui.begin_stream();
     let mut options = LogOptions::default();
     options.show_secrets = args.show_secrets;
     (options.follow, options.previous, options.since) = (args.follow, args.previous, args.since);
     (options.tail, options.container) = (args.tail.map(Into::into), args.container);
     let (printer, cancel) = (LogPrinter::new(ui, args.timestamps), context.cancellation());
     let print = |line| {
-        // The reader has had enough, as `head` does.
-        if printer.print(&line).is_err() {
+        printer.print(&line);
+        if ui.is_output_closed() {
             cancel.cancel();
         }
     };
@@ -74,11 +72,12 @@ impl<'a> LogPrinter<'a> {
         Self { ui, timestamps, colours: Mutex::default() }
     }
 
-    pub fn print(&self, line: &LogLine) -> std::io::Result<()> {
+    pub fn print(&self, line: &LogLine) {
         if self.ui.json() {
             let mut event = json!(line);
             event["event"] = "log".into();
-            return writeln!(std::io::stdout(), "{}", crate::ui::versioned(&event));
+            self.ui.stream(&event);
+            return;
         }
         let source = format!("{}/{} │ ", line.pod, line.container);
         let mut colours = self.colours.lock();
@@ -89,6 +88,6 @@ impl<'a> LogPrinter<'a> {
         }
         // Many programs colour their logs. Spelled out, those codes would bury the words.
         self.ui.end_progress();
-        writeln!(anstream::stdout(), "{}", text.then(&console::strip_ansi_codes(&line.text)))
+        self.ui.print_text(&text.then(&console::strip_ansi_codes(&line.text)));
     }
 }

@@ -44,9 +44,6 @@ pub async fn cmd_plan(args: PlanArgs, context: &Context) -> Result<(), Failure> 
     if is_several && args.out.is_some() {
         return Err(Diagnostic::new("a saved plan is for one environment").hint("save one for each").into());
     }
-    if is_several {
-        ui.begin_stream();
-    }
     let (loads, intents): (Vec<_>, Vec<_>) =
         context.apps()?.into_iter().map(|(load, app)| (load, Intent::Apply(app.into()))).unzip();
     let mut options = args.consent.options(args.targets);

@@ -16,7 +16,6 @@ pub struct RestartArgs {
 
 pub async fn cmd_restart(args: RestartArgs, context: &Context) -> Result<(), Failure> {
     let (ui, header) = (&context.ui, context.header()?);
-    ui.begin_stream();
     let restarted = context.session(&header).await?.restart(&header, &args.targets, !args.no_wait).await?;
     super::scale::report(ui, &restarted, "was restarted");
     Ok(())

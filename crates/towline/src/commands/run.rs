@@ -27,7 +27,6 @@ pub struct RunArgs {
 
 pub async fn cmd_run(args: RunArgs, context: &Context) -> Result<(), Failure> {
     let (ui, header) = (&context.ui, context.header()?);
-    ui.begin_stream();
     let session = context.session(&header).await?;
     let has_files = !context.args.app.files.is_empty() || FILE_NAMES.iter().any(|name| Path::new(name).is_file());
     let task = match session.task(&header, None, &args.name).await {
@@ -36,8 +35,11 @@ pub async fn cmd_run(args: RunArgs, context: &Context) -> Result<(), Failure> {
         _ if has_files => session.task(&header, Some(&Source::from(context.app()?)), &args.name).await?,
         recorded => recorded?,
     };
+    if task.is_none() || !has_files {
+        context.warn_of_inputs(&format!("`{}` runs as it was last applied", args.name));
+    }
     match task {
-        Some(task) => run_task(ui, &session, &task, &args.arguments).await,
+        Some(task) => run_task(context, &session, &task, &args.arguments).await,
         None if !args.arguments.is_empty() => {
             Err(Diagnostic::new(format!("`{}` is a Job, which takes no arguments", args.name))
                 .hint("leave them out")
@@ -45,20 +47,25 @@ pub async fn cmd_run(args: RunArgs, context: &Context) -> Result<(), Failure> {
         }
         None => {
             let printer = LogPrinter::new(ui, false);
-            conclude(ui, &session.run_job(&header, &args.name, |line| drop(printer.print(&line))).await?)
+            conclude(ui, &session.run_job(&header, &args.name, |line| printer.print(&line)).await?)
         }
     }
 }
 
-async fn run_task(ui: &Ui, session: &Session, task: &Task, more: &[String]) -> Result<(), Failure> {
+async fn run_task(context: &Context, session: &Session, task: &Task, more: &[String]) -> Result<(), Failure> {
+    let ui = &context.ui;
     if ui.json() {
         let outcome = session.run_task(task, more).await?;
-        ui.stream(&json!({"event": "outcome", "commands": [&outcome]}));
+        let result = if outcome.exit_code == 0 { JobResult::Succeeded } else { JobResult::Failed };
+        ui.stream(&json!({"event": "outcome", "result": result, "commands": [&outcome]}));
         return pass_on(outcome.exit_code);
     }
     let (streams, raw_mode) = match task.workload() {
         Some(_) => terminal::streams()?,
-        None => (Streams::new(tokio::io::sink(), tokio::io::sink()), None),
+        None => {
+            context.interrupt().leave_ctrl_c_to_child();
+            (Streams::new(tokio::io::sink(), tokio::io::sink()), None)
+        }
     };
     let result = session.attach_task(task, more, streams).await;
     drop(raw_mode);

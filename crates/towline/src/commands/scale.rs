@@ -1,7 +1,7 @@
 //! `towline scale`
 
 use serde_json::json;
-use towline_engine::Adjusted;
+use towline_engine::{Adjusted, RevisionResult, State};
 
 use crate::context::Context;
 use crate::failure::Failure;
@@ -22,7 +22,6 @@ pub struct ScaleArgs {
 
 pub async fn cmd_scale(args: ScaleArgs, context: &Context) -> Result<(), Failure> {
     let (ui, header) = (&context.ui, context.header()?);
-    ui.begin_stream();
     let scaled = context.session(&header).await?.scale(&header, &args.target, args.replicas, !args.no_wait).await?;
     report(ui, &[scaled], &format!("was scaled to {}", counted(args.replicas as usize, "replica")));
     Ok(())
@@ -30,13 +29,16 @@ pub async fn cmd_scale(args: ScaleArgs, context: &Context) -> Result<(), Failure
 
 pub(super) fn report(ui: &Ui, workloads: &[Adjusted], what: &str) {
     ui.end_progress();
-    if !ui.stream(&json!({"event": "outcome", "objects": workloads})) {
+    let is_verified = workloads.iter().all(|workload| workload.health.is_some());
+    let result = if is_verified { RevisionResult::Succeeded } else { RevisionResult::Unverified };
+    if !ui.stream(&json!({"event": "outcome", "result": result, "objects": workloads})) {
         for Adjusted { object, health, .. } in workloads {
-            ui.print(&format!(
-                "{} {what}{}.",
-                ui.name(object),
-                if health.is_none() { ", without waiting" } else { "" }
-            ));
+            let caveat = match health {
+                None => ", without waiting".into(),
+                Some(health) if health.state == State::Ready => String::new(),
+                Some(health) => format!(" ({})", health.reason),
+            };
+            ui.print(&format!("{} {what}{caveat}.", ui.name(object)));
         }
     }
 }

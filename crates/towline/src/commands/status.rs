@@ -41,7 +41,7 @@ pub async fn cmd_status(args: StatusArgs, context: &Context) -> Result<(), Failu
     }
     if args.wait && !status.healthy {
         let problem = towline_render::Diagnostic::new(
-            "objects are missing or are not as the current revision has them, or a chart's hook has not succeeded",
+            "objects are missing or are not as the current revision has them, or a command or a hook is still due",
         );
         return Err(Failure::cluster(problem.hint("see what differs with `towline plan`")));
     }

@@ -10,14 +10,14 @@ mod progress;
 mod table;
 mod text;
 
-use std::io::{IsTerminal as _, Write as _};
+use std::io::{self, ErrorKind, IsTerminal as _, Write as _};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use serde::Serialize;
-use towline_render::ObjectId;
 pub use towline_render::internal::counted;
+use towline_render::{Diagnostic, ObjectId};
 use tracing_subscriber::layer::SubscriberExt as _;
 use tracing_subscriber::util::SubscriberInitExt as _;
 
@@ -44,6 +44,8 @@ struct Shared {
     /// Objects in the app's home namespace are named without it.
     home: Mutex<String>,
     progress: Progress,
+    /// The first failure to write a result.
+    write_error: Mutex<Option<io::Error>>,
 }
 
 impl Ui {
@@ -65,6 +67,7 @@ impl Ui {
             is_streaming: AtomicBool::new(false),
             home: Mutex::default(),
             progress: Progress::new(is_live),
+            write_error: Mutex::default(),
         }))
     }
 
@@ -82,8 +85,7 @@ impl Ui {
     }
 
     pub fn print_text(&self, text: &Text) {
-        // A closed pipe must neither be noisy nor stop a delivery halfway.
-        self.0.progress.suspend(|| drop(writeln!(anstream::stdout(), "{text}")));
+        self.0.progress.suspend(|| self.note_write(writeln!(anstream::stdout(), "{text}")));
     }
 
     /// Data for another program, such as YAML, byte for byte.
@@ -91,7 +93,25 @@ impl Ui {
         if std::io::stdout().is_terminal() {
             return self.print(data.trim_end_matches('\n'));
         }
-        drop(std::io::stdout().write_all(data.as_bytes()));
+        let mut stdout = std::io::stdout();
+        self.note_write(stdout.write_all(data.as_bytes()).and_then(|()| stdout.flush()));
+    }
+
+    /// A failed write must not stop a delivery halfway, so it is kept for the end.
+    fn note_write(&self, result: io::Result<()>) {
+        if let Err(error) = result {
+            self.0.write_error.lock().get_or_insert(error);
+        }
+    }
+
+    /// Whether a result could not be written, be it only that its reader has gone.
+    pub fn is_output_closed(&self) -> bool {
+        self.0.write_error.lock().is_some()
+    }
+
+    /// Why results are incomplete. A reader that has had enough, as `head` does, is no fault.
+    pub fn take_write_error(&self) -> Option<io::Error> {
+        self.0.write_error.lock().take().filter(|error| error.kind() != ErrorKind::BrokenPipe)
     }
 
     /// One document. An object gets the version of its shape.
@@ -111,6 +131,13 @@ impl Ui {
             self.print_data(&format!("{}\n", versioned(value)));
         }
         is_streaming
+    }
+
+    /// As the engine's warnings are shown.
+    pub fn warn(&self, message: &str) {
+        if !self.stream(&serde_json::json!({"event": "warning", "message": message})) {
+            self.diagnostic(Level::Warning, &Diagnostic::new(message));
+        }
     }
 
     /// A line of progress.
@@ -148,7 +175,7 @@ impl Ui {
     }
 }
 
-pub fn versioned(value: &impl Serialize) -> serde_json::Value {
+fn versioned(value: &impl Serialize) -> serde_json::Value {
     let mut value = serde_json::to_value(value).unwrap_or_default();
     if let Some(object) = value.as_object_mut() {
         object.entry("version").or_insert(JSON_VERSION.into());

@@ -1,6 +1,7 @@
 //! Working with a delivered app by its own names.
 
 mod commands;
+mod delete;
 mod endpoints;
 mod jobs;
 mod logs;

@@ -55,3 +55,18 @@ fn nothing_is_written_unless_every_plan_can_be_delivered() {
     first.towline(&apply).exits(1).says("Environment second cannot be delivered").says("--adopt");
     assert!(first.find("ConfigMap/flags").is_none());
 }
+
+#[test]
+fn bad_input_that_shows_only_after_a_delivery_does_not_claim_that_nothing_was_written() {
+    // While the first is delivered, the second's namespace gets the app as another environment.
+    let intrude = format!(
+        "commands: {{intrude: {{create: ['{}', apply, -y, -f, other.yaml, -e, other]}}}}",
+        env!("CARGO_BIN_EXE_towline")
+    );
+    let (first, second) = two_environments("several-late", &intrude);
+    let other =
+        format!("app: shop\nconfigs: {{a: {{}}}}\nenvironments: {{other: {{namespace: {}}}}}", second.namespace);
+    first.write("other.yaml", &other);
+    first.towline(&["apply", "-e", "first,second", "-y"]).exits(1).says("was delivered as environment `other`");
+    assert!(first.find("ConfigMap/flags").is_some());
+}

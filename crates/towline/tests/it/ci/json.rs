@@ -100,3 +100,26 @@ fn bad_input_ends_the_stream_with_its_place() {
     let error = json!({"message": "", "place": {"path": "", "line": 0, "column": 0}});
     check_document(&lines[0], &json!({"event": "", "exitCode": 0, "errors": [error]}));
 }
+
+#[test]
+fn every_command_with_lines_ends_with_an_error_however_early_it_fails() {
+    let scene = Scene::without_namespace("json-early");
+    let lines =
+        "scale web 1,restart web,run job,logs,forward web,delete,delete --expired -e a,rollback,apply --plan absent";
+    for line in lines.split(',') {
+        let words: Vec<_> = line.split(' ').chain(["-o", "json"]).collect();
+        assert_eq!(scene.towline(&words).exits(2).json()["event"], "error", "{line}");
+    }
+}
+
+#[test]
+fn a_forwarded_port_has_a_number_and_a_name() {
+    let scene = Scene::new("json-forward");
+    scene.write("towline.yaml", "app: test\nworkloads: {web: {image: web, replicas: 1, ports: {http: 8080}}}");
+    scene.towline(&["apply", "-y"]).succeeds();
+    let mut forward = scene.spawn(&["forward", "web", ":http", "-o", "json"]);
+    forward.wait_for_output("forwarding");
+    forward.interrupt();
+    let port = &forward.finish().succeeds().json()["ports"][0];
+    assert_eq!((&port["port"], &port["portName"]), (&json!(8080), &json!("http")));
+}

@@ -103,3 +103,23 @@ fn variables_stand_in_for_flags_and_flags_beat_them() {
     assert_eq!(scene.run(&mut command).succeeds().json_lines().last().unwrap()["result"], "succeeded");
     assert_eq!(scene.get("ConfigMap/flags")["metadata"]["labels"]["towline/app"], "shop");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn output_that_cannot_be_written_fails_the_command_unless_its_reader_has_left() {
+    use std::process::Stdio;
+
+    let scene = Scene::new("full-disk");
+    let web = "{image: web, replicas: 1, podAnnotations: {sandbox.towline/log: hello}}";
+    scene.write("towline.yaml", &format!("app: test\nworkloads: {{web: {web}}}"));
+    let run = |line: &str, stdout: Stdio| {
+        let output = scene.command(&line.split(' ').collect::<Vec<_>>()).stdout(stdout).output().unwrap();
+        (output.status.code(), String::from_utf8_lossy(&output.stderr).contains("cannot write to standard output"))
+    };
+    for line in ["render", "apply -y", "plan -o json", "logs", "logs --follow -o json --timeout 60s"] {
+        let full = fs::File::options().write(true).open("/dev/full").unwrap();
+        assert_eq!(run(line, full.into()), (Some(1), true), "{line}");
+        let (_, unread) = std::io::pipe().unwrap();
+        assert_eq!(run(line, unread.into()), (Some(0), false), "{line}");
+    }
+}

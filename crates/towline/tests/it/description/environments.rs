@@ -33,6 +33,13 @@ fn an_app_stays_in_the_environment_that_it_was_delivered_as() {
         deliver(&app, &[verb, "-e", "production"]).exits(2).says("was delivered as environment `dev`");
     }
     assert_eq!(app.names("ConfigMap"), ["a", "b"]);
+    for command in [&["history"][..], &["hold", "why"], &["unlock"]] {
+        app.towline(&[command, &["-e", "production"]].concat()).exits(2).says("was delivered as environment `dev`");
+    }
+    app.edit("Secret/towline.shop", "test", serde_json::json!({"data": {"data": ""}}));
+    app.towline(&["unlock", "-e", "dev"]).succeeds();
+    app.delete("Secret/towline.shop");
+    app.towline(&["unlock", "-e", "dev"]).succeeds();
 }
 
 #[test]

@@ -27,6 +27,17 @@ fn run_replaces_the_earlier_job_shows_its_log_and_leaves_nothing_to_apply() {
 }
 
 #[test]
+fn what_comes_from_the_record_says_that_inputs_do_not_change_it() {
+    let app = Scene::new("run-inputs");
+    app.apply_description("inputs: {tag: {default: '1'}}\nworkloads: {once: {kind: Job, image: 'job:${tag}'}}")
+        .succeeds();
+    app.towline(&["run", "once"]).succeeds().never_says("warning");
+    app.towline(&["run", "once", "--set", "tag=2"]).succeeds().says("only help to find the app");
+    let lines = app.towline(&["rollback", "1", "-y", "--set", "tag=2", "-o", "json"]).succeeds().json_lines();
+    assert_eq!(lines[0]["event"], "warning");
+}
+
+#[test]
 fn only_the_conditions_of_the_job_decide() {
     let app = Scene::new("run-conditions");
     let retried = by_hand("retried").with("spec/backoffLimit", 1).pods("crash", "1").pods("crash-times", "1");
@@ -66,6 +77,10 @@ fn a_job_is_stopped_at_the_deadline_and_goes_on_after_an_interrupt() {
     running.interrupt();
     running.finish().exits(1).says("goes on");
     assert!(app.get("Job/endless")["metadata"]["deletionTimestamp"].is_null());
+
+    let running = uid(&app.get("Job/endless"));
+    app.on_app(&["run", "endless"]).exits(1).says("Job/endless is still running").says("kubectl delete");
+    assert_eq!(uid(&app.get("Job/endless")), running);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::harness::Scene;
+use crate::harness::{Fault, Scene};
 use crate::manifests::*;
 
 #[test]
@@ -19,6 +19,7 @@ fn scale_waits_both_ways_and_the_next_apply_takes_the_count_back() {
     assert_eq!(app.pod_uids("web"), [""; 0]);
 
     let outcome = app.on_app(&["scale", "db", "2", "-o", "json"]).succeeds().json_lines().pop().unwrap();
+    assert_eq!(outcome["result"], "succeeded");
     assert_eq!(outcome["objects"][0]["health"]["replicas"], json!({"wanted": 2, "updated": 2, "ready": 2}));
 
     app.converge(&objects, &[]);
@@ -68,4 +69,25 @@ fn restart_replaces_the_pods_of_its_targets_and_is_no_drift() {
     app.edit("Deployment/web", "kubectl-rollout", json!({"spec": {"paused": true}}));
     app.on_app(&["restart", "other", "web"]).exits(1).says("Deployment/web is paused");
     assert_eq!(app.get("Deployment/other")["metadata"]["generation"], 1);
+}
+
+#[test]
+fn restart_says_what_a_partition_holds_back() {
+    let app = Scene::new("restart-partition");
+    let db = stateful_set("db", "db:1").with("spec/updateStrategy", json!({"rollingUpdate": {"partition": 1}}));
+    app.apply(&yaml(&[&db])).succeeds();
+    app.on_app(&["restart", "db"]).succeeds().says("was restarted (the partition holds 1 pod at the old revision)");
+}
+
+#[test]
+fn restart_starts_no_write_after_an_interrupt() {
+    let app = Scene::new("restart-interrupt");
+    app.apply(&yaml(&[&deployment("first", "a:1"), &deployment("second", "a:1")])).succeeds();
+    let proxy = app.proxy(|request| if request.is_write() { Fault::Hang } else { Fault::Pass });
+    let writes = || proxy.requests().iter().filter(|request| request.is_write()).count();
+    let mut running = app.spawn(&["restart", "first", "second", "--app", "test", "--kubeconfig", proxy.kubeconfig()]);
+    app.wait_until("the first write is under way", || writes() > 0);
+    running.interrupt();
+    running.finish().exits(1).says("Deployment/first may not").says("Not written: Deployment/second");
+    assert_eq!(writes(), 1);
 }

@@ -98,3 +98,49 @@ fn no_drain_does_not_count_pods_that_are_leaving() {
     app.on_app(&["status", "--wait"]).succeeds();
     assert!(app.find(&old).is_none());
 }
+
+#[test]
+fn a_command_is_healthy_once_it_has_succeeded() {
+    let app = Scene::new("status-commands");
+    let check = "commands: {check: {create: [test, -e, fixed]}}";
+    app.apply_description(&format!("configs: {{flags: {{}}}}\n{check}")).exits(1);
+    app.towline(&["status", "--wait"]).exits(1).says("Command/check: it is due");
+    app.towline(&["status", "--wait", "flags"]).succeeds();
+    app.write("fixed", "");
+    app.towline(&["apply", "-y"]).succeeds();
+    app.towline(&["status", "--wait", "check"]).succeeds();
+    app.apply_description(check).succeeds();
+    app.towline(&["status", "--wait"]).succeeds();
+
+    app.apply_description("commands: {check: {create: ['false']}}").exits(1);
+    app.towline(&["status", "--wait"]).exits(1);
+    app.towline(&["rollback", "-y"]).succeeds();
+    app.towline(&["status", "--wait"]).succeeds();
+}
+
+#[test]
+fn an_object_is_missing_when_its_kind_is_gone_and_not_when_its_version_is() {
+    let app = Scene::new("status-unserved");
+    let definition = widget_definition(&app.namespace, &[]);
+    let target = format!("CustomResourceDefinition/widgets.{}.test", app.namespace);
+    app.create(&definition.to_string());
+    let objects = yaml(&[&widget(&app.namespace, json!({})), &service("web")]);
+    app.wait_until("the kind is served", || app.apply(&objects).code == 0);
+    let status = || app.on_app(&["status", "-o", "json"]).succeeds().json();
+
+    let old = definition["spec"]["versions"][0].clone();
+    let versions = [old.clone().with("served", false), old.with("name", "v2").with("storage", false)];
+    app.edit(&target, "test", json!({"spec": {"versions": versions}}));
+    let path = format!("/apis/{}.test/v1", app.namespace);
+    app.wait_until("the old version is gone", || app.kubectl(&["get", "--raw", &path]).code != 0);
+    assert_eq!(row(&status(), "Widget")["health"]["state"], "ready");
+
+    app.delete(&target);
+    app.wait_until("the kind is gone", || app.find(&target).is_none());
+    let status = status();
+    assert_eq!((&row(&status, "Widget")["health"]["state"], &status["healthy"]), (&json!("missing"), &json!(false)));
+    assert_eq!(status["kept"], json!([]));
+    app.on_app(&["endpoints"]).succeeds().says("Service/web");
+    app.on_app(&["status", "--wait"]).exits(1).says("Widget/one");
+    app.on_app(&["status", "--wait", "Service/web"]).succeeds().never_says("Widget");
+}

@@ -1,3 +1,4 @@
+use rustix::process::Signal;
 use serde_json::json;
 
 use crate::harness::Scene;
@@ -25,7 +26,7 @@ fn a_task_runs_only_by_hand_with_its_arguments_input_and_exit_code() {
 
     let outcome = app.towline(&["run", "peek", "-o", "json"]).succeeds().json_lines().pop().unwrap();
     let expected = json!([{"name": "peek", "exitCode": 0, "stdout": "configmap/flags\n", "stderr": ""}]);
-    assert_eq!(outcome["commands"], expected);
+    assert_eq!((&outcome["commands"], &outcome["result"]), (&expected, &json!("succeeded")));
     app.towline(&["run", "push"]).exits(2).says("no Job, CronJob or task `push`").says("build, peek");
 
     let elsewhere = app.run(app.command(&["run", "build", "--app", "test"]).current_dir(app.home()));
@@ -47,4 +48,22 @@ fn a_stack_runs_its_task_when_a_member_fails() {
     assert_eq!(app.journal(), [""; 0]);
     app.apply_description(&description("crash")).exits(1);
     assert_eq!(app.journal(), ["paged"]);
+}
+
+#[test]
+fn a_local_task_decides_itself_what_a_signal_means() {
+    let app = Scene::new("task-signals");
+    // It does as a terminal does, which sends Ctrl-C to both processes.
+    app.write(
+        "task.sh",
+        "trap 'echo carrying on' INT; trap 'sleep 0.2; echo cleaned up; exit 9' TERM\n\
+         for turn in 1 2; do kill -INT $PPID $$; sleep 0.2; done\n\
+         echo waiting; for turn in $(seq 600); do sleep 0.1; done",
+    );
+    app.put_description("configs: {flags: {}}\ncommands: {console: {run: [sh, task.sh]}}");
+    let mut running = app.spawn(&["run", "console"]);
+    running.wait_for_output("waiting");
+    assert!(running.is_running() && !running.output().contains("Stopping"));
+    running.signal(Signal::TERM);
+    running.finish().exits(9).says("carrying on").says("cleaned up");
 }

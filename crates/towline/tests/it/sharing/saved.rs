@@ -54,3 +54,23 @@ fn secrets_are_read_again_and_must_match() {
     apply_saved(&app).succeeds();
     assert_eq!(app.get("Secret/db")["data"]["password"], "cmV2aWV3ZWQ=");
 }
+
+#[test]
+fn a_saved_plan_refuses_flags_that_it_would_ignore_and_not_their_variables() {
+    let app = Scene::new("saved-flags");
+    let description = "app: test\ninputs: {tag: {default: a}}\nconfigs: {flags: {values: {tag: '${tag}'}}}";
+    app.write("towline.yaml", description);
+    app.write("inputs.yaml", "tag: b");
+    app.towline(&["plan", "--out", "saved.plan"]).succeeds();
+    let apply = ["apply", "-y", "--plan", "saved.plan"];
+    for flag in ["--set=tag=b", "--inputs=inputs.yaml", "--conflicts=force"] {
+        app.towline(&[&apply[..], &[flag]].concat()).exits(2).says("already has its");
+    }
+    let variables = [("TOWLINE_CONFLICTS", "stop"), ("TOWLINE_INPUTS", "inputs.yaml")];
+    app.run(app.command(&apply).envs(variables)).succeeds();
+
+    app.write("towline.yaml", &format!("{description}\nsecrets: {{db: {{values: {{password: hunter22}}}}}}"));
+    app.towline(&["plan", "--out", "saved.plan"]).succeeds();
+    app.towline(&[&apply[..], &["--set=tag=b"]].concat()).succeeds().says("input `tag` keeps the value");
+    assert_eq!(app.get("ConfigMap/flags")["data"]["tag"], "a");
+}

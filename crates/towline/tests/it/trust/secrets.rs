@@ -147,3 +147,35 @@ fn no_command_shows_or_stores_a_secret() {
         assert!(forms(&format!("marker-{source}")).iter().any(|form| shown.stdout.contains(form)), "{source}");
     }
 }
+
+#[test]
+fn an_operation_hides_secrets_in_what_it_quotes_of_a_pod() {
+    let app = Scene::new("markers-operate");
+    app.write(
+        "towline.yaml",
+        "app: vault\nhealth: {grace: 1s}\nsecrets: {own: {values: {token: marker-inline}}}\n\
+         workloads: {web: {image: web, replicas: 1, ports: [80], \
+         podAnnotations: {sandbox.towline/log: using marker-inline, sandbox.towline/crash: '3'}}}",
+    );
+    app.towline(&["apply", "-y", "--no-wait"]).succeeds();
+    for operation in [&["restart", "web"][..], &["scale", "web", "2"], &["status", "--wait"]] {
+        app.towline(operation).exits(1).says("using (hidden)").never_says("marker-inline");
+    }
+}
+
+#[test]
+fn an_operation_hides_secrets_in_why_no_pod_is_ready() {
+    let app = Scene::new("markers-unready");
+    app.write(
+        "towline.yaml",
+        "app: vault\nsecrets: {own: {values: {token: marker-inline}}}\ncommands: {console: {in: web, run: [console]}}\n\
+         workloads: {web: {image: web, replicas: 1, ports: [80], podPatch: {spec: {schedulerName: none}}}}",
+    );
+    app.towline(&["apply", "-y", "--no-wait"]).succeeds();
+    app.wait_until("there is a pod", || !app.names("Pod").is_empty());
+    let refusal = json!({"type": "PodScheduled", "status": "False", "message": "cannot use marker-inline"});
+    app.set_status(&format!("Pod/{}", app.names("Pod")[0]), json!({"conditions": [refusal]}));
+    for operation in [["logs", "web"], ["shell", "web"], ["forward", "web"], ["run", "console"]] {
+        app.towline(&operation).exits(1).says("cannot use (hidden)").never_says("marker-inline");
+    }
+}

@@ -188,13 +188,14 @@ async fn report(api: &Api, current: &Current, awaited: &HashMap<ObjectId, Health
     }
     let recorded = plan.base.iter().flat_map(|stored| &stored.record.inventory);
     let owes_hooks = recorded.filter_map(|item| item.cue.as_ref()).any(|cue| !cue.owes.is_empty());
+    let holds_something = !objects.is_empty() || !plan.commands.nodes.is_empty();
     let kept = plan.next.inventory.iter().filter(|item| item.standing != Standing::Declared);
     Ok(Status {
         app: plan.summary.app.clone(),
         environment: plan.summary.environment.clone(),
         revision,
         hold: plan.summary.hold.clone(),
-        healthy: !(objects.is_empty() && plan.commands.nodes.is_empty())
+        healthy: holds_something
             && !owes_hooks
             && objects.iter().all(|object| object.health.state.is_settled() && (is_delivered || !object.drift)),
         objects,

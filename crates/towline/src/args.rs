@@ -23,6 +23,8 @@ pub struct Typed {
     pub conflicts: bool,
     /// `--set` or `--inputs`.
     pub inputs: bool,
+    /// Those that chose the app and the cluster, as they are spelled.
+    pub locators: Vec<&'static str>,
 }
 
 impl Typed {
@@ -31,7 +33,17 @@ impl Typed {
         let has = |name: &str| {
             matches.ids().any(|id| id == name) && matches.value_source(name) == Some(ValueSource::CommandLine)
         };
-        Self { conflicts: has("conflicts"), inputs: has("set") || has("inputs") }
+        let locators = [
+            ("files", "-f"),
+            ("app", "--app"),
+            ("namespace", "-n"),
+            ("environments", "-e"),
+            ("kubeconfig", "--kubeconfig"),
+            ("context", "--context"),
+            ("sandbox", "--sandbox"),
+        ];
+        let locators = locators.into_iter().filter(|(name, _)| has(name)).map(|(_, flag)| flag).collect();
+        Self { conflicts: has("conflicts"), inputs: has("set") || has("inputs"), locators }
     }
 }
 

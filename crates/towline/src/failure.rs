@@ -56,6 +56,18 @@ impl Failure {
         Some(Self { diagnostics, code })
     }
 
+    /// A command that is copied from a hint would act on another app or cluster without the flags of this run.
+    pub fn reminding_of(mut self, flags: &[&str]) -> Self {
+        let acts =
+            |hint: &str| ["rollback", "unlock", "hold"].iter().any(|verb| hint.contains(&format!("`towline {verb}")));
+        for hint in self.diagnostics.iter_mut().filter_map(|diagnostic| diagnostic.hint.as_mut()) {
+            if acts(hint) && !flags.is_empty() {
+                *hint += &format!(" (with the same {})", flags.join(", "));
+            }
+        }
+        self
+    }
+
     /// The code for bad input promises that nothing was written, which an earlier delivery may have made untrue.
     pub fn after(self, earlier: Wrote) -> Self {
         if earlier == Wrote::Something { Self { code: FAILED, ..self } } else { self }

@@ -25,16 +25,18 @@ fn main() {
     let matches = Cli::command().get_matches_from(args::commands_first(&Cli::command(), std::env::args_os()));
     let Cli { command, global } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let ui = Ui::new(&global.output);
+    let typed = Typed::new(&matches);
+    let locators = typed.locators.clone();
     let result = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => {
-            let result = runtime.block_on(command.run(&Context::new(global, Typed::new(&matches), ui.clone())));
+            let result = runtime.block_on(command.run(&Context::new(global, typed, ui.clone())));
             // A prompt or a credential plugin may still be blocking a thread.
             runtime.shutdown_background();
             result
         }
         Err(error) => Err(Failure::system("start", &error)),
     };
-    let code = result.map_or_else(|failure| failure.report(&ui), |()| 0);
+    let code = result.map_or_else(|failure| failure.reminding_of(&locators).report(&ui), |()| 0);
     let lost_output = ui.take_write_error().map(|error| Failure::system("write to standard output", &error));
     std::process::exit(lost_output.map_or(code, |failure| failure.report(&ui)));
 }

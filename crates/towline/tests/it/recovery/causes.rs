@@ -32,7 +32,8 @@ fn a_crash_is_reported_with_its_exit_code_and_log_and_stops_the_prune() {
     run.says(", container main: exit code 3")
         .says("│ fatal: DATABASE_URL is not set\\u{1b}[2J")
         .says("The 2 old pods are still serving.");
-    run.says("Not deleted: ConfigMap/old").says("hint: fix it and apply again, or run `towline rollback`");
+    run.says("Not deleted: ConfigMap/old")
+        .says("hint: fix it and apply again, or run `towline rollback` (with the same -f, --app)");
     assert_eq!(app.names("ConfigMap"), ["old"]);
 
     // Only the newest revision's pods count, so the crashing ones do not fail the fix.

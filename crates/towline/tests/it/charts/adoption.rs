@@ -42,7 +42,7 @@ fn a_takeover_that_fails_leaves_helm_its_record() {
     let app = demo("half-helm", &[&config("c", json!({})), &hook(job("check", "crash"), "post-upgrade")]);
     app.helm(&["install", "demo", "./demo"]).succeeds();
     app.towline(&["apply", "-y", "--adopt", "--retire-helm"]).exits(1).says("post-upgrade hook");
-    app.on_app(&["status", "--wait"]).exits(1).says("hook has not succeeded");
+    app.on_app(&["status", "--wait"]).exits(1).says("a hook is still due");
     app.helm(&["status", "demo"]).succeeds();
 }
 

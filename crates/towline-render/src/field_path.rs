@@ -11,12 +11,15 @@ use crate::{Diagnostic, kinds};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FieldPath(
     pub Vec<String>,
-    /// Which steps were written as `[word]`, and so never make a map.
+    /// Which steps were written as `[word]`, and so make no map but a free one.
     Vec<usize>,
 );
 
 /// The lists of a container whose entries have names.
 const NAMED_IN_CONTAINER: [&str; 3] = ["env", "ports", "volumeMounts"];
+
+/// The maps whose keys are the user's own words.
+const FREE_MAPS: [&str; 5] = ["labels", "annotations", "data", "stringData", "nodeSelector"];
 
 impl From<Vec<String>> for FieldPath {
     fn from(steps: Vec<String>) -> Self {
@@ -136,7 +139,8 @@ impl FieldPath {
     fn names_entry(&self, depth: usize) -> bool {
         let is_in_container = matches!(&self.0[..depth], [.., containers, _, list]
             if kinds::CONTAINER_LISTS.contains(&containers.as_str()) && NAMED_IN_CONTAINER.contains(&list.as_str()));
-        is_in_container || self.1.contains(&depth)
+        let is_in_map = self.0[..depth].last().is_some_and(|parent| FREE_MAPS.contains(&parent.as_str()));
+        is_in_container || (self.1.contains(&depth) && !is_in_map)
     }
 
     /// Takes the field out, if it is there.

@@ -87,6 +87,7 @@ impl Helm {
             let warning = blind("Helm 4 gives a cluster to no chart that uses a kind which is not served yet");
             Some(warning.hint("the next plan looks up as usual"))
         };
+        let explain = |fault| template.explain(fault).at(template.request.place.clone());
         let (result, warning) = match self {
             Self::Offline => (template.run(None).await, None),
             Self::Unconnectable => (template.run(None).await, Some(blind("`helm` cannot use the caller's client"))),
@@ -102,10 +103,18 @@ impl Helm {
                 Err(Fault::Failed(said)) if said.contains(" is forbidden: ") && !template.may_look_up => {
                     (template.run(None).await, None)
                 }
+                Err(Fault::Failed(said)) if said.contains("cluster unreachable") && !template.may_look_up => {
+                    let text = template.run(None).await.map_err(explain)?;
+                    let message = format!(
+                        "`helm` cannot reach the cluster, so chart `{}` also sees APIs that are gone",
+                        template.request.name
+                    );
+                    return Ok((text, Some(Diagnostic::new(message))));
+                }
                 result => (result, None),
             },
         };
-        let text = result.map_err(|fault| template.explain(fault).at(template.request.place.clone()))?;
+        let text = result.map_err(explain)?;
         Ok((text, warning.filter(|_| template.may_look_up)))
     }
 }

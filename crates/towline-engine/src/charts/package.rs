@@ -33,7 +33,7 @@ impl Package {
             may_look_up: false,
             may_ask_for_apis: false,
         };
-        reader.scan(&values.to_string().replace("\\\"", "\""));
+        reader.scan(path, &values.to_string().replace("\\\"", "\""));
         reader.read().map_err(|error| {
             Diagnostic::new(format!("cannot read the chart {}: {error}", path.display()))
                 .hint("check the path and its permissions")
@@ -98,13 +98,13 @@ impl Reader<'_> {
         self.digest.update(format!("{}\0{}\0", self.name(path), bytes.len()).as_bytes());
         self.digest.update(&bytes);
         if !bytes.starts_with(&[0x1f, 0x8b]) {
-            self.scan(&String::from_utf8_lossy(&bytes));
+            self.scan(path, &String::from_utf8_lossy(&bytes));
             return Ok(());
         }
         let mut unpacked = Vec::new();
         let read = flate2::read::MultiGzDecoder::new(&bytes[..]).take(UNPACKED_BYTES).read_to_end(&mut unpacked);
         let text = String::from_utf8_lossy(&unpacked);
-        self.scan(&text);
+        self.scan(path, &text);
         // Errs towards yes: an archive inside an archive is not opened.
         if read.is_err() || text.contains(".tgz\0") {
             (self.may_look_up, self.may_ask_for_apis) = (true, true);
@@ -112,10 +112,13 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn scan(&mut self, text: &str) {
+    fn scan(&mut self, path: &Path, text: &str) {
         self.may_look_up |= text.contains("lookup");
         self.may_ask_for_apis |= text.contains("APIVersions");
-        self.reach.learn(text);
+        // A subchart reaches only its own files, which all count.
+        if !path.starts_with(self.root.join("charts")) {
+            self.reach.learn(text);
+        }
     }
 }
 
@@ -146,7 +149,7 @@ mod tests {
         let with_readme = after_writing("README.md", "lookup");
         assert_eq!((&with_readme.digest, with_readme.may_look_up), (&first.digest, false));
         assert_ne!(after_writing("sql/up.sql", "select 1").digest, first.digest);
-        assert!(after_writing("charts/db/templates/b.yaml", "{{ lookup }}").may_look_up);
+        assert!(after_writing("charts/db/templates/b.yaml", "{{ lookup }} {{ .Files.Get .Values.any }}").may_look_up);
 
         let unread = after_writing("1.sql", "").digest;
         assert_eq!(after_writing("1.sql", "select 1").digest, unread);

@@ -218,9 +218,12 @@ pub struct Pod {
 impl Pod {
     pub(super) fn new(pod: &Value, redactor: &Redactor) -> Self {
         let statuses = pod["status"]["containerStatuses"].items();
+        let lasts =
+            |status: &&Value| kinds::lasting_containers(pod).any(|container| container["name"] == status["name"]);
+        let sidecars = pod["status"]["initContainerStatuses"].items().iter().filter(lasts);
         let is_up = pod["status"]["phase"] == "Running"
             && !statuses.is_empty()
-            && statuses.iter().all(|status| status["ready"] == true);
+            && statuses.iter().chain(sidecars).all(|status| status["ready"] == true);
         let state = match health::trouble(pod) {
             _ if pod.is_terminating() => "being deleted".into(),
             _ if is_up => "ready".into(),
@@ -272,6 +275,9 @@ mod tests {
         assert!(!ready("Running", &[true, false]));
         assert!(!ready("Running", &[]));
         assert!(!ready("Pending", &[true]));
+        let status = json!({"phase": "Running", "containerStatuses": [{"ready": true}], "initContainerStatuses": [{"name": "s"}]});
+        let pod = json!({"spec": {"initContainers": [{"name": "s", "restartPolicy": "Always"}]}, "status": status});
+        assert!(!Pod::new(&pod, &Redactor::default()).ready);
     }
 
     #[test]

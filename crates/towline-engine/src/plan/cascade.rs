@@ -6,13 +6,20 @@ use futures::future::try_join_all;
 use serde_json::Value;
 use towline_render::ObjectId;
 
-use crate::cluster::{Api, Collection, Discovery, Filter, Resource, Result};
+use crate::cluster::{Api, Collection, Discovery, Filter, Lookup, Resource, Result};
 use crate::kinds::Meta;
+
+pub(super) enum Cascade {
+    Harmless,
+    Takes(ObjectId),
+    /// Objects of this kind own data, and cannot be listed to see who owns them.
+    Unknown(String),
+}
 
 /// An operator makes the claims of a database or the Namespace of a tenant, and has them deleted with its resource.
 ///
 /// Owners can only be followed upwards, so this starts from all that holds data, with one list for each kind on the way.
-pub(super) async fn data_owned_by(api: &Api, id: &ObjectId, uid: &str) -> Result<Option<ObjectId>> {
+pub(super) async fn trace(api: &Api, id: &ObjectId, uid: &str) -> Result<Cascade> {
     let (namespace, all) = (id.namespace.as_deref(), &Filter::default().metadata());
     let mut holders = vec![Collection::claims(namespace)];
     if namespace.is_none() {
@@ -27,7 +34,7 @@ pub(super) async fn data_owned_by(api: &Api, id: &ObjectId, uid: &str) -> Result
     let (mut discovery, mut listed, mut by_uid) = (None, BTreeSet::new(), HashMap::new());
     loop {
         if let Some((data, _)) = trails.iter().find(|(_, object)| owners(object).any(|owner| owner["uid"] == uid)) {
-            return Ok(Some(data.clone()));
+            return Ok(Cascade::Takes(data.clone()));
         }
         let kinds = trails.iter().flat_map(|(_, object)| owners(object));
         let kinds = kinds.map(|owner| (owner["apiVersion"].text().to_owned(), owner["kind"].text().to_owned()));
@@ -36,23 +43,24 @@ pub(super) async fn data_owned_by(api: &Api, id: &ObjectId, uid: &str) -> Result
                 Some(known) => known,
                 None => discovery.insert(Discovery::read(api).await?),
             };
-            // What has no namespace cannot be owned by what has one.
-            let resource = discovery.any_version(&api_version, &kind);
-            let Some(resource) = resource.filter(|resource| resource.namespaced || namespace.is_none()) else {
-                continue;
+            let objects = match discovery.find(&api_version, &kind) {
+                // What has no namespace cannot be owned by what has one.
+                Lookup::Served(resource) | Lookup::OtherVersion(resource)
+                    if resource.namespaced || namespace.is_none() =>
+                {
+                    api.list_if_possible(&resource.within(namespace), all).await
+                }
+                Lookup::Broken => None,
+                _ => continue,
             };
-            let objects = match api.list(&resource.within(namespace), all).await {
-                // Its CRD has gone since discovery was read.
-                Err(error) if error.code() == Some(404) => continue,
-                objects => objects?,
-            };
+            let Some(objects) = objects else { return Ok(Cascade::Unknown(kind)) };
             by_uid.extend(objects.into_iter().map(|object| (object.uid().to_owned(), object)));
         }
         // Each ancestor is taken once, so that a circle of owners ends.
         let steps = trails.iter().flat_map(|(data, object)| owners(object).map(move |owner| (data, owner)));
         trails = steps.filter_map(|(data, owner)| Some((data.clone(), by_uid.remove(owner["uid"].text())?))).collect();
         if trails.is_empty() {
-            return Ok(None);
+            return Ok(Cascade::Harmless);
         }
     }
 }

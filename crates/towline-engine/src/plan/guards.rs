@@ -3,7 +3,7 @@
 use serde_json::Value;
 use towline_render::{ObjectId, Policy};
 
-use super::cascade;
+use super::cascade::{self, Cascade};
 use crate::app::{APP_LABEL, AppId};
 use crate::cluster::{Api, Filter, Resource, Result};
 use crate::kinds::{self, Meta};
@@ -65,12 +65,14 @@ pub(crate) async fn against_loss(
     if kinds::is_built_in(&id.group) {
         return Ok(own_data(id, live));
     }
-    match cascade::data_owned_by(api, id, live.uid()).await {
-        Err(error) if error.is_forbidden() => {
-            Ok(Some(Guard::liftable(format!("it may own claims, and this account cannot {}", error.request))))
-        }
-        owned => Ok(owned?.map(|data| Guard::liftable(format!("{data} would be deleted with it")))),
-    }
+    let reason = match cascade::trace(api, id, live.uid()).await {
+        Ok(Cascade::Harmless) => return Ok(None),
+        Ok(Cascade::Takes(data)) => format!("{data} would be deleted with it"),
+        Ok(Cascade::Unknown(kind)) => format!("it may own claims through a {kind}, and those cannot be listed"),
+        Err(error) if error.is_forbidden() => format!("it may own claims, and this account cannot {}", error.request),
+        Err(error) => return Err(error),
+    };
+    Ok(Some(Guard::liftable(reason)))
 }
 
 /// Whether a guard can arise while the object itself stays as it is.

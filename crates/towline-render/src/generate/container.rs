@@ -68,7 +68,7 @@ impl Generator<'_> {
             .or_else(inherited)
             .filter(|_| !is_off(&keys.probe));
         if let Some((fields, checked)) =
-            probe.and_then(|(probe, ports)| self.note(&probe.mark, probes::probes(&probe, ports)))
+            probe.and_then(|(probe, ports)| self.note(&probe.mark, probes::probes(&probe, ports, setting.is_main)))
         {
             fields.into_iter().for_each(|(field, probe)| container[field] = probe);
             let is_new = |number: &u16| {

@@ -72,9 +72,11 @@ impl Generator<'_> {
         let sidecars = extras(self, &keys.sidecars);
         let is_job = matches!(kind, WorkloadKind::Job | WorkloadKind::CronJob);
         // An ordinary container stops while the main one still serves, and would keep a Job from ever finishing.
-        let consequence = "sidecars start after the init containers, and are told to stop before the main container is";
+        let consequence = "sidecars are told to stop while the main container still serves";
         let is_native = sidecars.is_empty() || is_job || self.server_has(NATIVE_SIDECARS, consequence);
-        let (mut init, mut containers) = (Vec::new(), vec![main]);
+        // A step may write what a sidecar needs to start, so the steps go first.
+        let mut init: Vec<_> = steps.into_iter().map(|(_, container, _)| container).collect();
+        let mut containers = vec![main];
         for (name, mut container, own) in sidecars {
             claims.extend(own.iter().map(|port| (format!("the sidecar `{name}`"), port.clone())));
             ports.extend(own);
@@ -85,7 +87,7 @@ impl Generator<'_> {
                 containers.push(container);
             }
         }
-        init.extend(steps.into_iter().map(|(_, container, _)| container));
+
         self.note(&keys.mark, ports::check_claims(&claims));
 
         let has_single_writer = volumes.has_single_writer;

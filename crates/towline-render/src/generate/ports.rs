@@ -86,8 +86,9 @@ pub(crate) fn read(ports: Option<&Ports>) -> Made<Vec<Port>> {
 pub(crate) fn of_service(listed: Option<&Ports>, own: &[Port]) -> Made<Vec<Port>> {
     let mut ports = if listed.is_some() { read(listed)? } else { own.to_vec() };
     ports.retain(Port::is_exposed);
+    let taken: Vec<_> = ports.iter().filter_map(|port| namesake(port, own)).collect();
     for port in ports.iter_mut().filter(|port| listed.is_some() && port.options.target.is_none()) {
-        port.target = target_among(port, own)?;
+        port.target = target_among(port, own, &taken)?;
     }
     for (index, port) in ports.iter().enumerate() {
         if let Some(first) = ports[..index].iter().find(|first| first.name == port.name) {
@@ -100,24 +101,34 @@ pub(crate) fn of_service(listed: Option<&Ports>, own: &[Port]) -> Made<Vec<Port>
     Ok(ports)
 }
 
-/// The pods' port of the same name or number, or else their only one.
-fn target_among(port: &Port, own: &[Port]) -> Made<u16> {
-    let mut alike: Vec<_> = own.iter().filter(|own| own.protocol == port.protocol).collect();
-    let same = (alike.iter().copied().chain(own).find(|own| own.name == port.name))
-        .or(alike.iter().copied().find(|own| own.target == port.number))
-        .or(alike.iter().copied().find(|own| own.number == port.number));
-    if let Some(same) = same {
+/// The pods' port of the same name or number.
+fn namesake<'a>(port: &Port, own: &'a [Port]) -> Option<&'a Port> {
+    let alike = own.iter().filter(|own| own.protocol == port.protocol);
+    (alike.clone().chain(own).find(|own| own.name == port.name))
+        .or(alike.clone().find(|own| own.target == port.number))
+        .or(alike.clone().find(|own| own.number == port.number))
+}
+
+/// Its namesake, or else the pods' only port, unless that is `taken` as another's namesake.
+fn target_among(port: &Port, own: &[Port], taken: &[&Port]) -> Made<u16> {
+    if let Some(same) = namesake(port, own) {
         return Ok(same.target);
     }
+    let mut alike: Vec<_> = own.iter().filter(|own| own.protocol == port.protocol).collect();
     if alike.iter().any(|own| own.is_exposed()) {
         alike.retain(|own| own.is_exposed());
     }
     match alike[..] {
         [] => Ok(port.number),
-        [first, ..] if alike.iter().all(|other| other.shares_target(first)) => Ok(first.target),
+        [first, ..]
+            if alike.iter().all(|other| other.shares_target(first))
+                && !taken.iter().any(|other| other.shares_target(first)) =>
+        {
+            Ok(first.target)
+        }
         _ => {
             let names: Vec<_> = alike.iter().map(|own| own.name.as_str()).collect();
-            let error = port.mark.error("the pods have several ports, and this one names none of them");
+            let error = port.mark.error("this port names none of the pods' ports");
             Err(error.hint(format!("give it `target`, or one of these names: {}", names.join(", "))))
         }
     }

@@ -22,8 +22,9 @@ const LIVENESS: Timing = (10, 3, 3);
 const IMPLIED: Timing = (10, 1, 3);
 
 /// The probe fields of a container, and the port that they check.
-pub(super) fn probes(probe: &Probe, ports: &[Port]) -> Made<(Vec<Field>, Option<u16>)> {
-    let has_startup = !is_off(&probe.startup);
+pub(super) fn probes(probe: &Probe, ports: &[Port], is_main: bool) -> Made<(Vec<Field>, Option<u16>)> {
+    // A sidecar's startup probe holds the main container back, for good if the check leads through to that.
+    let has_startup = if is_main { !is_off(&probe.startup) } else { switched(&probe.startup).is_some() };
     let kinds = [
         ("startupProbe", has_startup, &probe.startup, STARTUP),
         ("readinessProbe", !is_off(&probe.readiness), &probe.readiness, READINESS),

@@ -18,6 +18,15 @@ pub(super) fn check(object: &mut Value, kind: &str, findings: &mut Findings) {
     }
     unique(object, &format!("{spec}/volumes"), "the pod", &|entry| named("volume", &entry["name"]), findings);
     unique(object, &format!("{spec}/hostAliases"), "the pod", &|entry| named("host alias", &entry["ip"]), findings);
+    let names = |list| {
+        let containers = object.pointer(&format!("{spec}/{list}")).and_then(Value::as_array).into_iter().flatten();
+        containers.filter_map(|container| named("container", &container["name"])).collect::<Vec<_>>()
+    };
+    let early = names("initContainers");
+    for (index, name) in names("containers").iter().enumerate().filter(|(_, name)| early.contains(name)) {
+        let hint = "rename one of them; a patch finds a generated sidecar under `initContainers`";
+        findings.error(&format!("{spec}/containers/{index}"), format!("{name} is also among `initContainers`"), hint);
+    }
     for list in kinds::CONTAINER_LISTS {
         let list = format!("{spec}/{list}");
         unique(object, &list, "the pod", &|entry| named("container", &entry["name"]), findings);

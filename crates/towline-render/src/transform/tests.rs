@@ -170,6 +170,7 @@ fn a_path_makes_maps_but_no_list_entries() {
         ("metadata.annotations[a.b/c]", "a.b/c"),
         ("metadata.annotations[\"a\"]", "a"),
         ("metadata.annotations.a", "a"),
+        ("metadata.annotations[a]", "a"),
     ] {
         assert_eq!(field(&after(&set(path)), WEB, "spec.template.metadata.annotations"), json!({key: "UTC"}));
     }

@@ -19,7 +19,7 @@ keys! {
         container: Option<Label>,
         /// The labels that select its pods. Default: `app.kubernetes.io/name` with its name.
         selector: Labels,
-        /// Containers that run beside the main one. They start first, in order, and stop after it.
+        /// Containers that run beside the main one. They start before it, in order, and stop after it.
         sidecars: Named<ExtraContainer>,
         /// Containers that run to their end before the main one starts, in order.
         init: Named<ExtraContainer>,

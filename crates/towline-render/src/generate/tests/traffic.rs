@@ -312,6 +312,7 @@ fn a_port_of_a_service_goes_where_the_pods_listen() {
     }
     assert_fields(&describe(&text("components: c")).unwrap(), "Service/c", &[("spec.ports[0].targetPort", "8001")]);
     assert_refused(&text("ports: {a: 8080, b: 9000}, service: {ports: [80]}"), &["give it `target`", "a, b"]);
+    assert_refused(&text("ports: {a: 80}, service: {ports: {a: 80, metrics: 9090}}"), &["give it `target`"]);
 }
 
 #[test]

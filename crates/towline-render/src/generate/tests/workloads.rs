@@ -168,7 +168,7 @@ fn jobs_never_restart_and_their_sidecars_end_with_them() {
         &[
             ("spec.backoffLimit", "1"),
             ("pod.restartPolicy", "Never"),
-            ("pod.initContainers", "[{name: proxy, image: p, restartPolicy: Always}, {name: a, image: a}]"),
+            ("pod.initContainers", "[{name: a, image: a}, {name: proxy, image: p, restartPolicy: Always}]"),
         ],
     );
     assert_fields(
@@ -320,10 +320,22 @@ fn data_comes_from_values_files_folders_and_env_files() {
 }
 
 #[test]
-fn sidecars_start_first_and_stop_last() {
+fn a_sidecar_holds_the_main_container_back_only_on_request() {
+    for (startup, expected) in [("", "null"), (", startup: true", "150")] {
+        let bundle = web(&format!("sidecars: {{s: {{image: s, probe: {{port: 81{startup}}}}}}}"));
+        let fields = [
+            ("pod.initContainers[0].startupProbe.failureThreshold", expected),
+            ("pod.initContainers[0].readinessProbe.tcpSocket.port", "81"),
+        ];
+        assert_fields(&bundle, WEB, &fields);
+    }
+}
+
+#[test]
+fn sidecars_start_after_the_steps_and_stop_last() {
     let keys = "init: {a: {image: a}}, sidecars: {proxy: {image: p, ports: {http: 80}}}";
     let (bundle, proxy) = (web(keys), "name: proxy, image: p, ports: [{name: http, containerPort: 80}]");
-    let init = format!("[{{{proxy}, restartPolicy: Always}}, {{name: a, image: a}}]");
+    let init = format!("[{{name: a, image: a}}, {{{proxy}, restartPolicy: Always}}]");
     assert_fields(&bundle, WEB, &[("pod.initContainers", &init), ("pod.containers[1]", "null")]);
     assert_fields(&bundle, "Service/web", &[("spec.ports", "[{name: http, port: 80, targetPort: 80}]")]);
     let old = describe_with(&text(keys), |_| {}, &Facts { minor_version: Some(28), ..Facts::default() }).unwrap();
@@ -344,6 +356,8 @@ fn clashes_within_a_pod_are_refused_at_their_place() {
     ] {
         assert_refused(&text(keys), &["towline.yaml:2:", message]);
     }
+    let misplaced = "sidecars: {s: {image: s}}, podPatch: {spec: {containers: [{name: s, args: [x]}]}}";
+    assert_refused(&text(misplaced), &["container `s` is also among `initContainers`"]);
 }
 
 #[test]

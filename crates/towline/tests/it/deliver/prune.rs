@@ -155,6 +155,17 @@ fn a_resource_that_owns_claims_is_data() {
     let owner = app.get(&format!("Widget.{}.test/one", app.namespace));
     app.create(&owned_by(&owner, claim("made", "1Gi")));
     app.converge(&[&definition], &[]).says("PersistentVolumeClaim/made would be deleted with it").says("1 kept");
+
+    app.delete("PersistentVolumeClaim/made");
+    app.wait_until("the claim is gone", || app.find("PersistentVolumeClaim/made").is_none());
+    let stranger = app.create(&yaml(&[&config("stranger", json!({}))]));
+    app.create(&owned_by(&stranger, claim("theirs", "1Gi")));
+    let broken = Fault::Status { code: 500, retry_after: None };
+    let proxy = app.proxy(move |request| if request.path.ends_with("/configmaps") { broken } else { Fault::Pass });
+    app.plan_with(&yaml(&[&definition]), &["--check", "--kubeconfig", proxy.kubeconfig()])
+        .succeeds()
+        .says("through a ConfigMap");
+    app.converge(&[&definition], &[]).says("1 deleted");
 }
 
 fn owned_by(owner: &Value, object: Value) -> String {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use granit_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
 use indexmap::IndexMap;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::scalar::{self, Dialect};
@@ -60,10 +61,10 @@ pub(super) fn read_with(source: &Arc<Source>, dialect: Dialect, keys: Keys) -> R
             } else {
                 source.conceal(Vec::new())
             }
-            if let Some(documents) = json_stream(source).filter(|_| reader.faults.is_empty()) {
-                return Ok(documents);
+            match json_stream(source).filter(|_| reader.faults.is_empty()) {
+                Some(documents) => return Ok(documents?),
+                None => reader.faults.push(fault),
             }
-            reader.faults.push(fault);
             Vec::new()
         }
     };
@@ -74,25 +75,34 @@ pub(super) fn read_with(source: &Arc<Source>, dialect: Dialect, keys: Keys) -> R
 }
 
 /// JSON objects one after another, as `jq` prints them, are not YAML.
-fn json_stream(source: &Arc<Source>) -> Option<Vec<Node>> {
+fn json_stream(source: &Arc<Source>) -> Option<Result<Vec<Node>, Diagnostic>> {
+    let mut skimmed = serde_json::Deserializer::from_str(&source.text).into_iter::<IgnoredAny>();
+    let count = skimmed.try_fold(0, |count, document| document.ok().map(|_| count + 1)).filter(|count| *count > 1)?;
     // A document is parsed whole before its values can be counted, so their commas stand in for them.
-    if source.text.matches(',').nth(limits::VALUES).is_some() {
-        return None;
+    if count > limits::DOCUMENTS || source.text.matches(',').nth(limits::VALUES).is_some() {
+        return Some(Err(too_much_json(source)));
     }
     let mut stream = serde_json::Deserializer::from_str(&source.text).into_iter::<Value>();
     let (mut documents, mut mark, mut counted, mut values) = (Vec::new(), Mark::start(source), 0, 0);
     loop {
         let start = source.text.len() - source.text[stream.byte_offset()..].trim_start().len();
-        let Some(json) = stream.next() else { return (documents.len() > 1).then_some(documents) };
+        let Some(json) = stream.next() else { return Some(Ok(documents)) };
         mark.line += source.text[counted..start].matches('\n').count() as u32;
         counted = start;
         let document = Node::from_json(&json.ok().filter(Value::is_object)?, &mark);
         values += document.size().0;
-        if documents.len() == limits::DOCUMENTS || values > limits::VALUES {
-            return None;
+        if values > limits::VALUES {
+            return Some(Err(too_much_json(source)));
         }
         documents.push(document);
     }
+}
+
+fn too_much_json(source: &Arc<Source>) -> Diagnostic {
+    let (documents, values) = (limits::DOCUMENTS, limits::VALUES);
+    Diagnostic::new(format!("this file has more than {documents} JSON objects, or {values} values or commas"))
+        .at(Mark::start(source).place())
+        .hint("split it into several files")
 }
 
 /// Located only at the end, when it is known which lines may be quoted.

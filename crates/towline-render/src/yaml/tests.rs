@@ -78,7 +78,9 @@ fn errors_quote_their_line_unless_it_may_be_secret() {
 fn a_json_stream_is_bounded_before_it_is_parsed() {
     let stream = |commas: usize| format!("{{}} {{\"a\": \"{}\"}}", ",".repeat(commas));
     assert_eq!(parse(&stream(10), "stream").unwrap().len(), 2);
-    assert!(parse(&stream(crate::limits::VALUES + 1), "stream").is_err());
+    for text in [stream(crate::limits::VALUES + 1), "{}\n".repeat(crate::limits::DOCUMENTS + 1)] {
+        assert!(parse(&text, "stream").unwrap_err().to_string().contains("more than 20000 JSON objects"));
+    }
 }
 
 #[test]

@@ -88,6 +88,7 @@ fn is_exempt(server: &Uri, no_proxy: &str) -> bool {
         || Matcher::builder().all("http://proxy").no(entries.join(",")).build().intercept(server).is_none()
 }
 
+/// Whether `host[:port]` is this machine, which is the only one that is ever spoken to without TLS.
 pub(crate) fn is_loopback(authority: &str) -> bool {
     authority.parse::<http::uri::Authority>().is_ok_and(|authority| {
         let host = authority.host().trim_matches(['[', ']']);
@@ -126,5 +127,11 @@ mod tests {
         assert_eq!(proxy("https://example.com", &[("ALL_PROXY", "socks5://proxy.example")]), Ok(None));
         let refusal = proxy("https://example.com", &[("HTTPS_PROXY", "ftp://user:password@proxy.example")]);
         assert_eq!(refusal, Err("HTTPS_PROXY is no address of an http, https or socks5 proxy".into()));
+    }
+
+    #[test]
+    fn only_this_machine_is_loopback() {
+        assert!(["localhost", "127.0.0.1:5000", "[::1]:5000"].into_iter().all(is_loopback));
+        assert!(!["localhost.example.com", "127.0.0.1.example.com:80", "10.0.0.1"].into_iter().any(is_loopback));
     }
 }

@@ -45,7 +45,7 @@ impl Clients {
             present(&mut tls, certificate, key)?;
         }
         // Shared, so that a legacy provider's token is refreshed once.
-        let auth = config.auth_layer()?.map(Arc::new);
+        let auth = config.auth_layer()?;
         let client = |lane| -> Result<Client, BoxError> {
             let mut https = HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_or_http();
             if let Some(name) = config.tls_server_name.clone() {
@@ -65,7 +65,7 @@ impl Clients {
             let service = tower::ServiceBuilder::new()
                 .layer(config.base_uri_layer())
                 .layer(tower_http::decompression::DecompressionLayer::new())
-                .option_layer(auth.as_deref())
+                .option_layer(auth.as_ref())
                 .layer(config.extra_headers_layer()?)
                 .map_err(BoxError::from)
                 .service(http);

@@ -9,7 +9,7 @@ use crate::app::AppId;
 use crate::cluster::{Api, Collection, Commit, Discovery, Lookup, Precondition, Propagation, once_discovery_agrees};
 use crate::kinds::{self, Meta};
 use crate::operate::{Written, until_gone};
-use crate::plan::{against_loss, locate, other_apps};
+use crate::plan::{against_deletion, locate};
 use crate::{Action, Consent, Error, Event};
 
 impl Objects {
@@ -47,10 +47,8 @@ impl Objects {
                 let id = collection.id(&id.name);
                 let Some(live) = api.get(&collection, &id.name).await? else { continue };
                 refuse_if_of_an_app(&id, &live)?;
-                let guard = match against_loss(&api, &id, &Policy::default(), &live, allow_data_loss).await? {
-                    None => other_apps(&api, &AppId::nobody(), &id, &live).await?,
-                    guard => guard,
-                };
+                let guard =
+                    against_deletion(&api, &AppId::nobody(), &id, &Policy::default(), &live, allow_data_loss).await?;
                 match guard {
                     Some(guard) => {
                         api.events.warn(&format!("{id} is kept: {}", guard.reason));

@@ -40,11 +40,9 @@ impl Reference {
     }
 }
 
-/// Whether `host[:port]` is this machine, which is the only one that is ever spoken to without TLS.
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::route::is_loopback;
 
     #[test]
     fn names_are_completed_as_docker_completes_them() {
@@ -60,11 +58,5 @@ mod tests {
         for image in ["web:", "Web", "example.com/../x", "web:1?x", "web:-1", "example.com/"] {
             assert!(Reference::parse(image).is_err(), "{image}");
         }
-    }
-
-    #[test]
-    fn only_this_machine_is_loopback() {
-        assert!(["localhost", "127.0.0.1:5000", "[::1]:5000"].into_iter().all(is_loopback));
-        assert!(!["localhost.example.com", "127.0.0.1.example.com:80", "10.0.0.1"].into_iter().any(is_loopback));
     }
 }

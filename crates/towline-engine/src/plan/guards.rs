@@ -48,8 +48,23 @@ fn own_data(id: &ObjectId, live: &Value) -> Option<Guard> {
     }
 }
 
+/// Every reason why `app` may not delete the object for good.
+pub(crate) async fn against_deletion(
+    api: &Api,
+    app: &AppId,
+    id: &ObjectId,
+    policy: &Policy,
+    live: &Value,
+    consent: &Consent,
+) -> Result<Option<Guard>> {
+    match against_loss(api, id, policy, live, consent).await? {
+        None => other_apps(api, app, id, live).await,
+        guard => Ok(guard),
+    }
+}
+
 /// The keep mark, and data that would be lost with the object or with what it owns.
-pub(crate) async fn against_loss(
+pub(super) async fn against_loss(
     api: &Api,
     id: &ObjectId,
     policy: &Policy,
@@ -90,7 +105,7 @@ pub(super) fn contains(container: (&ObjectId, &Value), object: &ObjectId) -> boo
 }
 
 /// Another app's record in a Namespace, or another app's objects of a CRD's kind. No consent lifts these.
-pub(crate) async fn other_apps(api: &Api, app: &AppId, id: &ObjectId, live: &Value) -> Result<Option<Guard>> {
+async fn other_apps(api: &Api, app: &AppId, id: &ObjectId, live: &Value) -> Result<Option<Guard>> {
     let holders = match id.group_kind() {
         kinds::NAMESPACE => record_holders(api, &id.name).await,
         kinds::CRD => match Resource::defined_by(live).next() {

@@ -46,7 +46,7 @@ pub(crate) use self::decide::{Decision, Planner, Round, Terms};
 pub(crate) use self::desired::Desired;
 pub use self::diff::without_secrets;
 pub use self::graph::{Dependency, Graph, Wait};
-pub(crate) use self::guards::{Guard, against_loss, depends_on_others, other_apps};
+pub(crate) use self::guards::{Guard, against_deletion, depends_on_others};
 pub(crate) use self::live::Home;
 pub(crate) use self::order::{Edge, Until};
 pub(crate) use self::prune::{Fate, Removal};

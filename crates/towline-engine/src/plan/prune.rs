@@ -160,10 +160,10 @@ async fn decide(
         }
         _ => return Ok(forget()),
     }
-    let guard = match guards::against_loss(api, id, &item.policy, live, &terms.options.allow_data_loss).await? {
-        _ if is_home && staying.record => Some(Guard::firm("it holds the app's record")),
-        Some(guard) => Some(guard),
-        None => guards::other_apps(api, app, id, live).await?,
+    let guard = if is_home && staying.record {
+        Some(Guard::firm("it holds the app's record"))
+    } else {
+        guards::against_deletion(api, app, id, &item.policy, live, &terms.options.allow_data_loss).await?
     };
     Ok(match guard {
         Some(guard) => keep(item, guard),

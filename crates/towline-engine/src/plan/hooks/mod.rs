@@ -18,7 +18,7 @@ use super::change::{Action, Blocker, Change, Note, Obstacle};
 use super::commands::Waits;
 use super::{Decision, Desired, Planner, Round, Terms};
 use crate::app::AppId;
-use crate::charts::{HelmRecord, ReleaseId, helm_records, is_foundation, release_of};
+use crate::charts::{HelmRecord, ReleaseId, helm_records, release_of};
 use crate::cluster::{Api, Discovery, Lookup, Result};
 use crate::digest::{Digest, Key};
 use crate::kinds::{self, Meta};
@@ -222,11 +222,7 @@ impl HookPlanner<'_> {
             owed.filter(|event| [PreInstall, PostInstall, PreUpgrade, PostUpgrade].contains(event)).collect();
         // What is taken over from Helm, or from plain manifests, has been installed already.
         let is_running = self.objects.iter().any(|(desired, live)| {
-            is_its(&desired.policy)
-                && live.is_some()
-                && !desired.policy.keep
-                && !kinds::holds_data(&desired.id)
-                && !is_foundation(&desired.id)
+            is_its(&desired.policy) && live.is_some() && !desired.policy.keep && !kinds::holds_data(&desired.id)
         });
         if options.skip_hooks {
             events.clear();
@@ -288,7 +284,6 @@ impl HookPlanner<'_> {
 
 /// Whatever its delete policy says, this hook is changed in place and left to the guards of a prune.
 pub(crate) fn outlasts_hooks(hook: &Desired) -> bool {
-    let holds_data =
-        kinds::holds_data(&hook.id) || is_foundation(&hook.id) || hook.id.group_kind() == kinds::STATEFUL_SET;
+    let holds_data = kinds::holds_data(&hook.id) || hook.id.group_kind() == kinds::STATEFUL_SET;
     holds_data || (hook.policy.keep && !runs(&hook.id))
 }

@@ -54,7 +54,7 @@ pub(crate) struct Api {
     pub events: Events,
     pub deadline: Deadline,
     pub gate: Option<WriteGate>,
-    /// Goes ahead of queued requests, and does not wait long for an answer. For the lock.
+    /// Goes ahead of queued requests. For the lock.
     pub urgent: bool,
 }
 
@@ -132,7 +132,7 @@ impl Api {
             .with_jitter()
             .without_max_times()
             .build();
-        let mut patience = if self.urgent { FIRST_PATIENCE / 4 } else { FIRST_PATIENCE };
+        let mut patience = FIRST_PATIENCE;
         let (mut attempt, mut unauthorized, mut last_fault) = (0, 0, None);
         loop {
             attempt += 1;

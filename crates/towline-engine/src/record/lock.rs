@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use futures::StreamExt as _;
+use futures::stream::FuturesUnordered;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{MANAGER, RECORD_LABEL};
@@ -161,27 +163,34 @@ impl Lease {
         age.and_then(|age| Duration::try_from(age).ok()).unwrap_or_default().saturating_sub(Duration::from_secs(1))
     }
 
-    async fn renew(self, open_until: watch::Sender<Option<Instant>>, mut renewed: Instant) {
+    /// Renewals overlap, so that neither a slow admission webhook nor one lost request lets the lease run out.
+    async fn renew(self, open_until: watch::Sender<Option<Instant>>, taken: Instant) {
+        let (mut due, mut under_way) = (taken + RENEW_EVERY, FuturesUnordered::new());
         loop {
-            sleep(RENEW_EVERY.saturating_sub(renewed.elapsed())).await;
-            let patch = json!([
-                {"op": "test", "path": "/spec/holderIdentity", "value": self.holder},
-                {"op": "replace", "path": "/spec/renewTime", "value": now()},
-            ]);
-            renewed = Instant::now();
-            // While the server is away the lock is neither held nor lost: whether it is still ours shows on its return.
-            match self
-                .api
-                .with_deadline(RENEW_EVERY)
-                .patch(&self.leases, (&self.name, &patch), MANAGER, Commit::Store)
-                .await
-            {
-                Ok(_) => drop(open_until.send_replace(Some(renewed + OVERDUE))),
-                Err(error) if error.is_absent() || matches!(error.code(), Some(403 | 422)) => break,
-                Err(_) => {}
+            tokio::select! {
+                () = sleep_until(due) => {
+                    due = Instant::now() + RENEW_EVERY;
+                    under_way.push(self.renew_once());
+                }
+                Some(renewal) = under_way.next() => match renewal {
+                    Ok(sent) => open_until.send_modify(|until| *until = (*until).max(Some(sent + OVERDUE))),
+                    Err(error) if error.is_absent() || matches!(error.code(), Some(403 | 422)) => break,
+                    // While the server is away the lock is neither held nor lost: that shows on its return.
+                    Err(_) => {}
+                },
             }
         }
         open_until.send_replace(None);
+    }
+
+    /// Returns when the request was first sent.
+    async fn renew_once(&self) -> Result<Instant, RequestError> {
+        let patch = json!([
+            {"op": "test", "path": "/spec/holderIdentity", "value": self.holder},
+            {"op": "replace", "path": "/spec/renewTime", "value": now()},
+        ]);
+        let (api, sent) = (self.api.with_deadline(OVERDUE), Instant::now());
+        api.patch(&self.leases, (&self.name, &patch), MANAGER, Commit::Store).await.map(|_| sent)
     }
 
     async fn delete(&self, precondition: Precondition<'_>) -> Result<(), RequestError> {

@@ -78,6 +78,16 @@ fn no_write_starts_while_the_renewal_is_overdue() {
 }
 
 #[test]
+fn renewals_that_take_longer_than_their_interval_keep_the_lock() {
+    let app = Scene::new("sluggish");
+    let slow = Fault::Delay(std::time::Duration::from_secs(4));
+    let proxy = app.proxy(move |request| if request.path.contains("/leases/") { slow } else { Fault::Pass });
+    let later = config("later", json!({})).annotated("towline/needs", "Deployment/web");
+    let objects = yaml(&[&deployment("web", "web:1").pods("start-after", "11s"), &later]);
+    app.apply_with(&objects, &["--kubeconfig", proxy.kubeconfig(), "--timeout", "60s"]).succeeds();
+}
+
+#[test]
 fn a_second_interrupt_stops_at_once() {
     let app = Scene::new("twice");
     let proxy = app.proxy(|request| if request.method == "PUT" { Fault::Hang } else { Fault::Pass });

@@ -85,6 +85,12 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_encoding_is_that_of_stored_digests() {
+        let value = json!({"b": [1, -2, 0.5, 1e21, true, null], "a": {"é": "x"}, "": {}});
+        assert_eq!(Key("key".into()).digest([&value, &json!("")]).as_str(), "016e78e04ca1879c03cba0eafcd2e666");
+    }
+
+    #[test]
     fn digests_differ_by_key_and_by_structure() {
         let (one, other) = (Key("a".into()), Key("b".into()));
         assert_eq!(one.digest([&json!({"a": 1, "b": 2})]), one.digest([&json!({"b": 2, "a": 1})]));

@@ -4,7 +4,7 @@
 //! only step that writes. It reports through one stream of [`Event`]s, and never prints, prompts or exits.
 //!
 //! ```no_run
-//! use towline_engine::{Cluster, Connection, JobResult, Session};
+//! use towline_engine::{Cluster, Connection, JobResult, ScaleOptions, Session};
 //! use towline_render::{App, Workload};
 //!
 //! # async fn deliver() -> Result<(), towline_engine::Error> {
@@ -18,7 +18,7 @@
 //! let session = Session::new(cluster).on_event(|event| eprintln!("{event:?}"));
 //! session.install(app).await?;
 //!
-//! session.scale(&shop, "web", 5, true).await?;
+//! session.scale(&shop, "web", 5, &ScaleOptions::default()).await?;
 //! let outcome = session.run_job(&shop, "greet", |line| println!("{}", line.text)).await?;
 //! assert_eq!(outcome.result, JobResult::Succeeded);
 //! # Ok(())
@@ -79,8 +79,8 @@ pub use event::Event;
 pub use facts::{facts_offline, render_offline};
 pub use health::{Health, Replicas, State};
 pub use operate::{
-    Adjusted, CommandOutcome, Forward, Forwarded, JobOutcome, JobResult, LogLine, LogOptions, Pod, PortSpec, Streams,
-    Task,
+    Adjusted, CommandOutcome, Forward, Forwarded, JobOutcome, JobResult, LogLine, LogOptions, Pod, PortSpec,
+    ScaleOptions, Streams, Task,
 };
 pub use plan::{
     Action, Blocker, Change, ClusterInfo, Conflict, Dependency, Graph, Note, Obstacle, Plan, PlannedInput, SavedPlan,

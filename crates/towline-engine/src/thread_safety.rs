@@ -25,7 +25,7 @@ fn runs(session: &Session, intent: &Intent, source: &Source, plan: &Plan, header
 
 fn operations(session: &Session, header: &Header, pod: &Pod, task: &Task, forward: Forward) {
     let streams = || Streams::new(tokio::io::sink(), tokio::io::sink());
-    send(session.scale(header, "web", 1, true));
+    send(session.scale(header, "web", 1, &crate::ScaleOptions::default()));
     send(session.restart(header, &[], true));
     send(session.logs(header, &[], &LogOptions::default(), drop));
     send(session.pods(header, "web"));

@@ -197,14 +197,14 @@ pub struct DataLossArgs {
 }
 
 /// What a bare flag stands for. An empty value must not, since an unset shell variable gives one.
-const EVERY_OBJECT: &str = "*/*";
+pub const EVERY_OBJECT: &str = "*/*";
 
-fn object_name(text: &str) -> Result<String, &'static str> {
+pub fn object_name(text: &str) -> Result<String, &'static str> {
     let is_valid = text.split_once('/').is_some_and(|(kind, name)| !kind.is_empty() && !name.is_empty());
     is_valid.then(|| text.into()).ok_or("name an object as Kind/name, such as StatefulSet/db")
 }
 
-fn consent(names: &[String]) -> Consent {
+pub fn consent(names: &[String]) -> Consent {
     match names {
         [] => Consent::None,
         _ if names.iter().any(|name| name == EVERY_OBJECT) => Consent::All,

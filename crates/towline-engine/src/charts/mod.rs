@@ -26,7 +26,7 @@ use crate::cluster::Api;
 use crate::digest::Key;
 use crate::kinds::{self, Meta};
 use crate::plan::Ground;
-use crate::record::{Item, RevisionResult, Standing};
+use crate::record::{Item, Revision, Standing};
 
 /// What charts are told where there is no cluster to ask.
 const ASSUMED_VERSION: &str = "v1.34.0";
@@ -151,10 +151,7 @@ async fn release(site: Site<'_>, request: &ChartRequest, package: &Package) -> R
         let mut earlier = items.iter().filter(is_current).filter_map(|item| item.policy.release.as_ref());
         // An install is rendered as one for as long as its inputs stay, or it would not plan clean.
         if let Some(same) = earlier.find(|earlier| [&keyed, &release.inputs].contains(&&earlier.inputs)) {
-            let is_delivered = record.current().is_some_and(|current| {
-                matches!(current.result, RevisionResult::Succeeded | RevisionResult::Unverified)
-            });
-            return Ok((same.clone(), is_delivered));
+            return Ok((same.clone(), record.current().is_some_and(Revision::is_delivered)));
         }
         release.inputs = keyed;
     }

@@ -146,6 +146,8 @@ mod tests {
             Package::read(folder.path(), &Value::Null).unwrap()
         };
         let first = after_writing("templates/a.yaml", r#"{{ .Files.Get "sql/up.sql" }}"#);
+        // Records hold this, so another way to compute it would start the upgrade hooks of every installed chart.
+        assert_eq!(first.digest, "63ad3795f45d36439d9e43c84c6fee2cc271c56c2c88f1d9fae2062b02e9aa6a");
         let with_readme = after_writing("README.md", "lookup");
         assert_eq!((&with_readme.digest, with_readme.may_look_up), (&first.digest, false));
         assert_ne!(after_writing("sql/up.sql", "select 1").digest, first.digest);

@@ -88,6 +88,10 @@ impl Listed {
         self.metadata().deletion_timestamp.is_some()
     }
 
+    pub fn owner_uids(&self) -> Vec<String> {
+        self.metadata().owner_references.into_iter().map(|owner| owner.uid).collect()
+    }
+
     fn metadata(&self) -> Metadata {
         #[derive(Deserialize)]
         struct Object {
@@ -111,6 +115,7 @@ struct Metadata {
     name: String,
     uid: String,
     deletion_timestamp: Option<String>,
+    owner_references: Vec<Metadata>,
 }
 
 #[derive(Deserialize)]

@@ -127,6 +127,11 @@ impl Discovery {
             .find(|known| known.kind.eq_ignore_ascii_case(kind) && group.is_none_or(|group| group == known.group))
     }
 
+    /// Each kind once.
+    pub fn preferred(&self) -> impl Iterator<Item = &Arc<Resource>> {
+        self.kinds.values().filter_map(|versions| versions.first())
+    }
+
     pub fn resources(&self) -> impl Iterator<Item = &Arc<Resource>> {
         self.kinds.values().flatten()
     }

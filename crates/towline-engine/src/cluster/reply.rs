@@ -139,8 +139,19 @@ impl Refusal {
         self.message.contains("failed calling webhook")
     }
 
+    pub(crate) fn exceeds_quota(&self) -> bool {
+        self.code == 403 && self.message.contains("is forbidden: exceeded quota: ")
+    }
+
     pub(crate) fn may_pass(&self) -> bool {
-        matches!(self.code, 408 | 429 | 500 | 502..=504) && !self.is_schema_mismatch() && !self.is_denial()
+        // A stored object that no longer fits its CRD, and one that is too large for etcd, are internal errors too.
+        let is_lasting = ["failed to create typed live object", "request is too large", "message larger than max"]
+            .iter()
+            .any(|sign| self.message.contains(sign));
+        matches!(self.code, 408 | 429 | 500 | 502..=504)
+            && !is_lasting
+            && !self.is_schema_mismatch()
+            && !self.is_denial()
     }
 
     /// Creates that are counted against one quota race to update it, and the loser's conflict is passed on to us.

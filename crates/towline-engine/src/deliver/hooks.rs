@@ -13,7 +13,7 @@ use crate::cluster::{Collection, Commit, Precondition, Propagation, RequestError
 use crate::health::State;
 use crate::kinds::Meta;
 use crate::observe::{Observer, Patience, Subject};
-use crate::plan::hooks::{HookRun, Phase, outlasts_hooks, runs};
+use crate::plan::hooks::{HookRun, Phase, must_stay, runs};
 use crate::plan::{Change, Desired, Edge, Plan, Until};
 use crate::record::Standing;
 
@@ -153,7 +153,7 @@ impl Run<'_> {
     async fn put_hook(&self, desired: &Desired, live: Option<Value>) -> Result<Value, RequestError> {
         let Desired { collection, manager, id, .. } = desired;
         if let Some(live) = live {
-            if outlasts_hooks(desired) {
+            if must_stay(self.api, desired, &live).await? {
                 let mut payload = (*desired.payload).clone();
                 payload.put(&["metadata", "uid"], live.uid());
                 return self.api.apply(collection, (&payload, None), (manager, true), Commit::Store).await;
@@ -180,9 +180,11 @@ impl Run<'_> {
     async fn clear_away(&self, desired: &Desired) -> bool {
         let deletion = async {
             let live = self.api.get(&desired.collection, &desired.id.name).await?;
-            match live.filter(|live| self.plan.terms.app.owns(live) && !outlasts_hooks(desired)) {
-                Some(live) => self.delete_exactly(&desired.collection, &live, Propagation::Background).await,
-                None => Ok(None),
+            match live.filter(|live| self.plan.terms.app.owns(live)) {
+                Some(live) if !must_stay(self.api, desired, &live).await? => {
+                    self.delete_exactly(&desired.collection, &live, Propagation::Background).await
+                }
+                _ => Ok(None),
             }
         };
         deletion.await.map_err(|error| self.fail(Failure::of_request(&desired.id, &error))).is_ok()
@@ -234,6 +236,6 @@ impl Run<'_> {
 /// A migration that a deadline or Ctrl-C has left running must not be killed halfway by the next run.
 fn is_under_way(live: &Value) -> bool {
     let has_ended = ["Complete", "Failed", "FailureTarget"].iter().any(|condition| live.holds(condition).is_some())
-        || matches!(live["status"]["phase"].text(), "Succeeded" | "Failed");
+        || crate::kinds::has_ended(live);
     !has_ended && !live.is_terminating()
 }

@@ -1,4 +1,4 @@
-//! The moment in which the server has not caught up with a namespace, an account or a CRD that has just been made.
+//! The moment in which the server has not caught up with what has just been made or deleted.
 
 use std::time::Duration;
 
@@ -37,7 +37,9 @@ impl Lag {
                 || refusal.message.contains("unknown field")
                 || (refusal.code == 404 && !error.is_absent());
             let lacks_account = refusal.message.contains("error looking up service account");
-            (is_custom && is_old_schema) || (is_create && (refusal.code == 404 || lacks_account))
+            // A controller takes a deleted object off a quota a moment later.
+            let may_soon_fit = refusal.exceeds_quota();
+            (is_custom && is_old_schema) || (is_create && (refusal.code == 404 || lacks_account || may_soon_fit))
         })
     }
 }

@@ -18,7 +18,7 @@ pub(crate) use self::run::{Run, subject};
 use crate::cluster::{Api, Collection, Commit};
 use crate::observe::{Observer, Patience};
 use crate::plan::{Home, Plan};
-use crate::record::{Lock, Record, Revision, RevisionResult, Store, Stored, Verb};
+use crate::record::{Lock, Record, Revision, RevisionResult, Standing, Store, Stored, Verb};
 use crate::request::DeliverOptions;
 use crate::{Error, Event};
 
@@ -127,7 +127,7 @@ impl Delivery<'_> {
     async fn begin(self, store: &Store<'_>) -> Result<Stored, Error> {
         let (plan, summary) = (self.plan, &self.plan.summary);
         let mut record = plan.next.clone();
-        let number = summary.base_revision.unwrap_or_default() + 1;
+        let number = record.next_number();
         // We hold the lock, so whoever left this behind is not running any more.
         for revision in record.revisions.iter_mut().filter(|revision| revision.result == RevisionResult::Running) {
             revision.result = RevisionResult::Interrupted;
@@ -144,6 +144,7 @@ impl Delivery<'_> {
             targets: summary.targets.clone(),
             changes: summary.counts,
             error: None,
+            inherits_failure: false,
             parts: store.write_bundle(number, &plan.bundle).await?,
         });
         store.commit(record, plan.base.as_ref()).await
@@ -166,6 +167,8 @@ impl Delivery<'_> {
             return store.remove(stored).await;
         }
         if let Some(revision) = record.revisions.last_mut() {
+            revision.inherits_failure = outcome.is_success()
+                && record.inventory.iter().any(|item| item.standing == Standing::Declared && item.unproven);
             revision.result = outcome.result;
             revision.finished = Some(Timestamp::now());
             revision.error = outcome.failures.first().map(|failure| failure.message.chars().take(300).collect());

@@ -113,7 +113,7 @@ impl Failure {
 impl Outcome {
     /// Also true for a run that wrote everything and did not wait for health.
     pub fn is_success(&self) -> bool {
-        matches!(self.result, RevisionResult::Succeeded | RevisionResult::Unverified)
+        self.result.is_success()
     }
 
     pub(crate) fn fail(&mut self, failure: Failure) {

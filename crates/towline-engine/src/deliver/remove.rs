@@ -16,7 +16,7 @@ use crate::app::AppId;
 use crate::cluster::{Collection, Commit, Precondition, Propagation, RequestError};
 use crate::fields::owners;
 use crate::kinds::{self, Meta};
-use crate::plan::{Edge, Fate, Guard, Removal, Seen, Until, Write, against_deletion, depends_on_others};
+use crate::plan::{Edge, Fate, Guard, Removal, Seen, Until, Write, against_deletion, contains, depends_on_others};
 use crate::record::{Item, Standing};
 
 impl Run<'_> {
@@ -146,8 +146,13 @@ impl Run<'_> {
     /// Asks the plan's guards again, and spares the object if one holds now.
     async fn is_kept_after_all(&self, item: &Item, live: &Value) -> Result<bool, RequestError> {
         let (id, terms) = (&item.id, &self.plan.terms);
-        let guard =
-            against_deletion(self.api, &terms.app, id, &item.policy, live, &terms.options.allow_data_loss).await?;
+        let held = self.spared.lock().iter().filter(|spared| contains((id, live), spared)).min().cloned();
+        let guard = match held {
+            Some(held) => Some(Guard::firm(format!("it still holds {held}"))),
+            None => {
+                against_deletion(self.api, &terms.app, id, &item.policy, live, &terms.options.allow_data_loss).await?
+            }
+        };
         let Some(Guard { reason, .. }) = guard else { return Ok(false) };
         self.spare(id, &reason);
         self.note(id, |item| item.standing = Standing::Kept);

@@ -5,6 +5,10 @@ use serde_json::Value;
 use super::{Context, Health, State, counted, explain};
 use crate::kinds::Meta;
 
+pub(crate) fn is_running_job(object: &Value) -> bool {
+    !object.is_terminating() && job(object, Context::default()).state == State::Progressing
+}
+
 pub(super) fn job(object: &Value, _: Context<'_>) -> Health {
     if object.holds("Complete").is_some() {
         return Health::new(State::Ready, "completed");

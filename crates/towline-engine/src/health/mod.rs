@@ -13,6 +13,7 @@ pub(crate) use towline_render::internal::counted;
 use towline_render::{ObjectId, ReadyRule};
 
 pub(crate) use self::custom::names_generation;
+pub(crate) use self::job::is_running_job;
 pub(crate) use self::pod::{Severity, Trouble, trouble};
 use crate::kinds::{self, Meta};
 
@@ -85,6 +86,8 @@ pub(crate) struct Context<'a> {
     pub has_status: bool,
     /// The claim's storage class binds only once a pod uses it.
     pub waits_for_consumer: bool,
+    /// The app declares that the Deployment rolls out, so a pause is somebody else's.
+    pub must_roll_out: bool,
 }
 
 type Rule = fn(&Value, Context<'_>) -> Health;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{Context, Health, State, counted};
-use crate::kinds::{Meta, containers, lasting_containers};
+use crate::kinds::{Meta, container_statuses, containers, lasting_containers};
 
 pub(super) fn pod(object: &Value, _: Context<'_>) -> Health {
     let status = &object["status"];
@@ -92,7 +92,7 @@ pub(crate) fn trouble(pod: &Value) -> Option<Trouble> {
         let severity = if may_pass { Severity::Passing } else { Severity::Unschedulable };
         return Some(of_pod(severity, "cannot be scheduled", message));
     }
-    let statuses = status["initContainerStatuses"].items().iter().chain(status["containerStatuses"].items());
+    let statuses = container_statuses(pod);
     let worst =
         statuses.rev().filter_map(|container| container_trouble(pod, container)).max_by_key(|trouble| trouble.severity);
     match (worst, status["reason"].as_str()) {

@@ -7,16 +7,20 @@ use crate::kinds::Meta;
 
 const UNSEEN: &str = "waiting for its controller to see the change";
 
-pub(super) fn deployment(object: &Value, _: Context<'_>) -> Health {
+pub(super) fn deployment(object: &Value, context: Context<'_>) -> Health {
     let status = &object["status"];
     let replicas = replicas(object, "updatedReplicas");
     let old = status["replicas"].count().saturating_sub(replicas.updated);
     let is_complete = replicas.updated == replicas.wanted && old == 0 && replicas.ready >= replicas.wanted;
+    let is_paused = object["spec"]["paused"] == true;
     let stalled = object.condition("Progressing").filter(|condition| condition["reason"] == "ProgressDeadlineExceeded");
     let (state, reason) = match stalled {
         _ if is_behind(object) => (State::Progressing, UNSEEN.into()),
         _ if is_complete => (State::Ready, all_ready(replicas)),
-        _ if object["spec"]["paused"] == true => (State::Idle, "paused, not rolled out".into()),
+        _ if is_paused && !context.must_roll_out => (State::Idle, "paused, not rolled out".into()),
+        _ if is_paused && old > 0 => {
+            (State::Failed, format!("somebody else has paused it, with {}", progress(replicas, old)))
+        }
         Some(condition) => (State::Failed, explain(condition)),
         None => (State::Progressing, progress(replicas, old)),
     };

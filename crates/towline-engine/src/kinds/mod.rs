@@ -91,6 +91,15 @@ pub(crate) fn lasting_containers(template: &Value) -> impl Iterator<Item = &Valu
     template["spec"]["containers"].items().iter().chain(sidecars)
 }
 
+/// The statuses of a pod's init containers, then of its others.
+pub(crate) fn container_statuses(pod: &Value) -> impl DoubleEndedIterator<Item = &Value> + Clone {
+    pod["status"]["initContainerStatuses"].items().iter().chain(pod["status"]["containerStatuses"].items())
+}
+
+pub(crate) fn has_ended(pod: &Value) -> bool {
+    matches!(pod["status"]["phase"].text(), "Succeeded" | "Failed")
+}
+
 /// Whether deleting an object of this kind destroys data by itself.
 pub(crate) fn holds_data(id: &ObjectId) -> bool {
     matches!(id.group_kind(), CLAIM | VOLUME | NAMESPACE | CRD)

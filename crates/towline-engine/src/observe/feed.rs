@@ -35,6 +35,7 @@ pub(super) struct Feed {
     /// `None` until the first list is in.
     state: watch::Receiver<Option<Result<(), RequestError>>>,
     follow: Arc<Notify>,
+    written: Arc<Mutex<HashSet<Key>>>,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -48,10 +49,11 @@ impl Feeds {
             let (sender, state) = watch::channel(None);
             let follow = Arc::new(Notify::new());
             let watcher = Watcher::new(&self.api, collection.clone(), filter.clone());
-            let sink =
-                Sink { cache: self.cache.clone(), collection: collection.clone(), content, known: HashSet::new() };
+            let (known, written) = (HashSet::new(), Arc::<Mutex<_>>::default());
+            let (cache, collection) = (self.cache.clone(), collection.clone());
+            let sink = Sink { cache, collection, content, known, written: written.clone() };
             let task = AbortOnDropHandle::new(tokio::spawn(run(watcher, sink, sender, follow.clone())));
-            Arc::new(Feed { state, follow, _task: task })
+            Arc::new(Feed { state, follow, written, _task: task })
         };
         self.running.lock().entry((collection.clone(), filter.clone(), content)).or_insert_with(start).clone()
     }
@@ -71,6 +73,11 @@ impl Feed {
     /// Starts the watch. An app that is healthy at first sight never needs one.
     pub fn follow(&self) {
         self.follow.notify_one();
+    }
+
+    /// The object has come into the cache as a write's reply, and may be deleted before this feed has seen it.
+    pub fn expect(&self, key: Key) {
+        self.written.lock().insert(key);
     }
 
     pub async fn broken(&self) -> RequestError {
@@ -116,13 +123,15 @@ struct Sink {
     content: Content,
     /// What this feed has put into the cache, so that a new list can tell what is gone.
     known: HashSet<Key>,
+    written: Arc<Mutex<HashSet<Key>>>,
 }
 
 impl Sink {
     fn take(&mut self, update: Update) {
         match update {
             Update::Listed { objects, version } => {
-                let before = std::mem::take(&mut self.known);
+                let mut before = std::mem::take(&mut self.known);
+                before.extend(self.written.lock().iter().cloned());
                 for object in objects {
                     self.put(object.parse(&self.collection.resource));
                 }

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::cache::Cache;
 use super::pods::{Brood, Pod, brood};
 use super::report::Note;
-use super::{Patience, Subject};
+use super::{Outdated, Patience, Subject, stateful_set};
 use crate::health::{self, Health, Severity, State, Trouble, counted};
 use crate::kinds::{self, Meta};
 
@@ -160,6 +160,7 @@ pub(super) fn judge(
         rule: subject.policy.ready.as_ref(),
         has_status: subject.collection.resource.has_status,
         waits_for_consumer: memory.waits_for_consumer == Some(true),
+        must_roll_out: subject.must_roll_out,
     };
     let present = cache.object(id);
     let object = match present.or(cache.departed(id)) {
@@ -186,6 +187,7 @@ pub(super) fn judge(
     } else if !kinds::is_built_in(&id.group) {
         judge.silence();
     }
+    judge.outdated();
     judge.verdict
 }
 
@@ -206,6 +208,22 @@ impl Judge<'_> {
             self.verdict.recheck_at(due);
         }
         self.now >= due
+    }
+
+    /// The health of the old version is not that of ours.
+    fn outdated(&mut self) {
+        match &self.subject.outdated {
+            _ if self.verdict.health.state != State::Ready => {}
+            Some(Outdated::ForGood(why)) => self.verdict.set(State::Idle, (*why).into()),
+            Some(Outdated::Containers(ids)) => {
+                let is_old = |status: &&Value| ids.iter().any(|id| status["containerID"] == **id);
+                if let Some(status) = kinds::container_statuses(self.object).find(is_old) {
+                    let reason = format!("container {} has yet to start its new image", status["name"].text());
+                    self.verdict.set(State::Progressing, reason);
+                }
+            }
+            None => {}
+        }
     }
 
     /// A custom resource's controller gets a bounded time to say something about what we wrote.
@@ -240,10 +258,16 @@ impl Judge<'_> {
         let is_observed = is_job
             || self.subject.id.group_kind() == kinds::POD
             || self.object["status"]["observedGeneration"].count() >= self.object["metadata"]["generation"].count();
-        let state = self.verdict.health.state;
         if !is_observed {
             return;
         }
+        if self.verdict.health.state == State::Idle
+            && let Some(ordinal) = stateful_set::awaited_ordinal(&self.subject.id, self.object, brood)
+        {
+            let reason = format!("pod {}-{ordinal} has yet to be replaced", self.subject.id.name);
+            self.verdict.set(State::Progressing, reason);
+        }
+        let state = self.verdict.health.state;
         if state == State::Failed {
             let troubled = brood.new.iter().chain(&brood.leaving).filter_map(|pod| Some((pod, pod.trouble.as_ref()?)));
             if let Some((pod, trouble)) = troubled.max_by_key(|(_, trouble)| trouble.severity) {
@@ -332,7 +356,13 @@ impl Judge<'_> {
         let grace = self.patience.failure_grace;
         let is_short =
             self.verdict.health.replicas.map_or(brood.new.is_empty(), |replicas| (running as u64) < replicas.wanted);
-        if let Some(pod) = self.blocking_pod(brood) {
+        if let Some(pod) = stateful_set::blocking_pod(&self.subject.id, self.object, brood) {
+            let left = stateful_set::time_to_start(pod, grace).saturating_sub(age(pod.running_since));
+            if !left.is_zero() {
+                self.verdict.recheck_at(self.now + left);
+                let reason = format!("pod {} of an earlier revision is starting, and must be ready first", pod.name);
+                return self.verdict.set(State::Progressing, reason);
+            }
             let blocking = BlockingPod { name: pod.name.clone(), uid: pod.uid.clone(), version: pod.version.clone() };
             self.verdict.blocked_by = Some(blocking);
             let has_failed = self.has_lasted(&pod.uid, Phase::Failing, grace + STEADY);
@@ -360,28 +390,6 @@ impl Judge<'_> {
             let state = if has_failed { State::Failed } else { State::Progressing };
             self.verdict.set(state, format!("its pods cannot be created: {refusal}"));
         }
-    }
-
-    /// A pod that a StatefulSet is meant to replace, and will wait for in vain.
-    fn blocking_pod<'p>(&self, brood: &Brood<'p>) -> Option<&'p Pod> {
-        let strategy = &self.object["spec"]["updateStrategy"];
-        if self.subject.id.group_kind() != kinds::STATEFUL_SET
-            || strategy["type"] == "OnDelete"
-            || !brood.leaving.is_empty()
-        {
-            return None;
-        }
-        brood.old.iter().copied().find(|pod| {
-            let ordinal = pod.name.rsplit('-').next().and_then(|ordinal| ordinal.parse::<u64>().ok());
-            let first_updated =
-                self.object["spec"]["ordinals"]["start"].count() + strategy["rollingUpdate"]["partition"].count();
-            // A pod of the last complete revision may only be recovering; one of a revision in between never served.
-            let is_in_between = self.object["status"]["currentRevision"] != *pod.revision
-                || self.object["status"]["currentRevision"] == self.object["status"]["updateRevision"];
-            let is_broken =
-                pod.trouble.as_ref().is_some_and(|trouble| is_in_between || trouble.severity >= Severity::Crashing);
-            is_broken && ordinal >= Some(first_updated)
-        })
     }
 
     /// The events of something that has been waiting for the whole grace.

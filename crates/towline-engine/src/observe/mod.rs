@@ -5,6 +5,7 @@ mod feed;
 mod judge;
 mod pods;
 mod report;
+mod stateful_set;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -16,7 +17,7 @@ use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::{Instant, sleep_until};
 use towline_render::{ObjectId, Policy, ReadyRule, Role, Settings};
 
-use self::cache::Cache;
+use self::cache::{Cache, Key};
 use self::feed::{Content, Feed, Feeds};
 pub(crate) use self::judge::{BlockingPod, Verdict};
 use self::judge::{Clues, Memory, Wrote};
@@ -36,6 +37,17 @@ pub(crate) struct Subject {
     pods: Option<Selector>,
     /// Its pod template as the app declares it.
     template: Value,
+    must_roll_out: bool,
+    outdated: Option<Outdated>,
+}
+
+/// What still runs the old version after a write, where the object's status does not tell.
+#[derive(Clone)]
+pub(crate) enum Outdated {
+    /// The ids of a Pod's containers that are about to be restarted.
+    Containers(Vec<String>),
+    /// Nothing will start the new version by itself, for this reason.
+    ForGood(&'static str),
 }
 
 impl Subject {
@@ -56,10 +68,16 @@ impl Subject {
         health::has_rule(&id, object, context).then(|| Self {
             pods: pods::selector(&id, object),
             template: object["spec"]["template"].clone(),
+            must_roll_out: policy.role == Role::Own && object["spec"]["paused"] != true,
+            outdated: None,
             id,
             collection: collection.clone(),
             policy,
         })
+    }
+
+    pub fn with_outdated(self, outdated: Option<Outdated>) -> Self {
+        Self { outdated, ..self }
     }
 }
 
@@ -162,6 +180,7 @@ impl Observer {
         if let Some(watched) = self.watched.get(id) {
             watched.memory.lock().wrote = Some(Wrote::new(&reply));
             self.cache.lock().put_object(id.clone(), reply);
+            self.feeds_of(id).iter().take(1).for_each(|objects| objects.expect(Key::Object(id.clone())));
         }
     }
 

@@ -33,13 +33,15 @@ pub(super) struct Pod {
     pub trouble: Option<Trouble>,
     /// When a container last started again after it had failed.
     pub restarted: Option<Timestamp>,
+    /// When the last of the containers that now run was started.
+    pub running_since: Option<Timestamp>,
 }
 
 impl Pod {
     pub fn new(pod: &Value) -> Self {
         let owner = pod.controller().unwrap_or(&Value::Null);
-        let statuses = ["initContainerStatuses", "containerStatuses"].map(|key| pod["status"][key].items());
-        let restarted = statuses.into_iter().flatten().filter(|status| status["restartCount"].count() > 0);
+        let statuses = kinds::container_statuses(pod);
+        let start = |status: &Value| status["state"]["running"]["startedAt"].text().parse().ok();
         Self {
             name: pod.name().into(),
             uid: pod.uid().into(),
@@ -53,10 +55,11 @@ impl Pod {
                 .unwrap_or_default()
                 .into(),
             is_terminating: pod.is_terminating(),
-            has_ended: matches!(pod["status"]["phase"].text(), "Succeeded" | "Failed"),
+            has_ended: kinds::has_ended(pod),
             finalizers: pod["metadata"]["finalizers"].items().iter().map(|name| name.text().into()).collect(),
             trouble: health::trouble(pod),
-            restarted: restarted.filter_map(|status| status["state"]["running"]["startedAt"].text().parse().ok()).max(),
+            restarted: statuses.clone().filter(|status| status["restartCount"].count() > 0).filter_map(start).max(),
+            running_since: statuses.filter_map(start).max(),
         }
     }
 }

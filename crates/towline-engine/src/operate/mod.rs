@@ -22,7 +22,7 @@ pub(crate) use self::job::Launch;
 pub use self::job::{JobOutcome, JobResult};
 pub use self::logs::{LogLine, LogOptions};
 pub use self::run::Task;
-pub use self::scale::Adjusted;
+pub use self::scale::{Adjusted, ScaleOptions};
 pub(crate) use self::settle::{Written, until_gone};
 pub use self::target::Pod;
 pub(crate) use self::target::{Brood, Site, collection_of, is_pod_of};

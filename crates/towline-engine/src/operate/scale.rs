@@ -11,8 +11,9 @@ use super::target::{Fit, Site, collection_of};
 use crate::cluster::{Api, Commit, Filter, Resource};
 use crate::health::Health;
 use crate::kinds::{self, Meta};
+use crate::plan::replica_claims::lost_by_scaling;
 use crate::record::Item;
-use crate::{Error, Failure, Session};
+use crate::{Blocker, Consent, Error, Failure, Obstacle, Session};
 
 /// Among the default editors, so that the next apply shows the count as drift and takes it back.
 const SCALE_MANAGER: &str = "towline-scale";
@@ -43,18 +44,51 @@ pub struct Adjusted {
     pub health: Option<Health>,
 }
 
+/// How [`Session::scale`] goes about it. The default is to wait, and to lose no data.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ScaleOptions {
+    /// Wait until the new pods are ready, or the surplus ones are gone.
+    pub wait: bool,
+    /// Scale down a StatefulSet that deletes the claims of the replicas that go.
+    pub allow_data_loss: Consent,
+}
+
+impl Default for ScaleOptions {
+    fn default() -> Self {
+        Self { wait: true, allow_data_loss: Consent::None }
+    }
+}
+
 impl Session {
     /// Sets the replica count of one workload. It warns where an autoscaler or the next apply would undo that.
-    pub async fn scale(&self, header: &Header, target: &str, replicas: u32, wait: bool) -> Result<Adjusted, Error> {
+    pub async fn scale(
+        &self,
+        header: &Header,
+        target: &str,
+        replicas: u32,
+        options: &ScaleOptions,
+    ) -> Result<Adjusted, Error> {
         let api = self.begin();
         let deployed = self.unless_cancelled(self.deployed(&api, header)).await?;
         let site = deployed.site(&api);
         let item = site.select_one(target, SCALABLE)?;
         let warning = async { Ok(site.what_undoes(item, &site.read_revision().await?, replicas).await) };
         let (live, warning) = self.unless_cancelled(try_join(site.live(item), warning)).await?;
+        let mut scaled = live.clone();
+        scaled.put(&["spec", "replicas"], replicas);
+        if let Some(diagnostic) = lost_by_scaling(&item.id, &live, &scaled)
+            && !options.allow_data_loss.covers(&item.id)
+        {
+            return Err(Error::Blocked(vec![Blocker {
+                object: item.id.clone(),
+                obstacle: Obstacle::DataLoss,
+                diagnostic,
+            }]));
+        }
         let written = self.adjust(&api, &[(item, live)], json!({"replicas": replicas}), SCALE_MANAGER).await?;
         warning.iter().for_each(|warning| api.events.warn(warning));
-        let health = match wait {
+        let health = match options.wait {
             true => self.settle(&api, &deployed.record.declaration.settings, &written).await?.pop(),
             false => None,
         };

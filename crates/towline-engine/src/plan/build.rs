@@ -96,7 +96,11 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
         retiring.push(Item::new(home_id.clone(), "v1".into(), Policy::default()));
     }
 
-    let live = live::read(api, &app, &discovery, (&desired, &retiring), stored.is_some()).await?;
+    let untouched = base.inventory.iter().filter(|item| !scope.retires(&item.id) && !scope.writes(&item.id));
+    // An object beyond the targets may be owned by one that goes.
+    let bystanders: Vec<_> = untouched.clone().filter(|_| !retiring.is_empty()).collect();
+    let recorded = retiring.iter().chain(bystanders).collect();
+    let live = live::read(api, &app, &discovery, (&desired, recorded), stored.is_some()).await?;
     let mut arriving = live.absent(&desired);
     arriving.extend((live.home != Home::Present).then(|| home_id.clone()));
     arriving.extend(cast.ids().cloned());
@@ -114,9 +118,10 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
     if takes_home {
         replica_claims::add_to(&mut leftovers, api, &terms.app).await?;
     }
-    let untouched = base.inventory.iter().filter(|item| !scope.retires(&item.id) && !scope.writes(&item.id));
     let staying = Staying {
         objects: desired.iter().map(|desired| &desired.id).chain(untouched.clone().map(|item| &item.id)).collect(),
+        live: &live,
+        restores,
         uids: desired.iter().filter_map(|desired| Some(live.objects.get(&desired.id)?.uid())).collect(),
         record: verb != Verb::Delete || !options.targets.is_empty(),
         replica_claims: !takes_home,
@@ -165,7 +170,9 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
     let creates_home = live.home != Home::Present && declared_home.is_none();
     let home = live.home.clone().check(api, &terms, declared_home).await?;
 
-    let mut inventory: Vec<_> = untouched.cloned().chain(writes.iter().map(|write| write.pending_item())).collect();
+    let pending: Vec<_> = writes.iter().map(|write| write.pending_item(base.next_number())).collect();
+    let has_unproven = pending.iter().any(|item| item.unproven);
+    let mut inventory: Vec<_> = untouched.cloned().chain(pending).collect();
     inventory.extend(pruning.nodes.iter().filter_map(|node| node.work.pending_item()));
     inventory.append(&mut hooks.items);
     inventory.sort_by(|one, other| one.id.cmp(&other.id));
@@ -200,7 +207,7 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
             warnings,
             blockers,
         },
-        record_differs: next.says_more_than(&base) || remembered != base.remembered,
+        record_differs: has_unproven || next.says_more_than(&base) || remembered != base.remembered,
         terms: Arc::new(terms),
         nodes,
         removals: pruning.nodes,

@@ -7,6 +7,7 @@ use towline_render::{Method, Role};
 
 use super::change::{Action, Note};
 use super::decide::{Decision, Planner};
+use super::quota;
 use super::rehearse::Answer;
 use super::step::{Pin, Step};
 use crate::cluster::{Commit, Result};
@@ -34,7 +35,7 @@ impl Planner<'_> {
         if !seeds.is_empty() {
             decision.change.notes.push(Note::Seeded { fields: seeds });
         }
-        self.check_creation(&creation, leaving.is_some(), &mut decision).await?;
+        self.check_creation(&creation, leaving, &mut decision).await?;
         Ok(decision)
     }
 
@@ -71,10 +72,11 @@ impl Planner<'_> {
     pub(super) async fn check_creation(
         self,
         creation: &Arc<Value>,
-        name_is_taken: bool,
+        leaving: Option<&Value>,
         decision: &mut Decision,
     ) -> Result<()> {
         let (api, desired) = (self.api, self.desired);
+        let name_is_taken = leaving.is_some();
         let first = self.creation_steps(creation).swap_remove(0);
         let payload = first.payload().unwrap_or(creation);
         let dry_run = async {
@@ -89,7 +91,11 @@ impl Planner<'_> {
             Answer::Admitted(_) => {}
             Answer::Unchecked(reason) => decision.change.notes.push(Note::Unchecked { reason }),
             Answer::Refused(refusal) if refusal.reason == "AlreadyExists" => {}
-            // The object that is on its way out still holds its node port, its address or its share of a quota.
+            Answer::Refused(refusal) if leaving.is_some_and(|old| quota::fits_once_gone(&refusal, old, creation)) => {
+                let reason = "the object that it replaces still counts against a quota".into();
+                decision.change.notes.push(Note::Unchecked { reason });
+            }
+            // The object that is on its way out still holds its node port or its address.
             Answer::Refused(refusal)
                 if name_is_taken
                     && !refusal.causes.is_empty()

@@ -14,6 +14,7 @@ use crate::cluster::{Api, Result};
 use crate::digest::{Digest, Key};
 use crate::fields::owners;
 use crate::kinds::{self, Meta};
+use crate::observe::Outdated;
 use crate::record::Verb;
 use crate::request::PlanOptions;
 
@@ -56,6 +57,7 @@ pub(crate) struct Decision {
     pub converges: bool,
     /// Live values of ceded fields that a replacement must keep.
     pub carried: Option<Value>,
+    pub outdated: Option<Outdated>,
 }
 
 impl Decision {
@@ -69,6 +71,7 @@ impl Decision {
             content: None,
             converges: true,
             carried: None,
+            outdated: None,
         }
     }
 

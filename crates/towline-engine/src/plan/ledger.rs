@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use towline_render::{Bundle, Diagnostic};
 
-use super::{Action, Fate, Removal, Terms, Write};
-use crate::record::{Declaration, Item, Record, Standing, Verb};
+use super::{Action, Fate, Note, Removal, Terms, Write};
+use crate::record::{Adoption, Declaration, Item, Record, Standing, Verb};
 
 /// What the record will say of the app as a whole, and the inputs that it will remember if the run succeeds.
 pub(super) fn declare(
@@ -32,10 +32,18 @@ pub(super) fn declare(
 }
 
 impl Write {
-    pub(super) fn pending_item(&self) -> Item {
-        let mut item = self.desired.pending_item();
+    /// `revision` is the number that the run will have.
+    pub(super) fn pending_item(&self, revision: u64) -> Item {
+        let (mut item, change) = (self.desired.pending_item(), &self.decision.change);
+        let is_adopted = change.notes.iter().any(|note| matches!(note, Note::Adopted { .. }));
+        if change.action == Action::Create && item.adoption.is_some_and(|adoption| adoption.undone) {
+            item.adoption = None;
+        } else if is_adopted || item.adoption.is_some_and(|adoption| adoption.undone) {
+            item.adoption = Some(Adoption { revision, undone: false });
+        }
+        item.unproven |= change.action.is_change();
         item.carried.clone_from(&self.decision.carried);
-        if matches!(self.decision.change.action, Action::Create | Action::Replace) {
+        if matches!(change.action, Action::Create | Action::Replace) {
             // A Job that starts anew has not succeeded until it says so.
             item.succeeded = None;
         }

@@ -48,12 +48,12 @@ pub(super) async fn read(
     api: &Api,
     app: &AppId,
     discovery: &Discovery,
-    (desired, retiring): (&[Desired], &[Item]),
+    (desired, recorded): (&[Desired], Vec<&Item>),
     is_installed: bool,
 ) -> Result<Live, Error> {
     let mut wanted = Wanted::new();
     let declared = desired.iter().map(|desired| (&desired.id, desired.collection.resource.api_version()));
-    for (id, api_version) in declared.chain(retiring.iter().map(|item| (&item.id, item.api_version.clone()))) {
+    for (id, api_version) in declared.chain(recorded.iter().map(|item| (&item.id, item.api_version.clone()))) {
         // A kind that is not served yet has no objects.
         if let Some(resource) = discovery.any_version(&api_version, &id.kind) {
             wanted.entry(resource.within(id.namespace.as_deref())).or_default().insert(id.name.clone());

@@ -1,6 +1,6 @@
 //! The plan for recorded objects that are no longer declared.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 
 use futures::future::try_join_all;
 use serde_json::Value;
@@ -10,15 +10,17 @@ use super::Node;
 use super::change::{Action, Blocker, Change, Note, Obstacle};
 use super::decide::Terms;
 use super::guards::{self, Guard};
+use super::live::Live;
 use super::order::{self, Vertex};
 use super::replica_claims;
 use super::scope::Names;
 use super::step::Seen;
 use crate::app::{AppId, CREATED_FOR};
-use crate::cluster::{Api, Collection, Commit, Precondition, Propagation, Result};
+use crate::cluster::{Api, Collection, Commit, Listed, Precondition, Propagation, Result};
 use crate::fields::owners;
+use crate::health;
 use crate::kinds::{self, Meta};
-use crate::record::{Item, Standing};
+use crate::record::{Adoption, Item, Standing, Verb};
 
 #[derive(Clone)]
 pub(crate) struct Removal {
@@ -61,6 +63,9 @@ pub(super) enum Found {
 /// What the run leaves in the cluster, which no delete may take with it.
 pub(super) struct Staying<'a> {
     pub objects: Vec<&'a ObjectId>,
+    pub live: &'a Live,
+    /// The revision that a rollback goes back to. What was adopted after it stays.
+    pub restores: Option<u64>,
     /// One stored object can go by two names, in two API groups.
     pub uids: BTreeSet<String>,
     /// Whether the app's own record stays.
@@ -92,25 +97,16 @@ pub(super) async fn plan(
     names: &Names,
 ) -> Result<Pruning> {
     let mut removals = try_join_all(leftovers.iter().map(|leftover| decide(api, terms, leftover, &staying))).await?;
-    let kept: Vec<_> = removals
-        .iter()
-        .filter(|removal| matches!(removal.fate, Fate::Stay(_)))
-        .map(|removal| removal.item.id.clone())
-        .collect();
+    keep_holders(&mut removals, &leftovers, &staying);
     let mut warnings = Vec::new();
-    for (removal, leftover) in removals.iter_mut().zip(&leftovers) {
-        let (id, Found::Live(_, live)) = (&leftover.item.id, &leftover.found) else { continue };
-        let held = staying.objects.iter().copied().chain(&kept).find(|object| guards::contains((id, live), object));
-        match (&removal.fate, held) {
-            (Fate::Delete { .. }, Some(held)) => {
-                *removal = keep(&leftover.item, Guard::firm(format!("it still holds {held}")))
-            }
-            (Fate::Forget, _) if leftover.item.policy.role == Role::Own && !terms.app.owns(live) => {
-                let whose = AppId::of(live)
-                    .map_or("no longer carries this app's labels".into(), |app| format!("now belongs to app {app}"));
-                warnings.push(Diagnostic::new(format!("{id} {whose}, and is left alone")));
-            }
-            _ => {}
+    for (removal, Leftover { item, found }) in removals.iter().zip(&leftovers) {
+        if let (Fate::Forget, Found::Live(_, live)) = (&removal.fate, found)
+            && item.policy.role == Role::Own
+            && !terms.app.owns(live)
+        {
+            let whose = AppId::of(live)
+                .map_or("no longer carries this app's labels".into(), |app| format!("now belongs to app {app}"));
+            warnings.push(Diagnostic::new(format!("{} {whose}, and is left alone", item.id)));
         }
     }
     let blockers =
@@ -128,6 +124,37 @@ pub(super) async fn plan(
         .map(|(work, after)| Node { work, after })
         .collect();
     Ok(Pruning { nodes, blockers, warnings })
+}
+
+/// Keeps each object whose deletion would take along one that stays, and then whatever holds that in turn.
+fn keep_holders(removals: &mut [Removal], leftovers: &[Leftover], staying: &Staying<'_>) {
+    let doomed = removals.iter().zip(leftovers).enumerate().filter_map(|(index, (removal, leftover))| {
+        let (Fate::Delete { .. }, Found::Live(_, live)) = (&removal.fate, &leftover.found) else { return None };
+        Some((index, &leftover.item.id, live))
+    });
+    let mut doomed: Vec<_> = doomed.collect();
+    let kept = removals.iter().zip(leftovers).filter(|(removal, _)| matches!(removal.fate, Fate::Stay(_)));
+    let mut pending: VecDeque<_> =
+        staying.objects.iter().copied().chain(kept.map(|(_, leftover)| &leftover.item.id)).collect();
+    while let Some(held) = pending.pop_front().filter(|_| !doomed.is_empty()) {
+        let mut owners = staying.live.objects.get(held).map(Listed::owner_uids).unwrap_or_default();
+        // The garbage collector takes only what has no owner left.
+        if !owners.iter().all(|owner| doomed.iter().any(|(_, _, live)| live.uid() == owner)) {
+            owners.clear();
+        }
+        doomed.retain(|&(index, id, live)| {
+            let reason = if guards::contains((id, live), held) {
+                format!("it still holds {held}")
+            } else if owners.iter().any(|owner| owner == live.uid()) {
+                format!("{held} would be deleted with it; remove that object's owner reference to let it go")
+            } else {
+                return true;
+            };
+            removals[index] = keep(&leftovers[index].item, Guard::firm(reason));
+            pending.push_back(id);
+            false
+        });
+    }
 }
 
 async fn decide(
@@ -159,6 +186,17 @@ async fn decide(
             });
         }
         _ => return Ok(forget()),
+    }
+    let is_undone = |adoption: &Adoption| adoption.undone || staying.restores.is_some_and(|to| to < adoption.revision);
+    if let Some(adoption) = item.adoption.filter(is_undone) {
+        let item = Item { adoption: Some(Adoption { undone: true, ..adoption }), ..item.clone() };
+        let reason = format!("it existed before revision {} adopted it, which was rolled back", adoption.revision);
+        return Ok(keep(&item, Guard::firm(reason)));
+    }
+    // A deadline may have set this rollback off, and a deadline never kills a Job.
+    if terms.verb == Verb::Rollback && id.group_kind() == kinds::JOB && health::is_running_job(live) {
+        let guard = Guard::firm("it is still running; the next apply deletes it");
+        return Ok(Removal { fate: Fate::Stay(Standing::Retired), ..keep(item, guard) });
     }
     let guard = if is_home && staying.record {
         Some(Guard::firm("it holds the app's record"))

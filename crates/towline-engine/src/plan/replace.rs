@@ -88,14 +88,15 @@ impl Planner<'_> {
                 .blockers
                 .push(desired.blocker(obstacle, Diagnostic::new(format!("{id} cannot be replaced: {}", guard.reason))));
         }
-        if keeps_pods {
-            decision.change.notes.push(Note::remark("its pods and claims stay"));
-            self.grow_claims(live, decision).await?;
-        }
         if !desired.ceded.is_empty() {
             let mut carried = json!({});
             desired.ceded.iter().for_each(|path| path.copy(live, &mut carried));
             decision.carried = Some(carried);
+        }
+        if keeps_pods {
+            decision.change.notes.push(Note::remark("its pods and claims stay"));
+            self.check_scaling(live, &self.creation_with(decision.carried.as_ref()), decision);
+            self.grow_claims(live, decision).await?;
         }
         self.delete_and_create(live, propagation, decision).await
     }
@@ -152,7 +153,7 @@ impl Planner<'_> {
         if let Answer::Refused(refusal) = self.ask(delete).await? {
             decision.blockers.push(self.refused(&refusal));
         }
-        self.check_creation(&creation, true, decision).await
+        self.check_creation(&creation, Some(live), decision).await
     }
 
     /// A StatefulSet's template applies only to new claims, so the existing ones are asked to grow one by one.

@@ -1,7 +1,7 @@
 //! The claims that a StatefulSet makes for its replicas. They carry no app's labels, and outlive it by default.
 
 use serde_json::Value;
-use towline_render::{ObjectId, Policy};
+use towline_render::{Diagnostic, ObjectId, Policy};
 
 use super::change::Note;
 use super::guards;
@@ -65,4 +65,21 @@ pub(super) async fn left_behind(api: &Api, id: &ObjectId, live: &Value) -> Optio
     let claims = of(api, id, live).await.ok().filter(|claims| !claims.is_empty())?;
     let names: Vec<_> = claims.iter().map(|(_, claim)| claim.name()).collect();
     Some(Note::remark(format!("its claims stay, with their data: {}", names.join(", "))))
+}
+
+/// Says so if a StatefulSet that becomes `after` would delete the claims of replicas that it no longer has.
+pub(crate) fn lost_by_scaling(id: &ObjectId, before: &Value, after: &Value) -> Option<Diagnostic> {
+    let [(start, count), (new_start, new_count)] = [before, after]
+        .map(|set| (set["spec"]["ordinals"]["start"].count(), set["spec"]["replicas"].as_u64().unwrap_or(1)));
+    let deletes_claims = id.group_kind() == kinds::STATEFUL_SET
+        && after["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete"
+        && !after["spec"]["volumeClaimTemplates"].items().is_empty();
+    let keeps_all = new_start <= start && start.saturating_add(count) <= new_start.saturating_add(new_count);
+    if !deletes_claims || count == 0 || keeps_all {
+        return None;
+    }
+    Some(Diagnostic::new(match new_start == start {
+        true => format!("{id} would delete claims by scaling down from {count} to {new_count}"),
+        false => format!("{id} would delete claims by moving its first ordinal from {start} to {new_start}"),
+    }))
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use towline_render::internal::three_way;
-use towline_render::{Diagnostic, Method, Role, Update};
+use towline_render::{Method, Role, Update};
 
-use super::change::{Action, Note, Obstacle};
+use super::change::{Action, Note};
 use super::conflicts::{self, Contest};
 use super::create::with_last_applied;
 use super::decide::{Claim, Decision, Planner};
@@ -362,35 +362,5 @@ impl Planner<'_> {
             && desired.payload["spec"]["type"] != "ExternalName"
             && address.get(desired.creation()).is_none()
             && desired.creation()["spec"]["clusterIPs"].is_null()
-    }
-
-    /// What a valid update would set off, or fail to.
-    fn check_effects(self, live: &Value, predicted: &Value, decision: &mut Decision) {
-        let desired = self.desired;
-        let (replicas, new_replicas) = (live["spec"]["replicas"].count(), predicted["spec"]["replicas"].count());
-        if replicas != new_replicas
-            && desired.autoscaler.is_none()
-            && desired.item.as_ref().is_some_and(|item| item.autoscaled)
-        {
-            decision
-                .change
-                .notes
-                .push(Note::remark("no autoscaler targets it any more, so the replica count is taken back"));
-        }
-        let drops_claims = predicted["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete"
-            && !predicted["spec"]["volumeClaimTemplates"].items().is_empty();
-        if drops_claims && new_replicas < replicas && !self.terms.options.allow_data_loss.covers(&desired.id) {
-            let message =
-                format!("{} would delete claims by scaling down from {replicas} to {new_replicas}", desired.id);
-            decision.blockers.push(desired.blocker(Obstacle::DataLoss, Diagnostic::new(message)));
-        }
-        let is_paused = desired.id.group_kind() == kinds::DEPLOYMENT && predicted["spec"]["paused"] == true;
-        if is_paused
-            && desired.payload["spec"]["paused"] != true
-            && live["spec"]["template"] != predicted["spec"]["template"]
-        {
-            let message = format!("{} has been paused by somebody else, so its new pods would not start", desired.id);
-            decision.blockers.push(desired.blocker(Obstacle::Paused, Diagnostic::new(message)));
-        }
     }
 }

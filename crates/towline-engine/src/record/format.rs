@@ -57,6 +57,10 @@ impl Record {
         self.revisions.last()
     }
 
+    pub fn next_number(&self) -> u64 {
+        self.current().map_or(0, |revision| revision.number).saturating_add(1)
+    }
+
     /// Whether this must be stored even if no object is written. Digests only save requests, so they do not count.
     pub fn says_more_than(&self, stored: &Self) -> bool {
         let differ = |(one, other): (&Item, &Item)| {
@@ -140,6 +144,19 @@ pub(crate) struct Item {
     pub carried: Option<Value>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cue: Option<Cue>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adoption: Option<Adoption>,
+    /// A run set out to change it, and no run has seen that through.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unproven: bool,
+}
+
+/// The object existed before it was the app's, so going back to before that must not delete it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Adoption {
+    pub revision: u64,
+    /// A rollback has gone back past that revision. Nobody asked for a delete, so later runs keep the object too.
+    pub undone: bool,
 }
 
 /// What tells whether a hook is due.
@@ -173,6 +190,8 @@ impl Item {
             unmarked: None,
             carried: None,
             cue: None,
+            adoption: None,
+            unproven: false,
         }
     }
 }
@@ -249,14 +268,28 @@ pub struct Revision {
     pub changes: Counts,
     /// Why it failed, in one line.
     pub error: Option<String>,
+    /// It ran on targets and ended well, but holds other objects as a run that did not end well has left them.
+    #[serde(default)]
+    pub inherits_failure: bool,
     /// The Secrets that hold its objects.
-    pub parts: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) parts: Vec<String>,
 }
 
 impl Revision {
     /// Whether it is a state to go back to.
     pub fn is_good(&self) -> bool {
-        self.verb != Verb::Delete && matches!(self.result, RevisionResult::Succeeded | RevisionResult::Unverified)
+        self.verb != Verb::Delete && self.is_delivered()
+    }
+
+    /// Whether all that it holds has reached the cluster.
+    pub(crate) fn is_delivered(&self) -> bool {
+        self.result.is_success() && !self.inherits_failure
+    }
+
+    /// For callers, to whom the way in which it is stored is no promise.
+    pub(crate) fn shown(&self) -> Self {
+        Self { parts: Vec::new(), ..self.clone() }
     }
 }
 
@@ -284,6 +317,12 @@ pub enum RevisionResult {
     Unverified,
     Failed,
     Interrupted,
+}
+
+impl RevisionResult {
+    pub(crate) fn is_success(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Unverified)
+    }
 }
 
 /// How many objects a plan treats in each way.

@@ -4,7 +4,7 @@ mod format;
 mod lock;
 mod store;
 
-pub(crate) use self::format::{CommandItem, Cue, Declaration, Item, Record, Standing, Unmarked};
+pub(crate) use self::format::{Adoption, CommandItem, Cue, Declaration, Item, Record, Standing, Unmarked};
 pub use self::format::{Counts, Hold, Revision, RevisionResult, Verb};
 pub(crate) use self::lock::{Lock, remove_lock, wait_for_other_runs};
 #[cfg(fuzzing)]

@@ -48,7 +48,7 @@ impl Session {
     pub async fn history(&self, header: &Header) -> Result<History, Error> {
         let (api, app) = (self.begin(), self.app_id(header)?);
         let Record { hold, revisions, .. } = self.unless_cancelled(self.record(&api, &app, header)).await?;
-        Ok(History { app, hold, revisions })
+        Ok(History { app, hold, revisions: revisions.iter().map(Revision::shown).collect() })
     }
 
     /// The apps that are at home in a namespace, or in any.
@@ -59,7 +59,7 @@ impl Session {
             AppSummary {
                 app,
                 environment: record.and_then(|record| record.declaration.environment.clone()),
-                revision: record.and_then(Record::current).cloned(),
+                revision: record.and_then(Record::current).map(Revision::shown),
                 objects: record
                     .iter()
                     .flat_map(|record| &record.inventory)

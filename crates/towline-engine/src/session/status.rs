@@ -175,13 +175,11 @@ async fn report(api: &Api, current: &Current, awaited: &HashMap<ObjectId, Health
     objects.extend(unserved.iter().map(|entry| {
         ObjectStatus::missing(entry.object.id(), entry.origin.name.clone(), "the cluster no longer has its kind")
     }));
-    let revision = plan.next.current().cloned();
+    let revision = plan.next.current().map(Revision::shown);
     // After a run that did not end well, a healthy object that differs is still the old version.
-    let is_delivered = revision
-        .as_ref()
-        .is_some_and(|revision| matches!(revision.result, RevisionResult::Succeeded | RevisionResult::Unverified));
+    let is_delivered = revision.as_ref().is_some_and(Revision::is_delivered);
     // A rollback leaves commands as they are, on purpose.
-    if !(is_delivered && revision.as_ref().is_some_and(|revision| revision.verb == Verb::Rollback)) {
+    if !revision.as_ref().is_some_and(|revision| revision.verb == Verb::Rollback && revision.result.is_success()) {
         objects.extend(plan.commands.changes().filter(|change| change.action.is_change()).map(|change| {
             ObjectStatus::missing(change.object.clone(), change.target.clone(), "it is due, and has not succeeded")
         }));

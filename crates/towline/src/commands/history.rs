@@ -31,10 +31,10 @@ pub async fn cmd_history(HistoryArgs {}: HistoryArgs, context: &Context) -> Resu
     }
     table.print(ui);
     for revision in &history.revisions {
-        revision
-            .error
-            .iter()
-            .for_each(|error| ui.print_text(&Text::styled(style::DIM, &format!("{}: {error}", revision.number))));
+        let inherited = revision.inherits_failure.then_some("other targets are still as a failed run left them");
+        if let Some(remark) = revision.error.as_deref().or(inherited) {
+            ui.print_text(&Text::styled(style::DIM, &format!("{}: {remark}", revision.number)));
+        }
     }
     if let Some(hold) = &history.hold {
         ui.print_text(&Text::styled(

@@ -1,8 +1,9 @@
 //! `towline scale`
 
 use serde_json::json;
-use towline_engine::{Adjusted, RevisionResult, State};
+use towline_engine::{Adjusted, RevisionResult, ScaleOptions, State};
 
+use crate::args::{EVERY_OBJECT, consent, object_name};
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::ui::{Ui, counted};
@@ -18,11 +19,16 @@ pub struct ScaleArgs {
     /// Do not wait until the pods are ready or gone
     #[arg(long)]
     no_wait: bool,
+    /// Scale down a StatefulSet that deletes the claims of the replicas that go
+    #[arg(long, value_name = "KIND/NAME", num_args = 0..=1, require_equals = true, default_missing_value = EVERY_OBJECT, value_parser = object_name)]
+    allow_data_loss: Vec<String>,
 }
 
 pub async fn cmd_scale(args: ScaleArgs, context: &Context) -> Result<(), Failure> {
     let (ui, header) = (&context.ui, context.header()?);
-    let scaled = context.session(&header).await?.scale(&header, &args.target, args.replicas, !args.no_wait).await?;
+    let mut options = ScaleOptions::default();
+    (options.wait, options.allow_data_loss) = (!args.no_wait, consent(&args.allow_data_loss));
+    let scaled = context.session(&header).await?.scale(&header, &args.target, args.replicas, &options).await?;
     report(ui, &[scaled], &format!("was scaled to {}", counted(args.replicas as usize, "replica")));
     Ok(())
 }

@@ -135,3 +135,12 @@ pub fn is_owned(object: &Value, field: &str) -> bool {
         object["metadata"]["managedFields"].as_array().unwrap().iter().filter(|entry| entry["subresource"] != "status");
     entries.into_iter().any(|entry| entry["fieldsV1"].to_string().contains(&format!("\"f:{field}\"")))
 }
+
+pub fn owner_references(owner: &Value) -> Value {
+    let (api_version, kind, name) = (&owner["apiVersion"], &owner["kind"], &owner["metadata"]["name"]);
+    json!([{"apiVersion": api_version, "kind": kind, "name": name, "uid": uid(owner)}])
+}
+
+pub fn owned_by(owner: &Value, object: Value) -> String {
+    yaml(&[&object.with("metadata/ownerReferences", owner_references(owner))])
+}

@@ -12,17 +12,18 @@ use std::sync::Arc;
 
 use futures::future::try_join_all;
 use serde_json::{Value, json};
-use towline_render::{Bundle, Diagnostic, HookEvent, ObjectId, Policy};
+use towline_render::{Bundle, Diagnostic, HookEvent, ObjectId, Policy, Release};
 
 use super::change::{Action, Blocker, Change, Note, Obstacle};
 use super::commands::Waits;
-use super::{Decision, Desired, Planner, Round, Terms};
+use super::{Decision, Desired, Planner, Round, Terms, guards};
 use crate::app::AppId;
 use crate::charts::{HelmRecord, ReleaseId, helm_records, release_of};
 use crate::cluster::{Api, Discovery, Lookup, Result};
 use crate::digest::{Digest, Key};
 use crate::kinds::{self, Meta};
 use crate::record::{Cue, Item, Record, Standing, Verb};
+use crate::request::Consent;
 
 /// What a plan does for its charts beyond their objects.
 #[derive(Clone, Default)]
@@ -95,7 +96,11 @@ impl Cast {
         let mut contents: BTreeMap<ReleaseId, (Value, Vec<&Value>)> = BTreeMap::new();
         for entry in &bundle.entries {
             let Some(release) = release_of(&entry.policy) else { continue };
-            let (_, objects) = contents.entry(release).or_insert_with(|| (json!(entry.policy.release), Vec::new()));
+            // Spelled out, since a key that `Release` gains must not start the hooks of every installed chart.
+            let inputs = entry.policy.release.as_ref().map(|Release { name, namespace, inputs, is_upgrade, .. }| {
+                json!({"name": name, "namespace": namespace, "inputs": inputs, "isUpgrade": is_upgrade})
+            });
+            let (_, objects) = contents.entry(release).or_insert_with(|| (inputs.into(), Vec::new()));
             objects.extend(entry.policy.hook.is_none().then(|| entry.object.json()));
         }
         let digest = |(release, (inputs, mut objects)): (ReleaseId, (Value, Vec<&Value>))| {
@@ -251,13 +256,13 @@ impl HookPlanner<'_> {
         let planner = Planner { api, terms, desired: &hook, round };
         let action = match &live {
             None => Action::Create,
-            Some(_) if outlasts_hooks(&hook) => Action::Update,
+            Some(live) if must_stay(api, &hook, live).await? => Action::Update,
             Some(_) => Action::Replace,
         };
         let mut decision = Decision::new(&hook, action);
         decision.change.diff = planner.diff(None, hook.creation());
         decision.change.notes.push(Note::remark(format!("{event} hook")));
-        planner.check_creation(hook.creation(), live.is_some(), &mut decision).await?;
+        planner.check_creation(hook.creation(), live.as_ref(), &mut decision).await?;
         let mut adopts = None;
         if let Some(live) = live.filter(|live| !terms.app.owns(live)) {
             match AppId::of(&live) {
@@ -283,7 +288,13 @@ impl HookPlanner<'_> {
 }
 
 /// Whatever its delete policy says, this hook is changed in place and left to the guards of a prune.
-pub(crate) fn outlasts_hooks(hook: &Desired) -> bool {
+fn outlasts_hooks(hook: &Desired) -> bool {
     let holds_data = kinds::holds_data(&hook.id) || hook.id.group_kind() == kinds::STATEFUL_SET;
     holds_data || (hook.policy.keep && !runs(&hook.id))
+}
+
+/// As [`outlasts_hooks`], with what only the live object tells: a keep mark, or data that it has come to own.
+pub(crate) async fn must_stay(api: &Api, hook: &Desired, live: &Value) -> Result<bool> {
+    let guard = guards::against_loss(api, &hook.id, &hook.policy, live, &Consent::None);
+    Ok(outlasts_hooks(hook) || (!runs(&hook.id) && guard.await?.is_some()))
 }

@@ -216,3 +216,21 @@ fn the_graph_shows_the_hooks_of_an_install_in_their_turn() {
     edges.sort_unstable();
     assert_eq!(edges, [("first", "second"), ("second", "settings"), ("settings", "last")]);
 }
+
+#[test]
+fn a_hook_that_owns_data_or_is_marked_to_be_kept_is_changed_in_place() {
+    let app = demo("data-hook", &[]);
+    app.create(&widget_definition(&app.namespace, &["tag"]).to_string());
+    app.wait_until("widgets are served", || app.kubectl(&["get", "widgets.$NS.test"]).code == 0);
+    let tag = json!({"tag": "v{{ .Values.tag }}"});
+    let hooks = [widget(&app.namespace, tag.clone()), config("marked", tag.clone())];
+    let [database, marked] = hooks.map(|object| hook(object, "pre-install,pre-upgrade"));
+    chart(&app, "demo", &[&database, &marked, &config("settings", tag)]);
+    converge(&app, &[]);
+    let live = || [app.get("Widget.$NS.test/one"), app.get("ConfigMap/marked")];
+    let before = live();
+    app.create(&owned_by(&before[0], claim("made", "1Gi")));
+    app.edit("ConfigMap/marked", "kubectl-annotate", json!({"metadata": {"annotations": {"towline/keep": "true"}}}));
+    converge(&app, &["--set", "tag=2"]);
+    assert_eq!((live().each_ref().map(uid), &live()[0]["spec"]["tag"]), (before.each_ref().map(uid), &json!("v2")));
+}

@@ -168,10 +168,48 @@ fn a_resource_that_owns_claims_is_data() {
     app.converge(&[&definition], &[]).says("1 deleted");
 }
 
-fn owned_by(owner: &Value, object: Value) -> String {
-    let (api_version, kind, name) = (&owner["apiVersion"], &owner["kind"], &owner["metadata"]["name"]);
-    let reference = json!([{"apiVersion": api_version, "kind": kind, "name": name, "uid": uid(owner)}]);
-    yaml(&[&object.with("metadata/ownerReferences", reference)])
+#[test]
+fn the_owner_of_an_object_that_stays_is_not_pruned() {
+    let app = Scene::new("owners");
+    let [elder, parent, child] = ["elder", "parent", "child"].map(|name| config(name, json!({})));
+    app.converge(&[&elder, &parent, &child], &[]);
+    let set_owner = |name: &str, owners: Value| {
+        app.edit(&format!("ConfigMap/{name}"), "operator", json!({"metadata": {"ownerReferences": owners}}))
+    };
+    set_owner("parent", owner_references(&app.get("ConfigMap/elder")));
+    set_owner("child", owner_references(&app.get("ConfigMap/parent")));
+    app.on_app(&["delete", "-y", "ConfigMap/parent"]).succeeds().says("ConfigMap/child would be deleted with it");
+    app.converge(&[&child], &["--allow-data-loss"]).says("ConfigMap/parent would be deleted with it").says("2 kept");
+    set_owner("child", Value::Null);
+    app.converge(&[&child], &[]).says("2 deleted");
+    assert_eq!(app.names("ConfigMap"), ["child"]);
+}
+
+#[test]
+fn a_namespace_stays_for_another_apps_objects_and_for_one_that_is_spared_late() {
+    let app = Scene::new("tenants");
+    let (extra, flags) = (format!("{}-extra", app.namespace), config("flags", json!({})));
+    let inside = |name| config(name, json!({})).with("metadata/namespace", &*extra);
+    let (namespace, target) = (object("v1", "Namespace", &extra), format!("Namespace/{extra}"));
+    app.converge(&[&namespace, &flags], &[]);
+    app.write("other.yaml", &yaml(&[&inside("theirs")]));
+    app.towline(&["apply", "-y", "-f", "other.yaml", "--app", "other"]).succeeds();
+    app.converge(&[&flags], &["--allow-data-loss"]).says("other still uses it");
+    app.towline(&["delete", "-y", "--app", "other"]).succeeds();
+
+    app.converge(&[&namespace, &flags, &inside("marked")], &[]);
+    let (objects, marked) = (app.objects(), yaml(&[&inside("marked").annotated("towline/keep", "true")]));
+    let proxy = app.proxy(move |request| {
+        if request.is_write() && request.path.ends_with("/marked") {
+            objects.apply_as("kubectl", &marked);
+        }
+        Fault::Pass
+    });
+    app.apply_with(&yaml(&[&flags]), &["--allow-data-loss", "--kubeconfig", proxy.kubeconfig()])
+        .succeeds()
+        .says(&format!("{target} is not deleted: it still holds ConfigMap/marked"));
+    assert!(app.get(&target)["metadata"]["deletionTimestamp"].is_null());
+    app.delete(&target);
 }
 
 #[test]

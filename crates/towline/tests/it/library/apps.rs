@@ -39,7 +39,7 @@ fn a_built_app_is_installed_operated_and_deleted_through_the_callers_client() {
     assert!(!run(session.plan(&Intent::Apply(app.into()), &PlanOptions::default())).unwrap().has_changes());
     scene.towline(&["status", "--app", "shop", "--wait"]).succeeds();
 
-    run(session.scale(&header, "web", 2, true)).unwrap();
+    run(session.scale(&header, "web", 2, &Default::default())).unwrap();
     assert!(run(session.status(&header, &[])).unwrap().objects.iter().any(|object| object.drift));
     let (sender, lines) = mpsc::channel();
     let job = run(session.run_job(&header, "greet", |line| sender.send(line.text).unwrap())).unwrap();

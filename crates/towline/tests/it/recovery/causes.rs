@@ -118,6 +118,20 @@ fn a_stateful_set_that_is_stuck_on_a_broken_pod_recovers_with_the_fix() {
 }
 
 #[test]
+fn a_stateful_sets_pod_is_not_deleted_while_its_probe_allows_it_to_start() {
+    let app = Scene::new("starting");
+    app.converge(&[&stateful_set("db", "db:1")], &[]);
+    let probe = json!({"tcpSocket": {"port": 1}, "periodSeconds": 1, "failureThreshold": 12});
+    let slow = stateful_set("db", "db:2").container("readinessProbe", probe).pods("probe", "fail");
+    app.apply_with(&yaml(&[&slow]), &["--no-wait"]).succeeds();
+    let is_running =
+        |pod: Value| pod["spec"]["containers"][0]["image"] == "db:2" && pod["status"]["phase"] == "Running";
+    app.wait_until("the slow pod runs", || app.find("Pod/db-0").is_some_and(is_running));
+    let run = start(&app, "1s", &[&stateful_set("db", "db:3")]).finish().succeeds();
+    run.says("pod db-0 of an earlier revision is starting").says("deleted pod db-0");
+}
+
+#[test]
 fn all_missing_references_are_listed_before_any_write() {
     let app = Scene::new("references");
     app.create(&yaml(&[&secret("db", json!({"user": "a"}))]));

@@ -201,6 +201,51 @@ fn somebody_elses_rollout_is_not_taken_for_ours() {
 }
 
 #[test]
+fn a_rollout_that_somebody_else_pauses_has_failed() {
+    let app = Scene::new("interfered");
+    app.converge(&[&deployment("web", "web:1")], &[]);
+    let slow = deployment("web", "web:2").pods("start-after", "1h");
+    let mut run = app.start_apply(&[&slow], &[]);
+    run.wait_for_output("1 of 1 updated");
+    app.kubectl(&["rollout", "pause", "deployment/web"]).succeeds();
+    run.finish().exits(1).says("somebody else has paused it");
+    app.apply(&yaml(&[&slow])).exits(1).says("somebody else has paused it");
+}
+
+#[test]
+fn a_bare_pod_is_not_ready_on_its_old_image() {
+    let app = Scene::new("in-place");
+    let bare = |image| object("v1", "Pod", "bare").with("spec/containers", json!([{"name": "main", "image": image}]));
+    app.converge(&[&bare("a:1")], &[]);
+    app.apply(&yaml(&[&bare("slow:2")])).succeeds();
+    let status = &app.get("Pod/bare")["status"]["containerStatuses"][0];
+    assert_eq!((&status["image"], &status["ready"]), (&json!("slow:2"), &json!(true)));
+}
+
+#[test]
+fn a_replica_set_says_that_its_pods_stay_old() {
+    let app = Scene::new("stay-old");
+    let set = |image| deployment("web", image).with("kind", "ReplicaSet");
+    app.converge(&[&set("web:1")], &[]).never_says("old template");
+    app.plan(&yaml(&[&set("web:2")])).succeeds().says("its running pods keep the old template");
+    let outcome = app.converge(&[&set("web:2")], &["-o", "json"]).json_lines().pop().unwrap();
+    assert_eq!(outcome["objects"][0]["health"]["state"], "idle");
+}
+
+#[test]
+fn a_canary_that_is_taken_back_is_waited_for() {
+    let app = Scene::new("canary");
+    let db = |image| {
+        let db = stateful_set("db", image).with("spec/replicas", 2).pods("linger", "2s");
+        db.with("spec/updateStrategy/rollingUpdate/partition", 1)
+    };
+    app.converge(&[&db("db:1")], &[]);
+    app.converge(&[&db("db:2")], &[]);
+    app.on_app(&["rollback", "-y", "--no-drain"]).succeeds().never_says("the partition holds");
+    assert_eq!(app.get("Pod/db-1")["spec"]["containers"][0]["image"], "db:1");
+}
+
+#[test]
 fn an_unchanged_app_that_is_unhealthy_fails_without_a_write() {
     let app = Scene::new("unhealthy");
     let bare = object("v1", "Pod", "bare").with("spec/containers", json!([{"name": "main", "image": "a:1"}]));

@@ -74,6 +74,38 @@ fn a_failure_rolls_back_to_the_last_good_revision_on_request() {
 }
 
 #[test]
+fn a_rollback_deletes_neither_what_was_only_adopted_nor_a_running_job() {
+    let app = Scene::new("back-gently");
+    let (flags, theirs) = (config("flags", json!({})), config("theirs", json!({})));
+    app.converge(&[&flags], &[]);
+    let before = uid(&app.create(&yaml(&[&theirs])));
+    let change = yaml(&[&flags, &theirs, &job("migrate", "a:1").pods("run-for", "1h")]);
+    app.apply_with(&change, &["--adopt", "--timeout", "5s", "--rollback-on-failure"])
+        .exits(1)
+        .says("Rolled back to revision 1");
+    assert!(app.get("Job/migrate")["metadata"]["deletionTimestamp"].is_null());
+
+    app.converge(&[&flags], &[]).says("it existed before revision 2 adopted it").says("1 deleted, 1 kept");
+    assert_eq!((uid(&app.get("ConfigMap/theirs")), app.names("Job")), (before, vec![]));
+    app.converge(&[&flags, &theirs], &[]);
+    app.converge(&[&flags], &[]).says("1 deleted");
+}
+
+#[test]
+fn a_run_on_targets_is_a_way_back_only_once_no_other_target_is_left_failed() {
+    let app = Scene::new("inherited");
+    let flags = |n: &str| config("flags", json!({"n": n}));
+    let (web, broken) = (|image| deployment("web", image), deployment("web", "web:bad").pods("start-after", "1h"));
+    app.converge(&[&web("web:1"), &flags("1")], &[]);
+    app.apply_with(&yaml(&[&broken, &flags("1")]), &["--timeout", "3s"]).exits(1);
+    app.apply_with(&yaml(&[&broken, &flags("3")]), &["ConfigMap/flags"]).succeeds();
+    app.on_app(&["history"]).succeeds().says("3: other targets are still as a failed run left them");
+    app.apply_with(&yaml(&[&web("web:4"), &flags("3")]), &["Deployment/web"]).succeeds();
+    app.on_app(&["rollback", "-y"]).succeeds().says("Back to revision 1");
+    app.on_app(&["rollback", "-y"]).succeeds().says("Back to revision 4");
+}
+
+#[test]
 fn a_hold_refuses_all_but_a_rollback_until_it_is_released() {
     let app = Scene::new("hold");
     let flags = |n: &str| yaml(&[&config("flags", json!({"n": n}))]);

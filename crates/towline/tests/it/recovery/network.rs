@@ -23,6 +23,33 @@ fn a_watch_that_ends_is_resumed_and_an_expired_one_is_listed_again() {
 }
 
 #[test]
+fn an_object_that_is_deleted_before_any_watch_has_seen_it_is_missed_by_the_next_list() {
+    let app = Scene::new("unseen");
+    let (objects, once) = (app.objects(), std::sync::Once::new());
+    let proxy = app.proxy(move |request| {
+        if request.is_watch() && request.path.ends_with("/jobs") {
+            once.call_once(|| {
+                objects.wait_until("the Job has a pod", || !objects.list("Pod", "").is_empty());
+                std::thread::sleep(Duration::from_secs(1));
+                objects.delete("Job/long");
+            });
+        }
+        Fault::ExpireWatch
+    });
+    let long = yaml(&[&job("long", "a:1").pods("run-for", "1h")]);
+    app.apply_with(&long, &["--kubeconfig", proxy.kubeconfig(), "--timeout", "40s"]).exits(1).says("it does not exist");
+}
+
+#[test]
+fn an_internal_error_that_cannot_pass_is_not_retried() {
+    let app = Scene::new("lasting");
+    let definition = widget_definition(&app.namespace, &["size"]);
+    app.converge(&[&definition], &[]);
+    let huge = widget(&app.namespace, json!({"size": "x".repeat(2_500_000)}));
+    app.apply_with(&yaml(&[&definition, &huge]), &["--timeout", "60s"]).exits(1).says("larger").never_says("retrying");
+}
+
+#[test]
 fn retries_are_visible_honour_retry_after_and_end_at_the_deadline() {
     let app = Scene::new("retries");
     let faults = [

@@ -121,3 +121,37 @@ fn scaling_down_a_stateful_set_that_deletes_its_claims_needs_consent() {
     app.apply(&yaml(&[&none])).exits(1).says("would delete claims by scaling down from 1 to 0");
     app.converge(&[&none], &["--allow-data-loss=StatefulSet/db"]);
 }
+
+#[test]
+fn every_other_way_to_lose_a_replicas_claims_needs_consent_too() {
+    let app = Scene::new("shed");
+    let db = |size| {
+        let db = stateful_set("db", "db:1").with("spec/volumeClaimTemplates", json!([claim("data", size)]));
+        db.with("spec/persistentVolumeClaimRetentionPolicy/whenScaled", "Delete")
+    };
+    app.converge(&[&db("1Gi")], &[]);
+    app.apply(&yaml(&[&db("1Gi").with("spec/ordinals/start", 1)])).exits(1).says("first ordinal from 0 to 1");
+    app.apply_with(&yaml(&[&db("2Gi").with("spec/replicas", 0)]), &["--allow-replace"])
+        .exits(1)
+        .says("would delete claims by scaling down");
+    app.on_app(&["scale", "db", "0"]).exits(1).says("--allow-data-loss=StatefulSet/db");
+    assert_eq!(app.get("StatefulSet/db")["metadata"]["generation"], 1);
+    app.on_app(&["scale", "db", "2"]).succeeds();
+    app.on_app(&["scale", "db", "1", "--allow-data-loss=StatefulSet/db"]).succeeds();
+}
+
+#[test]
+fn a_replacement_takes_the_old_objects_place_in_a_full_quota() {
+    let app = Scene::new("full");
+    let set_limit = |limit: &str| {
+        app.apply_as("test", &yaml(&[&object("v1", "ResourceQuota", "q").with("spec/hard/count~1jobs.batch", limit)]));
+        app.wait_until("it is counted", || app.get("ResourceQuota/q")["status"]["hard"]["count/jobs.batch"] == limit);
+    };
+    set_limit("1");
+    app.converge(&[&job("migrate", "a:1")], &[]);
+    app.converge(&[&job("migrate", "a:2")], &[]).says("still counts against a quota");
+    set_limit("0");
+    app.wait_until("the server has seen it", || app.plan(&yaml(&[&job("migrate", "a:3")])).code == 1);
+    app.apply(&yaml(&[&job("migrate", "a:3")])).exits(1).says("exceeded quota");
+    assert_eq!(image(&app.get("Job/migrate")), "a:2");
+}

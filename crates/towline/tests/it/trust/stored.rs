@@ -57,6 +57,8 @@ fn a_record_of_format_1_opens_whole_and_rolls_back() {
     let on_sample = |arguments: &[&str]| app.towline(&[arguments, &["--app", "sample"]].concat()).succeeds();
     on_sample(&["history"]).says("an incident").says("apply +9");
 
+    on_sample(&["history", "-o", "json"]).never_says("towline.sample.v");
+
     // This reads the head and writes it back.
     on_sample(&["hold", "--release"]);
     let packed = BASE64_STANDARD.decode(app.get(&format!("Secret/{HEAD}"))["data"]["data"].as_str().unwrap()).unwrap();
@@ -64,8 +66,14 @@ fn a_record_of_format_1_opens_whole_and_rolls_back() {
     GzDecoder::new(&packed[..]).read_to_string(&mut rewritten).unwrap();
     assert_kept(&secrets[HEAD].clone().with("hold", Value::Null), &rewritten.parse().unwrap(), HEAD);
 
-    on_sample(&["rollback", "1", "-y"]).never_says("not-a-real-token");
-    assert_eq!(image(&app.get("Deployment/web")), "web:1");
+    // Digests that were computed otherwise would run every Job and command again, and restart every pod.
+    on_sample(&["rollback", "1", "-y"]).never_says("not-a-real-token").never_says("a rollback runs no");
+    let web = app.get("Deployment/web");
+    assert_eq!(
+        web["spec"]["template"]["metadata"]["annotations"]["towline/config"],
+        "eb6e82623212718f009ddca31e9d80f2"
+    );
+    assert_eq!(image(&web), "web:1");
     assert_eq!(app.get("Secret/login")["data"]["key"], BASE64_STANDARD.encode("not-a-real-key"));
     assert_eq!(app.names("PersistentVolumeClaim"), ["data"]);
 }

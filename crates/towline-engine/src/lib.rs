@@ -42,8 +42,8 @@
 //! # }
 //! ```
 //!
-//! It runs on Tokio. Every future is `Send`, and [`Error`] is `Send + Sync`. As with any user of `kube`, the final
-//! program must depend on `k8s-openapi` with one version feature, such as `earliest`.
+//! It runs on Tokio. Every future is `Send`, and [`Error`] is `Send + Sync`. A final program turns on the feature
+//! `k8s-earliest`, unless it picks a Kubernetes version for `k8s-openapi` itself.
 
 mod app;
 mod charts;

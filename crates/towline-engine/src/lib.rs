@@ -31,7 +31,7 @@
 //! use serde_json::json;
 //! use towline_engine::{Cluster, Session, kind};
 //!
-//! # async fn expose(client: kube::Client) -> Result<(), towline_engine::Error> {
+//! # async fn expose(client: towline_engine::kube::Client) -> Result<(), towline_engine::Error> {
 //! let objects = Session::new(Cluster::from_client(client)).objects("shop").field_manager("my-operator");
 //! let spec = json!({"selector": {"app": "web"}, "ports": [{"port": 80}]});
 //! let service = objects.create::<kind::Service>("web", json!({"spec": spec})).await?;
@@ -78,6 +78,9 @@ pub use error::Error;
 pub use event::Event;
 pub use facts::{facts_offline, render_offline};
 pub use health::{Health, Replicas, State};
+pub use jiff::Timestamp;
+/// For [`Cluster::from_client`]. Any release may move to a newer `kube`.
+pub use kube;
 pub use operate::{
     Adjusted, CommandOutcome, Forward, Forwarded, JobOutcome, JobResult, LogLine, LogOptions, Pod, PortSpec,
     ScaleOptions, Streams, Task,

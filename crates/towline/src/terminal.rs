@@ -35,7 +35,7 @@ mod raw {
         let changes = stream::iter([()]).chain(stream::poll_fn(move |context| resized.poll_recv(context)));
         let sizes =
             changes.filter_map(|()| async { tcgetwinsize(stdout()).ok().map(|size| (size.ws_col, size.ws_row)) });
-        streams.terminal = Some(sizes.boxed());
+        streams.set_terminal(sizes);
         let before = tcgetattr(stdin())?;
         let mut raw = before.clone();
         raw.make_raw();

@@ -36,14 +36,18 @@ pub struct Streams<'a> {
     pub stdin: Option<Box<dyn AsyncRead + Send + Unpin + 'a>>,
     pub stdout: Box<dyn AsyncWrite + Send + Unpin + 'a>,
     pub stderr: Box<dyn AsyncWrite + Send + Unpin + 'a>,
-    /// Gives the program a terminal, of these columns and rows. All of its output then goes to `stdout`.
-    pub terminal: Option<BoxStream<'a, (u16, u16)>>,
+    terminal: Option<BoxStream<'a, (u16, u16)>>,
 }
 
 impl<'a> Streams<'a> {
     /// Without input and without a terminal.
     pub fn new(stdout: impl AsyncWrite + Send + Unpin + 'a, stderr: impl AsyncWrite + Send + Unpin + 'a) -> Self {
         Self { stdin: None, stdout: Box::new(stdout), stderr: Box::new(stderr), terminal: None }
+    }
+
+    /// Gives the program a terminal, whose columns and rows follow `sizes`. All of its output then goes to `stdout`.
+    pub fn set_terminal(&mut self, sizes: impl Stream<Item = (u16, u16)> + Send + 'a) {
+        self.terminal = Some(sizes.boxed());
     }
 }
 

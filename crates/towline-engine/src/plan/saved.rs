@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::{Value, json};
 use towline_render::{Bundle, Diagnostic, Entry, Header, Load, Object, ObjectId};
 
@@ -22,6 +22,7 @@ const FORMAT: u32 = 1;
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SavedPlan {
+    #[serde(deserialize_with = "known_format")]
     towline_plan: u32,
     cluster: ClusterInfo,
     /// The revision that it was made against, and the uid of that record.
@@ -217,6 +218,14 @@ impl SavedPlan {
             changed if changed.is_empty() => Ok(()),
             changed => Err(Error::Stale(format!("{} changed in the cluster after it was made", changed.join(", ")))),
         }
+    }
+}
+
+/// A newer format may hold conditions that this version would skip unread.
+fn known_format<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+    match u32::deserialize(deserializer)? {
+        format @ ..=FORMAT => Ok(format),
+        format => Err(de::Error::custom(format!("the plan was saved by a newer Towline, in format {format}"))),
     }
 }
 

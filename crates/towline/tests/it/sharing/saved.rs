@@ -1,4 +1,5 @@
-use serde_json::json;
+use serde_json::{Value, json};
+use towline_engine::SavedPlan;
 
 use crate::harness::{Run, Scene};
 use crate::manifests::*;
@@ -73,4 +74,12 @@ fn a_saved_plan_refuses_flags_that_it_would_ignore_and_not_their_variables() {
     app.towline(&["plan", "--out", "saved.plan"]).succeeds();
     app.towline(&[&apply[..], &["--set=tag=b"]].concat()).succeeds().says("input `tag` keeps the value");
     assert_eq!(app.get("ConfigMap/flags")["data"]["tag"], "a");
+}
+
+#[test]
+fn deserializing_refuses_a_newer_format() {
+    let plan: Value = include_str!("../trust/samples/plan-1.json").parse().unwrap();
+    assert!(serde_json::from_value::<SavedPlan>(plan.clone()).is_ok());
+    let error = serde_json::from_value::<SavedPlan>(plan.with("towlinePlan", 2)).err().unwrap();
+    assert!(error.to_string().contains("a newer Towline, in format 2"), "{error}");
 }

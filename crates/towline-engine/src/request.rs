@@ -50,12 +50,24 @@ pub enum Intent {
     /// Delete an ephemeral environment with its data and the namespace that Towline made, if it has expired.
     Expire(Header),
     /// Apply a stored revision; by default the last good one before the current.
+    #[non_exhaustive]
     Rollback { app: Header, revision: Option<u64> },
     /// Apply a saved plan. The source is needed only for the objects that hold secrets.
+    #[non_exhaustive]
     Saved { plan: Box<SavedPlan>, source: Option<Source> },
 }
 
 impl Intent {
+    /// Goes back to `revision`, or else to the last good one before the current.
+    pub fn rollback(app: Header, revision: Option<u64>) -> Self {
+        Self::Rollback { app, revision }
+    }
+
+    /// `source` is needed only if the plan has secrets; [`SavedPlan::files`] says what to load.
+    pub fn saved(plan: SavedPlan, source: Option<Source>) -> Self {
+        Self::Saved { plan: Box::new(plan), source }
+    }
+
     /// Which app this is about.
     pub fn header(&self) -> &Header {
         match self {

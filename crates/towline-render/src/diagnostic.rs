@@ -7,11 +7,18 @@ use serde::{Deserialize, Serialize};
 /// A position in a file. Lines and columns count from 1. In an app that is built in code they are 0, and the path
 /// is a key such as `workloads.web.image`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Place {
     /// The path as the user gave it.
     pub path: String,
     pub line: usize,
     pub column: usize,
+}
+
+impl Place {
+    pub fn new(path: impl Into<String>, line: usize, column: usize) -> Self {
+        Self { path: path.into(), line, column }
+    }
 }
 
 impl fmt::Display for Place {

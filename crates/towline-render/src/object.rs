@@ -8,6 +8,8 @@ use serde_json::Value;
 use crate::Diagnostic;
 
 /// What makes two manifests the same stored object. The API version is no part of it.
+///
+/// These four fields are all that Kubernetes tells objects apart by, so there will be no more.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ObjectId {
     /// Empty for the core group.

@@ -111,9 +111,23 @@ pub enum ReadyRule {
     /// As soon as it is written.
     Written,
     /// When the condition of this type has this status.
+    #[non_exhaustive]
     Condition { r#type: String, status: String },
     /// When the field at this path of keys, printed as text, equals the value.
+    #[non_exhaustive]
     Field { path: Vec<String>, equals: String },
+}
+
+impl ReadyRule {
+    /// Makes a [`Self::Condition`].
+    pub fn condition(r#type: &str, status: &str) -> Self {
+        Self::Condition { r#type: r#type.into(), status: status.into() }
+    }
+
+    /// Makes a [`Self::Field`].
+    pub fn field(path: impl IntoIterator<Item = impl Into<String>>, equals: &str) -> Self {
+        Self::Field { path: path.into_iter().map(Into::into).collect(), equals: equals.into() }
+    }
 }
 
 /// Reads `written`, `condition=Type`, `condition=Type=Status` or `status.phase=Active`.

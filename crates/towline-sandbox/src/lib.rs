@@ -29,10 +29,12 @@ pub use sandbox::{Cluster, Options, Sandbox, Started, Status};
 pub enum Progress {
     /// Another process is installing the same programs, or starting or stopping the same sandbox.
     WaitingForAnother,
+    #[non_exhaustive]
     Installing {
         package: String,
         installer: String,
     },
+    #[non_exhaustive]
     Downloading {
         url: String,
     },

@@ -66,6 +66,7 @@ pub enum Status {
     Starting,
     Running(Cluster),
     /// It ended without being taken down. The next `up` or `down` clears what it left.
+    #[non_exhaustive]
     Dead {
         reason: String,
         folder: PathBuf,

@@ -76,11 +76,11 @@ pub(super) fn by_rule(object: &Value, context: Context<'_>) -> Health {
         return Health::new(State::Progressing, BEHIND);
     }
     match context.rule {
-        Some(ReadyRule::Condition { r#type, status }) => match object.condition(r#type) {
+        Some(ReadyRule::Condition { r#type, status, .. }) => match object.condition(r#type) {
             Some(condition) => by_condition(object, condition, status),
             None => Health::new(State::Progressing, format!("waiting for condition {type}")),
         },
-        Some(ReadyRule::Field { path, equals }) => {
+        Some(ReadyRule::Field { path, equals, .. }) => {
             let value = path.iter().fold(object, |value, key| {
                 key.parse::<usize>().ok().and_then(|index| value.get(index)).unwrap_or(&value[key])
             });

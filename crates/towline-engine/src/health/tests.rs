@@ -182,7 +182,7 @@ fn a_custom_resource_is_never_ready_on_silence_or_old_news() {
     ];
     check("example.com", "Widget", Context { has_status: true, ..Context::default() }, &rows);
     check("example.com", "Widget", Context::default(), &[(json!({}), Value::Null, Ready, "exists")]);
-    let rule = ReadyRule::Field { path: vec!["status".into(), "size".into()], equals: "3".into() };
+    let rule = ReadyRule::field(["status", "size"], "3");
     let rows = [
         (json!({}), json!({"size": 3}), Ready, ""),
         (json!({}), json!({"size": 2}), Progressing, "status.size to be 3"),

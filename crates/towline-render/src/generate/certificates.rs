@@ -79,7 +79,7 @@ impl Generator<'_> {
         }
         for namespace in namespaces {
             let namespace = self.away(&namespace);
-            let ready = Ready(ReadyRule::Condition { r#type: "Ready".into(), status: "True".into() });
+            let ready = Ready(ReadyRule::condition("Ready", "True"));
             let object = custom(&version, "Certificate", owner.name, namespace, json!({"spec": spec}));
             self.emit(owner, object, Some(&keys.metadata))?.delivery =
                 Some(Delivery { ready: Some(ready), ..Delivery::default() }.into());

@@ -17,6 +17,7 @@ pub(crate) use steps::Compiler;
 /// Which payload a transform changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, JsonSchema)]
 #[schemars(inline, rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum Scenario {
     /// What the object is created as.
     Create,

@@ -71,6 +71,6 @@ pub async fn cmd_apply(ApplyArgs { plan, deliver: args }: ApplyArgs, context: &C
         (load.paths, load.stdin) = (given.paths, given.stdin);
         Ok(App::load(&load)?.into())
     });
-    let intent = Intent::Saved { source: source.transpose()?, plan: Box::new(saved) };
+    let intent = Intent::saved(saved, source.transpose()?);
     deliver(context, &intent, &PlanOptions::default(), &run_options(context, &args), args.run.yes).await.map(drop)
 }

@@ -33,7 +33,7 @@ pub struct RollbackArgs {
 pub async fn cmd_rollback(args: RollbackArgs, context: &Context) -> Result<(), Failure> {
     let mut options = args.consent.options(args.only);
     options.run_jobs = args.run_jobs;
-    let intent = Intent::Rollback { app: context.header()?, revision: args.revision };
+    let intent = Intent::rollback(context.header()?, args.revision);
     context.warn_of_inputs("a revision comes back with the values that it had");
     deliver(context, &intent, &options, &args.run.options(), args.run.yes).await.map(drop)
 }

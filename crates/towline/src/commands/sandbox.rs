@@ -131,7 +131,7 @@ fn describe(cluster: &Cluster, ui: &Ui) {
 fn not_running(status: &Status) -> Failure {
     Failure::cluster(match status {
         Status::Starting => Diagnostic::new("the sandbox is still starting").hint("`towline sandbox up` waits for it"),
-        Status::Dead { reason, folder } => Diagnostic::new(format!("the sandbox is not running: {reason}"))
+        Status::Dead { reason, folder, .. } => Diagnostic::new(format!("the sandbox is not running: {reason}"))
             .detail(format!("Its logs are in {}.", folder.display()))
             .hint("run `towline sandbox up` for a new one"),
         _ => Diagnostic::new("the sandbox is not running").hint("run `towline sandbox up`"),

@@ -24,9 +24,11 @@ pub struct Bundle {
     pub sensitive: Vec<String>,
     /// Some value comes from an encrypted file, and so must not be written to a plain one.
     #[serde(skip)]
+    #[doc(hidden)]
     pub has_decrypted: bool,
     /// The text of the fields that charts made up, and that another render would make up anew.
     #[serde(skip)]
+    #[doc(hidden)]
     pub generated: Vec<String>,
     #[serde(skip)]
     pub warnings: Vec<Diagnostic>,

@@ -12,6 +12,7 @@ use crate::{Diagnostic, Place};
 /// One chart to be rendered.
 #[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct ChartRequest {
     /// The name in the description, and the key of the answer in [`Facts::charts`](crate::Facts::charts).
     pub name: String,
@@ -37,6 +38,7 @@ impl std::fmt::Debug for ChartRequest {
 /// Where a chart is to be had.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum ChartSource {
     /// A folder or an archive.
     Local(PathBuf),
@@ -56,6 +58,7 @@ pub enum ChartSource {
 /// What a chart rendered to.
 #[derive(Clone)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct ChartOutput {
     pub release: Release,
     pub objects: Vec<Value>,
@@ -78,6 +81,7 @@ pub struct Release {
     pub name: String,
     pub namespace: String,
     /// A digest of the chart and its values.
+    #[doc(hidden)]
     pub inputs: String,
     /// What the templates were given as `.Release.IsUpgrade`.
     pub is_upgrade: bool,

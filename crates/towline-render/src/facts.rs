@@ -8,6 +8,8 @@ use serde_json::Value;
 use crate::{ChartOutput, ChartRequest};
 
 /// One thing that must be fetched before a render can finish.
+///
+/// A chart is a need that only `towline-engine` can meet.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Need {
@@ -18,6 +20,7 @@ pub enum Need {
     /// Read this object into [`Facts::objects`].
     Object(ObjectRef),
     /// Render this chart into [`Facts::charts`].
+    #[doc(hidden)]
     Chart(Box<ChartRequest>),
     /// Build the kustomization in this folder into [`Facts::kustomizations`].
     Kustomization(PathBuf),
@@ -49,6 +52,7 @@ pub struct Facts {
     /// The objects that were asked for. `None` means that the server said it is absent, never that a read failed.
     pub objects: BTreeMap<ObjectRef, Option<Value>>,
     /// By the name in the description.
+    #[doc(hidden)]
     pub charts: BTreeMap<String, ChartOutput>,
     /// The YAML that each folder builds to.
     pub kustomizations: BTreeMap<PathBuf, String>,

@@ -238,6 +238,7 @@ impl Pod {
     }
 
     /// The ready ones among the pods of `target`. If there is none, the error says how each is doing.
+    #[doc(hidden)]
     pub fn ready_among(pods: &[Self], target: &str) -> Result<Vec<Self>, Error> {
         let ready: Vec<_> = pods.iter().filter(|pod| pod.ready).cloned().collect();
         if !ready.is_empty() {

@@ -163,11 +163,13 @@ pub enum Obstacle {
 
 impl Obstacle {
     /// Whether the app's files are at fault, rather than the state of the cluster.
+    #[doc(hidden)]
     pub fn is_bad_input(&self) -> bool {
         matches!(self, Self::Invalid | Self::Missing)
     }
 
     /// Whether the plan is complete, and lacks only the permission to be carried out.
+    #[doc(hidden)]
     pub fn lacks_only_consent(&self) -> bool {
         matches!(self, Self::Replace | Self::DataLoss)
     }

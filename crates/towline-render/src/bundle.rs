@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::{Diagnostic, Object, Place, Policy};
@@ -234,4 +234,16 @@ pub enum InputOrigin {
     Environment(String),
     Remembered,
     Default,
+}
+
+/// Writes an origin as the fields `origin` and `from`. Its own `Serialize` is the stored form, whose shape varies.
+pub fn origin_as_fields<S: Serializer>(origin: &InputOrigin, serializer: S) -> Result<S::Ok, S::Error> {
+    let (word, from) = match origin {
+        InputOrigin::Flag => ("flag", None),
+        InputOrigin::File(path) => ("file", Some(path.as_str())),
+        InputOrigin::Environment(name) => ("environment", Some(name.as_str())),
+        InputOrigin::Remembered => ("remembered", None),
+        InputOrigin::Default => ("default", None),
+    };
+    serializer.collect_map([("origin", Some(word)), ("from", from)])
 }

@@ -63,6 +63,7 @@ pub use transform::{Pipeline, Scenario};
 pub mod internal {
     pub use crate::app::export::{ChartArchive, HelmExport};
     pub use crate::app::{FILE_NAMES, is_undescribed, starter};
+    pub use crate::bundle::origin_as_fields;
     pub use crate::duration::parse_duration;
     pub use crate::file_names::file_names;
     pub use crate::merge::three_way;

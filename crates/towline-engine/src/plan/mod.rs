@@ -153,6 +153,7 @@ pub struct PlannedInput {
     pub name: String,
     /// `None` for a secret.
     pub value: Option<Value>,
+    #[serde(flatten, serialize_with = "towline_render::internal::origin_as_fields")]
     pub origin: InputOrigin,
 }
 

@@ -123,3 +123,22 @@ fn a_forwarded_port_has_a_number_and_a_name() {
     let port = &forward.finish().succeeds().json()["ports"][0];
     assert_eq!((&port["port"], &port["portName"]), (&json!(8080), &json!("http")));
 }
+
+#[test]
+fn the_origin_of_an_input_is_always_a_word() {
+    let scene = Scene::new("json-origins");
+    scene.write("values.yaml", "b: two");
+    scene.write(
+        "towline.yaml",
+        "app: test\ninputs: {a: {}, b: {}, c: {}, d: {default: four}}\nconfigs: {c: {values: {all: '${a}${b}${c}${d}'}}}\n\
+         environments: {dev: {default: true, inputs: {c: three}}}",
+    );
+    let plan = scene.towline(&["plan", "-o", "json", "--set", "a=one", "--inputs", "values.yaml"]).succeeds().json();
+    let expected = json!([
+        {"name": "a", "value": "one", "origin": "flag", "from": null},
+        {"name": "b", "value": "two", "origin": "file", "from": "values.yaml"},
+        {"name": "c", "value": "three", "origin": "environment", "from": "dev"},
+        {"name": "d", "value": "four", "origin": "default", "from": null},
+    ]);
+    assert_eq!(plan["inputs"], expected);
+}

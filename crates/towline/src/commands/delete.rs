@@ -92,15 +92,9 @@ async fn delete_expired(
     (plan, run): (&PlanOptions, &DeliverOptions),
     yes: bool,
 ) -> Result<(), Failure> {
-    let described = list::described(context)?;
-    let name = described.as_ref().map(|header| header.app.clone()).or_else(|| context.args.app.app.clone());
-    let listed = described.unwrap_or_default();
+    let listed = list::wanted(context)?;
     let mut apps = list::apps(context, &listed, all_namespaces).await?;
-    apps.retain(|summary| {
-        summary.has_expired()
-            && name.as_ref().is_none_or(|name| *name == summary.app.name)
-            && (listed.environment.is_none() || listed.environment == summary.environment)
-    });
+    apps.retain(AppSummary::has_expired);
     if apps.is_empty() {
         context.ui.note("No environment has expired.");
     }

@@ -169,3 +169,22 @@ fn a_damaged_or_newer_record_is_refused_and_prunes_nothing() {
     app.converge(&[&config("a", json!({}))], &[]);
     assert_eq!(app.names("ConfigMap"), ["a", "b"]);
 }
+
+#[test]
+fn list_keeps_to_the_app_and_the_environment_that_are_named() {
+    let app = Scene::new("list-filter");
+    app.write("other.yaml", "app: other\nconfigs: {other: {}}");
+    app.write("towline.yaml", "app: test\nconfigs: {test: {}}\nenvironments: {dev: {}, live: {}}");
+    app.towline(&["apply", "-y", "-f", "other.yaml"]).succeeds();
+    app.towline(&["apply", "-y", "-e", "dev"]).succeeds();
+    let names = |flags: &[&str]| {
+        let listed = app.towline(&[&["list", "-o", "json"], flags].concat()).succeeds().json();
+        Vec::from_iter(listed["apps"].as_array().unwrap().iter().map(|one| one["app"]["name"].clone()))
+    };
+    assert_eq!(names(&[]), ["other", "test"]);
+    assert_eq!(names(&["--app", "other"]), ["other"]);
+    assert_eq!(names(&["-f", "other.yaml"]), ["other"]);
+    assert_eq!(names(&["-e", "dev"]), ["test"]);
+    app.towline(&["list", "-e", "live"]).succeeds().says("There is no app test of environment live in this namespace");
+    app.towline(&["delete", "--expired", "-y", "--app", ""]).exits(2).says("not valid as an app name");
+}

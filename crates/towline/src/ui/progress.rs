@@ -12,6 +12,8 @@ use towline_render::{Diagnostic, ObjectId};
 use super::{Level, Text, Ui, style};
 
 const NAME_WIDTH: usize = 30;
+/// With the space after it.
+const SPINNER_WIDTH: usize = 2;
 
 pub(super) struct Progress {
     live: Option<Live>,
@@ -45,20 +47,19 @@ impl Progress {
 impl Live {
     fn show(&self, id: &ObjectId, name: &str, reason: &str) {
         let mut lines = self.lines.lock();
+        let (rows, columns) = console::Term::stderr().size();
         // Each line has a ticker, and a terminal shows only so many.
-        let room = usize::from(console::Term::stderr().size().0).saturating_sub(2);
-        if lines.len() >= room && !lines.contains_key(id) {
+        if lines.len() >= usize::from(rows).saturating_sub(2) && !lines.contains_key(id) {
             return;
         }
         let line = lines.entry(id.clone()).or_insert_with(|| {
-            let style = ProgressStyle::with_template("{spinner:.cyan} {prefix} {wide_msg}")
+            let style = ProgressStyle::with_template("{spinner:.cyan} {msg}")
                 .unwrap_or_else(|_| ProgressStyle::default_spinner());
-            let line =
-                self.view.add(ProgressBar::new_spinner().with_style(style).with_prefix(Text::plain(name).to_string()));
+            let line = self.view.add(ProgressBar::new_spinner().with_style(style));
             line.enable_steady_tick(Duration::from_millis(120));
             line
         });
-        line.set_message(Text::plain(&reason.replace('\n', " ")).to_string());
+        line.set_message(folded(name, reason, columns.into()));
     }
 
     fn hide(&self, id: &ObjectId) {
@@ -66,6 +67,20 @@ impl Live {
             line.finish_and_clear();
             self.view.remove(&line);
         }
+    }
+}
+
+/// What follows the spinner. A reason has its cause after the counts, where one line would cut it off.
+fn folded(name: &str, reason: &str, columns: usize) -> String {
+    let plain = |text: &str| Text::plain(&text.replace(['\n', '\t'], " ")).to_string();
+    let cut = |text: &str, width: usize| console::truncate_str(text, width, "…").into_owned();
+    let (name, reason, room) = (plain(name), plain(reason), columns.saturating_sub(SPINNER_WIDTH));
+    let whole = format!("{name} {reason}");
+    match reason.split_once("; ") {
+        Some((counts, cause)) if console::measure_text_width(&whole) > room => {
+            format!("{}\n{}", cut(&format!("{name} {counts}"), room), cut(&format!("    {cause}"), columns))
+        }
+        _ => cut(&whole, room),
     }
 }
 
@@ -157,5 +172,20 @@ pub fn state_style(state: State) -> (Style, &'static str, &'static str) {
         State::Failed => (style::BAD, "✗", "failed"),
         State::Missing => (style::BAD, "✗", "missing"),
         _ => (style::DIM, "…", "progressing"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cause_that_does_not_fit_gets_a_line_of_its_own() {
+        let reason = "0 of 2 ready; pod web-1: exit code 3";
+        assert_eq!(folded("web", reason, 42), "web 0 of 2 ready; pod web-1: exit code 3");
+        assert_eq!(folded("web", reason, 41), "web 0 of 2 ready\n    pod web-1: exit code 3");
+        assert_eq!(folded("web", reason, 14), "web 0 of 2 …\n    pod web-1…");
+        assert_eq!(folded("web", "one\ntwo\tthree", 14), "web one two…");
+        assert!(folded("web", reason, 0).lines().all(|line| line.chars().count() <= 1));
     }
 }

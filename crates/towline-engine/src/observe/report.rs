@@ -68,7 +68,9 @@ pub(super) async fn failure(api: &Api, id: &ObjectId, verdict: Verdict, when: &s
     failure.log = log.iter().flat_map(|log| log.lines()).map(Into::into).collect();
     let is_news = |event: &Note| {
         let said = [Some(&failure.message), failure.cause.as_ref()];
-        event.is_warning && !said.into_iter().flatten().any(|text| text.contains(&event.message))
+        // The kubelet sends these beside the event that says why.
+        let is_bare = matches!(&*event.message, "Error: ErrImagePull" | "Error: ImagePullBackOff");
+        event.is_warning && !is_bare && !said.into_iter().flatten().any(|text| text.contains(&event.message))
     };
     let mut lines: Vec<_> = events
         .into_iter()

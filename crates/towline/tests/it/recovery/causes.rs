@@ -47,6 +47,13 @@ fn a_passing_crash_does_not_fail_the_run() {
 }
 
 #[test]
+fn a_failed_pull_is_reported_without_the_events_that_give_no_reason() {
+    let app = Scene::new("pull-events");
+    let run = fails_early(&app, &[&deployment("web", "web:1").pods("pull", "fail")]);
+    run.says("Failed to pull image").never_says("Error: ErrImagePull").never_says("Error: ImagePullBackOff");
+}
+
+#[test]
 fn each_cause_is_named() {
     let app = Scene::new("causes");
     let probe = json!({"httpGet": {"port": 80}, "periodSeconds": 1, "failureThreshold": 1});

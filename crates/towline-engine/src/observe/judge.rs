@@ -23,7 +23,7 @@ pub(crate) struct Verdict {
     pub(super) culprit: Option<Culprit>,
     /// The uid whose events explain it where no pod does.
     pub(super) witness: Option<String>,
-    pub(super) old_pods_serving: usize,
+    pub(crate) old_pods_serving: usize,
     pub(super) blocked_by: Option<BlockingPod>,
     /// When time alone may change this verdict.
     pub(super) recheck: Option<Instant>,

@@ -44,12 +44,15 @@ pub struct Status {
 
 /// One object of a [`Status`].
 #[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ObjectStatus {
     pub object: ObjectId,
     /// The name in the description that it came from.
     pub target: Option<String>,
     pub health: Health,
+    /// How many of the ready pods in `health` are of an earlier revision.
+    pub old_ready: u64,
     /// A declared field differs from the current revision.
     pub drift: bool,
     /// Of a workload's containers, as they are in the cluster.
@@ -61,7 +64,7 @@ pub struct ObjectStatus {
 impl ObjectStatus {
     fn missing(object: ObjectId, target: Option<String>, reason: &str) -> Self {
         let health = Health::new(State::Missing, reason);
-        Self { object, target, health, drift: false, images: Vec::new(), restarts: None }
+        Self { object, target, health, old_ready: 0, drift: false, images: Vec::new(), restarts: None }
     }
 }
 
@@ -153,23 +156,37 @@ async fn report(api: &Api, current: &Current, awaited: &HashMap<ObjectId, Health
     let (containers, endpoints) = (&containers?, endpoints?);
     let mut objects = try_join_all(plan.nodes.iter().map(|node| async move {
         let Write { desired, decision, .. } = &node.work;
+        let look = || async {
+            observer.prepare(&desired.id).await?;
+            Ok::<_, Error>(observer.look(&desired.id).await)
+        };
+        let mut old_pods = 0;
         let health = match (&decision.seen, decision.change.action, decision.blockers.first()) {
             (None, Action::Unchanged, None) => Health::new(State::Ready, "completed, and cleaned up since"),
             (None, ..) => Health::new(State::Missing, "it does not exist"),
             (_, Action::Unchanged, Some(blocker)) => Health::new(State::Missing, &blocker.diagnostic.message),
-            _ if let Some(health) = awaited.get(&desired.id) => health.clone(),
+            _ if let Some(health) = awaited.get(&desired.id) => {
+                // Only a partition, a pause or `OnDelete` ends a wait with old pods left.
+                if health.replicas.is_some_and(|replicas| replicas.updated < replicas.wanted) {
+                    old_pods = look().await?.old_pods_serving;
+                }
+                health.clone()
+            }
             _ => {
-                observer.prepare(&desired.id).await?;
-                observer.look(&desired.id).await.health
+                let verdict = look().await?;
+                old_pods = verdict.old_pods_serving;
+                verdict.health
             }
         };
+        // The pods and their controller's count are read at different moments.
+        let old_ready = health.replicas.map_or(0, |replicas| replicas.ready.min(old_pods as u64));
         let health = Health { reason: api.events.redactor.scrub(&health.reason), ..health };
         // A failed Job has a diff only because it is to run again.
         let is_rerun = desired.id.group_kind() == kinds::JOB && health.state == State::Failed;
         let drift = decision.seen.is_some() && !decision.change.diff.is_empty() && !is_rerun;
         let (object, target) = (desired.id.clone(), desired.origin.name.clone());
         let (images, restarts) = containers.get(&object).cloned().unwrap_or_default();
-        Ok::<_, Error>(ObjectStatus { object, target, health, drift, images, restarts })
+        Ok::<_, Error>(ObjectStatus { object, target, health, old_ready, drift, images, restarts })
     }))
     .await?;
     objects.extend(unserved.iter().map(|entry| {

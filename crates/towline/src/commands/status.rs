@@ -88,7 +88,10 @@ fn print(status: &Status, ui: &Ui) {
 fn print_table(objects: &[&ObjectStatus], ui: &Ui) {
     let cells = |object: &&ObjectStatus| {
         let (colour, _, word) = state_style(object.health.state);
-        let replicas = object.health.replicas.map(|replicas| format!("{}/{}", replicas.ready, replicas.wanted));
+        let replicas = object.health.replicas.map(|replicas| match object.old_ready {
+            0 => format!("{}/{}", replicas.ready, replicas.wanted),
+            old => format!("{}/{} +{old} old", replicas.ready.saturating_sub(old), replicas.wanted),
+        });
         let restarts = object.restarts.map(|count| count.to_string()).unwrap_or_default();
         [
             (style::PLAIN, ui.name(&object.object)),

@@ -60,7 +60,8 @@ fn a_hand_edit_that_broke_a_workload_shows_as_failed_and_drifted() {
         status = app.towline(&["status", "-o", "json"]).succeeds().json();
         row(&status, "Deployment")["health"]["state"] == "failed"
     });
-    assert_eq!(status["healthy"], false);
+    assert_eq!((&status["healthy"], &row(&status, "Deployment")["oldReady"]), (&json!(false), &json!(1)));
+    app.towline(&["status"]).succeeds().says("0/1 +1 old");
     assert_eq!(
         (&row(&status, "Deployment")["drift"], &row(&status, "Deployment")["images"]),
         (&json!(true), &json!(["crash:2"]))
@@ -84,6 +85,18 @@ fn wait_blocks_until_the_rollout_ends_and_a_missing_object_fails_it() {
 
     app.delete("Service/web");
     app.on_app(&["status", "--wait"]).exits(1).says("Service/web: it does not exist");
+}
+
+#[test]
+fn pods_that_a_partition_holds_back_count_as_old() {
+    let app = Scene::new("status-partition");
+    let partition = "patch: {spec: {updateStrategy: {rollingUpdate: {partition: 1}}}}";
+    for image in ["db:1", "db:2"] {
+        let db = format!("{{kind: StatefulSet, image: '{image}', replicas: 2, ports: {{sql: 5432}}, {partition}}}");
+        app.apply_description(&format!("workloads: {{db: {db}}}")).succeeds();
+    }
+    app.towline(&["status"]).succeeds().says("1/2 +1 old");
+    app.towline(&["status", "--wait"]).succeeds().says("1/2 +1 old");
 }
 
 #[test]

@@ -11,7 +11,9 @@ use super::{concealed, program, tree};
 use crate::yaml::{Kind, Mark, Node, Source};
 use crate::{Diagnostic, dotenv};
 
-/// The file as it was, without comments and empty lines.
+const BOM: char = '\u{feff}';
+
+/// The file as it was, without comments, empty lines and a byte-order mark.
 pub(super) fn whole(source: &Arc<Source>) -> Result<String, Diagnostic> {
     Ok(open(source)?.0.iter().map(line).collect())
 }
@@ -49,13 +51,28 @@ fn open(source: &Arc<Source>) -> Result<(IndexMap<String, Node>, BTreeSet<String
     let metadata = map(metadata.into_iter().map(|(name, node)| (name["sops_".len()..].into(), node)).collect());
     let mut documents = [map(values)];
     let texts = match Keys::find().open(source, &metadata)? {
-        Some(key) => tree::open(&key, &metadata, &mut documents)?,
+        Some(key) => {
+            // To SOPS a byte-order mark is part of the first name, and `source` has dropped it.
+            let first = documents[0].entries().next();
+            let marked = first.filter(|(name, node)| key.opens(node, &format!("{BOM}{name}:")));
+            let name = marked.map(|(name, _)| name.to_string());
+            name.iter().for_each(|name| rename_first(&mut documents[0], format!("{BOM}{name}")));
+            let texts = tree::open(&key, &metadata, &mut documents)?;
+            name.into_iter().for_each(|name| rename_first(&mut documents[0], name));
+            texts
+        }
         None => {
             let plain = split(source, &String::from_utf8_lossy(&program::decrypt(source, "dotenv")?))?;
             tree::fill(&metadata, &mut documents, vec![map(plain)])?
         }
     };
     Ok((documents[0].as_map_mut().map(std::mem::take).unwrap_or_default(), texts))
+}
+
+fn rename_first(document: &mut Node, name: String) {
+    if let Some(map) = document.as_map_mut().filter(|map| !map.is_empty() && !map.contains_key(&name)) {
+        _ = map.replace_index(0, name);
+    }
 }
 
 /// The lines as SOPS reads them, which is what its checksum covers.

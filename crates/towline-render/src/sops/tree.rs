@@ -26,6 +26,10 @@ impl DataKey {
         AesGcm::new_from_slice(bytes).ok().map(Self)
     }
 
+    pub fn opens(&self, node: &Node, context: &str) -> bool {
+        node.as_str().is_some_and(|sealed| self.open(sealed, context).is_some())
+    }
+
     /// The plain bytes and the name of their type. A value opens only in the `context` that it was sealed in.
     fn open<'a>(&self, sealed: &'a str, context: &str) -> Option<(Vec<u8>, &'a str)> {
         let mut fields = sealed.strip_prefix(SEALED)?.strip_suffix(']')?.split(',');

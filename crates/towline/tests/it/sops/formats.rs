@@ -206,3 +206,15 @@ fn a_dotenv_file_gives_the_same_values_plain_and_encrypted() {
     );
     scene.natively(&["render", "--inputs", "c.env"]).succeeds().never_says("hunter22");
 }
+
+#[test]
+fn a_byte_order_mark_may_come_before_or_after_the_encryption_of_a_dotenv_file() {
+    let scene = Keyed::new(Scene::without_namespace("sops-bom"));
+    scene.write("towline.yaml", "{app: test, configs: {c: {from: c.env}}}");
+    let expected = json!({"A": "hunter22", "B": "two"});
+    assert_eq!(renders_as_plain(&scene, "c.env", "\u{feff}A=hunter22\nB=two\n", &[])[0]["data"], expected);
+    scene.natively(&["render"]).succeeds().never_says("hunter22");
+    let sealed = scene.encrypt("c.env", "A=hunter22\nB=two\n", &[]);
+    scene.write("c.env", &format!("\u{feff}{sealed}"));
+    assert_eq!(scene.natively(&SHOW).succeeds().json()[0]["data"], expected);
+}

@@ -40,7 +40,7 @@ fn first_name(call: &str) -> Option<&str> {
     Some(name).filter(|name| !name.is_empty() && !name.contains(['*', '?', '[', '{', '%', '\\']))
 }
 
-/// The rules of a `.helmignore`, as far as they are made of text, `*` and `?`. Any other matches nothing.
+/// The rules of a `.helmignore`, as far as they are made of text, `*`, `?` and `[a-z]`. Any other matches nothing.
 pub(super) struct Ignored(String);
 
 impl Ignored {
@@ -60,17 +60,8 @@ impl Ignored {
 }
 
 fn fits(pattern: &str, name: &str) -> bool {
-    let name: Vec<_> = name.chars().collect();
-    // The lengths of the name's beginnings that the pattern so far can stand for.
-    let mut ends = BTreeSet::from([0]);
-    for sign in pattern.chars() {
-        let takes = |end: &usize| name.get(*end).is_some_and(|c| sign == '?' || sign == *c);
-        ends = match sign {
-            '*' => ends.first().into_iter().flat_map(|first| *first..=name.len()).collect(),
-            _ => ends.into_iter().filter(takes).map(|end| end + 1).collect(),
-        };
-    }
-    ends.contains(&name.len())
+    let differs_in_go = ["\\", "[!", "[^", "**"].iter().any(|sign| pattern.contains(sign));
+    !differs_in_go && glob::Pattern::new(pattern).is_ok_and(|pattern| pattern.matches(name))
 }
 
 #[cfg(test)]
@@ -113,5 +104,14 @@ mod tests {
             assert!(!ignored.has(path, false), "{path}");
         }
         assert!(ignored.has("sql/out", true));
+    }
+
+    #[test]
+    fn a_rule_never_matches_what_helm_would_keep() {
+        let has = |rule: &str, path| Ignored(rule.into()).has(path, false);
+        assert!(has("*.sw[a-p]", ".a.swp") && !has("*.sw[a-p]", "a.swz"));
+        for (rule, path) in [("[!a]", "b"), ("[^a]", "a"), ("\\*", "\\a"), ("**", "a"), ("[", "["), ("A", "a")] {
+            assert!(!has(rule, path), "{rule}");
+        }
     }
 }

@@ -26,7 +26,7 @@ use crate::cluster::Api;
 use crate::digest::Key;
 use crate::kinds::{self, Meta};
 use crate::plan::Ground;
-use crate::record::{Item, Revision, Standing};
+use crate::record::{Item, Standing};
 
 /// What charts are told where there is no cluster to ask.
 const ASSUMED_VERSION: &str = "v1.34.0";
@@ -151,7 +151,8 @@ async fn release(site: Site<'_>, request: &ChartRequest, package: &Package) -> R
         let mut earlier = items.iter().filter(is_current).filter_map(|item| item.policy.release.as_ref());
         // An install is rendered as one for as long as its inputs stay, or it would not plan clean.
         if let Some(same) = earlier.find(|earlier| [&keyed, &release.inputs].contains(&&earlier.inputs)) {
-            return Ok((same.clone(), record.current().is_some_and(Revision::is_delivered)));
+            let has_ended_well = record.current().is_some_and(|current| current.result.is_success());
+            return Ok((same.clone(), has_ended_well && items.iter().all(|item| !item.unproven)));
         }
         release.inputs = keyed;
     }

@@ -13,7 +13,7 @@ use crate::cluster::{Collection, Commit, Precondition, Propagation, RequestError
 use crate::health::State;
 use crate::kinds::Meta;
 use crate::observe::{Observer, Patience, Subject};
-use crate::plan::hooks::{HookRun, Phase, must_stay, runs};
+use crate::plan::hooks::{Disposal, HookRun, Phase, disposal, runs};
 use crate::plan::{Change, Desired, Edge, Plan, Until};
 use crate::record::Standing;
 
@@ -136,7 +136,14 @@ impl Run<'_> {
         observer.follow(id);
         let written = match live {
             Some(live) if hook.resumes && runs(id) && is_under_way(&live) => live,
-            live => self.put_hook(desired, live).await.map_err(failed)?,
+            None => self.create_hook(desired).await.map_err(failed)?,
+            Some(live) => match disposal(self.api, terms, desired, &live).await.map_err(failed)? {
+                Disposal::Delete => self.replace_hook(desired, &live).await.map_err(failed)?,
+                Disposal::Stay => self.update_hook(desired, &live).await.map_err(failed)?,
+                Disposal::Refuse(reason) => {
+                    return Err(Failure::new(id, format!("the hook {id} cannot be replaced: {reason}")));
+                }
+            },
         };
         self.note(id, |item| item.uid = Some(written.uid().into()));
         observer.wrote(id, written);
@@ -150,20 +157,22 @@ impl Run<'_> {
         Ok(())
     }
 
-    async fn put_hook(&self, desired: &Desired, live: Option<Value>) -> Result<Value, RequestError> {
-        let Desired { collection, manager, id, .. } = desired;
-        if let Some(live) = live {
-            if must_stay(self.api, desired, &live).await? {
-                let mut payload = (*desired.payload).clone();
-                payload.put(&["metadata", "uid"], live.uid());
-                return self.api.apply(collection, (&payload, None), (manager, true), Commit::Store).await;
-            }
-            let propagation =
-                if id.group_kind() == crate::kinds::JOB { Propagation::Foreground } else { Propagation::Background };
-            if let Some(lingering) = self.delete_exactly(collection, &live, propagation).await? {
-                self.observer.gone(collection, lingering).await?;
-            }
+    async fn update_hook(&self, desired: &Desired, live: &Value) -> Result<Value, RequestError> {
+        let mut payload = (*desired.payload).clone();
+        payload.put(&["metadata", "uid"], live.uid());
+        self.api.apply(&desired.collection, (&payload, None), (&desired.manager, true), Commit::Store).await
+    }
+
+    async fn replace_hook(&self, desired: &Desired, live: &Value) -> Result<Value, RequestError> {
+        let propagation = if desired.is_job() { Propagation::Foreground } else { Propagation::Background };
+        if let Some(lingering) = self.delete_exactly(&desired.collection, live, propagation).await? {
+            self.observer.gone(&desired.collection, lingering).await?;
         }
+        self.create_hook(desired).await
+    }
+
+    async fn create_hook(&self, desired: &Desired) -> Result<Value, RequestError> {
+        let Desired { collection, manager, .. } = desired;
         let lag = Lag::from_now();
         loop {
             // No stored object has version 1, so this fails on any that has appeared.
@@ -176,18 +185,22 @@ impl Run<'_> {
         }
     }
 
-    /// Returns whether that went well.
+    /// Returns whether the app no longer has it.
     async fn clear_away(&self, desired: &Desired) -> bool {
+        let (Desired { collection, id, .. }, terms) = (desired, &self.plan.terms);
         let deletion = async {
-            let live = self.api.get(&desired.collection, &desired.id.name).await?;
-            match live.filter(|live| self.plan.terms.app.owns(live)) {
-                Some(live) if !must_stay(self.api, desired, &live).await? => {
-                    self.delete_exactly(&desired.collection, &live, Propagation::Background).await
+            let live = self.api.get(collection, &id.name).await?;
+            let Some(live) = live.filter(|live| terms.app.owns(live)) else { return Ok(true) };
+            match disposal(self.api, terms, desired, &live).await? {
+                Disposal::Delete => self.delete_exactly(collection, &live, Propagation::Background).await.map(|_| true),
+                Disposal::Stay => Ok(false),
+                Disposal::Refuse(reason) => {
+                    self.api.events.warn(&format!("the hook {id} is not deleted: {reason}"));
+                    Ok(false)
                 }
-                _ => Ok(None),
             }
         };
-        deletion.await.map_err(|error| self.fail(Failure::of_request(&desired.id, &error))).is_ok()
+        deletion.await.map_err(|error| self.fail(Failure::of_request(id, &error))).unwrap_or(false)
     }
 
     async fn delete_exactly(

@@ -8,6 +8,7 @@ mod remove;
 mod run;
 mod write;
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -18,7 +19,7 @@ pub(crate) use self::run::{Run, subject};
 use crate::cluster::{Api, Collection, Commit};
 use crate::observe::{Observer, Patience};
 use crate::plan::{Home, Plan};
-use crate::record::{Lock, Record, Revision, RevisionResult, Standing, Store, Stored, Verb};
+use crate::record::{Lock, Record, Revision, RevisionResult, Store, Stored, Verb};
 use crate::request::DeliverOptions;
 use crate::{Error, Event};
 
@@ -144,7 +145,7 @@ impl Delivery<'_> {
             targets: summary.targets.clone(),
             changes: summary.counts,
             error: None,
-            inherits_failure: false,
+            unproven: Vec::new(),
             parts: store.write_bundle(number, &plan.bundle).await?,
         });
         store.commit(record, plan.base.as_ref()).await
@@ -166,15 +167,20 @@ impl Delivery<'_> {
         {
             return store.remove(stored).await;
         }
+        let mut unproven = Vec::new();
+        if outcome.is_success() {
+            let writes = self.plan.nodes.iter().map(|node| &node.work.desired.id);
+            let covered: HashSet<_> = writes.chain(self.plan.removals.iter().map(|node| &node.work.item.id)).collect();
+            let is_whole = self.plan.summary.targets.is_empty();
+            record.inventory.iter_mut().for_each(|item| item.unproven &= !is_whole && !covered.contains(&item.id));
+            unproven.extend(record.inventory.iter().filter(|item| item.unproven).map(|item| item.id.clone()));
+            record.remembered.clone_from(&self.plan.remembered);
+        }
         if let Some(revision) = record.revisions.last_mut() {
-            revision.inherits_failure = outcome.is_success()
-                && record.inventory.iter().any(|item| item.standing == Standing::Declared && item.unproven);
+            revision.unproven = unproven;
             revision.result = outcome.result;
             revision.finished = Some(Timestamp::now());
             revision.error = outcome.failures.first().map(|failure| failure.message.chars().take(300).collect());
-        }
-        if outcome.is_success() {
-            record.remembered.clone_from(&self.plan.remembered);
         }
         record.trim();
         let stored = store.commit(record, Some(stored)).await?;

@@ -55,8 +55,7 @@ pub(crate) fn subject(plan: &Plan, Write { desired, decision, .. }: &Write) -> O
     let is_spared_job = desired.is_job() && plan.summary.verb == Verb::Rollback && !plan.terms.options.run_jobs;
     let exists = decision.seen.is_some() || !decision.steps.is_empty();
     let is_of_interest = exists && !is_spared_job && desired.policy.role != Role::Provide;
-    let subject = is_of_interest.then(|| Subject::new(&desired.collection, &desired.payload, &desired.policy))??;
-    Some(subject.with_outdated(decision.outdated.clone()))
+    is_of_interest.then(|| Subject::new(&desired.collection, &desired.payload, &desired.policy)).flatten()
 }
 
 impl<'a> Run<'a> {
@@ -294,10 +293,6 @@ impl<'a> Run<'a> {
     pub fn inventory(&self) -> Vec<Item> {
         let mut inventory: Vec<_> = self.ledger.lock().values().cloned().collect();
         inventory.sort_by(|one, other| one.id.cmp(&other.id));
-        let writes = self.plan.nodes.iter().zip(&self.writes);
-        let done = writes.filter(|(_, stage)| *stage.borrow() == Some(Progress::Done));
-        let done: HashSet<_> = done.map(|(node, _)| &node.work.desired.id).collect();
-        inventory.iter_mut().for_each(|item| item.unproven &= !done.contains(&item.id));
         inventory
     }
 

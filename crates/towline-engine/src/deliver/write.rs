@@ -11,6 +11,7 @@ use crate::cluster::{Collection, Commit, Precondition, RequestError};
 use crate::digest::Digest;
 use crate::fields::Handover;
 use crate::kinds::Meta;
+use crate::observe::Outdated;
 use crate::plan::{Decision, Desired, Pin, Planner, Round, Seen, Step, Write, content_digest};
 
 /// Beyond this, something keeps changing the object, and no plan of it would hold.
@@ -33,6 +34,7 @@ struct Walk<'a> {
     latest: Option<Value>,
     /// Of the last reply to a write of our payload. A later reply may already hold somebody else's edit.
     content: Option<Digest>,
+    outdated: Option<&'a Outdated>,
 }
 
 impl Run<'_> {
@@ -52,6 +54,7 @@ impl Run<'_> {
                 seen: decision.seen.clone(),
                 latest: None,
                 content: decision.content.clone(),
+                outdated: decision.outdated.as_ref(),
             };
             if !decision.steps.is_empty() {
                 self.observer.prepare(id).await.map_err(failed)?;
@@ -173,6 +176,9 @@ impl Walk<'_> {
         };
         self.content = Some(content_digest(&self.run.plan.terms.key, desired, &reply));
         self.run.note(&desired.id, |item| item.uid = Some(reply.uid().into()));
+        if let Some(outdated) = self.outdated {
+            self.run.observer.outdate(&desired.id, outdated, &reply);
+        }
         self.accept(reply);
         Ok(())
     }
@@ -280,7 +286,7 @@ impl Walk<'_> {
     }
 
     fn conclude(self, converges: bool) {
-        let Self { run, desired, seen, latest, content } = self;
+        let Self { run, desired, seen, latest, content, .. } = self;
         run.note(&desired.id, |item| {
             item.uid = seen.map(|seen| seen.uid).or(item.uid.take());
             if converges {

@@ -131,6 +131,9 @@ pub(super) struct Memory {
     since: HashMap<(String, Phase), Instant>,
     clues: Option<Clues>,
     inquiries: u32,
+    /// The ids of the containers that still ran when their image was changed.
+    old_containers: Vec<Value>,
+    why_old_for_good: Option<&'static str>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -142,6 +145,19 @@ enum Phase {
 }
 
 impl Memory {
+    pub fn outdate(&mut self, outdated: &Outdated, reply: &Value) {
+        match outdated {
+            Outdated::ForGood(why) => self.why_old_for_good = Some(why),
+            Outdated::Containers(names) => {
+                let is_old = |status: &&Value| {
+                    status["state"]["running"].is_object() && names.iter().any(|name| status["name"] == **name)
+                };
+                let old = kinds::container_statuses(reply).filter(is_old);
+                self.old_containers = old.map(|status| status["containerID"].clone()).collect();
+            }
+        }
+    }
+
     pub fn learn(&mut self, clues: Clues) {
         self.clues = Some(clues);
         self.inquiries += 1;
@@ -212,17 +228,15 @@ impl Judge<'_> {
 
     /// The health of the old version is not that of ours.
     fn outdated(&mut self) {
-        match &self.subject.outdated {
-            _ if self.verdict.health.state != State::Ready => {}
-            Some(Outdated::ForGood(why)) => self.verdict.set(State::Idle, (*why).into()),
-            Some(Outdated::Containers(ids)) => {
-                let is_old = |status: &&Value| ids.iter().any(|id| status["containerID"] == **id);
-                if let Some(status) = kinds::container_statuses(self.object).find(is_old) {
-                    let reason = format!("container {} has yet to start its new image", status["name"].text());
-                    self.verdict.set(State::Progressing, reason);
-                }
-            }
-            None => {}
+        if self.verdict.health.state != State::Ready {
+            return;
+        }
+        let is_old = |status: &&Value| self.memory.old_containers.contains(&status["containerID"]);
+        if let Some(why) = self.memory.why_old_for_good {
+            self.verdict.set(State::Idle, why.into());
+        } else if let Some(status) = kinds::container_statuses(self.object).find(is_old) {
+            let reason = format!("container {} has yet to start its new image", status["name"].text());
+            self.verdict.set(State::Progressing, reason);
         }
     }
 

@@ -38,13 +38,12 @@ pub(crate) struct Subject {
     /// Its pod template as the app declares it.
     template: Value,
     must_roll_out: bool,
-    outdated: Option<Outdated>,
 }
 
 /// What still runs the old version after a write, where the object's status does not tell.
 #[derive(Clone)]
 pub(crate) enum Outdated {
-    /// The ids of a Pod's containers that are about to be restarted.
+    /// The names of a Pod's containers that have a new image.
     Containers(Vec<String>),
     /// Nothing will start the new version by itself, for this reason.
     ForGood(&'static str),
@@ -69,15 +68,10 @@ impl Subject {
             pods: pods::selector(&id, object),
             template: object["spec"]["template"].clone(),
             must_roll_out: policy.role == Role::Own && object["spec"]["paused"] != true,
-            outdated: None,
             id,
             collection: collection.clone(),
             policy,
         })
-    }
-
-    pub fn with_outdated(self, outdated: Option<Outdated>) -> Self {
-        Self { outdated, ..self }
     }
 }
 
@@ -181,6 +175,13 @@ impl Observer {
             watched.memory.lock().wrote = Some(Wrote::new(&reply));
             self.cache.lock().put_object(id.clone(), reply);
             self.feeds_of(id).iter().take(1).for_each(|objects| objects.expect(Key::Object(id.clone())));
+        }
+    }
+
+    /// `reply` is that to the very write which has left something outdated.
+    pub fn outdate(&self, id: &ObjectId, outdated: &Outdated, reply: &Value) {
+        if let Some(watched) = self.watched.get(id) {
+            watched.memory.lock().outdate(outdated, reply);
         }
     }
 

@@ -1,6 +1,6 @@
 //! The stages of making a plan, in order.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use towline_render::{Bundle, Diagnostic, ObjectId, Policy};
@@ -97,14 +97,12 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
     }
 
     let untouched = base.inventory.iter().filter(|item| !scope.retires(&item.id) && !scope.writes(&item.id));
-    // An object beyond the targets may be owned by one that goes.
-    let bystanders: Vec<_> = untouched.clone().filter(|_| !retiring.is_empty()).collect();
-    let recorded = retiring.iter().chain(bystanders).collect();
-    let live = live::read(api, &app, &discovery, (&desired, recorded), stored.is_some()).await?;
+    let live =
+        live::read(api, &app, &discovery, (&desired, &retiring), untouched.clone().collect(), stored.is_some()).await?;
     let mut arriving = live.absent(&desired);
     arriving.extend((live.home != Home::Present).then(|| home_id.clone()));
     arriving.extend(cast.ids().cloned());
-    let terms = Terms {
+    let mut terms = Terms {
         app,
         key: base.key.clone(),
         verb,
@@ -112,6 +110,7 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
         options: options.clone(),
         sensitive,
         arriving,
+        dependents: BTreeMap::new(),
     };
 
     let mut leftovers = retiring.into_iter().map(|item| live::leftover(item, &discovery, &live)).collect();
@@ -128,6 +127,7 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
     };
     let pruning = prune::plan(api, &terms, leftovers, staying, &names).await?;
     let deleted = deleted_by(&pruning.nodes);
+    terms.dependents = live.dependents(&deleted);
 
     live.autoscalers.cede(&mut desired, &deleted, |desired| live.of(desired));
     mark_pods(&mut desired, &live, &terms.key);

@@ -1,6 +1,6 @@
 //! The plan for one declared object. A run that finds the object changed under it asks here again.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 use towline_render::{Diagnostic, ObjectId, Role, Settings, Update};
@@ -32,6 +32,8 @@ pub(crate) struct Terms {
     pub sensitive: super::secrets::Secrets,
     /// Declared objects that do not exist yet, and the home namespace if it does not.
     pub arriving: BTreeSet<ObjectId>,
+    /// By the uid of an owner, one of the app's objects that stays and has no other.
+    pub dependents: BTreeMap<String, ObjectId>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

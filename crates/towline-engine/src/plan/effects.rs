@@ -22,7 +22,7 @@ impl Planner<'_> {
         self.check_scaling(live, predicted, decision);
         let has_new_template = live["spec"]["template"] != predicted["spec"]["template"];
         let is_paused = predicted["spec"]["paused"] == true && desired.payload["spec"]["paused"] != true;
-        let outdated = match desired.id.group_kind() {
+        decision.outdated = match desired.id.group_kind() {
             kinds::DEPLOYMENT if has_new_template && is_paused => {
                 let message =
                     format!("{} has been paused by somebody else, so its new pods would not start", desired.id);
@@ -37,11 +37,9 @@ impl Planner<'_> {
             kinds::POD => outdated_containers(live, predicted),
             _ => None,
         };
-        if let Some(Outdated::ForGood(why)) = outdated {
+        if let Some(Outdated::ForGood(why)) = decision.outdated {
             decision.change.notes.push(Note::remark(why));
         }
-        // A status makes such a plan, and must not wait for the effects of a write that is never sent.
-        decision.outdated = outdated.filter(|_| !self.terms.options.read_only);
     }
 
     pub(super) fn check_scaling(self, live: &Value, predicted: &Value, decision: &mut Decision) {
@@ -57,14 +55,12 @@ impl Planner<'_> {
 fn outdated_containers(live: &Value, predicted: &Value) -> Option<Outdated> {
     let pairs = kinds::lasting_containers(live).zip(kinds::lasting_containers(predicted));
     let changed: Vec<_> =
-        pairs.filter(|(old, new)| old["image"] != new["image"]).map(|(old, _)| &old["name"]).collect();
+        pairs.filter(|(old, new)| old["image"] != new["image"]).map(|(old, _)| old["name"].text().into()).collect();
     if changed.is_empty() {
         return None;
     }
     if kinds::has_ended(live) {
         return Some(Outdated::ForGood("it has ended, so its new image does not run until it is recreated"));
     }
-    let running = kinds::container_statuses(live).filter(|status| status["state"]["running"].is_object());
-    let running = running.filter(|status| changed.contains(&&status["name"]));
-    Some(Outdated::Containers(running.map(|status| status["containerID"].text().into()).collect()))
+    Some(Outdated::Containers(changed))
 }

@@ -1,12 +1,13 @@
 //! Reasons not to delete an object.
 
-use futures::future::{try_join, try_join_all};
+use futures::future::try_join;
 use serde_json::Value;
 use towline_render::{ObjectId, Policy};
 
 use super::cascade::{self, Cascade};
+use super::tenants;
 use crate::app::{APP_LABEL, AppId};
-use crate::cluster::{Api, Discovery, Filter, Resource, Result};
+use crate::cluster::{Api, Filter, Resource, Result};
 use crate::kinds::{self, Meta};
 use crate::record::record_holders;
 use crate::request::Consent;
@@ -21,6 +22,10 @@ pub(crate) struct Guard {
 impl Guard {
     pub fn firm(reason: impl Into<String>) -> Self {
         Self { reason: reason.into(), needs_consent: false }
+    }
+
+    pub fn owner_of(dependent: &ObjectId) -> Self {
+        Self::firm(format!("{dependent} would be deleted with it, unless its owner reference is removed"))
     }
 
     fn liftable(reason: impl Into<String>) -> Self {
@@ -108,7 +113,7 @@ pub(crate) fn contains(container: (&ObjectId, &Value), object: &ObjectId) -> boo
 /// Another app's record or objects in a Namespace, or its objects of a CRD's kind. No consent lifts these.
 async fn other_apps(api: &Api, app: &AppId, id: &ObjectId, live: &Value) -> Result<Option<Guard>> {
     let holders = match id.group_kind() {
-        kinds::NAMESPACE => try_join(record_holders(api, &id.name), tenants(api, &id.name))
+        kinds::NAMESPACE => try_join(record_holders(api, &id.name), tenants::of(api, app, &id.name))
             .await
             .map(|(at_home, tenants)| [at_home, tenants].concat()),
         kinds::CRD => match Resource::defined_by(live).next() {
@@ -129,25 +134,6 @@ async fn other_apps(api: &Api, app: &AppId, id: &ObjectId, live: &Value) -> Resu
         Err(error) if error.is_forbidden() => Ok(Some(Guard::firm(format!("another app may use it: {error}")))),
         Err(error) => Err(error),
     }
-}
-
-/// The apps that have objects in a namespace, as far as this account may list them.
-async fn tenants(api: &Api, namespace: &str) -> Result<Vec<AppId>> {
-    let (discovery, labelled) = (Discovery::read(api).await?, &Filter::labels(APP_LABEL).metadata());
-    // The labels of Endpoints are their Service's, and listing them earns a warning that they are deprecated.
-    let kinds = discovery.preferred().filter(|resource| resource.namespaced && resource.kind != "Endpoints");
-    let collections: Vec<_> = kinds.map(|resource| resource.within(Some(namespace))).collect();
-    let lists = try_join_all(collections.iter().map(|collection| async move {
-        if !kinds::is_built_in(&collection.resource.group) {
-            // An unrelated add-on that is down must not hold the run until its deadline.
-            return Ok(api.list_if_possible(collection, labelled).await.unwrap_or_default());
-        }
-        match api.list(collection, labelled).await {
-            Err(error) if matches!(error.code(), Some(403..=405)) => Ok(Vec::new()),
-            result => result,
-        }
-    }));
-    Ok(lists.await?.iter().flatten().filter(|object| !object.is_terminating()).filter_map(AppId::of).collect())
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use serde_json::Value;
 use towline_render::{Bundle, Diagnostic};
 
 use super::{Action, Fate, Note, Removal, Terms, Write};
-use crate::record::{Adoption, Declaration, Item, Record, Standing, Verb};
+use crate::record::{Declaration, Item, Record, Standing, Verb};
 
 /// What the record will say of the app as a whole, and the inputs that it will remember if the run succeeds.
 pub(super) fn declare(
@@ -36,11 +36,8 @@ impl Write {
     pub(super) fn pending_item(&self, revision: u64) -> Item {
         let (mut item, change) = (self.desired.pending_item(), &self.decision.change);
         let is_adopted = change.notes.iter().any(|note| matches!(note, Note::Adopted { .. }));
-        if change.action == Action::Create && item.adoption.is_some_and(|adoption| adoption.undone) {
-            item.adoption = None;
-        } else if is_adopted || item.adoption.is_some_and(|adoption| adoption.undone) {
-            item.adoption = Some(Adoption { revision, undone: false });
-        }
+        item.adoption.take_if(|adoption| adoption.undone && change.action == Action::Create);
+        item.declare_in(revision, is_adopted);
         item.unproven |= change.action.is_change();
         item.carried.clone_from(&self.decision.carried);
         if matches!(change.action, Action::Create | Action::Replace) {
@@ -58,6 +55,7 @@ impl Removal {
             Fate::Stay(standing) => standing,
             Fate::Forget => return None,
         };
-        Some(Item { standing, ..self.item.clone() })
+        let unproven = !matches!(self.fate, Fate::Stay(_));
+        Some(Item { standing, unproven, ..self.item.clone() })
     }
 }

@@ -1,13 +1,14 @@
 //! What the cluster has of an app.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use futures::future::try_join_all;
 use serde_json::{Value, json};
 use towline_render::ObjectId;
 
 use super::autoscale::Autoscalers;
 use super::prune::{Found, Leftover};
-use super::read::{Wanted, read_live};
+use super::read::{Wanted, read_collection, read_live};
 use super::{Desired, Terms};
 use crate::Error;
 use crate::app::{AppId, CREATED_FOR};
@@ -38,6 +39,14 @@ impl Live {
         ids.filter(|id| self.objects.get(id).is_none_or(Listed::is_terminating)).cloned().collect()
     }
 
+    /// For [`Terms::dependents`].
+    pub fn dependents(&self, deleted: &BTreeSet<ObjectId>) -> BTreeMap<String, ObjectId> {
+        let staying = self.objects.iter().filter(|(id, _)| !deleted.contains(id));
+        let owned = staying.filter_map(|(id, object)| Some((<[String; 1]>::try_from(object.owner_uids()).ok()?, id)));
+        // Sorted, so that one plan names the same object as the next.
+        owned.collect::<BTreeSet<_>>().into_iter().map(|([owner], id)| (owner, id.clone())).collect()
+    }
+
     pub fn of(&self, desired: &Desired) -> Option<Value> {
         self.objects.get(&desired.id).map(|object| object.parse(&desired.collection.resource))
     }
@@ -48,12 +57,13 @@ pub(super) async fn read(
     api: &Api,
     app: &AppId,
     discovery: &Discovery,
-    (desired, recorded): (&[Desired], Vec<&Item>),
+    (desired, retiring): (&[Desired], &[Item]),
+    untouched: Vec<&Item>,
     is_installed: bool,
 ) -> Result<Live, Error> {
     let mut wanted = Wanted::new();
     let declared = desired.iter().map(|desired| (&desired.id, desired.collection.resource.api_version()));
-    for (id, api_version) in declared.chain(recorded.iter().map(|item| (&item.id, item.api_version.clone()))) {
+    for (id, api_version) in declared.chain(retiring.iter().map(|item| (&item.id, item.api_version.clone()))) {
         // A kind that is not served yet has no objects.
         if let Some(resource) = discovery.any_version(&api_version, &id.kind) {
             wanted.entry(resource.within(id.namespace.as_deref())).or_default().insert(id.name.clone());
@@ -73,9 +83,40 @@ pub(super) async fn read(
             _ => Ok(Home::Present),
         }
     };
-    let (objects, autoscalers, home) =
-        futures::try_join!(read_live(api, app, &wanted, is_installed), Autoscalers::read(api, desired), home)?;
+    let (mut objects, bystanders, autoscalers, home) = futures::try_join!(
+        read_live(api, app, &wanted, is_installed),
+        read_bystanders(api, app, discovery, untouched, retiring),
+        Autoscalers::read(api, desired),
+        home
+    )?;
+    objects.extend(bystanders);
     Ok(Live { objects, autoscalers, home })
+}
+
+/// The objects beyond the targets that one which goes may own. An account may have rights to its targets alone.
+async fn read_bystanders(
+    api: &Api,
+    app: &AppId,
+    discovery: &Discovery,
+    untouched: Vec<&Item>,
+    retiring: &[Item],
+) -> crate::cluster::Result<Vec<(ObjectId, Listed)>> {
+    let places: BTreeSet<_> = retiring.iter().map(|item| &item.id.namespace).collect();
+    let mut wanted = Wanted::new();
+    for Item { id, api_version, .. } in untouched {
+        if let Some(resource) = discovery.any_version(api_version, &id.kind)
+            && (places.contains(&None) || places.contains(&id.namespace))
+        {
+            wanted.entry(resource.within(id.namespace.as_deref())).or_default().insert(id.name.clone());
+        }
+    }
+    let reads = wanted.iter().map(|(collection, names)| async move {
+        match read_collection(api, app, collection, names, true).await {
+            Err(error) if error.is_forbidden() => Ok(Vec::new()),
+            result => result,
+        }
+    });
+    Ok(try_join_all(reads).await?.into_iter().flatten().collect())
 }
 
 pub(super) fn leftover(item: Item, discovery: &Discovery, live: &Live) -> Leftover {

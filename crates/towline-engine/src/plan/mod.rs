@@ -12,6 +12,7 @@ mod declared;
 mod desired;
 mod diff;
 mod effects;
+mod entangled;
 mod graph;
 mod guards;
 pub(crate) mod hooks;
@@ -31,6 +32,7 @@ mod scope;
 pub(crate) mod secrets;
 mod settle;
 mod step;
+mod tenants;
 mod update;
 mod view;
 

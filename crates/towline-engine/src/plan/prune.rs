@@ -1,6 +1,6 @@
 //! The plan for recorded objects that are no longer declared.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 
 use futures::future::try_join_all;
 use serde_json::Value;
@@ -12,11 +12,11 @@ use super::decide::Terms;
 use super::guards::{self, Guard};
 use super::live::Live;
 use super::order::{self, Vertex};
-use super::replica_claims;
 use super::scope::Names;
 use super::step::Seen;
+use super::{entangled, replica_claims};
 use crate::app::{AppId, CREATED_FOR};
-use crate::cluster::{Api, Collection, Commit, Listed, Precondition, Propagation, Result};
+use crate::cluster::{Api, Collection, Commit, Precondition, Propagation, Result};
 use crate::fields::owners;
 use crate::health;
 use crate::kinds::{self, Meta};
@@ -97,12 +97,14 @@ pub(super) async fn plan(
     names: &Names,
 ) -> Result<Pruning> {
     let mut removals = try_join_all(leftovers.iter().map(|leftover| decide(api, terms, leftover, &staying))).await?;
-    keep_holders(&mut removals, &leftovers, &staying);
+    entangled::keep(&mut removals, &leftovers, &staying);
     let mut warnings = Vec::new();
     for (removal, Leftover { item, found }) in removals.iter().zip(&leftovers) {
         if let (Fate::Forget, Found::Live(_, live)) = (&removal.fate, found)
             && item.policy.role == Role::Own
             && !terms.app.owns(live)
+            // A home namespace that an expired environment was only given has never been ours.
+            && !item.managers.is_empty()
         {
             let whose = AppId::of(live)
                 .map_or("no longer carries this app's labels".into(), |app| format!("now belongs to app {app}"));
@@ -124,37 +126,6 @@ pub(super) async fn plan(
         .map(|(work, after)| Node { work, after })
         .collect();
     Ok(Pruning { nodes, blockers, warnings })
-}
-
-/// Keeps each object whose deletion would take along one that stays, and then whatever holds that in turn.
-fn keep_holders(removals: &mut [Removal], leftovers: &[Leftover], staying: &Staying<'_>) {
-    let doomed = removals.iter().zip(leftovers).enumerate().filter_map(|(index, (removal, leftover))| {
-        let (Fate::Delete { .. }, Found::Live(_, live)) = (&removal.fate, &leftover.found) else { return None };
-        Some((index, &leftover.item.id, live))
-    });
-    let mut doomed: Vec<_> = doomed.collect();
-    let kept = removals.iter().zip(leftovers).filter(|(removal, _)| matches!(removal.fate, Fate::Stay(_)));
-    let mut pending: VecDeque<_> =
-        staying.objects.iter().copied().chain(kept.map(|(_, leftover)| &leftover.item.id)).collect();
-    while let Some(held) = pending.pop_front().filter(|_| !doomed.is_empty()) {
-        let mut owners = staying.live.objects.get(held).map(Listed::owner_uids).unwrap_or_default();
-        // The garbage collector takes only what has no owner left.
-        if !owners.iter().all(|owner| doomed.iter().any(|(_, _, live)| live.uid() == owner)) {
-            owners.clear();
-        }
-        doomed.retain(|&(index, id, live)| {
-            let reason = if guards::contains((id, live), held) {
-                format!("it still holds {held}")
-            } else if owners.iter().any(|owner| owner == live.uid()) {
-                format!("{held} would be deleted with it; remove that object's owner reference to let it go")
-            } else {
-                return true;
-            };
-            removals[index] = keep(&leftovers[index].item, Guard::firm(reason));
-            pending.push_back(id);
-            false
-        });
-    }
 }
 
 async fn decide(
@@ -220,7 +191,7 @@ fn change(item: &Item, action: Action) -> Change {
     Change { object: item.id.clone(), target: item.origin.clone(), action, diff: String::new(), notes: Vec::new() }
 }
 
-fn keep(item: &Item, Guard { reason, needs_consent }: Guard) -> Removal {
+pub(super) fn keep(item: &Item, Guard { reason, needs_consent }: Guard) -> Removal {
     let change = Change { notes: vec![Note::Kept { reason, needs_consent }], ..change(item, Action::Keep) };
     Removal { item: item.clone(), fate: Fate::Stay(Standing::Kept), change: Some(change) }
 }

@@ -24,7 +24,7 @@ pub(crate) async fn read_live(
     Ok(try_join_all(reads).await?.into_iter().flatten().collect())
 }
 
-async fn read_collection(
+pub(super) async fn read_collection(
     api: &Api,
     app: &AppId,
     collection: &Collection,

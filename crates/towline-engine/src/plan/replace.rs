@@ -132,6 +132,7 @@ impl Planner<'_> {
         let consent = &self.terms.options.allow_data_loss;
         match propagation {
             Propagation::Orphan => Ok(guards::marked_keep(policy, live)),
+            _ if let Some(dependent) = self.terms.dependents.get(live.uid()) => Ok(Some(Guard::owner_of(dependent))),
             _ => guards::against_loss(self.api, id, policy, live, consent).await,
         }
     }

@@ -87,12 +87,15 @@ impl Record {
 
     /// Drops the oldest revisions, but never the last good one: a row of failures must not cost the way back.
     pub fn trim(&mut self) {
-        let last_good = self.revisions.iter().rfind(|revision| revision.is_good()).map(|revision| revision.number);
+        let mut good = self.revisions.iter().filter(|revision| revision.is_good());
+        // A rollback looks further back for the objects that the last good one holds unproven.
+        let spared = [good.clone().next_back(), good.rfind(|revision| revision.is_delivered())];
+        let spared = spared.map(|revision| revision.map(|revision| revision.number));
         let first_kept = self.revisions.len().saturating_sub(self.declaration.settings.history.max(2));
         let mut position = 0;
         self.revisions.retain(|revision| {
             position += 1;
-            position > first_kept || Some(revision.number) == last_good
+            position > first_kept || spared.contains(&Some(revision.number))
         });
     }
 }
@@ -146,7 +149,7 @@ pub(crate) struct Item {
     pub cue: Option<Cue>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub adoption: Option<Adoption>,
-    /// A run set out to change it, and no run has seen that through.
+    /// A run set out to change or delete it, and no run that covers it has ended well since.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unproven: bool,
 }
@@ -192,6 +195,13 @@ impl Item {
             cue: None,
             adoption: None,
             unproven: false,
+        }
+    }
+
+    /// Notes an adoption. To declare an object again whose adoption was rolled back is one too.
+    pub fn declare_in(&mut self, revision: u64, is_adopted: bool) {
+        if is_adopted || self.adoption.is_some_and(|adoption| adoption.undone) {
+            self.adoption = Some(Adoption { revision, undone: false });
         }
     }
 }
@@ -268,9 +278,9 @@ pub struct Revision {
     pub changes: Counts,
     /// Why it failed, in one line.
     pub error: Option<String>,
-    /// It ran on targets and ended well, but holds other objects as a run that did not end well has left them.
+    /// For a run on targets that ended well: the other objects that a run which did not had set out to change.
     #[serde(default)]
-    pub inherits_failure: bool,
+    pub unproven: Vec<ObjectId>,
     /// The Secrets that hold its objects.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) parts: Vec<String>,
@@ -279,12 +289,12 @@ pub struct Revision {
 impl Revision {
     /// Whether it is a state to go back to.
     pub fn is_good(&self) -> bool {
-        self.verb != Verb::Delete && self.is_delivered()
+        self.verb != Verb::Delete && self.result.is_success()
     }
 
     /// Whether all that it holds has reached the cluster.
     pub(crate) fn is_delivered(&self) -> bool {
-        self.result.is_success() && !self.inherits_failure
+        self.result.is_success() && self.unproven.is_empty()
     }
 
     /// For callers, to whom the way in which it is stored is no promise.

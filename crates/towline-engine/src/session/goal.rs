@@ -3,12 +3,12 @@
 use jiff::Timestamp;
 use towline_render::{App, Bundle, Diagnostic, Facts, Header};
 
-use super::Session;
+use super::{Session, restore};
 use crate::app::AppId;
 use crate::cluster::{Api, Discovery, once_discovery_agrees};
 use crate::digest::Key;
 use crate::plan::{self, Goal, Ground, Plan};
-use crate::record::{Record, Revision, Store, Verb};
+use crate::record::{Record, Store, Verb};
 use crate::request::{Consent, Intent, PlanOptions, Source};
 use crate::{Error, facts};
 
@@ -53,9 +53,9 @@ impl Session {
                 Goal { takes_home: true, ..goal(Verb::Delete, nothing(ground.record()?, header))? }
             }
             Intent::Rollback { revision, .. } => {
-                let revision = revision_to_restore(ground.record()?, *revision)?;
-                let bundle = Store::new(api, &ground.app).read_bundle(revision).await?;
-                Goal { restores: Some(revision.number), ..goal(Verb::Rollback, bundle)? }
+                let store = Store::new(api, &ground.app);
+                let (number, bundle) = restore::read(&store, ground.record()?, *revision, &options.targets).await?;
+                Goal { restores: Some(number), ..goal(Verb::Rollback, bundle)? }
             }
             Intent::Saved { plan: saved, source } => {
                 saved.check_ground(&ground)?;
@@ -141,21 +141,4 @@ pub(crate) fn check_environment(
     };
     Err(Diagnostic::new(format!("app {app} was delivered as environment `{recorded}`, and this run is for {this}"))
         .hint("check the environment, the namespace and the context; to really switch, delete the app first"))
-}
-
-fn revision_to_restore(record: &Record, number: Option<u64>) -> Result<&Revision, Diagnostic> {
-    let restorable =
-        record.revisions.iter().filter(|revision| revision.verb != Verb::Delete || !revision.targets.is_empty());
-    let found = match number {
-        Some(number) => restorable.clone().find(|revision| revision.number == number),
-        None => record.revisions.iter().rev().skip(1).find(|revision| revision.is_good()),
-    };
-    found.ok_or_else(|| {
-        let stored: Vec<_> = restorable.map(|revision| revision.number.to_string()).collect();
-        let wanted = number.map_or("no earlier revision that ended well".into(), |number| {
-            format!("no revision {number} to go back to")
-        });
-        Diagnostic::new(format!("the app has {wanted}"))
-            .hint(format!("its stored revisions are: {}", stored.join(", ")))
-    })
 }

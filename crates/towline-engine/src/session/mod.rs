@@ -4,6 +4,7 @@ mod apply;
 mod current;
 mod goal;
 mod history;
+mod restore;
 mod status;
 
 use std::time::Duration;

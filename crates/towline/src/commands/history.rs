@@ -4,7 +4,7 @@ use towline_engine::{Counts, Revision, RevisionResult, Verb};
 
 use crate::context::Context;
 use crate::failure::Failure;
-use crate::ui::{Table, Text, ago, style};
+use crate::ui::{Table, Text, ago, counted, style};
 
 /// List the app's revisions
 #[derive(clap::Args)]
@@ -31,8 +31,11 @@ pub async fn cmd_history(HistoryArgs {}: HistoryArgs, context: &Context) -> Resu
     }
     table.print(ui);
     for revision in &history.revisions {
-        let inherited = revision.inherits_failure.then_some("other targets are still as a failed run left them");
-        if let Some(remark) = revision.error.as_deref().or(inherited) {
+        let unproven = match revision.unproven.len() {
+            0 => None,
+            count => Some(format!("holds {} of a run that did not end well", counted(count, "change"))),
+        };
+        if let Some(remark) = revision.error.clone().or(unproven) {
             ui.print_text(&Text::styled(style::DIM, &format!("{}: {remark}", revision.number)));
         }
     }

@@ -23,7 +23,6 @@ use crate::cluster::{Api, Discovery, Lookup, Result};
 use crate::digest::{Digest, Key};
 use crate::kinds::{self, Meta};
 use crate::record::{Cue, Item, Record, Standing, Verb};
-use crate::request::Consent;
 
 /// What a plan does for its charts beyond their objects.
 #[derive(Clone, Default)]
@@ -190,6 +189,11 @@ impl HookPlanner<'_> {
             let (after, after_phases, holds) = Default::default();
             hooks.phases.push(Phase { release, event, hooks: runs, after, after_phases, holds });
         }
+        for item in hooks.items.iter_mut().filter(|item| cast.declared.contains(&item.id) && !runs(&item.id)) {
+            let mut due = hooks.phases.iter().flat_map(|phase| &phase.hooks);
+            let is_adopted = due.any(|hook| hook.desired.id == item.id && hook.adopts.is_some());
+            item.declare_in(self.base.next_number(), is_adopted);
+        }
         let options = &self.terms.options;
         if options.run_tests && hooks.phases.iter().all(|phase| phase.event != HookEvent::Test) {
             hooks.warnings.push(Diagnostic::new("no chart of this run has a test hook"));
@@ -254,12 +258,17 @@ impl HookPlanner<'_> {
         let live = if is_served { api.get(&hook.collection, &id.name).await? } else { None };
         let round = if is_served { Round::First } else { Round::BeforeItsDefinition };
         let planner = Planner { api, terms, desired: &hook, round };
-        let action = match &live {
-            None => Action::Create,
-            Some(live) if must_stay(api, &hook, live).await? => Action::Update,
-            Some(_) => Action::Replace,
-        };
-        let mut decision = Decision::new(&hook, action);
+        let mut decision = Decision::new(&hook, if live.is_some() { Action::Replace } else { Action::Create });
+        if let Some(live) = &live {
+            match disposal(api, terms, &hook, live).await? {
+                Disposal::Delete => {}
+                Disposal::Stay => decision.change.action = Action::Update,
+                Disposal::Refuse(reason) => {
+                    let diagnostic = Diagnostic::new(format!("the hook {id} cannot be replaced: {reason}"));
+                    decision.blockers.push(hook.blocker(Obstacle::DataLoss, diagnostic));
+                }
+            }
+        }
         decision.change.diff = planner.diff(None, hook.creation());
         decision.change.notes.push(Note::remark(format!("{event} hook")));
         planner.check_creation(hook.creation(), live.as_ref(), &mut decision).await?;
@@ -293,8 +302,23 @@ fn outlasts_hooks(hook: &Desired) -> bool {
     holds_data || (hook.policy.keep && !runs(&hook.id))
 }
 
-/// As [`outlasts_hooks`], with what only the live object tells: a keep mark, or data that it has come to own.
-pub(crate) async fn must_stay(api: &Api, hook: &Desired, live: &Value) -> Result<bool> {
-    let guard = guards::against_loss(api, &hook.id, &hook.policy, live, &Consent::None);
-    Ok(outlasts_hooks(hook) || (!runs(&hook.id) && guard.await?.is_some()))
+/// What becomes of a hook's live object when it is due to be deleted.
+pub(crate) enum Disposal {
+    Delete,
+    /// It is changed in place.
+    Stay,
+    /// It may own data, for this reason. Changed in place it might not run, so only consent lets the run go on.
+    Refuse(String),
+}
+
+pub(crate) async fn disposal(api: &Api, terms: &Terms, hook: &Desired, live: &Value) -> Result<Disposal> {
+    if outlasts_hooks(hook) {
+        return Ok(Disposal::Stay);
+    }
+    let guard = guards::against_loss(api, &hook.id, &hook.policy, live, &terms.options.allow_data_loss).await?;
+    Ok(match guard.filter(|_| !runs(&hook.id)) {
+        None => Disposal::Delete,
+        Some(guard) if guard.needs_consent => Disposal::Refuse(guard.reason),
+        Some(_) => Disposal::Stay,
+    })
 }

@@ -218,7 +218,7 @@ fn the_graph_shows_the_hooks_of_an_install_in_their_turn() {
 }
 
 #[test]
-fn a_hook_that_owns_data_or_is_marked_to_be_kept_is_changed_in_place() {
+fn a_hook_that_owns_data_needs_consent_and_one_that_is_marked_to_be_kept_is_changed_in_place() {
     let app = demo("data-hook", &[]);
     app.create(&widget_definition(&app.namespace, &["tag"]).to_string());
     app.wait_until("widgets are served", || app.kubectl(&["get", "widgets.$NS.test"]).code == 0);
@@ -231,6 +231,10 @@ fn a_hook_that_owns_data_or_is_marked_to_be_kept_is_changed_in_place() {
     let before = live();
     app.create(&owned_by(&before[0], claim("made", "1Gi")));
     app.edit("ConfigMap/marked", "kubectl-annotate", json!({"metadata": {"annotations": {"towline/keep": "true"}}}));
-    converge(&app, &["--set", "tag=2"]);
-    assert_eq!((live().each_ref().map(uid), &live()[0]["spec"]["tag"]), (before.each_ref().map(uid), &json!("v2")));
+    app.towline(&["apply", "-y", "--set", "tag=2"]).exits(1).says("made would be deleted with it");
+    assert_eq!(uid(&live()[0]), uid(&before[0]));
+    converge(&app, &["--set", "tag=2", "--allow-data-loss=Widget/one"]);
+    let [database, marked] = live();
+    assert_ne!(uid(&database), uid(&before[0]));
+    assert_eq!((uid(&marked), &marked["data"]["tag"]), (uid(&before[1]), &json!("v2")));
 }

@@ -47,7 +47,7 @@ fn documents_and_lines_keep_their_shapes() {
     });
     let revision = json!({
         "number": 0, "verb": "", "result": "", "by": "", "started": "", "finished": "", "restores": null,
-        "targets": [], "changes": counts, "error": null, "inheritsFailure": false,
+        "targets": [], "changes": counts, "error": null, "unproven": [],
     });
     let healthy = APP.replace("ANNOTATIONS", "");
     check_document(&scene.plan_with(&healthy, &["-o", "json"]).succeeds().json(), &plan);

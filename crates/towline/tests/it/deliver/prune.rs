@@ -178,11 +178,24 @@ fn the_owner_of_an_object_that_stays_is_not_pruned() {
     };
     set_owner("parent", owner_references(&app.get("ConfigMap/elder")));
     set_owner("child", owner_references(&app.get("ConfigMap/parent")));
+    app.towline(&["recreate", "-y", "-f", "app.yaml", "--app", "test"])
+        .succeeds()
+        .says("not recreated: ConfigMap/child");
+    set_owner("child", owner_references(&app.get("ConfigMap/parent")));
     app.on_app(&["delete", "-y", "ConfigMap/parent"]).succeeds().says("ConfigMap/child would be deleted with it");
     app.converge(&[&child], &["--allow-data-loss"]).says("ConfigMap/parent would be deleted with it").says("2 kept");
     set_owner("child", Value::Null);
     app.converge(&[&child], &[]).says("2 deleted");
     assert_eq!(app.names("ConfigMap"), ["child"]);
+}
+
+#[test]
+fn a_target_is_deleted_without_the_right_to_read_the_rest() {
+    let app = Scene::new("own-part");
+    app.converge(&[&config("flags", json!({})), &service("db")], &[]);
+    let forbidden = Fault::Status { code: 403, retry_after: None };
+    let proxy = app.proxy(move |request| if request.path.contains("/services") { forbidden } else { Fault::Pass });
+    app.on_app(&["delete", "-y", "ConfigMap/flags", "--kubeconfig", proxy.kubeconfig()]).succeeds().says("1 deleted");
 }
 
 #[test]
@@ -195,7 +208,17 @@ fn a_namespace_stays_for_another_apps_objects_and_for_one_that_is_spared_late() 
     app.write("other.yaml", &yaml(&[&inside("theirs")]));
     app.towline(&["apply", "-y", "-f", "other.yaml", "--app", "other"]).succeeds();
     app.converge(&[&flags], &["--allow-data-loss"]).says("other still uses it");
-    app.towline(&["delete", "-y", "--app", "other"]).succeeds();
+    app.write("other.yaml", &yaml(&[&config("at-home", json!({}))]));
+    app.towline(&["apply", "-y", "-f", "other.yaml", "--app", "other"]).succeeds();
+    app.create(&yaml(&[
+        &inside("copy").with("metadata/labels", app.get("ConfigMap/at-home")["metadata"]["labels"].clone())
+    ]));
+    app.plan_with(&yaml(&[&flags]), &["--allow-data-loss", "--check"]).exits(3);
+    let forbidden = Fault::Status { code: 403, retry_after: None };
+    let blind = app.proxy(move |request| if request.path.ends_with("/statefulsets") { forbidden } else { Fault::Pass });
+    app.plan_with(&yaml(&[&flags]), &["--allow-data-loss", "--check", "--kubeconfig", blind.kubeconfig()])
+        .succeeds()
+        .says("another app may use it");
 
     app.converge(&[&namespace, &flags, &inside("marked")], &[]);
     let (objects, marked) = (app.objects(), yaml(&[&inside("marked").annotated("towline/keep", "true")]));

@@ -77,7 +77,7 @@ fn only_expired_environments_go_with_their_claims_and_the_namespace_that_we_made
     app.create("{apiVersion: v1, kind: ConfigMap, metadata: {name: foreign}}");
     app.create(&crate::manifests::claim("data-db-backup", "1Gi").to_string());
     deliver(&app, &["apply", "-e", "made,given,young,lasting"]).succeeds();
-    deliver(&app, &["delete", "--expired", "-A"]).succeeds();
+    deliver(&app, &["delete", "--expired", "-A"]).succeeds().never_says("no longer carries");
 
     let exists = |suffix: &str| app.find(&format!("Namespace/{}{suffix}", app.namespace)).is_some();
     assert_eq!(["-made", "", "-young", "-lasting"].map(exists), [false, true, true, true]);
@@ -86,4 +86,23 @@ fn only_expired_environments_go_with_their_claims_and_the_namespace_that_we_made
     for kept in ["young", "lasting"] {
         app.towline(&["plan", "--check", "-e", kept]).succeeds();
     }
+}
+
+#[test]
+fn a_stateful_set_that_outlives_its_environment_keeps_its_claims() {
+    use crate::manifests::{With as _, config, owner_references};
+
+    let app = Scene::new("outlives");
+    app.write("kept.yaml", &config("kept", serde_json::json!({})).annotated("towline/keep", "true").to_string());
+    app.write(
+        "towline.yaml",
+        "app: shop\nworkloads: {db: {kind: StatefulSet, image: db, storage: {data: {size: 1Gi, path: /data}}}}\n\
+         manifests: [kept.yaml]\nenvironments: {brief: {namespace: $NS, ephemeral: 1s}}",
+    );
+    deliver(&app, &["apply", "-e", "brief"]).succeeds();
+    let owners = owner_references(&app.get("StatefulSet/db"));
+    app.edit("ConfigMap/kept", "operator", serde_json::json!({"metadata": {"ownerReferences": owners}}));
+    app.wait_until("it has expired", || app.towline(&["list"]).stdout.contains("expired"));
+    deliver(&app, &["delete", "--expired", "--timeout", "20s"]).succeeds().says("StatefulSet/db stays, and needs it");
+    assert!(app.get("PersistentVolumeClaim/data-db-0")["metadata"]["deletionTimestamp"].is_null());
 }

@@ -74,35 +74,46 @@ fn a_failure_rolls_back_to_the_last_good_revision_on_request() {
 }
 
 #[test]
-fn a_rollback_deletes_neither_what_was_only_adopted_nor_a_running_job() {
+fn a_rollback_deletes_neither_what_was_only_adopted_nor_a_running_job_nor_what_they_need() {
     let app = Scene::new("back-gently");
-    let (flags, theirs) = (config("flags", json!({})), config("theirs", json!({})));
+    let (flags, theirs) = (config("flags", json!({})), deployment("theirs", "a:1"));
     app.converge(&[&flags], &[]);
     let before = uid(&app.create(&yaml(&[&theirs])));
-    let change = yaml(&[&flags, &theirs, &job("migrate", "a:1").pods("run-for", "1h")]);
-    app.apply_with(&change, &["--adopt", "--timeout", "5s", "--rollback-on-failure"])
+    let theirs = theirs.container("envFrom", json!([{"configMapRef": {"name": "new"}}]));
+    let migrate = job("migrate", "a:1").pods("run-for", "1h").with("spec/template/spec/serviceAccountName", "migrate");
+    let rights = object("rbac.authorization.k8s.io/v1", "RoleBinding", "migrate")
+        .with("roleRef", json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "view"}))
+        .with("subjects", json!([{"kind": "ServiceAccount", "name": "migrate"}]));
+    let [new, unused] = ["new", "unused"].map(|name| config(name, json!({})));
+    let change = [&flags, &theirs, &new, &unused, &migrate, &object("v1", "ServiceAccount", "migrate"), &rights];
+    app.apply_with(&yaml(&change), &["--adopt", "--timeout", "8s", "--rollback-on-failure"])
         .exits(1)
         .says("Rolled back to revision 1");
     assert!(app.get("Job/migrate")["metadata"]["deletionTimestamp"].is_null());
+    assert_eq!([app.names("ConfigMap"), app.names("RoleBinding")].concat(), ["flags", "new", "migrate"]);
 
-    app.converge(&[&flags], &[]).says("it existed before revision 2 adopted it").says("1 deleted, 1 kept");
-    assert_eq!((uid(&app.get("ConfigMap/theirs")), app.names("Job")), (before, vec![]));
-    app.converge(&[&flags, &theirs], &[]);
-    app.converge(&[&flags], &[]).says("1 deleted");
+    app.converge(&[&flags], &[]).says("it existed before revision 2 adopted it").says("3 deleted, 2 kept");
+    assert_eq!((uid(&app.get("Deployment/theirs")), app.names("Job")), (before, vec![]));
+    app.converge(&[&flags, &theirs, &new], &[]);
+    app.converge(&[&flags], &[]).says("2 deleted");
 }
 
 #[test]
-fn a_run_on_targets_is_a_way_back_only_once_no_other_target_is_left_failed() {
+fn a_rollback_keeps_what_runs_on_targets_achieved_and_leaves_out_the_failure_that_they_carried() {
     let app = Scene::new("inherited");
-    let flags = |n: &str| config("flags", json!({"n": n}));
-    let (web, broken) = (|image| deployment("web", image), deployment("web", "web:bad").pods("start-after", "1h"));
-    app.converge(&[&web("web:1"), &flags("1")], &[]);
-    app.apply_with(&yaml(&[&broken, &flags("1")]), &["--timeout", "3s"]).exits(1);
-    app.apply_with(&yaml(&[&broken, &flags("3")]), &["ConfigMap/flags"]).succeeds();
-    app.on_app(&["history"]).succeeds().says("3: other targets are still as a failed run left them");
-    app.apply_with(&yaml(&[&web("web:4"), &flags("3")]), &["Deployment/web"]).succeeds();
-    app.on_app(&["rollback", "-y"]).succeeds().says("Back to revision 1");
-    app.on_app(&["rollback", "-y"]).succeeds().says("Back to revision 4");
+    let [old, new, later] = ["old", "new", "later"].map(|name| config(name, json!({})));
+    let broken = |image| deployment("web", image).pods("start-after", "1h");
+    app.converge(&[&deployment("web", "web:1"), &old], &[]);
+    app.apply_with(&yaml(&[&broken("web:2"), &new]), &["--timeout", "3s"]).exits(1);
+    app.apply_with(&yaml(&[&broken("web:2"), &new, &later]), &["ConfigMap/later"]).succeeds();
+    app.on_app(&["history"]).succeeds().says("3: holds 3 changes of a run that did not end well");
+    app.apply_with(&yaml(&[&broken("web:4"), &new, &later]), &["--timeout", "8s", "--rollback-on-failure"])
+        .exits(1)
+        .says("some objects go further back, to revision 1")
+        .says("Rolled back to revision 3");
+    assert_eq!(image(&app.get("Deployment/web")), "web:1");
+    assert_eq!(app.names("ConfigMap"), ["later", "old"]);
+    app.on_app(&["history"]).succeeds().never_says("5: holds");
 }
 
 #[test]

@@ -1,0 +1,85 @@
+//! The state that a rollback goes back to.
+
+use std::collections::BTreeSet;
+
+use towline_render::{Bundle, Diagnostic, Entry};
+
+use crate::Error;
+use crate::plan::Names;
+use crate::record::{Record, Revision, Store, Verb};
+
+/// The revision with this number as it was, or else the last good one before the current.
+pub(super) async fn read(
+    store: &Store<'_>,
+    record: &Record,
+    number: Option<u64>,
+    targets: &[String],
+) -> Result<(u64, Bundle), Error> {
+    let revision = choose(record, number)?;
+    let mut bundle = store.read_bundle(revision).await?;
+    if number.is_none() {
+        leave_out_failures(store, record, revision, &mut bundle, targets).await?;
+    }
+    Ok((revision.number, bundle))
+}
+
+fn choose(record: &Record, number: Option<u64>) -> Result<&Revision, Diagnostic> {
+    let restorable =
+        record.revisions.iter().filter(|revision| revision.verb != Verb::Delete || !revision.targets.is_empty());
+    let found = match number {
+        Some(number) => restorable.clone().find(|revision| revision.number == number),
+        None => record.revisions.iter().rev().skip(1).find(|revision| revision.is_good()),
+    };
+    found.ok_or_else(|| {
+        let stored: Vec<_> = restorable.map(|revision| revision.number.to_string()).collect();
+        let wanted = number.map_or("no earlier revision that ended well".into(), |number| {
+            format!("no revision {number} to go back to")
+        });
+        Diagnostic::new(format!("the app has {wanted}"))
+            .hint(format!("its stored revisions are: {}", stored.join(", ")))
+    })
+}
+
+/// A run on targets ends well whatever an earlier one did to the rest. Those objects go back to before that failure.
+async fn leave_out_failures(
+    store: &Store<'_>,
+    record: &Record,
+    restored: &Revision,
+    bundle: &mut Bundle,
+    targets: &[String],
+) -> Result<(), Error> {
+    let selection = Names::new(&bundle.stacks).expand(targets);
+    let is_covered =
+        |entry: &Entry| targets.is_empty() || selection.covers(&entry.object.id(), entry.origin.name.as_deref());
+    let mut unproven: BTreeSet<_> = restored.unproven.iter().collect();
+    let earlier = record.revisions.iter().rev().filter(|revision| revision.number < restored.number);
+    for (steps, revision) in (1..).zip(earlier).filter(|(_, revision)| revision.result.is_success()) {
+        let proven: BTreeSet<_> = unproven.extract_if(.., |id| !revision.unproven.contains(id)).collect();
+        if proven.is_empty() {
+            continue;
+        }
+        let Bundle { mut entries, sensitive, .. } = store.read_bundle(revision).await?;
+        entries.retain(|entry| proven.contains(&entry.object.id()));
+        let replaced: BTreeSet<_> = entries.iter().map(|entry| entry.object.id()).collect();
+        // What it lacks came with the failure, unless a revision that has been trimmed since brought it.
+        let has_gap = restored.number - revision.number > steps;
+        let goes = |entry: &mut Entry| {
+            let id = entry.object.id();
+            replaced.contains(&id) || (proven.contains(&id) && !has_gap)
+        };
+        let gone: Vec<_> = bundle.entries.extract_if(.., goes).collect();
+        let named: BTreeSet<_> =
+            gone.iter().chain(&entries).filter(|entry| is_covered(entry)).map(|entry| entry.object.id()).collect();
+        if !named.is_empty() {
+            let names: Vec<_> = named.iter().map(ToString::to_string).collect();
+            let message = format!("some objects go further back, to revision {}", revision.number);
+            let why = format!("Revision {} holds them as a failed run left them:", restored.number);
+            bundle.warnings.push(Diagnostic::new(message).detail(why).detail(names.join(", ")));
+        }
+        bundle.entries.extend(entries);
+        bundle.sensitive.extend(sensitive);
+    }
+    bundle.sensitive.sort();
+    bundle.sensitive.dedup();
+    Ok(())
+}

@@ -84,6 +84,9 @@ pub fn read_values(path: &std::path::Path, warnings: &mut Vec<Diagnostic>) -> Re
             values
         }
     };
+    // An unset variable in a pipeline's template leaves such a key, and a default would then be deployed unnoticed.
+    let empty = values.values().filter(|node| node.is_null());
+    warnings.extend(empty.map(|node| node.key_mark.error("this key has no value, and is left out")));
     values.retain(|_, node| !node.is_null());
     Ok(values)
 }

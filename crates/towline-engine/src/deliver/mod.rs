@@ -170,7 +170,8 @@ impl Delivery<'_> {
         let mut unproven = Vec::new();
         if outcome.is_success() {
             let writes = self.plan.nodes.iter().map(|node| &node.work.desired.id);
-            let covered: HashSet<_> = writes.chain(self.plan.removals.iter().map(|node| &node.work.item.id)).collect();
+            let others = self.plan.removals.iter().map(|node| &node.work.item).chain(&self.plan.hooks.items);
+            let covered: HashSet<_> = writes.chain(others.map(|item| &item.id)).collect();
             let is_whole = self.plan.summary.targets.is_empty();
             record.inventory.iter_mut().for_each(|item| item.unproven &= !is_whole && !covered.contains(&item.id));
             unproven.extend(record.inventory.iter().filter(|item| item.unproven).map(|item| item.id.clone()));

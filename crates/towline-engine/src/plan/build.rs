@@ -117,10 +117,12 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
     if takes_home {
         replica_claims::add_to(&mut leftovers, api, &terms.app).await?;
     }
+    let adopted_since =
+        base.inventory.iter().filter(|item| restores.is_some_and(|to| base.precedes_adoption(to, item)));
     let staying = Staying {
         objects: desired.iter().map(|desired| &desired.id).chain(untouched.clone().map(|item| &item.id)).collect(),
         live: &live,
-        restores,
+        adopted_since: adopted_since.map(|item| &item.id).collect(),
         uids: desired.iter().filter_map(|desired| Some(live.objects.get(&desired.id)?.uid())).collect(),
         record: verb != Verb::Delete || !options.targets.is_empty(),
         replica_claims: !takes_home,
@@ -174,7 +176,7 @@ pub(crate) async fn build(api: &Api, ground: Ground, goal: Goal, options: &PlanO
     let has_unproven = pending.iter().any(|item| item.unproven);
     let mut inventory: Vec<_> = untouched.cloned().chain(pending).collect();
     inventory.extend(pruning.nodes.iter().filter_map(|node| node.work.pending_item()));
-    inventory.append(&mut hooks.items);
+    inventory.extend(hooks.items.iter().cloned());
     inventory.sort_by(|one, other| one.id.cmp(&other.id));
     let (declaration, remembered) = ledger::declare(&terms, &bundle, &base, &mut warnings);
     let sensitive = secrets::exposed(

@@ -145,6 +145,8 @@ impl Desired {
         if !item.managers.contains(&self.manager) {
             item.managers.push(self.manager.clone());
         }
+        // A chart goes back as a whole, with its hooks and with the objects that its new inputs leave as they are.
+        item.unproven |= self.item.as_ref().is_none_or(|old| old.policy.release != self.policy.release);
         item.autoscaled |= self.autoscaler.is_some();
         Item { origin: self.origin.name.clone(), needs: self.needs.clone(), unmarked: self.unmarked.clone(), ..item }
     }

@@ -64,8 +64,8 @@ pub(super) enum Found {
 pub(super) struct Staying<'a> {
     pub objects: Vec<&'a ObjectId>,
     pub live: &'a Live,
-    /// The revision that a rollback goes back to. What was adopted after it stays.
-    pub restores: Option<u64>,
+    /// What was adopted after the state that a rollback goes back to.
+    pub adopted_since: BTreeSet<&'a ObjectId>,
     /// One stored object can go by two names, in two API groups.
     pub uids: BTreeSet<String>,
     /// Whether the app's own record stays.
@@ -158,7 +158,7 @@ async fn decide(
         }
         _ => return Ok(forget()),
     }
-    let is_undone = |adoption: &Adoption| adoption.undone || staying.restores.is_some_and(|to| to < adoption.revision);
+    let is_undone = |adoption: &Adoption| adoption.undone || staying.adopted_since.contains(id);
     if let Some(adoption) = item.adoption.filter(is_undone) {
         let item = Item { adoption: Some(Adoption { undone: true, ..adoption }), ..item.clone() };
         let reason = format!("it existed before revision {} adopted it, which was rolled back", adoption.revision);

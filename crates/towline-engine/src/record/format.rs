@@ -61,6 +61,17 @@ impl Record {
         self.current().map_or(0, |revision| revision.number).saturating_add(1)
     }
 
+    /// Whether to restore this revision is to go back to before the object was adopted.
+    pub fn precedes_adoption(&self, restored: u64, item: &Item) -> bool {
+        let revision = |number| self.revisions.iter().find(|revision| revision.number == number);
+        item.adoption.is_some_and(|adoption| {
+            // What a failed run did is taken back, though runs on targets have carried it along since.
+            let is_carried = revision(restored).is_some_and(|revision| revision.unproven.contains(&item.id))
+                && revision(adoption.revision).is_some_and(|revision| !revision.result.is_success());
+            restored < adoption.revision || is_carried
+        })
+    }
+
     /// Whether this must be stored even if no object is written. Digests only save requests, so they do not count.
     pub fn says_more_than(&self, stored: &Self) -> bool {
         let differ = |(one, other): (&Item, &Item)| {
@@ -87,10 +98,11 @@ impl Record {
 
     /// Drops the oldest revisions, but never the last good one: a row of failures must not cost the way back.
     pub fn trim(&mut self) {
-        let mut good = self.revisions.iter().filter(|revision| revision.is_good());
-        // A rollback looks further back for the objects that the last good one holds unproven.
-        let spared = [good.clone().next_back(), good.rfind(|revision| revision.is_delivered())];
-        let spared = spared.map(|revision| revision.map(|revision| revision.number));
+        let mut good = self.revisions.iter().rev().filter(|revision| revision.is_good());
+        // A rollback looks further back for the objects that a revision holds unproven.
+        let before_failure =
+            good.clone().skip_while(|revision| revision.is_delivered()).find(|revision| revision.is_delivered());
+        let spared = [good.next(), before_failure].map(|revision| revision.map(|revision| revision.number));
         let first_kept = self.revisions.len().saturating_sub(self.declaration.settings.history.max(2));
         let mut position = 0;
         self.revisions.retain(|revision| {

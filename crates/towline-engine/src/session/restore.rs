@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use towline_render::{Bundle, Diagnostic, Entry};
 
-use crate::Error;
 use crate::plan::Names;
 use crate::record::{Record, Revision, Store, Verb};
+use crate::{Error, kinds};
 
 /// The revision with this number as it was, or else the last good one before the current.
 pub(super) async fn read(
@@ -48,10 +48,17 @@ async fn leave_out_failures(
     bundle: &mut Bundle,
     targets: &[String],
 ) -> Result<(), Error> {
-    let selection = Names::new(&bundle.stacks).expand(targets);
-    let is_covered =
-        |entry: &Entry| targets.is_empty() || selection.covers(&entry.object.id(), entry.origin.name.as_deref());
     let mut unproven: BTreeSet<_> = restored.unproven.iter().collect();
+    let selection = Names::new(&bundle.stacks).expand(targets);
+    let names = |entries: &mut dyn Iterator<Item = &Entry>| {
+        let is_covered =
+            |entry: &&Entry| targets.is_empty() || selection.covers(&entry.object.id(), entry.origin.name.as_deref());
+        let names: BTreeSet<_> = entries.filter(is_covered).map(|entry| entry.object.id().to_string()).collect();
+        (!names.is_empty()).then(|| Vec::from_iter(names).join(", "))
+    };
+    let sound = bundle.entries.iter().filter(|entry| !unproven.is_empty() && !unproven.contains(&entry.object.id()));
+    let references = sound.flat_map(|entry| kinds::references(&entry.object.id(), entry.object.json()));
+    let needed: BTreeSet<_> = references.map(|reference| reference.target).collect();
     let earlier = record.revisions.iter().rev().filter(|revision| revision.number < restored.number);
     for (steps, revision) in (1..).zip(earlier).filter(|(_, revision)| revision.result.is_success()) {
         let proven: BTreeSet<_> = unproven.extract_if(.., |id| !revision.unproven.contains(id)).collect();
@@ -63,21 +70,24 @@ async fn leave_out_failures(
         let replaced: BTreeSet<_> = entries.iter().map(|entry| entry.object.id()).collect();
         // What it lacks came with the failure, unless a revision that has been trimmed since brought it.
         let has_gap = restored.number - revision.number > steps;
+        unproven.extend(proven.iter().filter(|id| has_gap && !replaced.contains(**id)));
         let goes = |entry: &mut Entry| {
             let id = entry.object.id();
-            replaced.contains(&id) || (proven.contains(&id) && !has_gap)
+            replaced.contains(&id) || (proven.contains(&id) && !has_gap && !needed.contains(&id))
         };
         let gone: Vec<_> = bundle.entries.extract_if(.., goes).collect();
-        let named: BTreeSet<_> =
-            gone.iter().chain(&entries).filter(|entry| is_covered(entry)).map(|entry| entry.object.id()).collect();
-        if !named.is_empty() {
-            let names: Vec<_> = named.iter().map(ToString::to_string).collect();
-            let message = format!("some objects go further back, to revision {}", revision.number);
-            let why = format!("Revision {} holds them as a failed run left them:", restored.number);
-            bundle.warnings.push(Diagnostic::new(message).detail(why).detail(names.join(", ")));
+        if let Some(names) = names(&mut gone.iter().chain(&entries)) {
+            let (number, further) = (restored.number, revision.number);
+            bundle.warnings.push(Diagnostic::new(format!(
+                "revision {number} holds these as a failed run left them, so they go back to revision {further}: {names}"
+            )));
         }
         bundle.entries.extend(entries);
         bundle.sensitive.extend(sensitive);
+    }
+    if let Some(names) = names(&mut bundle.entries.iter().filter(|entry| unproven.contains(&entry.object.id()))) {
+        let message = format!("these stay as a failed run left them, since no earlier state is stored: {names}");
+        bundle.warnings.push(Diagnostic::new(message));
     }
     bundle.sensitive.sort();
     bundle.sensitive.dedup();

@@ -238,3 +238,19 @@ fn a_hook_that_owns_data_needs_consent_and_one_that_is_marked_to_be_kept_is_chan
     assert_ne!(uid(&database), uid(&before[0]));
     assert_eq!((uid(&marked), &marked["data"]["tag"]), (uid(&before[1]), &json!("v2")));
 }
+
+#[test]
+fn a_failed_install_that_was_carried_along_and_rolled_back_is_still_an_install() {
+    let setup = hook(job("setup", "{{ .Values.tag }}:1"), "pre-install");
+    let app = demo("half-in", &[&setup, &config("settings", json!({}))]);
+    let describe = |more: &str, n: u32| {
+        app.write("towline.yaml", &format!("{more}configs: {{flags: {{values: {{N: '{n}'}}}}}}\n"));
+    };
+    describe("app: test\n", 1);
+    converge(&app, &[]);
+    describe(DEMO, 2);
+    app.towline(&["apply", "-y", "--set", "tag=crash"]).exits(1);
+    app.towline(&["apply", "-y", "--set", "tag=crash", "flags"]).succeeds();
+    app.towline(&["apply", "-y", "--set", "tag=crash", "--rollback-on-failure"]).exits(1).says("back to revision 3");
+    converge(&app, &["--set", "tag=mended"]).says("pre-install hook");
+}

@@ -109,11 +109,36 @@ fn a_rollback_keeps_what_runs_on_targets_achieved_and_leaves_out_the_failure_tha
     app.on_app(&["history"]).succeeds().says("3: holds 3 changes of a run that did not end well");
     app.apply_with(&yaml(&[&broken("web:4"), &new, &later]), &["--timeout", "8s", "--rollback-on-failure"])
         .exits(1)
-        .says("some objects go further back, to revision 1")
+        .says("go back to revision 1: ConfigMap/new, ConfigMap/old, Deployment/web")
         .says("Rolled back to revision 3");
     assert_eq!(image(&app.get("Deployment/web")), "web:1");
     assert_eq!(app.names("ConfigMap"), ["later", "old"]);
     app.on_app(&["history"]).succeeds().never_says("5: holds");
+}
+
+#[test]
+fn a_rollback_past_a_carried_failure_spares_what_it_adopted_and_what_a_sound_workload_reads() {
+    let app = Scene::new("carried");
+    let [first, theirs, read] = ["first", "theirs", "read"].map(|name| config(name, json!({})));
+    let web = deployment("web", "web:1").container("envFrom", json!([{"configMapRef": {"name": "read"}}]));
+    let change = yaml(&[&first, &theirs, &read, &web, &job("fails", "a:1").pods("crash", "1")]);
+    app.converge(&[&first], &[]);
+    app.create(&yaml(&[&theirs]));
+    app.apply_with(&change, &["--adopt"]).exits(1);
+    app.towline(&["recreate", "-y", "-f", "app.yaml", "--app", "test", "Deployment/web"]).succeeds();
+    app.apply_with(&change, &["--rollback-on-failure"]).exits(1).says("Rolled back to revision 3");
+    assert_eq!([app.names("ConfigMap"), app.names("Job")].concat(), ["first", "read", "theirs"]);
+}
+
+#[test]
+fn a_rollback_says_what_has_never_been_good() {
+    let app = Scene::new("never-good");
+    let change = |n: &str| yaml(&[&config("flags", json!({"n": n})), &job("fails", "a:1").pods("crash", "1")]);
+    app.apply(&change("1")).exits(1);
+    app.apply_with(&change("2"), &["ConfigMap/flags"]).succeeds();
+    app.apply_with(&change("3"), &["ConfigMap/flags"]).succeeds();
+    app.on_app(&["rollback", "-y"]).succeeds().says("no earlier state is stored: Job/fails");
+    assert_eq!(app.get("ConfigMap/flags")["data"]["n"], "2");
 }
 
 #[test]

@@ -254,3 +254,13 @@ fn a_failed_install_that_was_carried_along_and_rolled_back_is_still_an_install()
     app.towline(&["apply", "-y", "--set", "tag=crash", "--rollback-on-failure"]).exits(1).says("back to revision 3");
     converge(&app, &["--set", "tag=mended"]).says("pre-install hook");
 }
+
+#[test]
+fn a_hook_that_was_adopted_outlasts_the_rollback_of_that() {
+    let app = demo("taken", &[&hook(config("made", json!({})), "pre-install"), &config("settings", json!({}))]);
+    app.apply(&yaml(&[&config("first", json!({}))])).succeeds();
+    app.create(&yaml(&[&config("made", json!({}))]));
+    converge(&app, &["--adopt"]);
+    app.on_app(&["rollback", "-y"]).succeeds().says("revision 2 adopted it");
+    assert_eq!(app.names("ConfigMap"), ["first", "made"]);
+}

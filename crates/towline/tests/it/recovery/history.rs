@@ -187,6 +187,25 @@ fn old_revisions_are_trimmed_but_never_the_last_good_one() {
 }
 
 #[test]
+fn the_revision_before_a_carried_failure_is_not_trimmed() {
+    let app = Scene::new("trim-carried");
+    app.write("towline.yaml", "app: test\nmanifests: [k8s]\nhistory: 2\n");
+    let deliver = |image: &str, n: &str, flags: &[&str]| {
+        app.write("k8s/app.yaml", &yaml(&[&deployment("web", image), &config("flags", json!({"n": n}))]));
+        app.towline(&[&["apply", "-y"], flags].concat())
+    };
+    deliver("web:1", "1", &[]).succeeds();
+    deliver("missing:2", "1", &["--timeout", "3s"]).exits(1);
+    deliver("missing:2", "3", &["ConfigMap/flags"]).succeeds();
+    deliver("web:4", "4", &[]).succeeds();
+    app.towline(&["rollback", "-y"]).succeeds().says("go back to revision 1: Deployment/web");
+    assert_eq!(
+        (image(&app.get("Deployment/web")), &app.get("ConfigMap/flags")["data"]["n"]),
+        (&json!("web:1"), &json!("3"))
+    );
+}
+
+#[test]
 fn a_damaged_or_newer_record_is_refused_and_prunes_nothing() {
     let app = Scene::new("damaged");
     app.converge(&[&config("a", json!({})), &config("b", json!({}))], &[]);

@@ -120,8 +120,7 @@ struct Life {
 
 /// The containers that have started at least once, and whether each has an earlier run.
 fn started<'a>(pod: &'a Value, options: &'a LogOptions) -> impl Iterator<Item = (Source, Life, bool)> + 'a {
-    let statuses =
-        pod["status"]["initContainerStatuses"].items().iter().chain(pod["status"]["containerStatuses"].items());
+    let statuses = crate::kinds::container_statuses(pod);
     statuses.filter_map(move |status| {
         let (container, state) = (status["name"].text(), &status["state"]);
         let life = Life { restarts: status["restartCount"].count(), is_running: state["running"].is_object() };

@@ -26,12 +26,11 @@ fn amounts<'a>(message: &'a str, heading: &str) -> BTreeMap<&'a str, Quantity> {
 }
 
 fn needs_no_more(resource: &str, old: &Value, new: &Value) -> bool {
-    let is_same = |key: &str| old["spec"][key] == new["spec"][key];
     match resource {
         "configmaps" | "secrets" | "services" | "persistentvolumeclaims" | "replicationcontrollers" => true,
         // A Pod that has ended has given its share back already.
         "pods" => !kinds::has_ended(old),
-        "services.loadbalancers" => is_same("type"),
+        "services.loadbalancers" => old["spec"]["type"] == new["spec"]["type"],
         "services.nodeports" => {
             let ports = |service: &Value| service["spec"]["ports"].items().len();
             let held = old["spec"]["ports"].items().iter().filter(|port| port["nodePort"].is_number()).count();

@@ -17,7 +17,7 @@ pub(super) async fn read(
 ) -> Result<(u64, Bundle), Error> {
     let revision = choose(record, number)?;
     let mut bundle = store.read_bundle(revision).await?;
-    if number.is_none() {
+    if number.is_none() && !revision.unproven.is_empty() {
         leave_out_failures(store, record, revision, &mut bundle, targets).await?;
     }
     Ok((revision.number, bundle))
@@ -56,7 +56,7 @@ async fn leave_out_failures(
         let names: BTreeSet<_> = entries.filter(is_covered).map(|entry| entry.object.id().to_string()).collect();
         (!names.is_empty()).then(|| Vec::from_iter(names).join(", "))
     };
-    let sound = bundle.entries.iter().filter(|entry| !unproven.is_empty() && !unproven.contains(&entry.object.id()));
+    let sound = bundle.entries.iter().filter(|entry| !unproven.contains(&entry.object.id()));
     let references = sound.flat_map(|entry| kinds::references(&entry.object.id(), entry.object.json()));
     let needed: BTreeSet<_> = references.map(|reference| reference.target).collect();
     let earlier = record.revisions.iter().rev().filter(|revision| revision.number < restored.number);

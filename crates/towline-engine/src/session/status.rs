@@ -139,9 +139,8 @@ async fn containers(api: &Api, plan: &Plan) -> Result<HashMap<ObjectId, (Vec<Str
         let images = containers.map(|container| api.events.redactor.scrub(container["image"].text())).collect();
         let own =
             pods.values().filter(|pod| id.namespace.as_deref() == Some(pod.meta("namespace")) && is_pod_of(id, pod));
-        let statuses =
-            own.flat_map(|pod| ["initContainerStatuses", "containerStatuses"].map(|key| pod["status"][key].items()));
-        let restarts = statuses.flatten().map(|status| status["restartCount"].count()).reduce(u64::saturating_add);
+        let statuses = own.flat_map(|pod| kinds::container_statuses(pod));
+        let restarts = statuses.map(|status| status["restartCount"].count()).reduce(u64::saturating_add);
         (id.clone(), (images, restarts))
     };
     Ok(workloads.iter().map(describe).collect())

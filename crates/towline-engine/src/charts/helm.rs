@@ -135,7 +135,8 @@ impl Template<'_> {
             helm.arg("--api-versions").arg(some.join(","));
         }
         helm.arg("--").arg(release).arg(self.path);
-        program::output(helm, values.to_string().as_bytes()).await
+        // Helm 4.0 to 4.2 drop a last line without a line end if it fills their buffer of 4,096 bytes exactly.
+        program::output(helm, format!("{values}\n").as_bytes()).await
     }
 
     /// Templates and schemas quote values in their errors, and there is no telling which are secret.

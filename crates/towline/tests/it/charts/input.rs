@@ -142,3 +142,16 @@ fn values_reach_helm_through_no_argument_and_no_file() {
     assert!(seen.contains("template") && !seen.contains("correct-horse"), "{seen}");
     assert_eq!(app.get("Secret/db")["data"]["password"], "Y29ycmVjdC1ob3JzZQ==");
 }
+
+#[test]
+fn values_arrive_whatever_their_length() {
+    let app = Scene::new("long-values");
+    chart(&app, "demo", &[&config("all", json!({"length": "is {{ len .Values.pad }}"}))]);
+    app.write("demo/values.yaml", "pad: default");
+    let around = json!({"pad": ""}).to_string().len();
+    for length in [4095, 4096, 4097, 8191, 8192].map(|whole| whole - around) {
+        app.write("values.yaml", &format!("pad: {}", "x".repeat(length)));
+        let objects = app.towline(&["render", "-f", "demo", "--inputs", "values.yaml", "-o", "json"]).succeeds().json();
+        assert_eq!(objects[0]["data"]["length"], format!("is {length}"));
+    }
+}

@@ -45,56 +45,50 @@
 //! It runs on Tokio. Every future is `Send`, and [`Error`] is `Send + Sync`. A final program turns on the feature
 //! `k8s-earliest`, unless it picks a Kubernetes version for `k8s-openapi` itself.
 
-mod app;
-mod charts;
+#![deny(missing_docs, clippy::missing_errors_doc)]
+
+// Each group imports only from those above it, and its members not from each other: see docs/architecture.md.
+mod object;
+
+mod report;
+
 mod cluster;
-mod deliver;
-mod digest;
-mod direct;
-mod error;
-mod event;
-mod facts;
-mod fields;
-mod health;
-mod images;
-mod kinds;
-mod kustomize;
-mod observe;
-mod operate;
-mod plan;
-mod program;
+
 mod record;
-mod redact;
-mod request;
-mod route;
+
+mod guard;
+mod observe;
+mod process;
+mod source;
+
+mod plan;
+
+mod deliver;
+
+mod operate;
+
 mod session;
 
-pub use app::AppId;
-pub use charts::export_helm;
-pub use cluster::{Cause, Cluster, Connection, Refusal, RequestError};
-pub use deliver::{Failure, Halt, ObjectOutcome, Outcome, Progress};
-pub use direct::{Handle, Objects, Reference, kind};
-pub use error::Error;
-pub use event::Event;
-pub use facts::{facts_offline, render_offline};
-pub use health::{Health, Replicas, State};
+pub use cluster::{Cluster, Connection};
+pub use deliver::DeliverOptions;
+pub use guard::Consent;
 pub use jiff::Timestamp;
 /// For [`Cluster::from_client`]. Any release may move to a newer `kube`.
 pub use kube;
+pub use object::{AppId, Health, Replicas, State, select_targets};
 pub use operate::{
-    Adjusted, CommandOutcome, Forward, Forwarded, JobOutcome, JobResult, LogLine, LogOptions, Pod, PortSpec,
-    ScaleOptions, Streams, Task,
+    Adjusted, AppSummary, Forward, Forwarded, History, JobOutcome, JobResult, LogLine, LogOptions, ObjectStatus,
+    PortSpec, ScaleOptions, Status, Task,
 };
-pub use plan::{
-    Action, Blocker, Change, ClusterInfo, Conflict, Dependency, Graph, Note, Obstacle, Plan, PlannedInput, SavedPlan,
-    Summary, Wait, select_targets, without_secrets,
-};
+pub use plan::{Dependency, Graph, Intent, Plan, PlanOptions, SavedPlan, Wait};
+pub use process::Streams;
 #[cfg(fuzzing)]
 pub use record::fuzz_record;
-pub use record::{Counts, Hold, Revision, RevisionResult, Verb};
-pub use request::{Consent, DeliverOptions, Intent, PlanOptions, Source};
-pub use session::{AppSummary, History, ObjectStatus, Session, Status};
+pub use report::{
+    About, Action, Blocker, Cause, Change, ClusterInfo, CommandOutcome, Conflict, Counts, Error, Event, Failure, Halt,
+    Hold, Note, ObjectOutcome, Obstacle, Outcome, PlannedInput, Pod, Progress, Refusal, RequestError, Revision,
+    RevisionResult, Summary, Verb, without_secrets,
+};
+pub use session::{EnvironmentError, Environments, Handle, Objects, Reference, Session, kind};
+pub use source::{Source, export_helm, facts_offline, render_offline};
 pub use tokio_util::sync::CancellationToken;
-
-#[cfg(test)]
-mod thread_safety;

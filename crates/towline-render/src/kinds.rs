@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-const BUILT_IN_GROUPS: &[&str] = &[
+/// The groups that the API server itself serves. A suffix would not do: `gateway.networking.k8s.io` is custom.
+pub const BUILT_IN_GROUPS: &[&str] = &[
     "",
     "admissionregistration.k8s.io",
     "apiextensions.k8s.io",

@@ -66,6 +66,7 @@ pub mod internal {
     pub use crate::bundle::origin_as_fields;
     pub use crate::duration::parse_duration;
     pub use crate::file_names::file_names;
+    pub use crate::kinds::BUILT_IN_GROUPS;
     pub use crate::merge::three_way;
     pub use crate::quantity::Quantity;
     pub use crate::wording::counted;

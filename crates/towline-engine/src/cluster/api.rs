@@ -6,10 +6,11 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::reply::Result;
 use super::resource::{Collection, Resource};
-use super::transport::{Api, Call, Effect};
-use crate::kinds::Meta;
+use super::run::Api;
+use super::transport::{Call, Effect};
+use crate::object::Meta;
+use crate::report::Result;
 
 const PAGE: &str = "500";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
@@ -28,6 +29,18 @@ pub(crate) enum Propagation {
     Foreground,
     Background,
     Orphan,
+}
+
+/// What an apply must find on the server, or else fail with a conflict.
+#[derive(Clone, Copy)]
+pub(crate) enum Expect<'a> {
+    Anything,
+    /// No object of that name.
+    Absent,
+    /// The object with this uid, in any version.
+    Uid(&'a str),
+    /// The object with this uid, in this version.
+    Version(&'a str, &'a str),
 }
 
 /// Which object a delete means. There is no delete without a uid.
@@ -207,16 +220,16 @@ impl Api {
         Some(self.events.redactor.scrub(&String::from_utf8_lossy(&bytes)))
     }
 
-    /// Server-side apply. With a `version`, it fails unless the object still has that one.
+    /// Server-side apply.
     pub async fn apply(
         &self,
         collection: &Collection,
-        (object, version): (&Value, Option<&str>),
+        (object, expect): (&Value, Expect<'_>),
         (manager, force): (&str, bool),
         commit: Commit,
     ) -> Result<Value> {
         let query = write_query(manager, commit, force.then_some("true"));
-        let body = ("application/apply-patch+yaml", yaml_safe(with_version(object, version)));
+        let body = ("application/apply-patch+yaml", yaml_safe(with_expectation(object, expect)));
         let path = collection.object_path(object.name()) + &query;
         self.write(format!("apply {}", collection.id(object.name())), Method::PATCH, path, body, commit).await
     }
@@ -242,7 +255,7 @@ impl Api {
         commit: Commit,
     ) -> Result<Value> {
         let path = collection.object_path(object.name()) + &write_query(manager, commit, None);
-        let body = ("application/json", with_version(object, Some(version)));
+        let body = ("application/json", with_metadata(object, &[("resourceVersion", version)]));
         self.write(format!("update {}", collection.id(object.name())), Method::PUT, path, body, commit).await
     }
 
@@ -284,6 +297,17 @@ impl Api {
         }
     }
 
+    /// Deletes the object with this uid, in whatever version it is by now.
+    pub async fn delete_exactly(
+        &self,
+        collection: &Collection,
+        live: &Value,
+        propagation: Propagation,
+    ) -> Result<Option<Value>> {
+        let precondition = Precondition { uid: live.uid(), version: None };
+        self.delete(collection, (live.name(), precondition), propagation, Commit::Store).await
+    }
+
     async fn write(
         &self,
         what: String,
@@ -298,10 +322,20 @@ impl Api {
     }
 }
 
-fn with_version(object: &Value, version: Option<&str>) -> String {
-    let Some(version) = version else { return object.to_string() };
+fn with_expectation(object: &Value, expect: Expect<'_>) -> String {
+    match expect {
+        Expect::Anything => object.to_string(),
+        // An apply has no "create only". But a create ignores the version, and no stored object has the first one.
+        Expect::Absent => with_metadata(object, &[("resourceVersion", "1")]),
+        Expect::Uid(uid) => with_metadata(object, &[("uid", uid)]),
+        // By its version alone, an object that has been deleted meanwhile would be created anew.
+        Expect::Version(uid, version) => with_metadata(object, &[("uid", uid), ("resourceVersion", version)]),
+    }
+}
+
+fn with_metadata(object: &Value, fields: &[(&str, &str)]) -> String {
     let mut object = object.clone();
-    object.put(&["metadata", "resourceVersion"], version);
+    fields.iter().for_each(|(key, value)| object.put(&["metadata", key], *value));
     object.to_string()
 }
 

@@ -14,7 +14,8 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use tower::BoxError;
 
 use super::credentials::Credentials;
-use crate::route::Route;
+use super::route::Route;
+use crate::report::Cause;
 
 /// How a request travels.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -87,4 +88,32 @@ fn present(tls: &mut ClientConfig, certificate: &[u8], key: &[u8]) -> Result<(),
     let key = tls.crypto_provider().key_provider.load_private_key(key)?;
     tls.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(CertifiedKey::new(chain, key)));
     Ok(())
+}
+
+/// What it means that `kube` could not send a request or read its reply.
+pub(super) fn cause_of(error: &kube::Error) -> Cause {
+    let auth = match error {
+        kube::Error::Auth(error) => Some(error),
+        kube::Error::Service(error) => error.downcast_ref(),
+        _ => None,
+    };
+    match auth {
+        // The library's own message would print what the plugin has.
+        Some(kube::client::AuthError::AuthExecRun { out, .. }) => {
+            Cause::Credentials(format!("the credential plugin failed ({})", out.status))
+        }
+        Some(kube::client::AuthError::AuthExecParse(_)) => {
+            Cause::Credentials("the credential plugin's output is no ExecCredential".into())
+        }
+        Some(error) => Cause::Credentials(root_cause(error)),
+        None => Cause::Network(root_cause(error)),
+    }
+}
+
+/// The innermost error says what happened; the outer ones repeat it or name a layer.
+pub(crate) fn root_cause(mut error: &dyn std::error::Error) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
 }

@@ -8,13 +8,12 @@ use kube::{Client, Config};
 use tokio::sync::{Mutex, Semaphore};
 use towline_render::Diagnostic;
 
-use super::client::{Clients, Lane};
+use super::client::{Clients, Lane, root_cause};
 use super::credentials::Credentials;
 use super::kubeconfig;
-use super::reply::root_cause;
+use super::route::Route;
 use super::throttle::Throttle;
-use crate::Error;
-use crate::route::Route;
+use crate::report::Error;
 
 /// A server allows 100 streams on one HTTP/2 connection. Watches hold theirs, and must not starve requests.
 const SHARED_WATCHES: usize = 24;
@@ -25,6 +24,7 @@ const SHARED_WATCHES: usize = 24;
 pub struct Connection {
     /// Read this file instead of `KUBECONFIG` or `~/.kube/config`.
     pub kubeconfig: Option<PathBuf>,
+    /// Use this context instead of the kubeconfig's current one.
     pub context: Option<String>,
     /// Act as this user.
     pub impersonate: Option<String>,
@@ -59,6 +59,9 @@ struct Login {
 
 impl Cluster {
     /// Reads the settings. No request is sent yet.
+    ///
+    /// # Errors
+    /// [`Error::Input`] if there is no kubeconfig, or its context or proxy cannot be used.
     pub async fn connect(connection: &Connection) -> Result<Self, Error> {
         let (mut config, context) = kubeconfig::read(connection)?;
         if connection.impersonate.is_some() {

@@ -14,7 +14,7 @@ use secrecy::ExposeSecret as _;
 use serde_json::{Value, json};
 use towline_render::yaml;
 
-use crate::kinds::Meta;
+use crate::object::Meta;
 
 pub(super) struct Credentials {
     /// With a token in place of a file or a plugin, and without a certificate.

@@ -8,10 +8,10 @@ use futures::future::{join_all, try_join};
 use serde::Deserialize;
 use tokio::time::{Instant, sleep};
 
-use super::reply::Result;
 use super::resource::{Resource, version_path};
-use super::transport::{Api, Call, Effect};
-use crate::Error;
+use super::run::Api;
+use super::transport::{Call, Effect};
+use crate::report::{Error, Result};
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
     application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
@@ -110,6 +110,22 @@ impl Discovery {
             (None, None) if self.broken.contains(group) => Lookup::Broken,
             (None, None) => Lookup::NotServed,
         }
+    }
+
+    pub fn is_down(&self, group: &str) -> bool {
+        self.broken.contains(group)
+    }
+
+    pub fn serves(&self, api_version: &str, kind: &str) -> bool {
+        matches!(self.find(api_version, kind), Lookup::Served(_))
+    }
+
+    /// Asks the groups themselves about each of these kinds that is unknown, so that "not served" is certain.
+    pub async fn confirm<'a>(&mut self, api: &Api, kinds: impl Iterator<Item = (&'a str, &'a str)>) {
+        let unknown = kinds.filter(|(api_version, kind)| !self.serves(api_version, kind));
+        let versions = unknown.map(|(api_version, _)| api_version.split_once('/').unwrap_or(("", api_version)));
+        let versions: BTreeSet<_> = versions.map(|(group, version)| (group.into(), version.into())).collect();
+        self.refresh(api, versions).await;
     }
 
     /// The kind in this version if it is served, else in the preferred one.

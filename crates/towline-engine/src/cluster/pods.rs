@@ -8,10 +8,11 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::api::{AttachParams, Portforwarder};
 use kube::client::Connection;
 
-use super::client::Lane;
-use super::reply::{Cause, Refusal, RequestError, Result};
+use super::client::{Lane, cause_of};
 use super::resource::Collection;
-use super::transport::{Api, Call, Effect};
+use super::run::Api;
+use super::transport::{Call, Effect};
+use crate::report::{Cause, Refusal, RequestError, Result};
 
 const HANDSHAKE: Duration = Duration::from_secs(30);
 
@@ -29,7 +30,7 @@ impl Api {
             call.lane = Lane::Dedicated;
         }
         let body = self.stream(&call).await?.into_data_stream();
-        Ok(body.map_err(|error| std::io::Error::other(Cause::of_client(&error).to_string())))
+        Ok(body.map_err(|error| std::io::Error::other(cause_of(&error).to_string())))
     }
 
     /// Never sent twice, since the first may have started the program.
@@ -65,7 +66,7 @@ impl Api {
                 let scrub = |text: &str| self.events.redactor.scrub(text);
                 Cause::Refused(Box::new(Refusal::parse(status.code, &serde_json::json!(status), scrub)))
             }
-            Ok(Err(error)) => Cause::of_client(&error),
+            Ok(Err(error)) => cause_of(&error),
             Err(_) => Cause::Network(format!("no answer for {} s", HANDSHAKE.as_secs())),
         };
         Err(RequestError { request, cause })

@@ -6,7 +6,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use towline_render::ObjectId;
 
-use crate::kinds::{Meta, defined_kind};
+use crate::object::{Meta, defined_kind, kinds};
 
 const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
 
@@ -73,6 +73,17 @@ impl Collection {
 
     pub fn claims(namespace: Option<&str>) -> Self {
         Resource::built_in("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true).within(namespace)
+    }
+
+    pub fn autoscalers(namespace: Option<&str>) -> Self {
+        Resource::built_in("autoscaling/v2", kinds::AUTOSCALER.1, "horizontalpodautoscalers", true).within(namespace)
+    }
+
+    /// Where a workload, a Service or config lives. Those kinds have regular plurals, so discovery is not needed.
+    pub fn of(id: &ObjectId) -> Self {
+        let api_version = if id.group.is_empty() { "v1".into() } else { format!("{}/v1", id.group) };
+        let plural = format!("{}s", id.kind.to_lowercase());
+        Resource::built_in(&api_version, &id.kind, &plural, true).within(id.namespace.as_deref())
     }
 
     pub fn id(&self, name: &str) -> ObjectId {

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 /// With the shared watches and the lock, this fills the 100 streams of one connection.
-pub(crate) const MOST: usize = 72;
+pub(crate) const MOST_IN_FLIGHT: usize = 72;
 const LEAST: usize = 2;
 /// Requests that were in flight together are refused together, which counts as one signal.
 const ONE_SIGNAL: Duration = Duration::from_millis(250);
@@ -27,8 +27,8 @@ struct State {
 
 impl Default for Throttle {
     fn default() -> Self {
-        let state = State { limit: MOST, issued: MOST, successes: 0, halved: None };
-        Self { permits: Semaphore::new(MOST), state: Mutex::new(state) }
+        let state = State { limit: MOST_IN_FLIGHT, issued: MOST_IN_FLIGHT, successes: 0, halved: None };
+        Self { permits: Semaphore::new(MOST_IN_FLIGHT), state: Mutex::new(state) }
     }
 }
 
@@ -58,7 +58,7 @@ impl Throttle {
     pub fn on_success(&self) {
         let mut state = self.state.lock();
         state.successes += 1;
-        if state.limit < MOST && state.successes >= state.limit {
+        if state.limit < MOST_IN_FLIGHT && state.successes >= state.limit {
             state.successes = 0;
             state.limit += 1;
             if state.issued < state.limit {
@@ -83,8 +83,8 @@ mod tests {
     fn halves_once_for_a_burst_of_refusals_and_recovers() {
         let throttle = Throttle::default();
         (0..10).for_each(|_| throttle.on_throttled());
-        assert_eq!(capacity(&throttle), MOST / 2);
+        assert_eq!(capacity(&throttle), MOST_IN_FLIGHT / 2);
         (0..10_000).for_each(|_| throttle.on_success());
-        assert_eq!(capacity(&throttle), MOST);
+        assert_eq!(capacity(&throttle), MOST_IN_FLIGHT);
     }
 }

@@ -1,6 +1,5 @@
 //! Sends one request until it is answered for good or the deadline passes.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -9,54 +8,17 @@ use bytes::Bytes;
 use http::{Method, Response, header};
 use http_body_util::BodyExt as _;
 use kube::client::Body;
-use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::client::Lane;
-use super::connect::Cluster;
-use super::reply::{Cause, Refusal, RequestError, Result};
-use crate::event::{Event, Events};
+use super::client::{Lane, cause_of};
+use super::run::Api;
+use crate::report::{Cause, Event, Refusal, RequestError, Result};
 
 /// How long silence may last before a request is sent again. It doubles each time, since a webhook may take 30 s.
-const FIRST_PATIENCE: Duration = Duration::from_secs(8);
-const LONGEST_PATIENCE: Duration = Duration::from_secs(64);
+const FIRST_TIMEOUT: Duration = Duration::from_secs(8);
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(64);
 const ATTEMPTS_AT_FIRST_CONTACT: u32 = 4;
-
-/// The one deadline of a run. It moves when the description sets a longer one, and for time spent at a prompt.
-#[derive(Clone)]
-pub(crate) struct Deadline(Arc<Mutex<Instant>>);
-
-impl Deadline {
-    pub fn after(duration: Duration) -> Self {
-        let deadline = Self(Arc::new(Mutex::new(Instant::now())));
-        deadline.postpone(duration);
-        deadline
-    }
-
-    pub fn at(&self) -> Instant {
-        *self.0.lock()
-    }
-
-    pub fn postpone(&self, by: Duration) {
-        const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
-        *self.0.lock() += by.min(YEAR);
-    }
-}
-
-/// Until when writes may start. The lock moves it forward with each renewal, and closes it when it is lost.
-pub(crate) type WriteGate = tokio::sync::watch::Receiver<Option<Instant>>;
-
-/// A cluster as one run sees it: with its deadline, its events and its lock.
-#[derive(Clone)]
-pub(crate) struct Api {
-    pub cluster: Cluster,
-    pub events: Events,
-    pub deadline: Deadline,
-    pub gate: Option<WriteGate>,
-    /// Goes ahead of queued requests. For the lock.
-    pub urgent: bool,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Effect {
@@ -102,11 +64,6 @@ impl From<Cause> for Fault {
 }
 
 impl Api {
-    /// The same cluster under a deadline of its own, for what must be tidied up after the run's has passed.
-    pub fn with_deadline(&self, duration: Duration) -> Self {
-        Self { deadline: Deadline::after(duration), ..self.clone() }
-    }
-
     pub(super) async fn json<T: serde::de::DeserializeOwned>(&self, call: &Call) -> Result<T> {
         let bytes = self.bytes(call).await?;
         // The parser's message may quote the reply, so only its kind of fault is kept.
@@ -114,7 +71,7 @@ impl Api {
     }
 
     pub(super) async fn bytes(&self, call: &Call) -> Result<Vec<u8>> {
-        self.retry(call, |response, patience| read_body(response.into_body(), patience)).await
+        self.retry(call, |response, limit| read_body(response.into_body(), limit)).await
     }
 
     /// Returns as soon as the reply begins.
@@ -132,14 +89,14 @@ impl Api {
             .with_jitter()
             .without_max_times()
             .build();
-        let mut patience = FIRST_PATIENCE;
+        let mut limit = FIRST_TIMEOUT;
         let (mut attempt, mut unauthorized, mut last_fault) = (0, 0, None);
         loop {
             attempt += 1;
             let once = async {
                 let _permit = if self.urgent { None } else { self.cluster.0.throttle.admit().await };
-                let response = self.send_once(call, patience).await?;
-                read(response, patience).await.map_err(Fault::from)
+                let response = self.send_once(call, limit).await?;
+                read(response, limit).await.map_err(Fault::from)
             };
             let started = Instant::now();
             let Fault { cause, retry_after } = match timeout_at(self.deadline.at(), once).await {
@@ -148,7 +105,7 @@ impl Api {
                 Err(_) => return Err(call.error(Cause::Deadline(last_fault))),
             };
             let is_first_contact = !self.cluster.0.has_answered.load(Ordering::Relaxed);
-            let timed_out = started.elapsed() >= patience;
+            let timed_out = started.elapsed() >= limit;
             let again = match &cause {
                 Cause::Network(_) if is_first_contact => {
                     attempt < if timed_out { 2 } else { ATTEMPTS_AT_FIRST_CONTACT }
@@ -168,12 +125,13 @@ impl Api {
                 return Err(call.error(cause));
             }
             if timed_out {
-                patience = LONGEST_PATIENCE.min(patience * 2);
+                limit = LONGEST_TIMEOUT.min(limit * 2);
             }
             let delay = delays.next().unwrap_or_default() + retry_after.unwrap_or_default();
             last_fault = Some(cause.to_string());
             if !is_first_contact && call.effect != Effect::Optional {
-                self.events.emit(Event::Retrying { request: call.what.clone(), cause: cause.to_string(), attempt });
+                let (request, cause) = (call.what.clone(), cause.to_string());
+                self.events.emit(|about| Event::Retrying { about, request, cause, attempt });
             }
             if timeout_at(self.deadline.at(), sleep(delay)).await.is_err() {
                 return Err(call.error(Cause::Deadline(last_fault)));
@@ -181,7 +139,7 @@ impl Api {
         }
     }
 
-    async fn send_once(&self, call: &Call, patience: Duration) -> std::result::Result<Response<Body>, Fault> {
+    async fn send_once(&self, call: &Call, limit: Duration) -> std::result::Result<Response<Body>, Fault> {
         let shared = &self.cluster.0;
         let (client, generation) = self.cluster.client(call.lane).await.map_err(Cause::Credentials)?;
         let mut request = http::Request::builder()
@@ -195,14 +153,14 @@ impl Api {
             body = bytes.clone().into();
         }
         let request = request.body(body).map_err(|error| Cause::Malformed(error.to_string()))?;
-        if call.effect == Effect::Write {
-            self.pass_gate().await?;
+        if let (Effect::Write, Some(gate)) = (call.effect, &self.gate) {
+            gate.pass().await?;
         }
         let started = Instant::now();
-        let response = match timeout(patience, client.send(request)).await {
+        let response = match timeout(limit, client.send(request)).await {
             Ok(Ok(response)) => response,
-            Ok(Err(error)) => Err(Cause::of_client(&error))?,
-            Err(_) => Err(silence(patience))?,
+            Ok(Err(error)) => Err(cause_of(&error))?,
+            Err(_) => Err(silence(limit))?,
         };
         let code = response.status().as_u16();
         tracing::debug!("{} {} {code} in {:.0?}", call.method, call.path, started.elapsed());
@@ -224,34 +182,24 @@ impl Api {
             _ => {}
         }
         let seconds = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        let status: Value =
-            serde_json::from_slice(&read_body(response.into_body(), patience).await?).unwrap_or_default();
+        let status: Value = serde_json::from_slice(&read_body(response.into_body(), limit).await?).unwrap_or_default();
         let refusal = Refusal::parse(code, &status, |text| self.events.redactor.scrub(text));
         let retry_after = seconds.map(|seconds: u32| Duration::from_secs(seconds.into()));
         Err(Fault { cause: Cause::Refused(Box::new(refusal)), retry_after })
     }
-
-    /// While the lease's renewal is overdue, a write waits: either the renewal succeeds, or the lock is lost.
-    async fn pass_gate(&self) -> std::result::Result<(), Cause> {
-        let Some(mut gate) = self.gate.clone() else { return Ok(()) };
-        match gate.wait_for(|until| until.is_none_or(|until| Instant::now() < until)).await.as_deref() {
-            Ok(Some(_)) => Ok(()),
-            _ => Err(Cause::LockLost),
-        }
-    }
 }
 
-async fn read_body(mut body: Body, patience: Duration) -> std::result::Result<Vec<u8>, Cause> {
+async fn read_body(mut body: Body, limit: Duration) -> std::result::Result<Vec<u8>, Cause> {
     let mut bytes = Vec::new();
-    while let Some(frame) = timeout(patience, body.frame()).await.map_err(|_| silence(patience))? {
-        let frame = frame.map_err(|error| Cause::of_client(&error))?;
+    while let Some(frame) = timeout(limit, body.frame()).await.map_err(|_| silence(limit))? {
+        let frame = frame.map_err(|error| cause_of(&error))?;
         bytes.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
     }
     Ok(bytes)
 }
 
-fn silence(patience: Duration) -> Cause {
-    Cause::Network(format!("no answer for {} s", patience.as_secs()))
+fn silence(limit: Duration) -> Cause {
+    Cause::Network(format!("no answer for {} s", limit.as_secs()))
 }
 
 /// The text of a header such as `299 - "v1 Endpoints is deprecated"`.

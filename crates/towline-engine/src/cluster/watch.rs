@@ -10,10 +10,11 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::api::{Filter, Listed};
 use super::client::Lane;
-use super::reply::Result;
 use super::resource::Collection;
-use super::transport::{Api, Call};
-use crate::kinds::Meta;
+use super::run::Api;
+use super::transport::Call;
+use crate::object::Meta;
+use crate::report::Result;
 
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 /// The server ends each watch after this long. Silence for much longer therefore means a dead connection.
@@ -22,7 +23,7 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(55);
 /// Keeps a server that ends every watch at once from being asked in a tight loop.
 const PAUSE_BETWEEN_WATCHES: Duration = Duration::from_millis(250);
 
-pub(crate) enum Update {
+pub(crate) enum WatchEvent {
     /// Everything that exists at this version. Whatever else was known is gone.
     Listed {
         objects: Vec<Listed>,
@@ -36,10 +37,17 @@ pub(crate) struct Watcher {
     api: Api,
     collection: Collection,
     filter: Filter,
-    /// Where to resume. Without one, a list comes first.
-    version: Option<String>,
-    stream: Option<Stream>,
+    state: WatchState,
     not_before: Instant,
+}
+
+enum WatchState {
+    /// A list comes first.
+    Unlisted,
+    /// A watch is to be opened at this version.
+    Disconnected(String),
+    /// Everything up to this version has been handed out.
+    Watching(String, Stream),
 }
 
 struct Stream {
@@ -52,42 +60,49 @@ struct Stream {
 
 impl Watcher {
     pub fn new(api: &Api, collection: Collection, filter: Filter) -> Self {
-        Self { api: api.clone(), collection, filter, version: None, stream: None, not_before: Instant::now() }
+        Self { api: api.clone(), collection, filter, state: WatchState::Unlisted, not_before: Instant::now() }
     }
 
     /// Fails only for what no retry mends: a refusal, or the deadline.
-    pub async fn next(&mut self) -> Result<Update> {
+    pub async fn next(&mut self) -> Result<WatchEvent> {
         loop {
-            let Some(version) = self.version.clone() else {
-                let (objects, version) = self.api.list_unparsed(&self.collection, &self.filter).await?;
-                self.version = Some(version.clone());
-                return Ok(Update::Listed { objects, version });
-            };
-            let Some(stream) = &mut self.stream else {
-                match self.open(&version).await {
-                    Ok(stream) => self.stream = Some(stream),
-                    Err(error) if error.code() == Some(410) => self.version = None,
-                    Err(error) => return Err(error),
-                }
-                continue;
-            };
-            let Some(mut event) = stream.next_event().await else {
-                self.stream = None;
-                continue;
-            };
-            let object = event.pluck(&["object"]).unwrap_or_default();
-            if object.version().is_empty() {
-                // An error, most often an expired version. A new list is right for all of them.
-                (self.stream, self.version) = (None, None);
-                continue;
-            }
-            self.version = Some(object.version().into());
-            match event["type"].text() {
-                "ADDED" | "MODIFIED" => return Ok(Update::Changed(object)),
-                "DELETED" => return Ok(Update::Deleted(object)),
-                _ => {}
+            if let Some(event) = self.step().await? {
+                return Ok(event);
             }
         }
+    }
+
+    /// The state changes only after the last `await`, so a step that is dropped loses no event.
+    async fn step(&mut self) -> Result<Option<WatchEvent>> {
+        match &mut self.state {
+            WatchState::Unlisted => {
+                let (objects, version) = self.api.list_unparsed(&self.collection, &self.filter).await?;
+                self.state = WatchState::Disconnected(version.clone());
+                return Ok(Some(WatchEvent::Listed { objects, version }));
+            }
+            WatchState::Disconnected(version) => {
+                let version = version.clone();
+                self.state = match self.open(&version).await {
+                    Err(error) if error.code() == Some(410) => WatchState::Unlisted,
+                    stream => WatchState::Watching(version, stream?),
+                };
+            }
+            WatchState::Watching(version, stream) => match stream.next_event().await {
+                None => self.state = WatchState::Disconnected(version.clone()),
+                // An error, most often an expired version. A new list is right for all of them.
+                Some(event) if event["object"].version().is_empty() => self.state = WatchState::Unlisted,
+                Some(mut event) => {
+                    let object = event["object"].take();
+                    *version = object.version().into();
+                    match event["type"].text() {
+                        "ADDED" | "MODIFIED" => return Ok(Some(WatchEvent::Changed(object))),
+                        "DELETED" => return Ok(Some(WatchEvent::Deleted(object))),
+                        _ => {}
+                    }
+                }
+            },
+        }
+        Ok(None)
     }
 
     async fn open(&mut self, version: &str) -> Result<Stream> {

@@ -5,13 +5,13 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use crate::cluster::RequestError;
-use crate::kinds::{self, Meta};
+use crate::object::{Meta, kinds};
+use crate::report::RequestError;
 
 const LONGEST: Duration = Duration::from_secs(15);
 const PAUSE: Duration = Duration::from_millis(200);
 
-/// The patience of one write.
+/// When one write was first tried.
 pub(super) struct Lag(Instant);
 
 impl Lag {

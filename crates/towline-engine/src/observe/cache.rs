@@ -8,21 +8,21 @@ use tokio::sync::Notify;
 use towline_render::ObjectId;
 
 use super::feed::Content;
-use super::pods::{Pod, ReplicaSet, family};
+use super::pods::{PodState, ReplicaSet, family};
 use crate::cluster::Collection;
-use crate::kinds::Meta;
+use crate::object::Meta;
 
 /// A namespace and the name of a workload. Kinds that share it are told apart by uid later.
 type Family = (Option<String>, String);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) enum Key {
+pub(super) enum CacheKey {
     Object(ObjectId),
     Pod(Family, String),
     ReplicaSet(String),
 }
 
-impl Key {
+impl CacheKey {
     pub fn of(collection: &Collection, content: Content, object: &Value) -> Self {
         match content {
             Content::Objects => Self::Object(collection.id(object.name())),
@@ -34,8 +34,8 @@ impl Key {
 
 #[derive(Default)]
 pub(super) struct Cache {
-    objects: HashMap<ObjectId, Seen>,
-    pods: HashMap<Family, BTreeMap<String, Pod>>,
+    objects: HashMap<ObjectId, Cached>,
+    pods: HashMap<Family, BTreeMap<String, PodState>>,
     /// By uid. A deleted one stays, since its pods may outlive it.
     replica_sets: HashMap<String, ReplicaSet>,
     /// The uids of each Deployment's ReplicaSets, by its uid.
@@ -43,7 +43,7 @@ pub(super) struct Cache {
     waiters: HashMap<Family, HashMap<ObjectId, Arc<Notify>>>,
 }
 
-struct Seen {
+struct Cached {
     object: Value,
     /// As far as the cache knows, the object stood like this at this version.
     version: String,
@@ -69,7 +69,7 @@ impl Cache {
         self.objects.get(id).filter(|seen| seen.is_gone).map(|seen| &seen.object)
     }
 
-    pub fn pods_named(&self, namespace: Option<&str>, family: &str) -> impl Iterator<Item = &Pod> {
+    pub fn pods_named(&self, namespace: Option<&str>, family: &str) -> impl Iterator<Item = &PodState> {
         self.pods.get(&(namespace.map(Into::into), family.into())).into_iter().flat_map(BTreeMap::values)
     }
 
@@ -88,21 +88,21 @@ impl Cache {
         }
         object.pluck(&["metadata", "managedFields"]);
         self.wake(&(id.namespace.clone(), id.name.clone()));
-        self.objects.insert(id, Seen { version: object.version().into(), object, is_gone: false });
+        self.objects.insert(id, Cached { version: object.version().into(), object, is_gone: false });
     }
 
-    pub fn put(&mut self, key: &Key, object: Value) {
+    pub fn put(&mut self, key: &CacheKey, object: Value) {
         match key {
-            Key::Object(id) => self.put_object(id.clone(), object),
-            Key::Pod(family, uid) => {
+            CacheKey::Object(id) => self.put_object(id.clone(), object),
+            CacheKey::Pod(family, uid) => {
                 let pods = self.pods.entry(family.clone()).or_default();
                 // Selectors may overlap, so two watches can report one pod at different speeds.
                 if pods.get(uid).is_none_or(|known| !is_before(object.version(), &known.version)) {
-                    pods.insert(uid.clone(), Pod::new(&object));
+                    pods.insert(uid.clone(), PodState::new(&object));
                     self.wake_for_pod(family, uid);
                 }
             }
-            Key::ReplicaSet(uid) => {
+            CacheKey::ReplicaSet(uid) => {
                 let set = ReplicaSet::new(&object);
                 let siblings = self.sets_of.entry(set.owner_uid.clone()).or_default();
                 if !siblings.contains(uid) {
@@ -114,9 +114,9 @@ impl Cache {
         }
     }
 
-    pub fn remove(&mut self, key: &Key, version: &str, last_state: Option<Value>) {
+    pub fn remove(&mut self, key: &CacheKey, version: &str, last_state: Option<Value>) {
         match key {
-            Key::Object(id) => {
+            CacheKey::Object(id) => {
                 if let Some(seen) = self.objects.get_mut(id).filter(|seen| !is_before(version, &seen.version)) {
                     (seen.version, seen.is_gone) = (version.into(), true);
                     if let Some(last_state) = last_state {
@@ -125,11 +125,11 @@ impl Cache {
                     self.wake(&(id.namespace.clone(), id.name.clone()));
                 }
             }
-            Key::Pod(family, uid) => {
+            CacheKey::Pod(family, uid) => {
                 self.wake_for_pod(family, uid);
                 self.pods.entry(family.clone()).or_default().remove(uid);
             }
-            Key::ReplicaSet(_) => {}
+            CacheKey::ReplicaSet(_) => {}
         }
     }
 

@@ -10,9 +10,10 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::cache::{Cache, Key};
-use crate::cluster::{Api, Cause, Collection, Filter, RequestError, Update, Watcher};
-use crate::kinds::Meta;
+use super::cache::{Cache, CacheKey};
+use crate::cluster::{Api, Collection, Filter, WatchEvent, Watcher};
+use crate::object::Meta;
+use crate::report::{Cause, RequestError};
 
 /// With several API servers, one may not yet serve a kind that another has called established.
 const NEW_KIND_LAG: Duration = Duration::from_secs(10);
@@ -35,7 +36,7 @@ pub(super) struct Feed {
     /// `None` until the first list is in.
     state: watch::Receiver<Option<Result<(), RequestError>>>,
     follow: Arc<Notify>,
-    written: Arc<Mutex<HashSet<Key>>>,
+    written: Arc<Mutex<HashSet<CacheKey>>>,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -76,7 +77,7 @@ impl Feed {
     }
 
     /// The object has come into the cache as a write's reply, and may be deleted before this feed has seen it.
-    pub fn expect(&self, key: Key) {
+    pub fn expect(&self, key: CacheKey) {
         self.written.lock().insert(key);
     }
 
@@ -122,14 +123,14 @@ struct Sink {
     collection: Collection,
     content: Content,
     /// What this feed has put into the cache, so that a new list can tell what is gone.
-    known: HashSet<Key>,
-    written: Arc<Mutex<HashSet<Key>>>,
+    known: HashSet<CacheKey>,
+    written: Arc<Mutex<HashSet<CacheKey>>>,
 }
 
 impl Sink {
-    fn take(&mut self, update: Update) {
+    fn take(&mut self, update: WatchEvent) {
         match update {
-            Update::Listed { objects, version } => {
+            WatchEvent::Listed { objects, version } => {
                 let mut before = std::mem::take(&mut self.known);
                 before.extend(self.written.lock().iter().cloned());
                 for object in objects {
@@ -139,9 +140,9 @@ impl Sink {
                     self.cache.lock().remove(key, &version, None);
                 }
             }
-            Update::Changed(object) => self.put(object),
-            Update::Deleted(object) => {
-                let key = Key::of(&self.collection, self.content, &object);
+            WatchEvent::Changed(object) => self.put(object),
+            WatchEvent::Deleted(object) => {
+                let key = CacheKey::of(&self.collection, self.content, &object);
                 self.known.remove(&key);
                 let version = object.version().to_owned();
                 self.cache.lock().remove(&key, &version, Some(object));
@@ -150,7 +151,7 @@ impl Sink {
     }
 
     fn put(&mut self, object: Value) {
-        let key = Key::of(&self.collection, self.content, &object);
+        let key = CacheKey::of(&self.collection, self.content, &object);
         self.cache.lock().put(&key, object);
         self.known.insert(key);
     }

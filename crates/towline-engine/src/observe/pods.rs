@@ -6,19 +6,18 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use towline_render::ObjectId;
 
-use super::Subject;
 use super::cache::Cache;
 use super::feed::Content;
+use super::subject::Subject;
 use crate::cluster::{Collection, Filter, Resource};
-use crate::health::{self, Trouble};
-use crate::kinds::{self, Meta, Selector, merge_selectors};
+use crate::object::{Meta, Selector, Trouble, health, kinds, merge_selectors};
 
 const REVISION: &str = "deployment.kubernetes.io/revision";
 const TEMPLATE_HASH: &str = "pod-template-hash";
 
 /// What is kept of a pod.
 #[derive(Clone)]
-pub(super) struct Pod {
+pub(super) struct PodState {
     pub name: String,
     pub uid: String,
     pub version: String,
@@ -37,7 +36,7 @@ pub(super) struct Pod {
     pub running_since: Option<Timestamp>,
 }
 
-impl Pod {
+impl PodState {
     pub fn new(pod: &Value) -> Self {
         let owner = pod.controller().unwrap_or(&Value::Null);
         let statuses = kinds::container_statuses(pod);
@@ -136,26 +135,26 @@ pub(super) fn feeds(subjects: &[Subject]) -> Vec<Vec<(Collection, Filter, Conten
 }
 
 #[derive(Default)]
-pub(super) struct Brood<'a> {
+pub(super) struct PodGroups<'a> {
     /// Of the newest revision, and not being deleted.
-    pub new: Vec<&'a Pod>,
+    pub new: Vec<&'a PodState>,
     /// Of an earlier revision, and not yet being deleted.
-    pub old: Vec<&'a Pod>,
+    pub old: Vec<&'a PodState>,
     /// Being deleted, whatever their revision.
-    pub leaving: Vec<&'a Pod>,
+    pub leaving: Vec<&'a PodState>,
     /// The uid of what creates the new pods, whose events tell why there are none.
     pub creator: Option<&'a str>,
 }
 
-pub(super) fn brood<'a>(id: &'a ObjectId, workload: &'a Value, cache: &'a Cache) -> Brood<'a> {
-    let mut brood = Brood { creator: Some(workload.uid()), ..Brood::default() };
+pub(super) fn groups<'a>(id: &'a ObjectId, workload: &'a Value, cache: &'a Cache) -> PodGroups<'a> {
+    let mut groups = PodGroups { creator: Some(workload.uid()), ..PodGroups::default() };
     let mut families = BTreeSet::from([id.name.as_str(), without_hash(&id.name, &workload["spec"]["template"])]);
     let is_deployment = id.group_kind() == kinds::DEPLOYMENT;
     if is_deployment {
         families.extend(cache.replica_sets_of(workload.uid()).map(|set| set.family.as_str()));
         let newest =
             cache.replica_sets_of(workload.uid()).find(|set| Some(&*set.revision) == workload.annotation(REVISION));
-        brood.creator = newest.map(|set| set.uid.as_str());
+        groups.creator = newest.map(|set| set.uid.as_str());
     }
     let newest_revision = match id.group_kind() {
         kinds::STATEFUL_SET => workload["status"]["updateRevision"].as_str(),
@@ -170,15 +169,15 @@ pub(super) fn brood<'a>(id: &'a ObjectId, workload: &'a Value, cache: &'a Cache)
             None => pod.owned_by_replica_set && pod.owner_name != id.name,
         };
         let is_new =
-            brood.creator == Some(&pod.owner_uid) && newest_revision.is_none_or(|newest| newest == pod.revision);
+            groups.creator == Some(&pod.owner_uid) && newest_revision.is_none_or(|newest| newest == pod.revision);
         match (is_ours, pod.is_terminating, is_new) {
             (false, ..) => {}
-            (true, true, _) => brood.leaving.push(pod),
-            (true, false, true) => brood.new.push(pod),
+            (true, true, _) => groups.leaving.push(pod),
+            (true, false, true) => groups.new.push(pod),
             // An evicted pod stays as a record and runs nothing.
             (true, false, false) if pod.has_ended => {}
-            (true, false, false) => brood.old.push(pod),
+            (true, false, false) => groups.old.push(pod),
         }
     }
-    brood
+    groups
 }

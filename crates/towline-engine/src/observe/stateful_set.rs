@@ -6,9 +6,8 @@ use std::time::Duration;
 use serde_json::Value;
 use towline_render::ObjectId;
 
-use super::pods::{Brood, Pod};
-use crate::health::Severity;
-use crate::kinds::{self, Meta};
+use super::pods::{PodGroups, PodState};
+use crate::object::{Meta, Severity, kinds};
 
 /// For a container that has no probe to say how long it needs, such as an init container that upgrades data.
 const SLOW_START: Duration = Duration::from_secs(15 * 60);
@@ -22,20 +21,20 @@ fn rolling_ordinals(id: &ObjectId, set: &Value) -> Option<Range<u64>> {
     })
 }
 
-fn ordinal(pod: &Pod) -> Option<u64> {
+fn ordinal(pod: &PodState) -> Option<u64> {
     pod.name.rsplit('-').next()?.parse().ok()
 }
 
 /// When a canary is taken back, the pods below the partition count as updated, and hide those that are not.
-pub(super) fn awaited_ordinal(id: &ObjectId, set: &Value, brood: &Brood<'_>) -> Option<u64> {
-    rolling_ordinals(id, set)?.rev().find(|wanted| brood.new.iter().all(|pod| ordinal(pod) != Some(*wanted)))
+pub(super) fn awaited_ordinal(id: &ObjectId, set: &Value, groups: &PodGroups<'_>) -> Option<u64> {
+    rolling_ordinals(id, set)?.rev().find(|wanted| groups.new.iter().all(|pod| ordinal(pod) != Some(*wanted)))
 }
 
 /// A pod that the StatefulSet is meant to replace, and will not for as long as it is not ready.
-pub(super) fn blocking_pod<'p>(id: &ObjectId, set: &Value, brood: &Brood<'p>) -> Option<&'p Pod> {
-    let first = rolling_ordinals(id, set).filter(|_| brood.leaving.is_empty())?.start;
+pub(super) fn blocking_pod<'p>(id: &ObjectId, set: &Value, groups: &PodGroups<'p>) -> Option<&'p PodState> {
+    let first = rolling_ordinals(id, set).filter(|_| groups.leaving.is_empty())?.start;
     let (current, update) = (&set["status"]["currentRevision"], &set["status"]["updateRevision"]);
-    let blocking = brood.old.iter().copied().filter(|pod| {
+    let blocking = groups.old.iter().copied().filter(|pod| {
         // A pod of the last complete revision may only be recovering; one of a revision in between never served.
         let is_in_between = *current != *pod.revision || current == update;
         let is_broken =
@@ -46,7 +45,7 @@ pub(super) fn blocking_pod<'p>(id: &ObjectId, set: &Value, brood: &Brood<'p>) ->
 }
 
 /// How long a pod that is not ready may run before it counts as broken. Deleting it sooner could cut its work off.
-pub(super) fn time_to_start(pod: &Pod, grace: Duration) -> Duration {
+pub(super) fn time_to_start(pod: &PodState, grace: Duration) -> Duration {
     match pod.trouble.as_ref().map(|trouble| trouble.severity) {
         _ if pod.running_since.is_none() || pod.restarted.is_some() => Duration::ZERO,
         Some(Severity::Crashing | Severity::Broken) => Duration::ZERO,

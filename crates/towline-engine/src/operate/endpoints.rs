@@ -5,55 +5,52 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::future::{join_all, try_join_all};
 use serde_json::Value;
 use towline_render::endpoints::{self, Endpoint, Surroundings};
-use towline_render::{Header, ObjectId, Role};
+use towline_render::{ObjectId, Role};
 
-use crate::cluster::{Api, Collection, Filter, RequestError, Resource};
-use crate::kinds::{self, Meta};
-use crate::plan::{ClusterInfo, Plan};
-use crate::{Error, Session};
+use crate::cluster::{Api, Collection, Filter, Resource};
+use crate::object::{AppId, Meta, kinds};
+use crate::plan::{Terms, Write};
+use crate::report::{ClusterInfo, RequestError};
 
-impl Session {
-    /// Where the Services, Ingresses, Gateways and routes of these targets can be reached. No targets means all.
-    pub async fn endpoints(&self, header: &Header, targets: &[String]) -> Result<Vec<Endpoint>, Error> {
-        let api = self.begin();
-        self.unless_cancelled(async { Ok(of_plan(&api, &self.current(&api, header, targets).await?.plan).await?) })
-            .await
-    }
-}
-
-pub(crate) async fn of_plan(api: &Api, plan: &Plan) -> Result<Vec<Endpoint>, RequestError> {
+pub(crate) async fn read_endpoints<'a>(
+    api: &Api,
+    Terms { app, settings, .. }: &Terms,
+    cluster: &ClusterInfo,
+    declared: impl Iterator<Item = &'a Write>,
+) -> Result<Vec<Endpoint>, RequestError> {
     let has_endpoints = |id: &ObjectId| {
         matches!(id.group_kind(), kinds::SERVICE | ("networking.k8s.io", "Ingress"))
             || (id.group == kinds::GATEWAY_API && (id.kind == "Gateway" || id.kind.ends_with("Route")))
     };
-    let objects = read_live(api, plan, has_endpoints).await?;
-    Ok(of_objects(api, &plan.summary.cluster, Some(&plan.terms.settings.cluster_domain), objects.values()).await)
+    let objects = read_declared(api, app, declared, has_endpoints).await?;
+    Ok(endpoints_of(api, cluster, Some(&settings.cluster_domain), objects.values()).await)
 }
 
-/// Those of a plan's objects that pass the test and exist, with one list for each kind and namespace.
-pub(crate) async fn read_live(
+/// Those of an app's objects that pass the test and exist, with one list for each kind and namespace.
+pub(super) async fn read_declared<'a>(
     api: &Api,
-    plan: &Plan,
+    app: &AppId,
+    declared: impl Iterator<Item = &'a Write>,
     test: fn(&ObjectId) -> bool,
 ) -> Result<BTreeMap<ObjectId, Value>, RequestError> {
-    let wanted = || plan.nodes.iter().map(|node| &node.work.desired).filter(|desired| test(&desired.id));
+    let wanted: Vec<_> = declared.map(|write| &write.desired).filter(|desired| test(&desired.id)).collect();
     let lists: BTreeSet<_> =
-        wanted().map(|one| (&one.collection, (one.policy.role != Role::Own).then_some(&one.id.name))).collect();
+        wanted.iter().map(|one| (&one.collection, (one.policy.role != Role::Own).then_some(&one.id.name))).collect();
     let mut reads = Vec::new();
     for (collection, name) in lists {
-        let filter = name.map_or_else(|| Filter::labels(plan.summary.app.selector()), |name| Filter::name(name));
+        let filter = name.map_or_else(|| Filter::labels(app.selector()), |name| Filter::name(name));
         reads.push(async move {
             let objects = api.list(collection, &filter).await?;
             Ok(objects.into_iter().map(|object| (collection.id(object.name()), object)).collect::<Vec<_>>())
         });
     }
-    let ids: BTreeSet<_> = wanted().map(|desired| &desired.id).collect();
+    let ids: BTreeSet<_> = wanted.iter().map(|desired| &desired.id).collect();
     let lists: Result<_, RequestError> = try_join_all(reads).await;
     Ok(lists?.into_iter().flatten().filter(|(id, _)| ids.contains(id)).collect())
 }
 
 /// Nodes and Gateways that this account may not read only make the list shorter.
-pub(crate) async fn of_objects<'a>(
+pub(crate) async fn endpoints_of<'a>(
     api: &Api,
     cluster: &ClusterInfo,
     domain: Option<&str>,

@@ -1,8 +1,6 @@
 //! Ports on this machine that lead to whichever pod of a target is ready at the time.
 
-use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::str::FromStr;
 use std::time::Duration;
 
 use futures::stream::FuturesUnordered;
@@ -13,42 +11,21 @@ use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
-use towline_render::{Diagnostic, Header};
+use towline_render::Diagnostic;
 
-use super::target::{Brood, Fit, Pod, ambiguous};
-use crate::cluster::{Api, Watcher};
-use crate::kinds::{self, Meta};
-use crate::{Error, Session};
+use super::ports::{DeclaredPort, PortSpec, choose, declared_ports, of_containers};
+use crate::cluster::{Api, PodQuery, Watcher};
+use crate::object::{Meta, kinds};
+use crate::record::{Deployed, KindFilter, ambiguous};
+use crate::report::{Error, Pod};
 
 /// How long a connection waits for a ready pod, as during a rollout that stops the old ones first.
 const WAIT_FOR_POD: Duration = Duration::from_secs(30);
 /// The protocol cannot pass on that a client has finished sending, so the answer gets this long between two pieces.
 const AFTER_CLIENT: Duration = Duration::from_secs(3);
 
-const REACHABLE: Fit = Fit { what: "pods", test: |id| kinds::is_workload(id) || id.group_kind() == kinds::SERVICE };
-
-/// A port to forward, read from `http`, `8080`, `3000:http` or `:http`, the last for any free local port.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PortSpec {
-    local: Option<u16>,
-    remote: String,
-}
-
-impl FromStr for PortSpec {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (local, remote) = match text.split_once(':') {
-            None => (Ok(None), text),
-            Some(("", remote)) => (Ok(Some(0)), remote),
-            Some((local, remote)) => (local.parse().map(Some), remote),
-        };
-        match local {
-            Ok(local) if !remote.is_empty() => Ok(Self { local, remote: remote.into() }),
-            _ => Err("write a port's name or number, with `LOCAL:` before it to choose the local port".into()),
-        }
-    }
-}
+const REACHABLE: KindFilter =
+    KindFilter { what: "pods", test: |id| kinds::is_workload(id) || id.group_kind() == kinds::SERVICE };
 
 /// One port that is being forwarded.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -59,15 +36,15 @@ pub struct Forwarded {
     pub local: SocketAddr,
     /// As the Service or the container declares it.
     pub port: u16,
+    /// That port's name, if it has one.
     pub port_name: Option<String>,
 }
 
 /// Ports that listen already. Connections wait until [`Forward::serve`] is called.
 pub struct Forward {
     api: Api,
-    cancel: CancellationToken,
     target: String,
-    brood: Brood,
+    query: PodQuery,
     routes: Vec<Route>,
 }
 
@@ -80,105 +57,38 @@ struct Route {
     name: Option<String>,
 }
 
-/// A port that a Service or a container declares.
-#[derive(Clone)]
-struct Offer {
-    name: Option<String>,
-    number: u16,
-    in_pod: Value,
-}
-
-impl Offer {
-    fn label(&self) -> String {
-        self.name.clone().unwrap_or_else(|| self.number.to_string())
-    }
-}
-
-fn offers<'a>(ports: impl Iterator<Item = &'a Value>, number: &str, in_pod: &str) -> Vec<Offer> {
-    let offer = |port: &Value| {
-        Some(Offer {
-            name: port["name"].as_str().map(Into::into),
-            number: port[number].as_u64()?.try_into().ok()?,
-            in_pod: port.get(in_pod).unwrap_or(&port[number]).clone(),
-        })
+pub(crate) async fn forward(app: &Deployed, target: &str, ports: &[PortSpec]) -> Result<Forward, Error> {
+    let api = &app.api;
+    let find = async {
+        let (workloads, services): (Vec<_>, Vec<_>) =
+            app.select(&[target.into()], REACHABLE)?.into_iter().partition(|item| kinds::is_workload(&item.id));
+        let parent = if workloads.is_empty() { &services } else { &workloads };
+        let [parent] = parent[..] else { return Err(ambiguous(target, parent).into()) };
+        let query = future::try_join(app.queries(&[parent]), app.read_revision()).await?.0.remove(0);
+        let pods = query.list(api).await?;
+        Pod::ready_among(&Vec::from_iter(pods.iter().map(|pod| Pod::new(pod, &api.events.redactor))), target)?;
+        let mut of_services = Vec::new();
+        for service in services {
+            let service = app.find(service).await?.unwrap_or_default();
+            of_services.extend(declared_ports(service["spec"]["ports"].items().iter(), "port", "targetPort"));
+        }
+        let of_pod = pods.first().map(of_containers).unwrap_or_default();
+        Ok((query, choose(target, ports, of_services, of_pod.clone())?, of_pod))
     };
-    ports.filter(|port| matches!(port["protocol"].text(), "" | "TCP")).filter_map(offer).collect()
-}
-
-fn of_containers(template: &Value) -> Vec<Offer> {
-    offers(kinds::containers(template).flat_map(|container| container["ports"].items()), "containerPort", "name")
-}
-
-impl Session {
-    /// Listens for these ports of a workload or a Service. No ports means all that it declares.
-    pub async fn forward(&self, header: &Header, target: &str, ports: &[PortSpec]) -> Result<Forward, Error> {
-        let api = self.begin_open_ended();
-        let find = async {
-            let deployed = self.deployed(&api, header).await?;
-            let site = deployed.site(&api);
-            let (workloads, services): (Vec<_>, Vec<_>) =
-                site.select(&[target.into()], REACHABLE)?.into_iter().partition(|item| kinds::is_workload(&item.id));
-            let parent = if workloads.is_empty() { &services } else { &workloads };
-            let [parent] = parent[..] else { return Err(ambiguous(target, parent).into()) };
-            let brood = future::try_join(site.broods(&[parent]), site.read_revision()).await?.0.remove(0);
-            let pods = brood.list(&api).await?;
-            let states: Vec<_> = pods.iter().map(|pod| Pod::new(pod, &api.events.redactor)).collect();
-            Pod::ready_among(&states, target)?;
-            let mut offered = Vec::new();
-            for service in services {
-                let service = site.find(service).await?.unwrap_or_default();
-                offered.extend(offers(service["spec"]["ports"].items().iter(), "port", "targetPort"));
-            }
-            let of_pod = pods.first().map(of_containers).unwrap_or_default();
-            Ok((brood, choose(target, ports, offered, of_pod.clone())?, of_pod))
+    let (query, chosen, of_pod) = api.unless_cancelled(find).await?;
+    let mut routes = Vec::new();
+    for (local, DeclaredPort { name: port_name, number, in_pod }) in chosen {
+        let failed = |error| Error::system(format!("cannot listen on port {}: {error}", local.unwrap_or_default()));
+        let listener = match TcpListener::bind((Ipv4Addr::LOCALHOST, local.unwrap_or(number))).await {
+            Err(_) if local.is_none() => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await,
+            result => result,
         };
-        let (brood, chosen, of_pod) = self.unless_cancelled(find).await?;
-        let mut routes = Vec::new();
-        for (local, offer) in chosen {
-            let failed = |error| Error::system(format!("cannot listen on port {}: {error}", local.unwrap_or_default()));
-            let listener = match TcpListener::bind((Ipv4Addr::LOCALHOST, local.unwrap_or(offer.number))).await {
-                Err(_) if local.is_none() => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await,
-                result => result,
-            };
-            let listener = listener.map_err(failed)?;
-            let local = listener.local_addr().map_err(failed)?;
-            let forwarded = Forwarded { local, port: offer.number, port_name: offer.name };
-            let declared = of_pod.iter().find(|port| offer.in_pod == port.number || offer.in_pod == port.in_pod);
-            let name = declared.and_then(|port| port.name.clone());
-            routes.push(Route { listener, forwarded, in_pod: offer.in_pod, name });
-        }
-        Ok(Forward { api, cancel: self.cancel.clone(), target: target.into(), brood, routes })
+        let listener = listener.map_err(failed)?;
+        let forwarded = Forwarded { local: listener.local_addr().map_err(failed)?, port: number, port_name };
+        let declared = of_pod.iter().find(|port| in_pod == port.number || in_pod == port.in_pod);
+        routes.push(Route { listener, forwarded, name: declared.and_then(|port| port.name.clone()), in_pod });
     }
-}
-
-fn choose(
-    target: &str,
-    wanted: &[PortSpec],
-    of_services: Vec<Offer>,
-    of_pod: Vec<Offer>,
-) -> Result<Vec<(Option<u16>, Offer)>, Diagnostic> {
-    let all = [of_services.clone(), of_pod.clone()].concat();
-    if wanted.is_empty() {
-        let mut chosen = if of_services.is_empty() { of_pod } else { of_services };
-        let mut seen = BTreeSet::new();
-        chosen.retain(|offer| seen.insert(offer.in_pod.to_string()));
-        if chosen.is_empty() {
-            return Err(Diagnostic::new(format!("`{target}` declares no TCP port")).hint("name one by its number"));
-        }
-        return Ok(chosen.into_iter().map(|offer| (None, offer)).collect());
-    }
-    let one = |PortSpec { local, remote }: &PortSpec| {
-        let number = remote.parse::<u16>().ok().filter(|number| *number > 0);
-        let declared = all.iter().find(|offer| offer.name.as_ref() == Some(remote) || Some(offer.number) == number);
-        let undeclared = number.map(|number| Offer { name: None, number, in_pod: number.into() });
-        declared.cloned().or(undeclared).map(|offer| (*local, offer)).ok_or_else(|| {
-            let labels: BTreeSet<_> = all.iter().map(Offer::label).collect();
-            let choices: String = labels.iter().map(|label| format!("{label}, ")).collect();
-            Diagnostic::new(format!("`{target}` has no TCP port `{remote}`"))
-                .hint(format!("choose from: {choices}any number"))
-        })
-    };
-    wanted.iter().map(one).collect()
+    Ok(Forward { api: api.clone(), target: target.into(), query, routes })
 }
 
 impl Forward {
@@ -193,7 +103,7 @@ impl Forward {
         for route in &self.routes {
             routes.push(self.accept(route));
         }
-        self.cancel.run_until_cancelled(timeout_at(self.api.deadline.at(), future::join_all(routes))).await;
+        self.api.cancel.run_until_cancelled(timeout_at(self.api.deadline.at(), future::join_all(routes))).await;
     }
 
     async fn accept(&self, route: &Route) {
@@ -216,11 +126,11 @@ impl Forward {
 
     /// Asked for each connection, which is what lets the port outlive a rollout.
     async fn ready_pod(&self) -> Result<Value, Error> {
-        let mut changes = Watcher::new(&self.api, self.brood.collection.clone(), self.brood.filter.clone());
+        let mut changes = Watcher::new(&self.api, self.query.collection.clone(), self.query.filter.clone());
         let is_ready = |pod: &Value| Pod::new(pod, &self.api.events.redactor).ready;
         let wait = async {
             loop {
-                if let Some(pod) = self.brood.list(&self.api).await?.into_iter().find(is_ready) {
+                if let Some(pod) = self.query.list(&self.api).await?.into_iter().find(is_ready) {
                     return Ok(pod);
                 }
                 changes.next().await?;
@@ -236,8 +146,8 @@ impl Forward {
             Error::Unavailable(Diagnostic::new(format!("port {} of pod {}: {why}", route.forwarded.port, pod.name())))
         };
         let name = route.name.as_deref().or(route.in_pod.as_str());
-        let named = of_containers(&pod).into_iter().find(|offer| name.is_some() && offer.name.as_deref() == name);
-        let port = named.map(|offer| offer.number).or_else(|| route.in_pod.as_u64()?.try_into().ok());
+        let named = of_containers(&pod).into_iter().find(|declared| name.is_some() && declared.name.as_deref() == name);
+        let port = named.map(|declared| declared.number).or_else(|| route.in_pod.as_u64()?.try_into().ok());
         let port = port.ok_or_else(|| failed("no container has it"))?;
         let mut tunnel = self.api.port_forward((pod.meta("namespace"), pod.name()), port).await?;
         let (stream, refusal) =
@@ -271,29 +181,5 @@ impl Forward {
         }
         tunnel.abort();
         refusal.await.map_or(Ok(()), |why| Err(failed(&why)))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    fn chosen(wanted: &[&str]) -> Result<Vec<(Option<u16>, Value)>, String> {
-        let service = [json!({"name": "http", "port": 80, "targetPort": 8080}), json!({"port": 53, "protocol": "UDP"})];
-        let pod = json!({"spec": {"containers": [{"ports": [{"name": "debug", "containerPort": 6060}]}]}});
-        let wanted: Vec<_> = wanted.iter().map(|text| text.parse()).collect::<Result<_, _>>()?;
-        let chosen = choose("web", &wanted, offers(service.iter(), "port", "targetPort"), of_containers(&pod));
-        Ok(chosen.map_err(|error| error.to_string())?.into_iter().map(|(local, offer)| (local, offer.in_pod)).collect())
-    }
-
-    #[test]
-    fn a_port_is_found_in_the_service_then_in_the_pod_and_else_taken_as_it_is() {
-        assert_eq!(chosen(&[]), Ok(vec![(None, json!(8080))]));
-        assert_eq!(chosen(&["3000:http", "80"]), Ok(vec![(Some(3000), json!(8080)), (None, json!(8080))]));
-        assert_eq!(chosen(&[":debug", "9000"]), Ok(vec![(Some(0), json!("debug")), (None, json!(9000))]));
-        assert!(chosen(&["grpc"]).unwrap_err().contains("choose from: debug, http, any number"));
-        assert!(chosen(&["70000:http"]).is_err() && chosen(&["80:"]).is_err());
     }
 }

@@ -5,24 +5,29 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::time::sleep_until;
-use towline_render::{Diagnostic, ObjectId};
+use towline_render::{Diagnostic, ObjectId, Role};
 
 use super::logs::{LogOptions, OnLine, Reader};
-use super::settle::until_gone;
-use super::target::Brood;
-use crate::cluster::{Api, Cause, Collection, Commit, Filter, Precondition, Propagation, Update, Watcher};
-use crate::health::{self, Health, State};
-use crate::kinds::Meta;
-use crate::{Error, Event, Session};
+use crate::cluster::{Api, Collection, Commit, Expect, Filter, PodQuery, Propagation, WatchEvent, Watcher};
+use crate::object::{Health, Meta, State, health, kinds};
+use crate::observe::await_gone;
+use crate::plan::Desired;
+use crate::record::{Deployed, Item, KindFilter};
+use crate::report::{Cause, Error};
 
 /// How long stopping a Job may take, once the deadline has passed.
 const STOPPING: Duration = Duration::from_secs(60);
+
+pub(crate) const JOBS: KindFilter =
+    KindFilter { what: "Job or CronJob", test: |id| matches!(id.group_kind(), kinds::JOB | kinds::CRON_JOB) };
 
 /// How a Job ended. A failure is a value, not an error.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct JobOutcome {
+    /// The Job that ran.
     pub job: ObjectId,
+    /// How it ended.
     pub result: JobResult,
     /// For people; its wording may change.
     pub reason: String,
@@ -33,7 +38,9 @@ pub struct JobOutcome {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum JobResult {
+    /// It has completed.
     Succeeded,
+    /// It has used up its attempts, or its policy has ended it.
     Failed,
     /// The session's deadline or the Job's own passed, and it was stopped.
     TimedOut,
@@ -50,33 +57,48 @@ pub(crate) struct Launch<'a> {
     pub earlier: Option<Value>,
 }
 
-impl Session {
-    pub(crate) async fn launch(&self, api: &Api, launch: Launch<'_>, on_line: OnLine<'_>) -> Result<JobOutcome, Error> {
-        let (jobs, id) = (launch.jobs.clone(), launch.jobs.id(launch.job.name()));
-        let job = self.bounded(api, &format!("{id} to start"), start(api, launch)).await?;
-        // Longer than the wait, so that the last lines can still be read when that has timed out.
-        let logs = api.with_deadline(Duration::MAX);
-        let reader = Reader { api: &logs, options: &LogOptions::default(), on_line };
-        let (ended, has_ended) = tokio::sync::oneshot::channel::<()>();
-        let wait = async {
-            let verdict = tokio::select! {
-                biased;
-                () = self.cancel.cancelled() => Ok((JobResult::StillRunning, "interrupted; the Job goes on".into())),
-                () = sleep_until(api.deadline.at()) => stop(api, &jobs, &job).await,
-                verdict = conclusion(&logs, &jobs, &job) => verdict,
-            };
-            drop(ended);
-            verdict
+pub(crate) async fn launch(api: &Api, launch: Launch<'_>, on_line: OnLine<'_>) -> Result<JobOutcome, Error> {
+    let (jobs, id) = (launch.jobs.clone(), launch.jobs.id(launch.job.name()));
+    let job = api.bounded(&format!("{id} to start"), start(api, launch)).await?;
+    // Longer than the wait, so that the last lines can still be read when that has timed out.
+    let logs = api.with_deadline(Duration::MAX);
+    let reader = Reader { api: &logs, options: &LogOptions::default(), on_line };
+    let (ended, has_ended) = tokio::sync::oneshot::channel::<()>();
+    let wait = async {
+        let verdict = tokio::select! {
+            biased;
+            () = api.cancel.cancelled() => Ok((JobResult::StillRunning, "interrupted; the Job goes on".into())),
+            () = sleep_until(api.deadline.at()) => stop(api, &jobs, &job).await,
+            verdict = conclusion(&logs, &jobs, &job) => verdict,
         };
-        let broods = Vec::from_iter(Brood::of(&id, &job));
-        let (verdict, followed) = futures::join!(wait, reader.follow(&broods, has_ended));
-        // A log that cannot be read changes no outcome.
-        if let Err(error) = followed {
-            api.events.warn(&error.to_string());
-        }
-        let (result, reason) = verdict?;
-        Ok(JobOutcome { job: id, result, reason })
+        drop(ended);
+        verdict
+    };
+    let queries = Vec::from_iter(PodQuery::of(&id, &job));
+    let (verdict, followed) = futures::join!(wait, reader.follow(&queries, has_ended));
+    // A log that cannot be read changes no outcome.
+    if let Err(error) = followed {
+        api.events.warn(&error.to_string());
     }
+    let (result, reason) = verdict?;
+    Ok(JobOutcome { job: id, result, reason })
+}
+
+/// The app's Job of this name as its current revision has it, or a run of its CronJob.
+pub(crate) async fn prepare_job<'a>(app: &'a Deployed, item: &'a Item) -> Result<Launch<'a>, Error> {
+    let (id, bundle) = (&item.id, app.read_revision().await?);
+    let jobs = Collection::of(&ObjectId { kind: kinds::JOB.1.into(), ..id.clone() });
+    let manager = item.policy.field_manager.as_ref().unwrap_or(&app.record.declaration.settings.field_manager);
+    if id.group_kind() == kinds::CRON_JOB {
+        return Ok(Launch { jobs, job: from_schedule(&app.live(item).await?), manager, earlier: None });
+    }
+    let entry = bundle.entries.into_iter().find(|entry| item.policy.role == Role::Own && entry.object.id() == *id);
+    let entry = entry.ok_or_else(|| {
+        Diagnostic::new(format!("{id} is not one of the current revision's own objects"))
+            .hint("declare and apply it first")
+    })?;
+    let job = (**Desired::new(entry, jobs.clone(), &app.app, &bundle.settings, Some(item))?.creation()).clone();
+    Ok(Launch { jobs, job, manager, earlier: app.find(item).await? })
 }
 
 async fn start(api: &Api, Launch { jobs, mut job, manager, earlier }: Launch<'_>) -> Result<Value, Error> {
@@ -95,18 +117,17 @@ async fn start(api: &Api, Launch { jobs, mut job, manager, earlier }: Launch<'_>
             Err(error) if !error.is_conflict() => return Err(error.into()),
             _ => {}
         }
-        api.events.emit(Event::Step { object: id.clone(), step: "delete the earlier one".into() });
+        api.events.step(&id, "delete the earlier one");
         delete(api, &jobs, &earlier).await?;
     }
-    api.events.emit(Event::Step { object: id, step: "create".into() });
-    Ok(api.apply(&jobs, (&job, Some("1")), (manager, false), Commit::Store).await?)
+    api.events.step(&id, "create");
+    Ok(api.apply(&jobs, (&job, Expect::Absent), (manager, false), Commit::Store).await?)
 }
 
 /// With its pods, so that two runs never overlap.
 async fn delete(api: &Api, jobs: &Collection, job: &Value) -> Result<(), Error> {
-    let precondition = Precondition { uid: job.uid(), version: None };
-    match api.delete(jobs, (job.name(), precondition), Propagation::Foreground, Commit::Store).await? {
-        Some(lingering) => until_gone(api, jobs, lingering).await,
+    match api.delete_exactly(jobs, job, Propagation::Foreground).await? {
+        Some(lingering) => await_gone(api, jobs, lingering).await,
         None => Ok(()),
     }
 }
@@ -129,16 +150,16 @@ async fn conclusion(api: &Api, jobs: &Collection, started: &Value) -> Result<(Jo
     let mut reported = None;
     loop {
         let (job, is_gone) = match watcher.next().await? {
-            Update::Listed { objects, .. } => (objects.first().map(|job| job.parse(&jobs.resource)), false),
-            Update::Changed(job) => (Some(job), false),
-            Update::Deleted(job) => (Some(job), true),
+            WatchEvent::Listed { objects, .. } => (objects.first().map(|job| job.parse(&jobs.resource)), false),
+            WatchEvent::Changed(job) => (Some(job), false),
+            WatchEvent::Deleted(job) => (Some(job), true),
         };
         let deleted = || Error::Unavailable(Diagnostic::new(format!("{id} was deleted before it was seen to end")));
         let job = job.filter(|job| job.uid() == started.uid()).ok_or_else(deleted)?;
         let health = health::assess(&id, &job, health::Context::default());
         let health = Health { reason: api.events.redactor.scrub(&health.reason), ..health };
         if reported.replace(health.clone()).as_ref() != Some(&health) && health.state == State::Progressing {
-            api.events.emit(Event::Health { object: id.clone(), health: health.clone() });
+            api.events.health(&id, &health);
         }
         let failure = job.holds("Failed").or(job.holds("FailureTarget"));
         let result = match health.state {
@@ -155,7 +176,7 @@ async fn conclusion(api: &Api, jobs: &Collection, started: &Value) -> Result<(Jo
 }
 
 /// A run outside the schedule. The CronJob owns it, so it is cleared away with the others.
-pub(super) fn from_schedule(cron_job: &Value) -> Value {
+fn from_schedule(cron_job: &Value) -> Value {
     let template = &cron_job["spec"]["jobTemplate"];
     let mut job = json!({"apiVersion": "batch/v1", "kind": "Job", "spec": template["spec"]});
     for key in ["labels", "annotations"] {

@@ -12,14 +12,13 @@ use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout, timeout_at};
 use tokio_util::io::StreamReader;
-use towline_render::{Diagnostic, Header};
+use towline_render::Diagnostic;
 
-use super::lines::lines;
-use super::target::{Brood, WITH_PODS};
-use crate::cluster::{Api, Cause, Collection, RequestError, Update, Watcher};
-use crate::health::{self, Severity};
-use crate::kinds::Meta;
-use crate::{Error, Session};
+use crate::cluster::{Api, Collection, PodQuery, WatchEvent, Watcher};
+use crate::object::{Meta, Severity, health, kinds};
+use crate::process::lines;
+use crate::record::{Deployed, WITH_PODS};
+use crate::report::{Cause, Error, RequestError};
 
 const AT_ONCE: usize = 16;
 const PAUSE_BEFORE_RESUMING: Duration = Duration::from_secs(1);
@@ -34,9 +33,11 @@ pub struct LogOptions {
     pub follow: bool,
     /// Read each container's run before its last restart. It cannot be followed.
     pub previous: bool,
+    /// Only lines that are no older than this.
     pub since: Option<Duration>,
     /// Only this many of each container's last lines.
     pub tail: Option<u64>,
+    /// Only the container of this name.
     pub container: Option<String>,
     /// Leave the values of the app's secrets in the lines.
     pub show_secrets: bool,
@@ -46,56 +47,51 @@ pub struct LogOptions {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct LogLine {
+    /// The pod's name.
     pub pod: String,
+    /// The container's name.
     pub container: String,
+    /// When the node received it.
     pub time: Option<Timestamp>,
+    /// Without its line end.
     pub text: String,
 }
 
 pub(crate) type OnLine<'a> = &'a (dyn Fn(LogLine) + Send + Sync);
 
-impl Session {
-    /// Calls `on_line` with each line. No targets means the whole app.
-    ///
-    /// Without `follow` the lines come in the order of their times.
-    pub async fn logs(
-        &self,
-        header: &Header,
-        targets: &[String],
-        options: &LogOptions,
-        on_line: impl Fn(LogLine) + Send + Sync,
-    ) -> Result<(), Error> {
-        let api = if options.follow { self.begin_open_ended() } else { self.begin() };
-        let find = async {
-            let deployed = self.deployed(&api, header).await?;
-            let site = deployed.site(&api);
-            let workloads = site.select(targets, WITH_PODS)?;
-            let learn_secrets =
-                async { if options.show_secrets { Ok(()) } else { site.read_revision().await.map(drop) } };
-            let (broods, ()) = futures::try_join!(site.broods(&workloads), learn_secrets)?;
-            let pods = try_join_all(broods.iter().map(|brood| brood.list(&api))).await?.concat();
-            check_container(&pods, options)?;
-            Ok((broods, pods))
-        };
-        let (broods, pods) = self.unless_cancelled(find).await?;
-        let reader = Reader { api: &api, options, on_line: &on_line };
-        if !options.follow || options.previous {
-            return self.bounded(&api, "the logs", reader.read_all(&broods, &pods)).await;
-        }
-        if pods.is_empty() {
-            api.events.warn("there are no pods yet; their logs will show once they start");
-        }
-        let follow = timeout_at(api.deadline.at(), reader.follow(&broods, std::future::pending()));
-        match self.cancel.run_until_cancelled(follow).await {
-            Some(Ok(Err(Error::Request(RequestError { cause: Cause::Deadline(None), .. }))) | Err(_)) | None => Ok(()),
-            Some(Ok(result)) => result,
-        }
+pub(crate) async fn read_logs(
+    app: &Deployed,
+    targets: &[String],
+    options: &LogOptions,
+    on_line: OnLine<'_>,
+) -> Result<(), Error> {
+    let api = &app.api;
+    let find = async {
+        let workloads = app.select(targets, WITH_PODS)?;
+        let learn_secrets = async { if options.show_secrets { Ok(()) } else { app.read_revision().await.map(drop) } };
+        let (queries, ()) = futures::try_join!(app.queries(&workloads), learn_secrets)?;
+        let pods = try_join_all(queries.iter().map(|query| query.list(api))).await?.concat();
+        check_container(&pods, options)?;
+        Ok((queries, pods))
+    };
+    let (queries, pods) = api.unless_cancelled(find).await?;
+    let reader = Reader { api, options, on_line };
+    if !options.follow || options.previous {
+        return api.bounded("the logs", reader.read_all(&queries, &pods)).await;
+    }
+    if pods.is_empty() {
+        api.events.warn("there are no pods yet; their logs will show once they start");
+    }
+    let follow = timeout_at(api.deadline.at(), reader.follow(&queries, std::future::pending()));
+    match api.cancel.run_until_cancelled(follow).await {
+        Some(Ok(Err(Error::Request(RequestError { cause: Cause::Deadline(None), .. }))) | Err(_)) | None => Ok(()),
+        Some(Ok(result)) => result,
     }
 }
 
 fn check_container(pods: &[Value], options: &LogOptions) -> Result<(), Diagnostic> {
     let known: BTreeSet<_> =
-        pods.iter().flat_map(crate::kinds::containers).map(|container| container["name"].text()).collect();
+        pods.iter().flat_map(kinds::containers).map(|container| container["name"].text()).collect();
     match options.container.as_deref().filter(|name| !known.is_empty() && !known.contains(name)) {
         Some(name) => Err(Diagnostic::new(format!("there is no container `{name}`"))
             .hint(format!("choose from: {}", Vec::from_iter(known).join(", ")))),
@@ -105,7 +101,7 @@ fn check_container(pods: &[Value], options: &LogOptions) -> Result<(), Diagnosti
 
 /// One container of one pod.
 #[derive(Clone)]
-struct Source {
+struct Container {
     pods: Collection,
     pod: String,
     container: String,
@@ -113,22 +109,22 @@ struct Source {
 
 /// The run of a container whose log the node serves now.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Life {
+struct ContainerRun {
     restarts: u64,
     is_running: bool,
 }
 
 /// The containers that have started at least once, and whether each has an earlier run.
-fn started<'a>(pod: &'a Value, options: &'a LogOptions) -> impl Iterator<Item = (Source, Life, bool)> + 'a {
-    let statuses = crate::kinds::container_statuses(pod);
+fn started<'a>(pod: &'a Value, options: &'a LogOptions) -> impl Iterator<Item = (Container, ContainerRun, bool)> + 'a {
+    let statuses = kinds::container_statuses(pod);
     statuses.filter_map(move |status| {
         let (container, state) = (status["name"].text(), &status["state"]);
-        let life = Life { restarts: status["restartCount"].count(), is_running: state["running"].is_object() };
+        let run = ContainerRun { restarts: status["restartCount"].count(), is_running: state["running"].is_object() };
         let has_earlier = status["lastState"]["terminated"].is_object();
-        let has_log = life.is_running || state["terminated"].is_object() || has_earlier;
+        let has_log = run.is_running || state["terminated"].is_object() || has_earlier;
         let pods = Collection::pods(Some(pod.meta("namespace")));
         (has_log && options.container.as_deref().is_none_or(|wanted| wanted == container))
-            .then(|| (Source { pods, pod: pod.name().into(), container: container.into() }, life, has_earlier))
+            .then(|| (Container { pods, pod: pod.name().into(), container: container.into() }, run, has_earlier))
     })
 }
 
@@ -140,7 +136,7 @@ pub(super) struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    async fn read_all(self, broods: &[Brood], pods: &[Value]) -> Result<(), Error> {
+    async fn read_all(self, queries: &[PodQuery], pods: &[Value]) -> Result<(), Error> {
         let mut reads = Vec::new();
         for (source, _, has_earlier) in pods.iter().flat_map(|pod| started(pod, self.options)) {
             if has_earlier || !self.options.previous {
@@ -152,7 +148,7 @@ impl Reader<'_> {
             }
         }
         if reads.is_empty() {
-            let mut problem = nothing_to_read(broods, pods, self.options);
+            let mut problem = nothing_to_read(queries, pods, self.options);
             problem.details.iter_mut().for_each(|line| *line = self.api.events.redactor.scrub(line));
             return Err(Error::Unavailable(problem));
         }
@@ -169,26 +165,26 @@ impl Reader<'_> {
     }
 
     /// Follows until `until` ends, and then reads what is left.
-    pub async fn follow<T>(self, broods: &[Brood], until: impl Future<Output = T>) -> Result<T, Error> {
+    pub async fn follow<T>(self, queries: &[PodQuery], until: impl Future<Output = T>) -> Result<T, Error> {
         let mut watches = Vec::new();
-        for brood in broods {
-            let watcher = Watcher::new(self.api, brood.collection.clone(), brood.filter.clone());
+        for query in queries {
+            let watcher = Watcher::new(self.api, query.collection.clone(), query.filter.clone());
             watches.push(Box::pin(stream::try_unfold(watcher, move |mut watcher| async move {
-                watcher.next().await.map(|update| Some(((brood, update), watcher)))
+                watcher.next().await.map(|update| Some(((query, update), watcher)))
             })));
         }
         let (mut updates, mut until) = (stream::select_all(watches), std::pin::pin!(until));
-        let mut lives: HashMap<(String, String), (&Brood, watch::Sender<Life>)> = HashMap::new();
+        let mut runs: HashMap<(String, String), (&PodQuery, watch::Sender<ContainerRun>)> = HashMap::new();
         let mut followers = FuturesUnordered::new();
         let mut listed = HashSet::new();
         let mut ended = None;
-        let mut remaining = broods.iter();
+        let mut remaining = queries.iter();
         loop {
-            let (brood, pods, is_complete) = match ended {
+            let (query, pods, is_complete) = match ended {
                 // The watch may lag behind whatever has ended the wait.
                 Some(_) => match remaining.next() {
-                    Some(brood) => {
-                        (brood, brood.list(&self.api.with_deadline(LAST_LINES)).await.unwrap_or_default(), true)
+                    Some(query) => {
+                        (query, query.list(&self.api.with_deadline(LAST_LINES)).await.unwrap_or_default(), true)
                     }
                     None => break,
                 },
@@ -202,52 +198,52 @@ impl Reader<'_> {
                         continue;
                     }
                     Some(update) = updates.next() => match update? {
-                        (brood, Update::Listed { objects, .. }) => {
-                            (brood, objects.iter().map(|pod| pod.parse(&brood.collection.resource)).collect(), true)
+                        (query, WatchEvent::Listed { objects, .. }) => {
+                            (query, objects.iter().map(|pod| pod.parse(&query.collection.resource)).collect(), true)
                         }
-                        (brood, Update::Changed(pod)) => (brood, vec![pod], false),
-                        (_, Update::Deleted(pod)) => {
-                            lives.retain(|(uid, _), _| uid != pod.uid());
+                        (query, WatchEvent::Changed(pod)) => (query, vec![pod], false),
+                        (_, WatchEvent::Deleted(pod)) => {
+                            runs.retain(|(uid, _), _| uid != pod.uid());
                             continue;
                         }
                     },
                 },
             };
             if is_complete {
-                lives.retain(|(uid, _), (of, _)| of.parent != brood.parent || pods.iter().any(|pod| pod.uid() == uid));
+                runs.retain(|(uid, _), (of, _)| of.parent != query.parent || pods.iter().any(|pod| pod.uid() == uid));
             }
             // `tail` is about what was written before we came.
-            let tail = self.options.tail.filter(|_| listed.insert(&brood.parent));
-            for pod in pods.iter().filter(|pod| brood.includes(pod)) {
+            let tail = self.options.tail.filter(|_| listed.insert(&query.parent));
+            for pod in pods.iter().filter(|pod| query.includes(pod)) {
                 self.warn_if_stuck(pod);
-                for (source, life, _) in started(pod, self.options) {
-                    let (_, sender) = lives.entry((pod.uid().into(), source.container.clone())).or_insert_with(|| {
-                        let (sender, receiver) = watch::channel(life);
+                for (source, run, _) in started(pod, self.options) {
+                    let (_, sender) = runs.entry((pod.uid().into(), source.container.clone())).or_insert_with(|| {
+                        let (sender, receiver) = watch::channel(run);
                         followers.push(self.follow_one(source, receiver, tail));
-                        (brood, sender)
+                        (query, sender)
                     });
-                    sender.send_replace(life);
+                    sender.send_replace(run);
                 }
             }
         }
-        drop(lives);
+        drop(runs);
         let _ = timeout(LAST_LINES, followers.count()).await;
         ended.ok_or(Error::Cancelled)
     }
 
-    /// Reads each run of a container, and resumes where a connection breaks. It ends when `life` is closed.
+    /// Reads each run of a container, and resumes where a connection breaks. It ends when `run` is closed.
     async fn follow_one(
         self,
-        source: Source,
-        mut life: watch::Receiver<Life>,
+        source: Container,
+        mut run: watch::Receiver<ContainerRun>,
         tail: Option<u64>,
     ) -> Result<(), RequestError> {
-        let (first, mut done, mut latest) = (*life.borrow(), None, None);
+        let (first, mut done, mut latest) = (*run.borrow(), None, None);
         loop {
-            let Ok(now) = life.wait_for(|now| now.is_running || done != Some(*now)).await.map(|now| *now) else {
+            let Ok(now) = run.wait_for(|now| now.is_running || done != Some(*now)).await.map(|now| *now) else {
                 return Ok(());
             };
-            let (after, is_last) = (latest, life.has_changed().is_err());
+            let (after, is_last) = (latest, run.has_changed().is_err());
             let tail = tail.filter(|_| after.is_none() && now.restarts == first.restarts);
             let mut pass_on = |line: LogLine| {
                 latest = latest.max(line.time);
@@ -267,7 +263,7 @@ impl Reader<'_> {
             if now.is_running {
                 tokio::select! {
                     () = sleep(PAUSE_BEFORE_RESUMING) => {}
-                    _ = life.wait_for(|next| *next != now) => {}
+                    _ = run.wait_for(|next| *next != now) => {}
                 }
             }
         }
@@ -275,7 +271,7 @@ impl Reader<'_> {
 
     async fn read(
         self,
-        Source { pods, pod, container }: &Source,
+        Container { pods, pod, container }: &Container,
         follow: bool,
         after: Option<Timestamp>,
         tail: Option<u64>,
@@ -317,7 +313,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// Otherwise its silence would be a riddle.
+    /// Without this, nothing would say why its log is empty.
     fn warn_if_stuck(self, pod: &Value) {
         let is_stuck =
             |trouble: &health::Trouble| matches!(trouble.severity, Severity::Broken | Severity::Unschedulable);
@@ -327,8 +323,8 @@ impl Reader<'_> {
     }
 }
 
-fn nothing_to_read(broods: &[Brood], pods: &[Value], options: &LogOptions) -> Diagnostic {
-    let of = broods.iter().map(|brood| brood.parent.to_string()).collect::<Vec<_>>().join(", ");
+fn nothing_to_read(queries: &[PodQuery], pods: &[Value], options: &LogOptions) -> Diagnostic {
+    let of = queries.iter().map(|query| query.parent.to_string()).collect::<Vec<_>>().join(", ");
     let mut problem = match (pods.is_empty(), options.previous) {
         (true, _) => Diagnostic::new(format!("there are no pods of {of}")).hint("--follow waits for them"),
         (_, true) => Diagnostic::new(format!("no container of {of} has restarted")).hint("leave --previous out"),

@@ -6,15 +6,19 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::{Value, json};
 use towline_render::{Bundle, Diagnostic, Entry, Header, Load, Object, ObjectId};
 
-use super::change::Action;
-use super::prune::Fate;
-use super::{ClusterInfo, Goal, Ground, Plan, diff};
-use crate::Error;
-use crate::digest::{Digest, Key};
-use crate::kinds;
-use crate::record::{Stored, Verb};
-use crate::redact::HIDDEN;
-use crate::request::PlanOptions;
+use super::Plan;
+use super::goal::Goal;
+use super::graph::Work;
+use super::intent::PlanOptions;
+use super::prune::{Fate, Removal};
+use super::read::set_namespace;
+use super::rules::Rules;
+use super::write::Write;
+use crate::cluster::Api;
+use crate::object::{Digest, Key, each_scalar, kinds};
+use crate::record::{Baseline, Stored};
+use crate::report::{Action, Change, ClusterInfo, Error, HIDDEN, Verb, masked};
+use crate::source::Source;
 
 const FORMAT: u32 = 1;
 
@@ -52,22 +56,25 @@ struct Planned {
 
 impl Plan {
     /// `files` is what the app was loaded from, which applying reads again if the app has secrets.
+    ///
+    /// # Errors
+    /// [`Error::Blocked`] if the plan is. [`Error::Input`] if it is no apply, is read-only, or has a secret in a command.
     pub fn save(&self, files: Option<&Load>) -> Result<SavedPlan, Error> {
-        if self.summary.verb != Verb::Apply || self.summary.approximate {
+        if !self.terms.rules.may_be_saved {
             return Err(Diagnostic::new("only a plan to apply, made with dry runs, can be saved").into());
         }
         if !self.summary.blockers.is_empty() {
             return Err(Error::Blocked(self.summary.blockers.clone()));
         }
         let mut bundle: Bundle =
-            serde_json::from_slice(&self.rendered).map_err(|_| Error::system("cannot decode the app"))?;
-        let key = sealing_key(&self.salt, self.base.as_ref());
+            serde_json::from_slice(&self.snapshot.rendered).map_err(|_| Error::system("cannot decode the app"))?;
+        let key = sealing_key(&self.snapshot.salt, self.record.base.as_ref());
         let mut sealed = Vec::new();
         for entry in &mut bundle.entries {
-            let (id, digest) = (entry.object.id(), seal(&key, entry, &self.generated));
+            let (id, digest) = (entry.object.id(), seal(&key, entry, &self.snapshot.generated));
             let mut is_secret = id.group_kind() == kinds::SECRET;
             for object in entry.creation.iter_mut().chain([&mut entry.object]) {
-                let masked = diff::masked(&self.terms.sensitive, &id, without(&self.generated, object));
+                let masked = masked(&self.terms.sensitive, &id, without(&self.snapshot.generated, object));
                 is_secret |= masked != *object.json();
                 *object = Object::try_from(masked)?;
             }
@@ -92,10 +99,10 @@ impl Plan {
         Ok(SavedPlan {
             towline_plan: FORMAT,
             cluster: self.summary.cluster.clone(),
-            base: base_of(self.base.as_ref()),
+            base: base_of(self.record.base.as_ref()),
             options: self.terms.options.clone(),
             files,
-            salt: self.salt.clone(),
+            salt: self.snapshot.salt.clone(),
             bundle,
             sealed,
             objects: self.planned(),
@@ -103,31 +110,27 @@ impl Plan {
     }
 
     fn planned(&self) -> Vec<Planned> {
-        let writes = self.nodes.iter().map(|node| &node.work.decision).map(|decision| Planned {
-            object: decision.change.object.clone(),
-            action: decision.change.action,
-            uid: decision.seen.as_ref().map(|seen| seen.uid.clone()),
-            content: decision.content.clone(),
-        });
-        let removals = self.removals.iter().filter_map(|node| {
-            let seen = if let Fate::Delete { seen, .. } = &node.work.fate { Some(seen) } else { None };
-            let change = node.work.change.as_ref()?;
-            let (uid, content) = seen.map(|seen| (seen.uid.clone(), seen.digest.clone())).unzip();
-            Some(Planned { object: change.object.clone(), action: change.action, uid, content })
-        });
-        let commands = self.commands.changes().chain(self.hooks.changes()).filter(|change| change.action.is_change());
-        let commands = commands.map(|change| Planned {
-            object: change.object.clone(),
-            action: change.action,
-            uid: None,
-            content: None,
-        });
-        writes.chain(removals).chain(commands).collect()
+        let planned = |work: &Work| {
+            let Change { object, action, .. } = work.change()?;
+            let (seen, content) = match work {
+                Work::Write(Write { decision, .. }) => (decision.seen.as_ref(), decision.content.clone()),
+                Work::Remove(Removal { fate: Fate::Delete { seen, .. }, .. }) => {
+                    (Some(seen), Some(seen.digest.clone()))
+                }
+                Work::Command(_) if !action.is_change() => return None,
+                _ => (None, None),
+            };
+            Some(Planned { object: object.clone(), action: *action, uid: seen.map(|seen| seen.uid.clone()), content })
+        };
+        self.graph.works().filter_map(planned).collect()
     }
 }
 
 impl SavedPlan {
-    /// `path` is for messages.
+    /// Reads a saved plan. `path` is for messages.
+    ///
+    /// # Errors
+    /// A diagnostic if it is no saved plan, is damaged, or was saved by a newer Towline.
     pub fn parse(json: &[u8], path: &str) -> Result<Self, Diagnostic> {
         let bad = |cause: &str| {
             Diagnostic::new(format!("{path} {cause}")).hint("save the plan again with `towline plan --out`")
@@ -143,6 +146,7 @@ impl SavedPlan {
         }
     }
 
+    /// Which app it is for.
     pub fn header(&self) -> &Header {
         &self.bundle.header
     }
@@ -152,51 +156,58 @@ impl SavedPlan {
         self.files.as_ref().filter(|_| self.needs_source())
     }
 
-    pub(crate) fn needs_source(&self) -> bool {
+    fn needs_source(&self) -> bool {
         !self.sealed.is_empty() || self.bundle.inputs.values().any(|input| input.secret)
     }
 
-    pub(crate) fn options(&self) -> &PlanOptions {
-        &self.options
-    }
-
-    pub(crate) fn check_ground(&self, ground: &Ground) -> Result<(), Error> {
-        let (saved, here) = (&self.cluster, &ground.cluster);
+    fn check_baseline(&self, baseline: &Baseline) -> Result<(), Error> {
+        let (saved, here) = (&self.cluster, &baseline.cluster);
         let (made_for, this) = match (&saved.id, &here.id) {
             (Some(_), Some(_)) => (&saved.id, &here.id),
             _ => (&saved.server, &here.server),
         };
         if made_for != this {
             let name = |name: &Option<String>| name.clone().unwrap_or_else(|| "(unknown)".into());
-            return Err(Error::Stale(format!(
-                "it was made for cluster {}, and this is {}",
-                name(made_for),
-                name(this)
-            )));
+            let (made_for, this) = (name(made_for), name(this));
+            return Err(Error::Stale(format!("it was made for cluster {made_for}, and this is {this}")));
         }
-        match base_of(ground.stored.as_ref()) {
+        match base_of(baseline.stored.as_ref()) {
             base if base == self.base => Ok(()),
             Some((number, _)) => Err(Error::Stale(format!("revision {number} was made after it"))),
             None => Err(Error::Stale("the app was deleted after it".into())),
         }
     }
 
+    pub(super) async fn goal(&self, api: &Api, baseline: &Baseline, source: Option<&Source>) -> Result<Goal, Error> {
+        baseline.check_files(self.header())?;
+        self.check_baseline(baseline)?;
+        let fresh = match source {
+            _ if !self.needs_source() => Bundle::default(),
+            Some(source) => source.render(api, baseline).await?,
+            None => return Err(Diagnostic::new("the saved plan has secrets, so its files are needed too").into()),
+        };
+        for (name, input) in self.bundle.inputs.iter().filter(|(_, input)| !input.secret) {
+            if fresh.inputs.get(name).is_some_and(|given| given.value != input.value) {
+                api.events.warn(&format!("input `{name}` keeps the value that the plan was saved with"));
+            }
+        }
+        let (bundle, options) = (self.with_secrets(baseline, fresh)?, self.options.clone());
+        let rules = Rules { is_reviewed: true, ..Rules::apply(&options) };
+        Ok(Goal { bundle, rules, options, verb: Verb::Apply, restores: None, salt: self.salt.clone() })
+    }
+
     /// The saved bundle, with the secrets of a fresh render in place of the masks.
-    pub(crate) fn goal(&self, ground: &Ground, fresh: Bundle) -> Result<Goal, Error> {
-        let key = sealing_key(&self.salt, ground.stored.as_ref());
+    fn with_secrets(&self, baseline: &Baseline, fresh: Bundle) -> Result<Bundle, Error> {
+        let key = sealing_key(&self.salt, baseline.stored.as_ref());
         let mut bundle = self.bundle.clone();
         for Sealed { object: id, digest } in &self.sealed {
             let candidates =
                 fresh.entries.iter().filter(|entry| entry.object.name() == id.name && entry.object.kind() == id.kind);
-            let mut settled = candidates.cloned().map(|mut entry| {
-                entry
-                    .creation
-                    .iter_mut()
-                    .chain([&mut entry.object])
-                    .for_each(|object| object.set_namespace(id.namespace.as_deref()));
+            let mut located = candidates.cloned().map(|mut entry| {
+                set_namespace(&mut entry, id.namespace.as_deref());
                 entry
             });
-            let found = settled
+            let found = located
                 .find(|entry| seal(&key, entry, &fresh.generated) == *digest)
                 .zip(bundle.entries.iter_mut().find(|entry| entry.object.id() == *id));
             let (fresh, saved) =
@@ -207,7 +218,7 @@ impl SavedPlan {
             input.value = fresh.inputs.get(name).map(|input| input.value.clone()).unwrap_or_default();
         }
         bundle.sensitive = fresh.sensitive;
-        Ok(Goal { verb: Verb::Apply, bundle, restores: None, takes_home: false, salt: self.salt.clone() })
+        Ok(bundle)
     }
 
     /// Whether a plan made now from [`Self::goal`] is the one that was reviewed.
@@ -247,15 +258,11 @@ fn seal(key: &Key, entry: &Entry, generated: &[String]) -> Digest {
 /// A chart makes these values up anew when the plan is applied. All must then come from that one render, since a
 /// certificate fits only its own key.
 fn without(generated: &[String], object: &Object) -> Value {
-    fn blank(value: &mut Value, generated: &[String]) {
-        match value {
-            Value::String(text) if generated.contains(text) => *text = HIDDEN.into(),
-            Value::Array(items) => items.iter_mut().for_each(|item| blank(item, generated)),
-            Value::Object(map) => map.values_mut().for_each(|item| blank(item, generated)),
-            _ => {}
-        }
-    }
     let mut json = object.json().clone();
-    blank(&mut json, generated);
+    each_scalar(&mut json, &mut |value| {
+        if value.as_str().is_some_and(|text| generated.iter().any(|generated| generated == text)) {
+            *value = HIDDEN.into();
+        }
+    });
     json
 }

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use towline_render::{Command, ObjectId, Policy, Settings, Stack};
+use towline_render::{Command, ObjectId, Settings, Stack};
 
-use crate::Error;
-use crate::digest::{Digest, Key};
+use super::item::Item;
+use crate::object::{Digest, Key};
+use crate::report::{Error, Hold, Revision, RevisionResult, Verb};
 
 /// The head of a record: all that a plan needs, in one read.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -55,6 +56,11 @@ impl Record {
 
     pub fn current(&self) -> Option<&Revision> {
         self.revisions.last()
+    }
+
+    /// Whether a run is under way, or was killed.
+    pub fn is_open(&self) -> bool {
+        self.current().is_some_and(|revision| revision.result == RevisionResult::Running)
     }
 
     pub fn next_number(&self) -> u64 {
@@ -121,103 +127,6 @@ pub(crate) struct Declaration {
     pub stacks: BTreeMap<String, Stack>,
 }
 
-/// One object of the inventory.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Item {
-    #[serde(flatten)]
-    pub id: ObjectId,
-    pub api_version: String,
-    pub standing: Standing,
-    /// The name in the description that it came from.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub origin: Option<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub needs: Vec<String>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub policy: Policy,
-    /// The field managers that we wrote it as. There are several until a change of name has been carried out.
-    pub managers: Vec<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub uid: Option<String>,
-    /// Of the payload and policy that were last delivered in full.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub payload: Option<Digest>,
-    /// Of the object as that delivery left it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub content: Option<Digest>,
-    /// Of the payload with which this Job last succeeded.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub succeeded: Option<Digest>,
-    /// An autoscaler had the replica count.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub autoscaled: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub unmarked: Option<Unmarked>,
-    /// Live values of ceded fields, held while the object is replaced so that an interruption cannot lose them.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub carried: Option<Value>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cue: Option<Cue>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub adoption: Option<Adoption>,
-    /// A run set out to change or delete it, and no run that covers it has ended well since.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub unproven: bool,
-}
-
-/// The object existed before it was the app's, so going back to before that must not delete it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Adoption {
-    pub revision: u64,
-    /// A rollback has gone back past that revision. Nobody asked for a delete, so later runs keep the object too.
-    pub undone: bool,
-}
-
-/// What tells whether a hook is due.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Cue {
-    /// Of its chart's inputs and objects, as last planned.
-    pub chart: Option<Digest>,
-    /// Of the hook's own images, which a transform or a pin may change by themselves.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub images: Option<Digest>,
-    /// The events for which it was planned and has not yet succeeded.
-    pub owes: Vec<towline_render::HookEvent>,
-}
-
-impl Item {
-    /// A declared object of which nothing is known yet.
-    pub fn new(id: ObjectId, api_version: String, policy: Policy) -> Self {
-        Self {
-            id,
-            api_version,
-            standing: Standing::Declared,
-            origin: None,
-            needs: Vec::new(),
-            policy,
-            managers: Vec::new(),
-            uid: None,
-            payload: None,
-            content: None,
-            succeeded: None,
-            autoscaled: false,
-            unmarked: None,
-            carried: None,
-            cue: None,
-            adoption: None,
-            unproven: false,
-        }
-    }
-
-    /// Notes an adoption. To declare an object again whose adoption was rolled back is one too.
-    pub fn declare_in(&mut self, revision: u64, is_adopted: bool) {
-        if is_adopted || self.adoption.is_some_and(|adoption| adoption.undone) {
-            self.adoption = Some(Adoption { revision, undone: false });
-        }
-    }
-}
-
 /// One of the description's commands.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -236,126 +145,4 @@ impl CommandItem {
         command.folder = None;
         command
     }
-}
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) enum Standing {
-    Declared,
-    /// No longer declared, and still to be deleted.
-    Retired,
-    /// No longer declared, and left in the cluster by a guard.
-    Kept,
-}
-
-/// An adopted workload, whose pods must not restart merely to get our config mark.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Unmarked {
-    /// Of its template and config at adoption. The first change of either ends this state.
-    pub basis: Digest,
-    /// The mark that it came with, if any.
-    pub mark: Option<String>,
-}
-
-/// A stop on applies.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Hold {
-    pub reason: String,
-    pub by: String,
-    pub since: Timestamp,
-}
-
-/// One run that wrote.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Revision {
-    pub number: u64,
-    pub verb: Verb,
-    pub result: RevisionResult,
-    pub by: String,
-    pub started: Timestamp,
-    pub finished: Option<Timestamp>,
-    /// The git commit of the files.
-    pub commit: Option<String>,
-    /// The revision that a rollback went back to.
-    pub restores: Option<u64>,
-    pub targets: Vec<String>,
-    pub changes: Counts,
-    /// Why it failed, in one line.
-    pub error: Option<String>,
-    /// For a run on targets that ended well: the other objects that a run which did not had set out to change.
-    #[serde(default)]
-    pub unproven: Vec<ObjectId>,
-    /// The Secrets that hold its objects.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) parts: Vec<String>,
-}
-
-impl Revision {
-    /// Whether it is a state to go back to.
-    pub fn is_good(&self) -> bool {
-        self.verb != Verb::Delete && self.result.is_success()
-    }
-
-    /// Whether all that it holds has reached the cluster.
-    pub(crate) fn is_delivered(&self) -> bool {
-        self.result.is_success() && self.unproven.is_empty()
-    }
-
-    /// For callers, to whom the way in which it is stored is no promise.
-    pub(crate) fn shown(&self) -> Self {
-        Self { parts: Vec::new(), ..self.clone() }
-    }
-}
-
-/// The kind of run that made a revision.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub enum Verb {
-    Apply,
-    Create,
-    Recreate,
-    Rollback,
-    Delete,
-}
-
-/// How the run that made a revision ended, if it has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub enum RevisionResult {
-    /// Under way, or killed and not yet followed by another run.
-    Running,
-    Succeeded,
-    /// Everything was written, and the run did not wait for health.
-    Unverified,
-    Failed,
-    Interrupted,
-}
-
-impl RevisionResult {
-    pub(crate) fn is_success(self) -> bool {
-        matches!(self, Self::Succeeded | Self::Unverified)
-    }
-}
-
-/// How many objects a plan treats in each way.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Counts {
-    pub create: usize,
-    pub update: usize,
-    pub replace: usize,
-    pub delete: usize,
-    pub keep: usize,
-    pub unchanged: usize,
 }

@@ -11,13 +11,11 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{MANAGER, RECORD_LABEL};
-use crate::app::AppId;
 use crate::cluster::{
-    Api, Cause, Collection, Commit, Filter, Precondition, Propagation, RequestError, Resource, Update, Watcher,
-    WriteGate,
+    Api, Collection, Commit, Filter, Precondition, Propagation, Resource, WatchEvent, Watcher, WriteGate,
 };
-use crate::kinds::Meta;
-use crate::{Error, Event};
+use crate::object::{AppId, Meta};
+use crate::report::{Cause, Error, Event, RequestError};
 
 const LEASE: Duration = Duration::from_secs(15);
 const RENEW_EVERY: Duration = Duration::from_secs(3);
@@ -46,7 +44,7 @@ struct Lease {
     holder: String,
 }
 
-enum Vacancy {
+enum WaitEnd {
     Free,
     /// An attempt of ours took it, and its reply was lost.
     Ours(Value),
@@ -60,7 +58,9 @@ impl Lock {
         match lease.take(&mut other_holder).await {
             Ok((held, sent)) => {
                 let (open_until, gate) = watch::channel(Some(sent + OVERDUE));
-                let renewal = AbortOnDropHandle::new(tokio::spawn(lease.clone().renew(open_until, sent)));
+                let (renewed, gate) = (lease.clone(), WriteGate(gate));
+                let renewal = tokio::spawn(async move { keep_renewing(|| renewed.renew(), open_until, sent).await });
+                let renewal = AbortOnDropHandle::new(renewal);
                 Ok(Self { lease, uid: held.uid().into(), gate, was_contended: other_holder.is_some(), renewal })
             }
             Err(error) => match (&error.cause, other_holder) {
@@ -76,7 +76,7 @@ impl Lock {
     }
 
     pub async fn lost(&self) {
-        let _ = self.gate.clone().wait_for(Option::is_none).await;
+        self.gate.closed().await;
     }
 
     /// A lock that cannot be released expires, so failing to is no error.
@@ -112,85 +112,54 @@ impl Lease {
                 result => return Ok((result?, sent)),
             }
             match self.wait_until_free(other_holder).await? {
-                Vacancy::Free => {}
-                Vacancy::Ours(lease) => return Ok((lease, sent)),
+                WaitEnd::Free => {}
+                WaitEnd::Ours(lease) => return Ok((lease, sent)),
                 // With the version as a precondition, a renewal that the watch missed defeats this delete.
-                Vacancy::Expired(lease) => {
+                WaitEnd::Expired(lease) => {
                     self.delete(Precondition { uid: lease.uid(), version: Some(lease.version()) }).await?
                 }
             }
         }
     }
 
-    async fn wait_until_free(&self, other_holder: &mut Option<String>) -> Result<Vacancy, RequestError> {
+    async fn wait_until_free(&self, other_holder: &mut Option<String>) -> Result<WaitEnd, RequestError> {
         let mut watcher = Watcher::new(&self.api, self.leases.clone(), Filter::name(&self.name));
         let mut held: Option<(Value, Instant)> = None;
         loop {
             let expiry = held.as_ref().map_or(self.api.deadline.at() + LEASE, |(_, expiry)| *expiry);
             let lease = match timeout_at(expiry.min(self.api.deadline.at()), watcher.next()).await {
                 Ok(update) => match update? {
-                    Update::Listed { objects, .. } => objects.first().map(|lease| lease.parse(&self.leases.resource)),
-                    Update::Changed(lease) => Some(lease),
-                    Update::Deleted(_) => None,
+                    WatchEvent::Listed { objects, .. } => {
+                        objects.first().map(|lease| lease.parse(&self.leases.resource))
+                    }
+                    WatchEvent::Changed(lease) => Some(lease),
+                    WatchEvent::Deleted(_) => None,
                 },
                 Err(_) if Instant::now() < expiry => {
                     return Err(RequestError { request: "take the lock".into(), cause: Cause::Deadline(None) });
                 }
-                Err(_) => return Ok(held.map_or(Vacancy::Free, |(lease, _)| Vacancy::Expired(lease))),
+                Err(_) => return Ok(held.map_or(WaitEnd::Free, |(lease, _)| WaitEnd::Expired(lease))),
             };
-            let Some(lease) = lease else { return Ok(Vacancy::Free) };
+            let Some(lease) = lease else { return Ok(WaitEnd::Free) };
             let holder = lease["spec"]["holderIdentity"].text();
             if holder == self.holder {
-                return Ok(Vacancy::Ours(lease));
+                return Ok(WaitEnd::Ours(lease));
             }
             if other_holder.as_deref() != Some(holder) {
-                self.api.events.emit(Event::WaitingForLock { holder: holder.into() });
+                self.api.events.emit(|about| Event::WaitingForLock { about, holder: holder.into() });
                 *other_holder = Some(holder.into());
             }
-            if held.as_ref().is_none_or(|(known, _)| known.version() != lease.version()) {
-                let age = if held.is_none() { self.age(&lease) } else { Duration::ZERO };
-                held = Some((lease, Instant::now() + LEASE.saturating_sub(age).max(SHORTEST_WATCH)));
-            }
+            held = Some(with_expiry(lease, held, self.api.cluster.server_time()));
         }
     }
 
-    /// At least how long ago the Lease was written. Both times are the server's, so no client's clock matters.
-    fn age(&self, lease: &Value) -> Duration {
-        let writes = lease["metadata"]["managedFields"].items().iter();
-        let written = writes.filter_map(|entry| entry["time"].text().parse::<Timestamp>().ok()).max();
-        let age = self.api.cluster.server_time().zip(written).map(|(now, written)| now.duration_since(written));
-        // The server's times are cut to whole seconds.
-        age.and_then(|age| Duration::try_from(age).ok()).unwrap_or_default().saturating_sub(Duration::from_secs(1))
-    }
-
-    /// Renewals overlap, so that neither a slow admission webhook nor one lost request lets the lease run out.
-    async fn renew(self, open_until: watch::Sender<Option<Instant>>, taken: Instant) {
-        let (mut due, mut under_way) = (taken + RENEW_EVERY, FuturesUnordered::new());
-        loop {
-            tokio::select! {
-                () = sleep_until(due) => {
-                    due = Instant::now() + RENEW_EVERY;
-                    under_way.push(self.renew_once());
-                }
-                Some(renewal) = under_way.next() => match renewal {
-                    Ok(sent) => open_until.send_modify(|until| *until = (*until).max(Some(sent + OVERDUE))),
-                    Err(error) if error.is_absent() || matches!(error.code(), Some(403 | 422)) => break,
-                    // While the server is away the lock is neither held nor lost: that shows on its return.
-                    Err(_) => {}
-                },
-            }
-        }
-        open_until.send_replace(None);
-    }
-
-    /// Returns when the request was first sent.
-    async fn renew_once(&self) -> Result<Instant, RequestError> {
+    async fn renew(&self) -> Result<(), RequestError> {
         let patch = json!([
             {"op": "test", "path": "/spec/holderIdentity", "value": self.holder},
             {"op": "replace", "path": "/spec/renewTime", "value": now()},
         ]);
-        let (api, sent) = (self.api.with_deadline(OVERDUE), Instant::now());
-        api.patch(&self.leases, (&self.name, &patch), MANAGER, Commit::Store).await.map(|_| sent)
+        let api = self.api.with_deadline(OVERDUE);
+        api.patch(&self.leases, (&self.name, &patch), MANAGER, Commit::Store).await.map(drop)
     }
 
     async fn delete(&self, precondition: Precondition<'_>) -> Result<(), RequestError> {
@@ -198,6 +167,45 @@ impl Lease {
             Err(error) if !error.is_conflict() => Err(error),
             _ => Ok(()),
         }
+    }
+}
+
+/// Renewals overlap, so that neither a slow admission webhook nor one lost request lets the lease run out.
+async fn keep_renewing<F: Future<Output = Result<(), RequestError>>>(
+    renew: impl Fn() -> F,
+    open_until: watch::Sender<Option<Instant>>,
+    taken: Instant,
+) {
+    let (mut due, mut under_way) = (taken + RENEW_EVERY, FuturesUnordered::new());
+    loop {
+        tokio::select! {
+            () = sleep_until(due) => {
+                let (sent, reply) = (Instant::now(), renew());
+                due = sent + RENEW_EVERY;
+                under_way.push(async move { reply.await.map(|()| sent) });
+            }
+            Some(renewal) = under_way.next() => match renewal {
+                Ok(sent) => open_until.send_modify(|until| *until = (*until).max(Some(sent + OVERDUE))),
+                Err(error) if error.is_absent() || matches!(error.code(), Some(403 | 422)) => break,
+                // While the server is away the lock is neither held nor lost: that shows on its return.
+                Err(_) => {}
+            },
+        }
+    }
+    open_until.send_replace(None);
+}
+
+/// Another run's Lease, and when it may be taken unless it is renewed. `known` is what was seen of it before.
+fn with_expiry(lease: Value, known: Option<(Value, Instant)>, server_time: Option<Timestamp>) -> (Value, Instant) {
+    let writes = lease["metadata"]["managedFields"].items().iter();
+    let written = writes.filter_map(|entry| entry["time"].text().parse::<Timestamp>().ok()).max();
+    // Both times are the server's, so no client's clock matters. They are cut to whole seconds.
+    let age = server_time.zip(written).and_then(|(now, written)| Duration::try_from(now.duration_since(written)).ok());
+    let age = age.unwrap_or_default().saturating_sub(Duration::from_secs(1));
+    match known {
+        Some(known) if known.0.version() == lease.version() => known,
+        Some(_) => (lease, Instant::now() + LEASE),
+        None => (lease, Instant::now() + LEASE.saturating_sub(age).max(SHORTEST_WATCH)),
     }
 }
 

@@ -1,17 +1,27 @@
 //! The release record: what an app has in the cluster and how it got there, kept in Secrets, guarded by a Lease.
 
+mod baseline;
+mod deployed;
 mod format;
+mod item;
 mod lock;
+mod ownership;
+mod restore;
 mod store;
 
-pub(crate) use self::format::{Adoption, CommandItem, Cue, Declaration, Item, Record, Standing, Unmarked};
-pub use self::format::{Counts, Hold, Revision, RevisionResult, Verb};
+pub(crate) use self::baseline::{Baseline, app_id, check_pin, identify, read_record};
+pub(crate) use self::deployed::{Deployed, KindFilter, WITH_PODS, ambiguous};
+pub(crate) use self::format::{CommandItem, Declaration, Record};
+pub(crate) use self::item::{HookState, Item, Standing, Unmarked};
 pub(crate) use self::lock::{Lock, remove_lock, wait_for_other_runs};
-#[cfg(fuzzing)]
-pub use self::store::fuzz_record;
+pub(crate) use self::ownership::Ownership;
+pub(crate) use self::restore::read_restored;
 pub(crate) use self::store::{Store, Stored, list_records, record_holders};
 
 /// The label of every Secret and Lease that belongs to a record. Its value is the app's name.
 const RECORD_LABEL: &str = "towline/record";
 /// The field manager of those objects.
 const MANAGER: &str = "towline";
+
+#[cfg(fuzzing)]
+pub use crate::record::store::fuzz_record;

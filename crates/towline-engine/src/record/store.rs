@@ -14,12 +14,12 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use towline_render::Bundle;
 
-use super::format::{Record, Revision};
+use super::baseline::no_such_app;
+use super::format::Record;
 use super::{MANAGER, RECORD_LABEL};
-use crate::Error;
-use crate::app::AppId;
-use crate::cluster::{Api, Collection, Commit, Filter, Precondition, Propagation, RequestError};
-use crate::kinds::Meta;
+use crate::cluster::{Api, Collection, Commit, Filter, Precondition, Propagation};
+use crate::object::{AppId, Meta};
+use crate::report::{Error, RequestError, Revision};
 
 const FORMAT: u32 = 1;
 const HEAD_TYPE: &str = "towline/record";
@@ -67,9 +67,7 @@ impl<'a> Store<'a> {
     }
 
     pub async fn require(&self) -> Result<Stored, Error> {
-        self.read()
-            .await?
-            .ok_or_else(|| Error::NoSuchApp { app: self.app.name.clone(), namespace: self.app.namespace.clone() })
+        self.read().await?.ok_or_else(|| no_such_app(self.app))
     }
 
     async fn open(&self, head: &Value) -> Result<Stored, Error> {
@@ -95,6 +93,16 @@ impl<'a> Store<'a> {
     pub async fn read_bundle(&self, revision: &Revision) -> Result<Bundle, Error> {
         let packed = self.read_parts(&revision.parts).await?;
         unpack(&packed).map_err(|cause| self.damaged(&format!("revision {}: {cause}", revision.number)))
+    }
+
+    /// The whole app as the current revision has it. From here on, the run hides its secrets.
+    pub async fn read_current(&self, record: &Record) -> Result<Bundle, Error> {
+        let bundle = match record.current() {
+            Some(revision) => self.read_bundle(revision).await?,
+            None => Bundle::default(),
+        };
+        self.api.events.redactor.learn_app(&bundle, &record.sensitive);
+        Ok(bundle)
     }
 
     async fn read_parts(&self, names: &[String]) -> Result<Vec<u8>, Error> {

@@ -1,36 +1,37 @@
 //! The way in: a cluster, a deadline and a listener, on which apps are planned, delivered and looked at.
 
-mod apply;
-mod current;
-mod goal;
-mod history;
-mod restore;
-mod status;
+mod deliver;
+mod environments;
+mod objects;
+mod operate;
+mod read;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
-use towline_render::{Diagnostic, Header};
+use towline_render::Header;
 
-pub(crate) use self::goal::{check_environment, render};
-pub use self::history::{AppSummary, History};
-pub use self::status::{ObjectStatus, Status};
-use crate::Error;
-use crate::app::AppId;
-use crate::cluster::{Api, Cluster, Collection, Deadline};
-use crate::event::{Event, Events};
-use crate::kinds::Meta;
-use crate::plan::ClusterInfo;
+pub use self::environments::{EnvironmentError, Environments};
+pub use self::objects::{Handle, Objects, Reference, kind};
+use crate::cluster::{Api, Cluster, Deadline};
+use crate::record::{app_id, check_pin};
+use crate::report::{About, Error, Event, Events, Listener};
 
-pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 
 /// Each call on a session is one run with one deadline. A session can be cloned, and used for any number of apps.
+///
+/// # Errors
+/// Any call that reaches the cluster can fail with [`Error::Request`] or [`Error::Cancelled`]. One that takes a
+/// [`Header`] can fail with [`Error::Input`] for a wrong cluster, environment or target, and with [`Error::NoSuchApp`] or
+/// [`Error::Record`] if the app's record is absent or damaged. These are "the usual" errors below.
 #[derive(Clone)]
 pub struct Session {
     cluster: Cluster,
-    events: Events,
+    listener: Listener,
     timeout: Option<Duration>,
-    pub(crate) cancel: CancellationToken,
+    cancel: CancellationToken,
     actor: String,
 }
 
@@ -39,7 +40,7 @@ impl Session {
     pub fn new(cluster: Cluster) -> Self {
         Self {
             cluster,
-            events: Events::new(drop),
+            listener: Arc::new(drop),
             timeout: None,
             cancel: CancellationToken::new(),
             actor: "towline".into(),
@@ -49,7 +50,7 @@ impl Session {
     /// Calls `listener` with each event. It must not block.
     #[must_use]
     pub fn on_event(self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Self { events: Events::new(listener), ..self }
+        Self { listener: Arc::new(listener), ..self }
     }
 
     /// How long a run may take. The default is 15 minutes, or the app's longest `timeout` if that is more.
@@ -70,60 +71,33 @@ impl Session {
         Self { actor: actor.into(), ..self }
     }
 
+    /// The cluster that it was made with.
     pub fn cluster(&self) -> &Cluster {
         &self.cluster
     }
 
     /// Refuses a cluster other than the one that the header is pinned to. Every call that takes a header does so too.
+    ///
+    /// # Errors
+    /// [`Error::Input`] if it is another cluster, and [`Error::Request`] if that cannot be told.
     pub async fn check_cluster(&self, header: &Header) -> Result<(), Error> {
-        self.unless_cancelled(self.check_pin(&self.begin(), header)).await
+        let api = self.begin(header);
+        api.unless_cancelled(check_pin(&api, header)).await
     }
 
-    /// Starts the clock of a run.
-    pub(crate) fn begin(&self) -> Api {
-        let deadline = Deadline::after(self.timeout.unwrap_or(DEFAULT_TIMEOUT));
-        Api { cluster: self.cluster.clone(), events: self.events.clone(), deadline, gate: None, urgent: false }
+    /// Starts a run on the app that the header names, if it names one: its clock, its warnings and its secrets.
+    fn begin(&self, header: &Header) -> Api {
+        self.begin_with_default(header, DEFAULT_TIMEOUT)
     }
 
     /// For what goes on until it is stopped, such as following logs: only a timeout that was asked for ends it.
-    pub(crate) fn begin_open_ended(&self) -> Api {
-        self.begin_with_default(Duration::MAX)
+    fn begin_open_ended(&self, header: &Header) -> Api {
+        self.begin_with_default(header, Duration::MAX)
     }
 
-    pub(crate) fn begin_with_default(&self, timeout: Duration) -> Api {
-        self.begin().with_deadline(self.timeout.unwrap_or(timeout))
-    }
-
-    /// For work that writes nothing, and so can be dropped at any point.
-    pub(crate) async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-        self.cancel.run_until_cancelled(work).await.unwrap_or(Err(Error::Cancelled))
-    }
-
-    pub(crate) fn app_id(&self, header: &Header) -> Result<AppId, Diagnostic> {
-        AppId::new(&header.app, header.namespace.as_deref().unwrap_or(self.cluster.default_namespace()))
-    }
-
-    async fn check_pin(&self, api: &Api, header: &Header) -> Result<(), Error> {
-        if header.cluster_id.is_some() {
-            self.identify(api, header).await?;
-        }
-        Ok(())
-    }
-
-    /// Which cluster this is. An environment that is pinned to another, or to one that cannot be told, is refused.
-    pub(crate) async fn identify(&self, api: &Api, header: &Header) -> Result<ClusterInfo, Error> {
-        let id = match api.get(&Collection::namespaces(), "kube-system").await {
-            Err(error) if error.is_forbidden() && header.cluster_id.is_none() => None,
-            result => result?.map(|namespace| namespace.uid().to_owned()),
-        };
-        if let Some(pinned) = header.cluster_id.as_ref().filter(|pinned| id.as_ref() != Some(pinned)) {
-            let this = id.as_deref().unwrap_or("unknown");
-            return Err(Diagnostic::new(format!(
-                "the environment is pinned to cluster {pinned}, and this is cluster {this}"
-            ))
-            .hint("choose that cluster's context, or correct `cluster.id`")
-            .into());
-        }
-        Ok(ClusterInfo { context: self.cluster.context().map(Into::into), server: self.cluster.server(), id })
+    fn begin_with_default(&self, header: &Header, timeout: Duration) -> Api {
+        let about = About { app: app_id(&self.cluster, header).ok(), environment: header.environment.clone() };
+        let (events, deadline) = (Events::new(&self.listener, about), Deadline::after(self.timeout.unwrap_or(timeout)));
+        Api { cluster: self.cluster.clone(), events, deadline, cancel: self.cancel.clone(), gate: None, urgent: false }
     }
 }

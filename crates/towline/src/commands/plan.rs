@@ -48,10 +48,11 @@ pub async fn cmd_plan(args: PlanArgs, context: &Context) -> Result<(), Failure> 
         context.apps()?.into_iter().map(|(load, app)| (load, Intent::Apply(app.into()))).unzip();
     let mut options = args.consent.options(args.targets);
     options.read_only = args.read_only;
-    let plans: Vec<_> = plan_each(context, &intents, &options).await?.into_iter().map(|(_, plan)| plan).collect();
+    let environments = plan_each(context, intents, &options).await?;
+    let plans: Vec<_> = environments.plans().collect();
     match context.args.output.format {
         Format::Markdown => ui.print_data(&plans_as_markdown(ui, &plans)),
-        _ => show_plans(ui, plans.iter(), Detail::Full),
+        _ => show_plans(ui, environments.plans(), Detail::Full),
     }
     let blockers: Vec<_> = plans.iter().flat_map(|plan| plan.summary().blockers.clone()).collect();
     if blockers.iter().any(|blocker| !blocker.obstacle.lacks_only_consent()) {
@@ -66,7 +67,7 @@ pub async fn cmd_plan(args: PlanArgs, context: &Context) -> Result<(), Failure> 
             explain_blockers(&blockers).iter().for_each(|needs_consent| ui.diagnostic(Level::Warning, needs_consent))
         }
     }
-    if args.check && plans.iter().any(Plan::has_changes) { Err(Failure::changes_found()) } else { Ok(()) }
+    if args.check && environments.plans().any(Plan::has_changes) { Err(Failure::changes_found()) } else { Ok(()) }
 }
 
 fn save(plan: &SavedPlan, path: &Path) -> Result<(), Diagnostic> {

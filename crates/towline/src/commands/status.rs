@@ -61,7 +61,7 @@ fn print(status: &Status, ui: &Ui) {
         heading.push(style::CAUTION, &format!("\nOn hold: {} (by {})", hold.reason, hold.by));
     }
     ui.print_text(&heading.then("\n"));
-    let is_plain = |object: &&ObjectStatus| object.health.reason == "exists" && !object.drift && !ui.verbose();
+    let is_plain = |object: &&ObjectStatus| object.health.only_exists && !object.drift && !ui.verbose();
     let (plain, shown): (Vec<_>, Vec<_>) = status.objects.iter().partition(is_plain);
     if !shown.is_empty() {
         print_table(&shown, ui);

@@ -19,7 +19,7 @@ struct Room {
     objects: usize,
 }
 
-pub fn plans_as_markdown(ui: &Ui, plans: &[Plan]) -> String {
+pub fn plans_as_markdown(ui: &Ui, plans: &[&Plan]) -> String {
     let mut room = Room {
         block_bytes: LONGEST_COMMENT,
         objects: plans.iter().map(|plan| plan.changes().count()).max().unwrap_or(0),

@@ -1,12 +1,12 @@
 //! The engine's events: as a live view on a terminal, as plain lines in CI, or as JSON lines.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use anstyle::Style;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
-use towline_engine::{Action, Event, Health, State};
+use towline_engine::{About, Action, Event, Health, State};
 use towline_render::{Diagnostic, ObjectId};
 
 use super::{Level, Text, Ui, style};
@@ -19,6 +19,8 @@ pub(super) struct Progress {
     live: Option<Live>,
     /// The objects that this run has touched or has had to wait for, each with the reason last printed.
     of_interest: Mutex<HashMap<ObjectId, String>>,
+    /// The warnings that were shown, each with its environment.
+    warned: Mutex<HashSet<(Option<String>, String)>>,
 }
 
 struct Live {
@@ -32,6 +34,7 @@ impl Progress {
         Self {
             live: is_live.then(|| Live { view: MultiProgress::new(), lines: Mutex::default() }),
             of_interest: Mutex::default(),
+            warned: Mutex::default(),
         }
     }
 
@@ -86,10 +89,20 @@ fn folded(name: &str, reason: &str, columns: usize) -> String {
 
 impl Ui {
     pub fn event(&self, event: &Event) {
+        let progress = &self.0.progress;
+        match event {
+            Event::Environment { about: About { app: Some(app), .. }, .. } => self.set_home(&app.namespace),
+            // One command may make several runs on an app, such as a plan and then its delivery.
+            Event::Warning { about, message, .. }
+                if !progress.warned.lock().insert((about.environment.clone(), message.clone())) =>
+            {
+                return;
+            }
+            _ => {}
+        }
         if self.stream(event) {
             return;
         }
-        let progress = &self.0.progress;
         let column = |id: &ObjectId| format!("{:NAME_WIDTH$}", self.name(id));
         let line = |colour: Style, sign: &str, id: &ObjectId, what: &str| {
             self.note_text(&Text::styled(colour, sign).then(&format!(" {} ", column(id))).with(colour, what));
@@ -101,7 +114,10 @@ impl Ui {
                 self.note_text(&Text::styled(style::CAUTION, "retrying").then(&format!(" to {request}: {cause}")));
             }
             Event::WaitingForLock { holder, .. } => self.note(&format!("Waiting for the lock, which {holder} holds.")),
-            Event::Replanning => self.note("Another run came first, so the plan was made again."),
+            Event::Environment { name, .. } => {
+                self.print_text(&Text::styled(style::BOLD, &format!("\nEnvironment {name}")))
+            }
+            Event::Replanning { .. } => self.note("Another run came first, so the plan was made again."),
             Event::Started { revision, .. } => {
                 self.note_text(&Text::styled(style::DIM, &format!("\nRevision {revision}")))
             }

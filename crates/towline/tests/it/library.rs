@@ -3,6 +3,7 @@
 mod apps;
 mod handles;
 mod objects;
+mod thread_safety;
 
 use serde_json::Value;
 use towline_engine::{Cluster, Connection, Session};

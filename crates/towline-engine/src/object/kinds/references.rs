@@ -1,0 +1,201 @@
+//! The objects that an object names.
+
+use serde_json::Value;
+use towline_render::ObjectId;
+
+use super::{
+    AUTOSCALER, CERTIFICATE, CLAIM, CONFIG_MAP, GATEWAY_API, NAMESPACE, RBAC, SECRET, SERVICE, SERVICE_ACCOUNT,
+    STATEFUL_SET, VOLUME, containers, group_of, pod_template,
+};
+use crate::object::meta::Meta;
+
+const STORAGE_CLASS: (&str, &str) = ("storage.k8s.io", "StorageClass");
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Reference {
+    pub target: ObjectId,
+    /// The one key of a Secret or ConfigMap that is read.
+    pub key: Option<String>,
+    /// Pods start without it.
+    pub optional: bool,
+    /// Containers read its content, so they need to restart when that changes.
+    pub read_by_containers: bool,
+}
+
+pub(crate) fn references(id: &ObjectId, object: &Value) -> Vec<Reference> {
+    let mut found = Found { namespace: id.namespace.as_deref(), references: Vec::new() };
+    if let Some(namespace) = &id.namespace {
+        found.cluster_wide(NAMESPACE, &namespace.as_str().into());
+    }
+    if let Some(template) = pod_template(id, object) {
+        found.pod(template);
+    }
+    let spec = &object["spec"];
+    match id.group_kind() {
+        STATEFUL_SET => {
+            found.local(SERVICE, &spec["serviceName"]);
+            for claim in spec["volumeClaimTemplates"].items() {
+                found.cluster_wide(STORAGE_CLASS, &claim["spec"]["storageClassName"]);
+            }
+        }
+        CLAIM => {
+            found.cluster_wide(STORAGE_CLASS, &spec["storageClassName"]);
+            found.cluster_wide(VOLUME, &spec["volumeName"]);
+        }
+        // The token controller deletes a token whose account does not exist.
+        SECRET => {
+            found.local(SERVICE_ACCOUNT, &object["metadata"]["annotations"]["kubernetes.io/service-account.name"])
+        }
+        _ if let Some(target) = scale_target(id, object) => found.local(target.group_kind(), &(*target.name).into()),
+        (RBAC, "RoleBinding" | "ClusterRoleBinding") => match object["roleRef"]["kind"].text() {
+            "Role" => found.local((RBAC, "Role"), &object["roleRef"]["name"]),
+            _ => found.cluster_wide((RBAC, "ClusterRole"), &object["roleRef"]["name"]),
+        },
+        CERTIFICATE => match spec["issuerRef"]["kind"].text() {
+            "ClusterIssuer" => found.cluster_wide((CERTIFICATE.0, "ClusterIssuer"), &spec["issuerRef"]["name"]),
+            _ => found.local((CERTIFICATE.0, "Issuer"), &spec["issuerRef"]["name"]),
+        },
+        (GATEWAY_API, "Gateway") => found.cluster_wide((GATEWAY_API, "GatewayClass"), &spec["gatewayClassName"]),
+        (GATEWAY_API, _) => {
+            for parent in spec["parentRefs"].items() {
+                found.qualified((GATEWAY_API, "Gateway"), parent);
+            }
+            for backend in spec["rules"].items().iter().flat_map(|rule| rule["backendRefs"].items()) {
+                found.qualified(SERVICE, backend);
+            }
+        }
+        _ => {}
+    }
+    found.references.sort();
+    found.references.dedup();
+    found.references
+}
+
+struct Found<'a> {
+    namespace: Option<&'a str>,
+    references: Vec<Reference>,
+}
+
+impl Found<'_> {
+    fn pod(&mut self, template: &Value) {
+        let spec = &template["spec"];
+        for container in containers(template) {
+            for variable in container["env"].items() {
+                self.content(CONFIG_MAP, &variable["valueFrom"]["configMapKeyRef"], "name");
+                self.content(SECRET, &variable["valueFrom"]["secretKeyRef"], "name");
+            }
+            for source in container["envFrom"].items() {
+                self.content(CONFIG_MAP, &source["configMapRef"], "name");
+                self.content(SECRET, &source["secretRef"], "name");
+            }
+        }
+        for volume in spec["volumes"].items() {
+            self.content(CONFIG_MAP, &volume["configMap"], "name");
+            self.content(SECRET, &volume["secret"], "secretName");
+            self.local(CLAIM, &volume["persistentVolumeClaim"]["claimName"]);
+            for source in volume["projected"]["sources"].items() {
+                self.content(CONFIG_MAP, &source["configMap"], "name");
+                self.content(SECRET, &source["secret"], "name");
+            }
+        }
+        for secret in spec["imagePullSecrets"].items() {
+            self.local(SECRET, &secret["name"]);
+        }
+        let account = spec["serviceAccountName"].as_str().or(spec["serviceAccount"].as_str()).unwrap_or("default");
+        self.local(SERVICE_ACCOUNT, &account.into());
+        self.cluster_wide(("scheduling.k8s.io", "PriorityClass"), &spec["priorityClassName"]);
+        self.cluster_wide(("node.k8s.io", "RuntimeClass"), &spec["runtimeClassName"]);
+    }
+
+    fn content(&mut self, (group, kind): (&str, &str), source: &Value, name_key: &str) {
+        let Some(name) = source[name_key].as_str() else { return };
+        let mut keys: Vec<_> = source["items"].items().iter().map(|item| item["key"].as_str()).collect();
+        if keys.is_empty() {
+            keys.push(source["key"].as_str());
+        }
+        self.references.extend(keys.into_iter().map(|key| Reference {
+            target: ObjectId::new(group, kind, self.namespace, name),
+            key: key.map(Into::into),
+            optional: source["optional"] == true,
+            read_by_containers: true,
+        }));
+    }
+
+    fn local(&mut self, kind: (&str, &str), name: &Value) {
+        self.named(kind, self.namespace, name);
+    }
+
+    fn cluster_wide(&mut self, kind: (&str, &str), name: &Value) {
+        self.named(kind, None, name);
+    }
+
+    /// A reference in the Gateway API's form, where group, kind and namespace have defaults.
+    fn qualified(&mut self, (group, kind): (&str, &str), reference: &Value) {
+        let kind = (reference["group"].as_str().unwrap_or(group), reference["kind"].as_str().unwrap_or(kind));
+        self.named(kind, reference["namespace"].as_str().or(self.namespace), &reference["name"]);
+    }
+
+    fn named(&mut self, (group, kind): (&str, &str), namespace: Option<&str>, name: &Value) {
+        if !name.text().is_empty() {
+            let target = ObjectId::new(group, kind, namespace, name.text());
+            self.references.push(Reference { target, key: None, optional: false, read_by_containers: false });
+        }
+    }
+}
+
+/// The workload that an object scales, if it is an autoscaler.
+pub(crate) fn scale_target(id: &ObjectId, object: &Value) -> Option<ObjectId> {
+    matches!(id.group_kind(), AUTOSCALER | ("keda.sh", "ScaledObject")).then(|| {
+        let target = &object["spec"]["scaleTargetRef"];
+        let group = target["apiVersion"].as_str().map_or("apps", group_of);
+        let kind = target["kind"].as_str().unwrap_or("Deployment");
+        ObjectId::new(group, kind, id.namespace.as_deref(), target["name"].text())
+    })
+}
+
+/// The Secret that an operator makes from this object.
+pub(crate) fn produced_secret(id: &ObjectId, object: &Value) -> Option<ObjectId> {
+    let name = match id.group_kind() {
+        CERTIFICATE => object["spec"]["secretName"].as_str()?,
+        ("external-secrets.io", "ExternalSecret") => object["spec"]["target"]["name"].as_str().unwrap_or(&id.name),
+        ("bitnami.com", "SealedSecret") => &id.name,
+        _ => return None,
+    };
+    Some(ObjectId::new("", "Secret", id.namespace.as_deref(), name))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn finds_everything_that_a_cron_jobs_pod_names() {
+        let spec = json!({
+            "serviceAccountName": "runner",
+            "imagePullSecrets": [{"name": "registry"}],
+            "initContainers": [{"envFrom": [{"configMapRef": {"name": "flags", "optional": true}}]}],
+            "containers": [{"env": [{"valueFrom": {"secretKeyRef": {"name": "db", "key": "password"}}}]}],
+            "volumes": [
+                {"projected": {"sources": [{"secret": {"name": "tls", "items": [{"key": "crt"}]}}]}},
+                {"persistentVolumeClaim": {"claimName": "data"}},
+            ],
+        });
+        let object = json!({"spec": {"jobTemplate": {"spec": {"template": {"spec": spec}}}}});
+        let found: Vec<_> = references(&ObjectId::new("batch", "CronJob", Some("shop"), "report"), &object)
+            .into_iter()
+            .map(|found| format!("{} {:?} {}", found.target, found.key, found.optional))
+            .collect();
+        let expected = [
+            "ConfigMap/flags None true",
+            "Namespace/shop None false",
+            "PersistentVolumeClaim/data None false",
+            "Secret/db Some(\"password\") false",
+            "Secret/registry None false",
+            "Secret/tls Some(\"crt\") false",
+            "ServiceAccount/runner None false",
+        ];
+        assert_eq!(found, expected);
+    }
+}

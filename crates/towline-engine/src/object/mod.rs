@@ -1,0 +1,24 @@
+//! What is known of objects without asking anyone: kinds, fields, digests, identity and health. No I/O.
+
+mod app;
+mod digest;
+mod fields;
+pub(crate) mod health;
+pub(crate) mod kinds;
+mod meta;
+mod release;
+mod targets;
+
+pub use self::app::AppId;
+pub(crate) use self::app::{APP_LABEL, CREATED_FOR};
+pub(crate) use self::digest::{Digest, Key};
+pub(crate) use self::fields::{
+    FieldPath, FieldSet, Handover, ListKeys, Owner, differences, drop_fields, merge_patch, overlay, owners,
+};
+pub use self::health::{Health, Replicas, State};
+pub(crate) use self::health::{Severity, Trouble};
+pub(crate) use self::kinds::{Reference, Selector, defined_kind, merge_selectors};
+pub(crate) use self::meta::{Meta, each_scalar};
+pub(crate) use self::release::{ReleaseId, release_of, runs_to_an_end};
+pub use self::targets::select_targets;
+pub(crate) use self::targets::{Selection, Stacks, command_id, is_named};

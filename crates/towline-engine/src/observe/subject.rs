@@ -1,0 +1,91 @@
+//! What is waited for, and by which thresholds.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use towline_render::{ObjectId, Policy, ReadyRule, Role, Settings};
+
+use super::pods;
+use crate::cluster::{Collection, Filter};
+use crate::object::{AppId, Meta, Selector, health, kinds};
+
+/// An object whose health is of interest.
+#[derive(Clone)]
+pub(crate) struct Subject {
+    pub id: ObjectId,
+    pub collection: Collection,
+    pub policy: Policy,
+    /// What selects its pods, for a kind that has some.
+    pub(super) pods: Option<Selector>,
+    /// Its pod template as the app declares it.
+    pub(super) template: Value,
+    pub(super) must_roll_out: bool,
+    /// Selects it, and as many other subjects as possible, so that they share a watch.
+    pub(super) filter: Filter,
+}
+
+/// What still runs the old version after a write, where the object's status does not tell.
+#[derive(Clone)]
+pub(crate) enum Outdated {
+    /// The names of a Pod's containers that have a new image.
+    Containers(Vec<String>),
+    /// Nothing will start the new version by itself, for this reason.
+    ForGood(&'static str),
+}
+
+impl Subject {
+    /// `None` for an object that is healthy as soon as it exists.
+    ///
+    /// `object` is what was declared. It is watched by its app's labels if it has them, and else by name.
+    pub fn new(collection: &Collection, object: &Value, policy: &Policy) -> Option<Self> {
+        let id = collection.id(object.name());
+        let mut policy = policy.clone();
+        if id.group_kind() == kinds::CRD {
+            // Its resources cannot be written before it is established, whatever a rule says.
+            policy.ready = policy.ready.filter(|rule| *rule != ReadyRule::Written);
+        }
+        let (rule, has_status) = (policy.ready.as_ref(), collection.resource.has_status);
+        let context = health::Context { rule, has_status, ..Default::default() };
+        health::has_rule(&id, object, context).then(|| Self {
+            pods: pods::selector(&id, object),
+            template: object["spec"]["template"].clone(),
+            must_roll_out: policy.role == Role::Own && object["spec"]["paused"] != true,
+            filter: filter_for(object, policy.role == Role::Own),
+            id,
+            collection: collection.clone(),
+            policy,
+        })
+    }
+}
+
+/// How long a state must last before it counts, and whether old pods are waited for.
+#[derive(Clone, Copy)]
+pub(crate) struct Thresholds {
+    pub(super) failure_grace: Duration,
+    pub(super) status_wait: Duration,
+    pub(super) drain: bool,
+    /// There will be no second look, so only the node's clock can tell how long something has lasted.
+    pub(super) is_one_look: bool,
+}
+
+impl Thresholds {
+    pub fn new(settings: &Settings, drain: bool) -> Self {
+        let seconds = |seconds: u64| Duration::from_secs(seconds.min(1 << 24));
+        Self {
+            failure_grace: seconds(settings.failure_grace_seconds),
+            status_wait: seconds(settings.status_wait_seconds),
+            drain,
+            is_one_look: false,
+        }
+    }
+
+    /// For a single look, in which a pod that is failing has failed.
+    pub fn for_one_look(settings: &Settings) -> Self {
+        Self { failure_grace: Duration::ZERO, is_one_look: true, ..Self::new(settings, true) }
+    }
+}
+
+pub(super) fn filter_for(object: &Value, may_use_labels: bool) -> Filter {
+    let app = AppId::of(object).filter(|_| may_use_labels);
+    app.map_or_else(|| Filter::name(object.name()), |app| Filter::labels(app.selector()))
+}

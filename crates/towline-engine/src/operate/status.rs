@@ -1,0 +1,189 @@
+//! How an app is doing: the current revision, held against the live cluster.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use futures::future::{join_all, try_join_all};
+use serde::Serialize;
+use serde_json::Value;
+use towline_render::endpoints::Endpoint;
+use towline_render::{Header, ObjectId};
+
+use super::endpoints::{read_declared, read_endpoints};
+use crate::cluster::{Api, Collection, Filter, PodQuery, is_pod_of};
+use crate::object::{AppId, Health, Meta, Selector, State, kinds};
+use crate::observe::{Observer, Thresholds};
+use crate::plan::{Inspection, Write, inspect};
+use crate::record::wait_for_other_runs;
+use crate::report::{Action, Error, Hold, Revision};
+
+/// The current revision, held against the live cluster.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Status {
+    /// Its name and home namespace.
+    pub app: AppId,
+    /// What it was delivered as.
+    pub environment: Option<String>,
+    /// The current revision.
+    pub revision: Option<Revision>,
+    /// The hold that is in force.
+    pub hold: Option<Hold>,
+    /// The targets hold something, every object is there and has settled, and no command or hook is still due.
+    ///
+    /// Drift counts against it only after a revision that did not end well, where it may be the old version.
+    pub healthy: bool,
+    /// With each command that is still due, as missing.
+    pub objects: Vec<ObjectStatus>,
+    /// Where it can be reached.
+    pub endpoints: Vec<Endpoint>,
+    /// No longer declared, and still in the cluster.
+    pub kept: Vec<ObjectId>,
+}
+
+/// One object of a [`Status`].
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ObjectStatus {
+    /// The object. A command has the kind `Command`.
+    pub object: ObjectId,
+    /// The name in the description that it came from.
+    pub target: Option<String>,
+    /// How it is doing.
+    pub health: Health,
+    /// How many of the ready pods in `health` are of an earlier revision.
+    pub old_ready: u64,
+    /// A declared field differs from the current revision.
+    pub drift: bool,
+    /// Of a workload's containers, as they are in the cluster.
+    pub images: Vec<String>,
+    /// How often the containers of a workload's pods have restarted. `None` where there are no pods to read.
+    pub restarts: Option<u64>,
+}
+
+impl ObjectStatus {
+    fn missing(object: ObjectId, target: Option<String>, reason: &str) -> Self {
+        let health = Health::new(State::Missing, reason);
+        Self { object, target, health, old_ready: 0, drift: false, images: Vec::new(), restarts: None }
+    }
+}
+
+pub(crate) async fn status(api: &Api, header: &Header, targets: &[String]) -> Result<Status, Error> {
+    api.unless_cancelled(report(api, &inspect(api, header, targets).await?, &HashMap::new())).await
+}
+
+pub(crate) async fn await_status(api: &Api, header: &Header, targets: &[String], drain: bool) -> Result<Status, Error> {
+    let mut app = inspect(api, header, targets).await?;
+    if app.record.is_open() {
+        api.unless_cancelled(async { Ok(wait_for_other_runs(api, &app.terms.app).await?) }).await?;
+        app = inspect(api, header, targets).await?;
+    }
+    let observer = Observer::new(api, Thresholds::new(&app.terms.settings, drain), app.subjects());
+    let ids: Vec<_> = app.objects.iter().map(|one| &one.desired.id).filter(|id| observer.watches(id)).collect();
+    let awaited = observer.require_health(&ids, "interrupted").await?;
+    api.unless_cancelled(report(api, &app, &awaited)).await
+}
+
+/// For each workload that exists: its images, and the restarts of its pods.
+async fn containers(api: &Api, app: &Inspection) -> Result<HashMap<ObjectId, (Vec<String>, Option<u64>)>, Error> {
+    let workloads = read_declared(api, &app.terms.app, app.objects.iter(), kinds::is_workload).await?;
+    let mut selectors: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    let mut lists = HashSet::new();
+    for (id, live) in &workloads {
+        match Selector::parse(&live["spec"]["selector"]) {
+            selector if selector.is_empty() => {
+                lists.extend(PodQuery::of(id, live).map(|one| (one.collection, one.filter)))
+            }
+            selector => selectors.entry(id.namespace.as_deref()).or_default().push(selector),
+        }
+    }
+    for (namespace, selectors) in selectors {
+        let filters = kinds::merge_selectors(&selectors).0.into_iter().map(|one| Filter::labels(one.to_string()));
+        lists.extend(filters.map(|filter| (Collection::pods(namespace), filter)));
+    }
+    let mut reads = Vec::new();
+    for (pods, filter) in &lists {
+        reads.push(api.list_if_possible(pods, filter));
+    }
+    let lists = join_all(reads).await;
+    let pods: HashMap<_, _> = lists.iter().flatten().flatten().map(|pod| (pod.uid(), pod)).collect();
+    let describe = |(id, live): (&ObjectId, &Value)| {
+        let containers = kinds::pod_template(id, live).into_iter().flat_map(kinds::lasting_containers);
+        let images = containers.map(|container| api.events.redactor.scrub(container["image"].text())).collect();
+        let own =
+            pods.values().filter(|pod| id.namespace.as_deref() == Some(pod.meta("namespace")) && is_pod_of(id, pod));
+        let statuses = own.flat_map(|pod| kinds::container_statuses(pod));
+        let restarts = statuses.map(|status| status["restartCount"].count()).reduce(u64::saturating_add);
+        (id.clone(), (images, restarts))
+    };
+    Ok(workloads.iter().map(describe).collect())
+}
+
+/// A health that was `awaited` is not looked at again: a single look knows less.
+async fn report(api: &Api, app: &Inspection, awaited: &HashMap<ObjectId, Health>) -> Result<Status, Error> {
+    let Inspection { terms, record, .. } = app;
+    let observer = &Observer::new(api, Thresholds::for_one_look(&terms.settings), app.subjects());
+    let (containers, endpoints) =
+        futures::join!(containers(api, app), read_endpoints(api, terms, &app.cluster, app.objects.iter()));
+    let (containers, endpoints) = (&containers?, endpoints?);
+    let mut objects = try_join_all(app.objects.iter().map(|Write { desired, decision, .. }| async move {
+        let look = || async {
+            observer.prepare(&desired.id).await?;
+            Ok::<_, Error>(observer.look(&desired.id).await)
+        };
+        let mut old_pods = 0;
+        let health = match (&decision.seen, decision.change.action, decision.blockers.first()) {
+            (None, Action::Unchanged, None) => Health::new(State::Ready, "completed, and cleaned up since"),
+            (None, ..) => Health::new(State::Missing, "it does not exist"),
+            (_, Action::Unchanged, Some(blocker)) => Health::new(State::Missing, &blocker.diagnostic.message),
+            _ if let Some(health) = awaited.get(&desired.id) => {
+                // Only a partition, a pause or `OnDelete` ends a wait with old pods left.
+                if health.replicas.is_some_and(|replicas| replicas.updated < replicas.wanted) {
+                    old_pods = look().await?.old_pods_serving;
+                }
+                health.clone()
+            }
+            _ => {
+                let verdict = look().await?;
+                old_pods = verdict.old_pods_serving;
+                verdict.health
+            }
+        };
+        // The pods and their controller's count are read at different moments.
+        let old_ready = health.replicas.map_or(0, |replicas| replicas.ready.min(old_pods as u64));
+        let health = Health { reason: api.events.redactor.scrub(&health.reason), ..health };
+        // A failed Job has a diff only because it is to run again.
+        let is_rerun = desired.id.group_kind() == kinds::JOB && health.state == State::Failed;
+        let drift = decision.seen.is_some() && !decision.change.diff.is_empty() && !is_rerun;
+        let (object, target) = (desired.id.clone(), desired.origin.name.clone());
+        let (images, restarts) = containers.get(&object).cloned().unwrap_or_default();
+        Ok::<_, Error>(ObjectStatus { object, target, health, old_ready, drift, images, restarts })
+    }))
+    .await?;
+    objects.extend(app.unserved.iter().map(|entry| {
+        ObjectStatus::missing(entry.object.id(), entry.origin.name.clone(), "the cluster no longer has its kind")
+    }));
+    let revision = record.current().map(Revision::shown);
+    // After a run that did not end well, a healthy object that differs is still the old version.
+    let is_delivered = revision.as_ref().is_some_and(Revision::is_delivered);
+    if !revision.as_ref().is_some_and(Revision::is_finished_rollback) {
+        let changes = app.commands.iter().filter_map(|command| command.change.as_ref());
+        objects.extend(changes.filter(|change| change.action.is_change()).map(|change| {
+            ObjectStatus::missing(change.object.clone(), change.target.clone(), "it is due, and has not succeeded")
+        }));
+    }
+    let owes_hooks = record.inventory.iter().flat_map(|item| &item.hook).any(|hook| !hook.owes.is_empty());
+    let holds_something = !objects.is_empty() || !app.commands.is_empty();
+    Ok(Status {
+        app: terms.app.clone(),
+        environment: record.declaration.environment.clone(),
+        revision,
+        hold: record.hold.clone(),
+        healthy: holds_something
+            && !owes_hooks
+            && objects.iter().all(|object| object.health.state.is_settled() && (is_delivered || !object.drift)),
+        objects,
+        endpoints,
+        kept: app.kept.clone(),
+    })
+}

@@ -1,0 +1,138 @@
+//! The one graph of a plan. Its phases are barriers between its nodes:
+//!
+//! ```text
+//! objects, commands and hooks ─▶ check ─▶ `delete` commands ─▶ pre-delete hooks ─▶ prune
+//!     ─▶ post-delete hooks ─▶ Helm's records ─▶ the home namespace
+//! ```
+
+mod dag;
+mod extensions;
+mod hooks;
+mod offline;
+mod order;
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use towline_render::{Diagnostic, HookEvent};
+
+pub(crate) use self::dag::{Dag, Edge, NodeId, Until};
+pub(crate) use self::hooks::{in_batches, is_early};
+pub use self::offline::{Dependency, Graph, Wait};
+use self::order::Vertex;
+use super::commands::{Invocation, Purpose};
+use super::hooks::HookRun;
+use super::prune::Removal;
+use super::write::Write;
+use crate::object::{AppId, Stacks};
+use crate::report::Change;
+
+/// What one node of a plan does.
+#[derive(Clone)]
+pub(crate) enum Work {
+    Write(Write),
+    Remove(Removal),
+    Command(Invocation),
+    Hook(HookRun),
+    /// Gives the verdict on all objects at once.
+    Check,
+    /// Does nothing. What comes after it waits for all that comes before it.
+    Barrier,
+}
+
+/// The parts of a run, in order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Phase {
+    Deliver,
+    DeleteCommands,
+    PreDeleteHooks,
+    PostDeleteHooks,
+    HelmRecords,
+    /// Never started by the graph, only by a failure.
+    OnFailure,
+}
+
+impl Work {
+    /// What the plan shows of it.
+    pub fn change(&self) -> Option<&Change> {
+        match self {
+            Self::Write(write) => Some(&write.decision.change),
+            Self::Remove(Removal { change, .. }) | Self::Command(Invocation { change, .. }) => change.as_ref(),
+            Self::Hook(hook) => Some(&hook.change),
+            Self::Check | Self::Barrier => None,
+        }
+    }
+
+    fn phase(&self) -> Phase {
+        match self {
+            Self::Command(Invocation { purpose: Purpose::Delete, .. }) => Phase::DeleteCommands,
+            Self::Command(Invocation { purpose: Purpose::OnFailure(_), .. }) => Phase::OnFailure,
+            Self::Hook(HookRun { event: HookEvent::PreDelete, .. }) => Phase::PreDeleteHooks,
+            Self::Hook(HookRun { event: HookEvent::PostDelete, .. }) => Phase::PostDeleteHooks,
+            Self::Remove(_) => Phase::HelmRecords,
+            _ => Phase::Deliver,
+        }
+    }
+
+    fn vertex(&self) -> Option<Vertex<'_>> {
+        match self {
+            Self::Write(write) => Some(Vertex::of_desired(&write.desired, None)),
+            Self::Hook(hook) => Some(Vertex::of_desired(&hook.desired, Some(hook.event))),
+            Self::Command(Invocation { id, command, needs, .. }) => Some(Vertex::of_command(id, command, needs)),
+            Self::Remove(_) | Self::Check | Self::Barrier => None,
+        }
+    }
+}
+
+/// `pruned` are the removals of recorded objects, each with its live state.
+pub(crate) fn assemble(
+    works: Vec<Work>,
+    mut pruned: Vec<(Removal, Value)>,
+    app: &AppId,
+    stacks: Stacks<'_>,
+) -> Result<Dag<Work>, Diagnostic> {
+    let mut phases: BTreeMap<Phase, Vec<Work>> = BTreeMap::new();
+    works.into_iter().for_each(|work| phases.entry(work.phase()).or_default().push(work));
+    let mut take = |phase| phases.remove(&phase).unwrap_or_default();
+    let in_order = |works: Vec<Work>| {
+        Ok::<_, Diagnostic>(order::for_writing(works.iter().filter_map(Work::vertex), stacks)?.with(works))
+    };
+    let mut graph = in_order(take(Phase::Deliver))?;
+    delete_former_autoscalers_first(&mut graph, &mut pruned);
+    let (all, check) = (graph.matching(|_| true), graph.add(Work::Check));
+    all.into_iter().for_each(|on| graph.wait(check, on, Until::Done));
+
+    // They run while their workloads still do, one at a time, so that the first failure stops the rest.
+    let commands = take(Phase::DeleteCommands);
+    let mut commands = order::for_deletion(commands.iter().filter_map(Work::vertex), stacks).with(commands);
+    commands.sorted().windows(2).for_each(|pair| commands.wait(pair[1], pair[0], Until::Done));
+    // The home namespace takes record and lock with it.
+    let (home, pruned): (Vec<_>, Vec<_>) =
+        pruned.into_iter().partition(|(one, _)| one.deletes() && one.item.id == app.home());
+    let prune = order::for_deletion(pruned.iter().map(|(removal, live)| Vertex::of_item(&removal.item, live)), stacks);
+    let later = [
+        commands,
+        in_order(take(Phase::PreDeleteHooks))?,
+        prune.with(pruned.into_iter().map(|(removal, _)| Work::Remove(removal))),
+        in_order(take(Phase::PostDeleteHooks))?,
+        // Only now, so that a takeover that fails leaves Helm able to go on.
+        take(Phase::HelmRecords).into_iter().collect(),
+        home.into_iter().map(|(removal, _)| Work::Remove(removal)).collect(),
+    ];
+    later.into_iter().fold(check, |start, phase| graph.append(start, phase, Work::Barrier));
+    take(Phase::OnFailure).into_iter().for_each(|handler| _ = graph.add(handler));
+    Ok(graph)
+}
+
+/// Each goes when its workload is otherwise ready to be written.
+fn delete_former_autoscalers_first(graph: &mut Dag<Work>, pruned: &mut Vec<(Removal, Value)>) {
+    for id in graph.matching(|work| matches!(work, Work::Write(write) if !write.former_autoscalers.is_empty())) {
+        let Work::Write(write) = &graph[id].work else { continue };
+        let (former, edges) = (write.former_autoscalers.clone(), Vec::from_iter(graph[id].after()));
+        for (removal, _) in pruned.extract_if(.., |(removal, _)| former.contains(&removal.item.id)) {
+            let removal = graph.add(Work::Remove(removal));
+            edges.iter().for_each(|edge| graph.wait(removal, edge.on, edge.until));
+            graph.wait(id, removal, Until::Done);
+        }
+    }
+}

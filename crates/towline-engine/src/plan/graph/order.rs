@@ -1,0 +1,243 @@
+//! Which node waits for which: inferred from references, plus `needs`. It needs no cluster.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+use towline_render::{Command, Diagnostic, HookEvent, ObjectId, Place, Policy};
+
+use super::dag::{Dag, NodeId, Until};
+use super::extensions::order_extensions;
+use super::hooks::place_hooks;
+use crate::object::{Meta, Stacks, kinds};
+use crate::plan::read::Desired;
+use crate::record::Item;
+
+/// What the order is worked out from, for an object, a command or one run of a hook.
+#[derive(Clone, Copy)]
+pub(super) struct Vertex<'a> {
+    pub id: &'a ObjectId,
+    pub object: &'a Value,
+    /// Its resource, as the rules of webhooks name it.
+    pub plural: &'a str,
+    pub origin: Option<&'a str>,
+    pub needs: &'a [String],
+    pub place: Option<&'a Place>,
+    pub policy: Option<&'a Policy>,
+    /// What a hook runs for.
+    pub event: Option<HookEvent>,
+}
+
+impl<'a> Vertex<'a> {
+    pub fn new(id: &'a ObjectId, object: &'a Value, origin: Option<&'a str>, needs: &'a [String]) -> Self {
+        Self { id, object, plural: "", origin, needs, place: None, policy: None, event: None }
+    }
+
+    pub fn of_desired(desired: &'a Desired, event: Option<HookEvent>) -> Self {
+        let Desired { id, origin, needs, policy, collection, .. } = desired;
+        let vertex = Self::new(id, desired.creation(), origin.name.as_deref(), needs);
+        Self {
+            plural: &collection.resource.plural,
+            place: origin.place.as_ref(),
+            policy: Some(policy),
+            event,
+            ..vertex
+        }
+    }
+
+    pub fn of_command(id: &'a ObjectId, command: &'a Command, needs: &'a [String]) -> Self {
+        Self { place: command.place.as_ref(), ..Self::new(id, &Value::Null, Some(&command.name), needs) }
+    }
+
+    pub fn of_item(item: &'a Item, live: &'a Value) -> Self {
+        Self::new(&item.id, live, item.origin.as_deref(), &item.needs)
+    }
+}
+
+/// The nodes are in the order of the vertices.
+pub(super) fn for_writing<'a>(
+    vertices: impl Iterator<Item = Vertex<'a>>,
+    stacks: Stacks<'_>,
+) -> Result<Dag<()>, Diagnostic> {
+    let mut graph = by_references(vertices, stacks);
+    if let Some(cycle) = graph.cycle() {
+        let vertices = || cycle.iter().map(|id| graph[*id].work);
+        let path: Vec<_> = vertices().map(|vertex| vertex.id.to_string()).collect();
+        let place = vertices().find(|vertex| !vertex.needs.is_empty()).and_then(|vertex| vertex.place);
+        let problem = Diagnostic::new(format!("these objects wait for each other: {}", path.join(" → ")));
+        return Err(problem.at(place.cloned()).hint("remove one of the `needs` in this cycle"));
+    }
+    order_extensions(&mut graph);
+    place_hooks(&mut graph, stacks);
+    Ok(graph.with(std::iter::repeat(())))
+}
+
+/// The order of writing in reverse: an object is deleted once those that wait for it are gone.
+pub(super) fn for_deletion<'a>(vertices: impl Iterator<Item = Vertex<'a>>, stacks: Stacks<'_>) -> Dag<()> {
+    let mut graph = by_references(vertices, stacks);
+    // Entries of different revisions may contradict each other, and an app must always be deletable.
+    graph.break_cycles();
+    order_extensions(&mut graph);
+    // A custom resource's finalizer needs its operator, which may be any of the workloads.
+    let customs = objects(&graph, |vertex| !kinds::is_built_in(&vertex.id.group));
+    for workload in objects(&graph, |vertex| kinds::is_workload(vertex.id)) {
+        graph.prefer(&customs, workload, Until::Written);
+    }
+    graph.reversed().with(std::iter::repeat(()))
+}
+
+/// The nodes that pass the test and are no hooks, which have their own order.
+pub(super) fn objects(graph: &Dag<Vertex<'_>>, test: impl Fn(&Vertex<'_>) -> bool) -> Vec<NodeId> {
+    graph.matching(|vertex| vertex.event.is_none() && test(vertex))
+}
+
+fn by_references<'a>(vertices: impl Iterator<Item = Vertex<'a>>, stacks: Stacks<'_>) -> Dag<Vertex<'a>> {
+    let mut graph: Dag<_> = vertices.collect();
+    let nodes: Vec<_> = objects(&graph, |_| true).into_iter().map(|node| (node, graph[node].work)).collect();
+    let mut definitions = HashMap::new();
+    // What must be in place before a reference to the key is of use.
+    let mut providers: HashMap<ObjectId, Vec<NodeId>> = HashMap::new();
+    // What applies to every pod of a namespace, or of all, from its start.
+    let mut for_all_pods: HashMap<Option<&str>, Vec<NodeId>> = HashMap::new();
+    for &(node, Vertex { id, object, .. }) in &nodes {
+        let mut provided = vec![id.clone()];
+        match id.group_kind() {
+            kinds::CRD => drop(definitions.insert(kinds::defined_kind(object), node)),
+            ("", "LimitRange" | "ResourceQuota") | ("networking.k8s.io", "NetworkPolicy") => {
+                for_all_pods.entry(id.namespace.as_deref()).or_default().push(node)
+            }
+            (kinds::RBAC, _) => {
+                for subject in object["subjects"].items() {
+                    let (name, namespace) =
+                        (subject["name"].text(), subject["namespace"].as_str().or(id.namespace.as_deref()));
+                    if subject["kind"] == "ServiceAccount" {
+                        provided.push(ObjectId::new("", "ServiceAccount", namespace, name));
+                    } else if subject["kind"] == "Group" && name.starts_with("system:serviceaccounts") {
+                        for_all_pods.entry(None).or_default().push(node);
+                    }
+                }
+            }
+            _ => provided.extend(kinds::produced_secret(id, object)),
+        }
+        provided.into_iter().for_each(|id| providers.entry(id).or_default().push(node));
+    }
+    for (node, Vertex { id, object, needs, .. }) in nodes {
+        let referred =
+            kinds::references(id, object).into_iter().filter_map(|reference| providers.get(&reference.target));
+        let namespaces = [None, id.namespace.as_deref()].into_iter().filter(|_| kinds::is_workload(id));
+        let written = referred.chain(namespaces.filter_map(|namespace| for_all_pods.get(&namespace)));
+        written.flatten().for_each(|on| graph.wait(node, *on, Until::Written));
+        let mut needed = Vec::from_iter(definitions.get(&id.group_kind()).copied());
+        if !needs.is_empty() {
+            let needs = stacks.expand(needs);
+            needed.extend(objects(&graph, |other| needs.covers(other.id, other.origin)));
+        }
+        needed.into_iter().for_each(|on| graph.wait(node, on, Until::Healthy));
+    }
+    graph
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    type Row = (ObjectId, Value, Vec<String>);
+
+    fn row(group: &str, kind: &str, name: &str, object: Value, needs: &[&str]) -> Row {
+        let is_namespaced =
+            !["Namespace", "CustomResourceDefinition", "ValidatingWebhookConfiguration"].contains(&kind);
+        (
+            ObjectId::new(group, kind, is_namespaced.then_some("shop"), name),
+            object,
+            needs.iter().map(|need| (*need).into()).collect(),
+        )
+    }
+
+    fn vertices(rows: &[Row]) -> impl Iterator<Item = Vertex<'_>> {
+        rows.iter().map(|(id, object, needs)| Vertex::new(id, object, Some(&id.name), needs))
+    }
+
+    fn describe(rows: &[Row], graph: &Dag<()>) -> Vec<String> {
+        let name = |id: NodeId| &rows[id.position()].0.name;
+        let edges =
+            |id| graph[id].after().map(|edge| format!(" {}:{:?}", name(edge.on), edge.until)).collect::<String>();
+        graph.iter().map(|(id, _)| format!("{}{}", name(id), edges(id))).collect()
+    }
+
+    fn write_order(rows: &[Row]) -> Result<Vec<String>, Diagnostic> {
+        Ok(describe(rows, &for_writing(vertices(rows), Stacks(&Default::default()))?))
+    }
+
+    fn pods(spec: Value) -> Value {
+        json!({"spec": {"template": {"metadata": {"labels": {"app": "x"}}, "spec": spec}}})
+    }
+
+    #[test]
+    fn a_workload_waits_for_its_namespace_rights_config_and_needs() {
+        let binding = json!({"roleRef": {"kind": "Role", "name": "role"}, "subjects": [{"kind": "ServiceAccount", "name": "account"}]});
+        let rows = [
+            row("", "Namespace", "shop", json!({}), &[]),
+            row("", "ServiceAccount", "account", json!({}), &[]),
+            row(kinds::RBAC, "Role", "role", json!({}), &[]),
+            row(kinds::RBAC, "RoleBinding", "binding", binding, &[]),
+            row("", "ConfigMap", "flags", json!({}), &[]),
+            row("batch", "Job", "migrate", pods(json!({"volumes": [{"configMap": {"name": "flags"}}]})), &[]),
+            row("apps", "Deployment", "web", pods(json!({"serviceAccountName": "account"})), &["migrate"]),
+        ];
+        let order = write_order(&rows).unwrap();
+        assert_eq!(order[3], "binding shop:Written role:Written");
+        assert_eq!(order[5], "migrate shop:Written flags:Written");
+        assert_eq!(order[6], "web shop:Written account:Written binding:Written migrate:Healthy");
+    }
+
+    #[test]
+    fn a_webhook_comes_between_its_backend_and_what_it_admits() {
+        let client =
+            json!({"service": {"namespace": "shop", "name": "service"}, "caBundle": "a certificate in base64"});
+        let webhooks =
+            json!({"webhooks": [{"clientConfig": client, "rules": [{"apiGroups": ["*"], "resources": ["*"]}]}]});
+        let rows = [
+            row("apps", "Deployment", "operator", pods(json!({})), &[]),
+            row("", "Service", "service", json!({"spec": {"selector": {"app": "x"}}}), &[]),
+            row(kinds::ADMISSION, "ValidatingWebhookConfiguration", "hook", webhooks, &[]),
+            row("example.com", "Widget", "widget", json!({}), &[]),
+        ];
+        let expected = [
+            "operator",
+            "service",
+            "hook operator:Done service:Done",
+            "widget operator:Done service:Done hook:Written",
+        ];
+        assert_eq!(write_order(&rows).unwrap(), expected);
+    }
+
+    #[test]
+    fn a_cycle_is_printed() {
+        let rows = [
+            row("", "ConfigMap", "outside", json!({}), &["web"]),
+            row("", "ConfigMap", "flags", json!({}), &["web"]),
+            row("apps", "Deployment", "web", pods(json!({"volumes": [{"configMap": {"name": "flags"}}]})), &[]),
+        ];
+        let message = write_order(&rows).unwrap_err().message;
+        assert!(message.ends_with(": Deployment/web → ConfigMap/flags → Deployment/web"), "{message}");
+        assert_eq!(for_deletion(vertices(&rows), Stacks(&Default::default())).edges().count(), 2);
+    }
+
+    #[test]
+    fn custom_resources_are_deleted_before_their_operator_and_definition() {
+        let rows = [
+            row(
+                kinds::CRD.0,
+                kinds::CRD.1,
+                "crd",
+                json!({"spec": {"group": "example.com", "names": {"kind": "Widget"}}}),
+                &[],
+            ),
+            row("apps", "Deployment", "operator", pods(json!({})), &[]),
+            row("example.com", "Widget", "widget", json!({}), &[]),
+        ];
+        let order = describe(&rows, &for_deletion(vertices(&rows), Stacks(&Default::default())));
+        assert_eq!(order, ["crd widget:Done", "operator widget:Done", "widget"]);
+    }
+}

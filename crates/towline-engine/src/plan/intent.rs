@@ -1,0 +1,94 @@
+//! What a caller asks for: a verb, its input, and what it is allowed to do.
+
+use serde::{Deserialize, Serialize};
+use towline_render::{Conflicts, Header};
+
+use super::saved::SavedPlan;
+use crate::guard::Consent;
+use crate::source::Source;
+
+/// What a plan is to bring about.
+#[derive(Clone)]
+#[non_exhaustive]
+pub enum Intent {
+    /// Bring the cluster to the declared state.
+    Apply(Source),
+    /// As `Apply`, but refused if an object exists.
+    Create(Source),
+    /// Delete each object and create it again.
+    Recreate(Source),
+    /// Delete what the record lists.
+    Delete(Header),
+    /// Delete an ephemeral environment with its data and the namespace that Towline made, if it has expired.
+    Expire(Header),
+    /// Apply a stored revision; by default the last good one before the current.
+    #[non_exhaustive]
+    Rollback {
+        /// Which app goes back.
+        app: Header,
+        /// Its number in the history.
+        revision: Option<u64>,
+    },
+    /// Apply a saved plan.
+    #[non_exhaustive]
+    Saved {
+        /// What was reviewed.
+        plan: Box<SavedPlan>,
+        /// Needed only for the objects that hold secrets.
+        source: Option<Source>,
+    },
+}
+
+impl Intent {
+    /// Goes back to `revision`, or else to the last good one before the current.
+    pub fn rollback(app: Header, revision: Option<u64>) -> Self {
+        Self::Rollback { app, revision }
+    }
+
+    /// `source` is needed only if the plan has secrets; [`SavedPlan::files`] says what to load.
+    pub fn saved(plan: SavedPlan, source: Option<Source>) -> Self {
+        Self::Saved { plan: Box::new(plan), source }
+    }
+
+    /// Which app this is about.
+    pub fn header(&self) -> &Header {
+        match self {
+            Self::Apply(source) | Self::Create(source) | Self::Recreate(source) => source.header(),
+            Self::Delete(app) | Self::Expire(app) | Self::Rollback { app, .. } => app,
+            Self::Saved { plan, .. } => plan.header(),
+        }
+    }
+}
+
+/// What a plan covers, and what it may do. The default is the whole app and nothing risky.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PlanOptions {
+    /// Stacks from the description, stacks, or `Kind/name`.
+    pub targets: Vec<String>,
+    /// Take over objects that exist and belong to no Towline app.
+    pub adopt: bool,
+    /// Take over objects from these Towline apps, each as `name` or `namespace/name`.
+    pub adopt_from: Vec<String>,
+    /// Overrides the app's own setting.
+    pub conflicts: Option<Conflicts>,
+    /// Delete and create an object where a field is immutable.
+    pub allow_replace: Consent,
+    /// Delete or replace what holds data.
+    pub allow_data_loss: Consent,
+    /// Ask the server about every object, even those that nobody has changed.
+    pub thorough: bool,
+    /// Send no dry runs. The plan is approximate, and cannot be delivered.
+    pub read_only: bool,
+    /// Let a rollback run Jobs and commands.
+    pub run_jobs: bool,
+    /// Forget commands that go, without running their `delete`.
+    pub skip_delete_commands: bool,
+    /// Run none of the charts' hooks, and count those that are due as done.
+    pub skip_hooks: bool,
+    /// Run the charts' test hooks once their objects are healthy.
+    pub run_tests: bool,
+    /// Delete Helm's record of the releases that the app has taken over.
+    pub retire_helm: bool,
+}

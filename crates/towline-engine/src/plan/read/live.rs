@@ -1,0 +1,110 @@
+//! What the cluster has of an app, read with one labelled list for each kind and namespace.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use futures::future::try_join_all;
+use serde_json::Value;
+use towline_render::ObjectId;
+
+use super::Input;
+use super::autoscalers::Autoscalers;
+use super::desired::Desired;
+use super::home::Home;
+use crate::cluster::{Api, Collection, Discovery, Filter, Listed};
+use crate::object::AppId;
+use crate::record::Item;
+use crate::report::Result;
+
+/// Up to this many names are looked up one by one; for more, a list of all names is cheaper.
+const SINGLE_LOOKUPS: usize = 8;
+
+/// An object that is not here has been confirmed not to exist.
+pub(crate) struct Live {
+    pub objects: HashMap<ObjectId, Listed>,
+    pub autoscalers: Autoscalers,
+    pub home: Home,
+}
+
+impl Live {
+    /// Everything at once, so that it takes one round trip.
+    pub async fn read(input: &Input<'_>, declared: &[Desired], retiring: &[Item]) -> Result<Self> {
+        let (api, app, discovery) = (input.api, input.app(), &input.baseline.discovery);
+        let recorded = |item: &Item| (item.id.clone(), item.api_version.clone());
+        let wanted = declared.iter().map(|one| (one.id.clone(), one.collection.resource.api_version()));
+        let wanted = by_collection(discovery, wanted.chain(retiring.iter().map(recorded)));
+        let is_installed = input.baseline.stored.is_some();
+        let reads = wanted.iter().map(|(collection, names)| read_collection(api, app, collection, names, is_installed));
+
+        // What goes may own objects outside the targets. An account may have rights to its targets alone.
+        let places: BTreeSet<_> = retiring.iter().map(|item| &item.id.namespace).collect();
+        let others = input.untouched().filter(|item| places.contains(&None) || places.contains(&item.id.namespace));
+        let others = by_collection(discovery, others.map(recorded));
+        let optional_reads = others.iter().map(|(collection, names)| async move {
+            match read_collection(api, app, collection, names, true).await {
+                Err(error) if error.is_forbidden() => Ok(Vec::new()),
+                result => result,
+            }
+        });
+        let (objects, others) = (try_join_all(reads), try_join_all(optional_reads));
+        let (objects, others, autoscalers, home) =
+            futures::try_join!(objects, others, Autoscalers::read(api, declared), Home::read(input))?;
+        Ok(Self { objects: objects.into_iter().chain(others).flatten().collect(), autoscalers, home })
+    }
+
+    /// A recorded object, in whichever version of its kind is served now.
+    pub fn of_item(&self, item: &Item, discovery: &Discovery) -> Option<(Collection, Value)> {
+        let resource = discovery.any_version(&item.api_version, &item.id.kind)?;
+        Some((resource.within(item.id.namespace.as_deref()), self.objects.get(&item.id)?.parse(&resource)))
+    }
+
+    pub fn of(&self, desired: &Desired) -> Option<Value> {
+        self.objects.get(&desired.id).map(|object| object.parse(&desired.collection.resource))
+    }
+}
+
+/// A kind that is not served yet has no objects, and is left out.
+fn by_collection(
+    discovery: &Discovery,
+    objects: impl Iterator<Item = (ObjectId, String)>,
+) -> BTreeMap<Collection, BTreeSet<String>> {
+    let mut names: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for (id, api_version) in objects {
+        if let Some(resource) = discovery.any_version(&api_version, &id.kind) {
+            names.entry(resource.within(id.namespace.as_deref())).or_default().insert(id.name);
+        }
+    }
+    names
+}
+
+async fn read_collection(
+    api: &Api,
+    app: &AppId,
+    collection: &Collection,
+    names: &BTreeSet<String>,
+    is_installed: bool,
+) -> Result<Vec<(ObjectId, Listed)>> {
+    // An account may be allowed to read named objects and not to list them.
+    let list = async |filter: Filter| match api.list_unparsed(collection, &filter).await {
+        Err(error) if error.is_forbidden() => Ok(None),
+        result => {
+            result.map(|(items, _)| Some(items.into_iter().map(|item| (item.name(), item)).collect::<HashMap<_, _>>()))
+        }
+    };
+    let mut found = HashMap::new();
+    if is_installed && names.len() > 1 {
+        found = list(Filter::labels(app.selector())).await?.unwrap_or_default();
+        found.retain(|name, _| names.contains(name));
+    }
+    let mut missing: Vec<&String> = names.iter().filter(|name| !found.contains_key(*name)).collect();
+    if missing.len() > SINGLE_LOOKUPS
+        && let Some(existing) = list(Filter::default().metadata()).await?
+    {
+        missing.retain(|name| existing.contains_key(*name));
+    }
+    let lookups = try_join_all(
+        missing.iter().map(|name| async { Ok(api.get(collection, name).await?.map(|object| Listed::of(&object))) }),
+    )
+    .await?;
+    found.extend(missing.into_iter().zip(lookups).filter_map(|(name, object)| Some((name.clone(), object?))));
+    Ok(found.into_iter().map(|(name, object)| (collection.id(&name), object)).collect())
+}

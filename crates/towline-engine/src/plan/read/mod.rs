@@ -1,0 +1,98 @@
+//! The first stages: what the app declares, held against the cluster's kinds and its live objects.
+
+mod autoscalers;
+mod desired;
+mod home;
+mod live;
+mod locate;
+mod needs;
+mod scope;
+
+use std::sync::Arc;
+
+use towline_render::Bundle;
+
+pub(crate) use self::desired::{Desired, seed_manager};
+pub(crate) use self::home::Home;
+pub(crate) use self::live::Live;
+pub(crate) use self::locate::{locate, set_namespace};
+use self::needs::check_commands;
+pub(crate) use self::needs::{check_needs, command_needs};
+use self::scope::Scope;
+use super::intent::PlanOptions;
+use super::rules::Rules;
+use crate::cluster::{Api, Collection};
+use crate::object::{AppId, Stacks};
+use crate::record::{Baseline, Item, Record};
+use crate::report::{Error, Secrets};
+
+/// A goal whose objects have their places and whose targets are spelled out. Every later stage starts from it.
+pub(crate) struct Input<'a> {
+    pub api: &'a Api,
+    pub baseline: Baseline,
+    /// The stored record, or an empty one before the first install.
+    pub base: Record,
+    pub bundle: Bundle,
+    /// Where each of the bundle's entries lives.
+    collections: Vec<Collection>,
+    pub scope: Scope,
+    pub rules: Rules,
+    pub options: PlanOptions,
+    /// Secret text that may be in objects other than Secrets.
+    pub sensitive: Arc<Secrets>,
+}
+
+impl<'a> Input<'a> {
+    pub async fn resolve(
+        api: &'a Api,
+        mut baseline: Baseline,
+        mut bundle: Bundle,
+        rules: Rules,
+        options: PlanOptions,
+    ) -> Result<Self, Error> {
+        let base = baseline.record().cloned().map_or_else(Record::new, Ok)?;
+        api.events.redactor.learn_app(&bundle, &base.sensitive);
+        let (discovery, home) = (&mut baseline.discovery, &baseline.app.namespace);
+        let collections = locate(api, discovery, &mut bundle.entries, &base.inventory, home).await?;
+        if !rules.is_stored {
+            check_needs(&bundle)?;
+            check_commands(&bundle)?;
+        }
+        let scope = Scope::new(&bundle, &base, &options.targets, rules.prerequisites)?;
+        let sensitive = Secrets::new(&bundle, &base.sensitive).into();
+        Ok(Self { api, baseline, base, bundle, collections, scope, rules, options, sensitive })
+    }
+
+    /// Moves the entries out of the bundle, so that each is held once. Returns the objects in scope, and the hooks.
+    pub fn into_objects(mut self) -> Result<(Self, Vec<Desired>, Vec<Desired>), Error> {
+        let (mut objects, mut problems) = (Vec::new(), Vec::new());
+        for (entry, collection) in std::mem::take(&mut self.bundle.entries).into_iter().zip(&self.collections) {
+            let id = entry.object.id();
+            if self.scope.writes(&id) {
+                Desired::new(entry, collection.clone(), self.app(), &self.bundle.settings, self.base.item(&id))
+                    .map_or_else(|problem| problems.push(problem), |one| objects.push(one));
+            }
+        }
+        Error::unless_any(problems)?;
+        let (hooks, objects) = objects.into_iter().partition(|object| object.policy.hook.is_some());
+        Ok((self, objects, hooks))
+    }
+
+    pub fn app(&self) -> &AppId {
+        &self.baseline.app
+    }
+
+    pub fn stacks(&self) -> Stacks<'_> {
+        Stacks(&self.bundle.stacks)
+    }
+
+    /// The recorded objects that the run lets go of.
+    pub fn retiring(&self) -> impl Iterator<Item = &Item> {
+        self.base.inventory.iter().filter(|item| self.scope.retires(&item.id))
+    }
+
+    /// The recorded objects outside the targets.
+    pub fn untouched(&self) -> impl Iterator<Item = &Item> {
+        self.base.inventory.iter().filter(|item| self.scope.leaves_alone(&item.id))
+    }
+}

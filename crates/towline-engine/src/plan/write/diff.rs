@@ -1,0 +1,99 @@
+//! The text of a diff. Secrets are masked here, so that no printer can leak one.
+
+use std::fmt::Write as _;
+use std::time::Duration;
+
+use serde_json::Value;
+use similar::{ChangeTag, TextDiff};
+use towline_render::{ObjectId, yaml};
+
+use super::terms::Terms;
+use crate::object::{FieldPath, kinds};
+use crate::report::{HIDDEN, mask_secret};
+
+const CONTEXT_LINES: usize = 3;
+const LONGEST_VALUE: usize = 120;
+
+/// `before` is `None` for an object that will be created.
+pub(super) fn between(terms: &Terms, id: &ObjectId, mut before: Option<Value>, mut after: Value) -> String {
+    if id.group_kind() == kinds::SECRET {
+        mask_secret(before.as_mut(), &mut after);
+    }
+    // A keyed tag shows whether a hidden value changes, and nothing else about it.
+    let tagged = before.is_some();
+    for object in before.iter_mut().chain([&mut after]) {
+        terms.sensitive.mask(id, object, &|value| match tagged {
+            true => format!("(hidden {})", &terms.key.digest([value]).as_str()[..6]),
+            false => HIDDEN.into(),
+        });
+    }
+    let after = yaml::to_string(&after);
+    match before {
+        Some(before) => unified(&yaml::to_string(&before), &after),
+        None => after.lines().flat_map(|line| ["+", line, "\n"]).collect(),
+    }
+}
+
+/// One field's value, short enough for a message.
+pub(super) fn show_value(terms: &Terms, id: &ObjectId, path: &FieldPath, object: &Value) -> String {
+    let Some(value) = path.get(object) else { return "(nothing)".into() };
+    let text = value.to_string();
+    let is_secret = id.group_kind() == kinds::SECRET && !path.is_within(&FieldPath::of(&["metadata", "labels"]));
+    match text.char_indices().nth(LONGEST_VALUE) {
+        _ if is_secret || terms.sensitive.covers(id) || terms.sensitive.finds_in(value) => HIDDEN.into(),
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text,
+    }
+}
+
+/// Each hunk is headed by the keys that enclose it, which say more than line numbers would.
+fn unified(before: &str, after: &str) -> String {
+    let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(before, after);
+    let lines: Vec<&str> = after.lines().collect();
+    let old_lines: Vec<&str> = before.lines().collect();
+    let mut text = String::new();
+    for group in diff.grouped_ops(CONTEXT_LINES) {
+        let first = group.iter().find(|op| op.tag() != similar::DiffTag::Equal);
+        let heading = first.map_or_else(String::new, |op| match op.new_range().is_empty() {
+            true => enclosing_keys(&old_lines, op.old_range().start),
+            false => enclosing_keys(&lines, op.new_range().start),
+        });
+        let _ = writeln!(text, "{}", format!("@@ {heading}").trim_end());
+        for change in group.iter().flat_map(|op| diff.iter_changes(op)) {
+            let sign = match change.tag() {
+                ChangeTag::Equal => ' ',
+                ChangeTag::Delete => '-',
+                ChangeTag::Insert => '+',
+            };
+            let _ = writeln!(text, "{sign}{}", change.value().trim_end_matches('\n'));
+        }
+    }
+    text
+}
+
+fn enclosing_keys(lines: &[&str], index: usize) -> String {
+    let depth = |line: &str| line.len() - line.trim_start_matches([' ', '-']).len();
+    let mut limit = lines.get(index).map_or(0, |line| depth(line));
+    let mut keys = Vec::new();
+    for line in lines.iter().take(index).rev().filter(|line| !line.trim().is_empty()) {
+        if depth(line) < limit {
+            limit = depth(line);
+            keys.extend(line[limit..].split_once(':').map(|(key, _)| key));
+        }
+    }
+    keys.reverse();
+    keys.join(".")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hunk_is_headed_by_its_enclosing_keys() {
+        let before = "kind: A\nspec:\n  containers:\n  - image: a\n    name: web\n";
+        let expected =
+            "@@ spec.containers\n kind: A\n spec:\n   containers:\n-  - image: a\n+  - image: b\n     name: web\n";
+        assert_eq!(unified(before, &before.replace("image: a", "image: b")), expected);
+    }
+}

@@ -1,0 +1,113 @@
+//! The mark on a pod template that makes pods restart when the config that they read changes.
+
+use std::collections::{BTreeSet, HashMap};
+
+use serde_json::{Value, json};
+use towline_render::{ObjectId, Role, Update};
+
+use crate::object::{Digest, Key, Meta, kinds};
+use crate::plan::read::{Desired, Live};
+use crate::record::Unmarked;
+
+const ANNOTATION: &str = "towline/config";
+const KEYS: [&str; 5] = ["spec", "template", "metadata", "annotations", ANNOTATION];
+
+/// The other kinds start no new pods when their template changes.
+fn rolls(desired: &Desired) -> bool {
+    kinds::rolls_out(&desired.id) && desired.policy.roll_on_config && desired.policy.role == Role::Own
+}
+
+/// The declared config that one workload's pods read.
+struct Reads {
+    pub sources: BTreeSet<ObjectId>,
+    /// Keyed, so that whoever can read pods learns nothing about a Secret's value.
+    mark: Digest,
+}
+
+/// For each of `desired`, what it reads, if it is to be marked.
+fn reads(desired: &[Desired], key: &Key) -> Vec<Option<Reads>> {
+    // The declaration of an object that is never updated says nothing about what pods find in it.
+    let is_delivered =
+        |desired: &&Desired| desired.policy.update != Update::Never && desired.policy.role != Role::Provide;
+    let declared: HashMap<&ObjectId, &Value> =
+        desired.iter().filter(is_delivered).map(|desired| (&desired.id, &*desired.payload)).collect();
+    let of = |workload: &Desired| {
+        let (mut sources, mut contents) = (BTreeSet::new(), Vec::new());
+        for reference in kinds::references(&workload.id, workload.creation()) {
+            let Some(source) = declared.get(&reference.target) else { continue };
+            let content = match (&reference.key, reference.target.group_kind()) {
+                (_, kinds::SERVICE_ACCOUNT) => account_annotations(source),
+                _ if !reference.read_by_containers => continue,
+                (Some(key), _) => Some(json!([key, source["data"][key], source["binaryData"][key]])),
+                (None, _) => Some(json!([source["data"], source["binaryData"]])),
+            };
+            if let Some(content) = content {
+                contents.push(json!([reference.target.to_string(), content]));
+                sources.insert(reference.target);
+            }
+        }
+        (!sources.is_empty()).then(|| Reads { sources, mark: key.digest(&contents) })
+    };
+    desired.iter().map(|workload| rolls(workload).then(|| of(workload)).flatten()).collect()
+}
+
+/// Cloud identities are injected from these when a pod is created.
+fn account_annotations(account: &Value) -> Option<Value> {
+    let annotations = account["metadata"]["annotations"].entries().filter(|(name, _)| !name.starts_with("towline/"));
+    let annotations: serde_json::Map<_, _> = annotations.map(|(name, value)| (name.clone(), value.clone())).collect();
+    (!annotations.is_empty()).then(|| annotations.into())
+}
+
+impl Reads {
+    fn basis(&self, workload: &Desired, key: &Key) -> Digest {
+        key.digest([&workload.payload["spec"]["template"], &self.mark.as_str().into()])
+    }
+
+    /// Marks a workload that the record knows, or that does not exist yet.
+    pub fn mark(&self, workload: &mut Desired, key: &Key) {
+        let spared = workload.item.as_ref().and_then(|item| item.workload.unmarked.clone());
+        self.set(workload, spared.filter(|spared| spared.basis == self.basis(workload, key)));
+    }
+
+    /// Leaves a running workload that is new to the record with the mark that it has, or with none.
+    pub fn spare(&self, workload: &mut Desired, live: &Value, key: &Key) {
+        let mark = live["spec"]["template"].annotation(ANNOTATION).map(Into::into);
+        self.set(workload, Some(Unmarked { basis: self.basis(workload, key), mark }));
+    }
+
+    fn set(&self, workload: &mut Desired, spared: Option<Unmarked>) {
+        if let Some(mark) = spared.as_ref().map_or(Some(self.mark.as_str()), |spared| spared.mark.as_deref()) {
+            workload.put(&KEYS, mark);
+        }
+        workload.unmarked = spared;
+    }
+}
+
+/// Whether what pods see of a config differs between a live object and its declaration.
+fn content_differs(config: &Desired, live: Option<&Value>) -> bool {
+    let Some(live) = live else { return config.id.group_kind() != kinds::SERVICE_ACCOUNT };
+    match config.id.group_kind() {
+        kinds::SERVICE_ACCOUNT => account_annotations(&config.payload).is_some_and(|declared| {
+            declared.entries().any(|(name, value)| live["metadata"]["annotations"][name] != *value)
+        }),
+        _ => {
+            ["data", "binaryData"].iter().any(|section| !config.payload[section].entries().eq(live[section].entries()))
+        }
+    }
+}
+
+pub(super) fn mark_pods(desired: &mut [Desired], live: &Live, key: &Key) {
+    for (index, reads) in reads(desired, key).into_iter().enumerate() {
+        let Some(reads) = reads else { continue };
+        let is_new_to_us = desired[index].item.as_ref().is_none_or(|item| item.policy.role != Role::Own);
+        let config_changes = || {
+            desired
+                .iter()
+                .any(|config| reads.sources.contains(&config.id) && content_differs(config, live.of(config).as_ref()))
+        };
+        match is_new_to_us.then(|| live.of(&desired[index])).flatten().filter(|_| !config_changes()) {
+            Some(running) => reads.spare(&mut desired[index], &running, key),
+            None => reads.mark(&mut desired[index], key),
+        }
+    }
+}

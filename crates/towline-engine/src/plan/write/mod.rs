@@ -1,0 +1,117 @@
+//! How each declared object gets to its declared state.
+
+mod conflicts;
+mod create;
+mod decide;
+mod diff;
+mod dry_run;
+mod effects;
+mod mark;
+mod quota;
+mod replace;
+mod step;
+mod terms;
+mod update;
+mod view;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use futures::future::try_join_all;
+use futures::{StreamExt as _, TryStreamExt as _};
+use towline_render::{ObjectId, Role};
+
+pub(crate) use self::decide::{Decision, Planner, Round};
+use self::mark::mark_pods;
+pub(crate) use self::step::{Pin, Seen, Step, propagation};
+pub(crate) use self::terms::Terms;
+pub(crate) use self::view::content_digest;
+use super::read::{Desired, Input, Live};
+use super::rules::Rules;
+use crate::cluster::{Api, Discovery, MOST_IN_FLIGHT};
+use crate::object::{Key, kinds};
+use crate::observe::Subject;
+use crate::report::Error;
+
+/// How many objects are decided at once. Each holds several parsed copies of its object meanwhile.
+const AT_ONCE: usize = MOST_IN_FLIGHT;
+
+/// A declared object, and how it gets to its declared state.
+#[derive(Clone)]
+pub(crate) struct Write {
+    pub desired: Arc<Desired>,
+    pub decision: Decision,
+    /// Autoscalers that must be gone first, or they would take the replica count away again at once.
+    pub former_autoscalers: Vec<ObjectId>,
+}
+
+impl Write {
+    /// The object as one to wait for, if it exists after the run and has a health to speak of.
+    pub fn subject(&self, rules: &Rules) -> Option<Subject> {
+        let Desired { collection, payload, policy, .. } = &*self.desired;
+        let exists = self.decision.seen.is_some() || !self.decision.steps.is_empty();
+        let is_of_interest = exists && (rules.runs_jobs || !self.desired.is_job()) && policy.role != Role::Provide;
+        is_of_interest.then(|| Subject::new(collection, payload, policy)).flatten()
+    }
+}
+
+/// `deleted` is what the run prunes.
+pub(crate) async fn plan_writes(
+    input: &Input<'_>,
+    terms: &Terms,
+    mut objects: Vec<Desired>,
+    live: &Live,
+    deleted: &BTreeSet<ObjectId>,
+    salt: &Key,
+) -> Result<Vec<Write>, Error> {
+    live.autoscalers.cede(&mut objects, deleted, |desired| live.of(desired));
+    mark_pods(&mut objects, live, &terms.key);
+    let decisions = decide_all(input.api, terms, &objects, live, &input.baseline.discovery).await?;
+    let write = |(desired, mut decision): (Desired, Decision)| {
+        if input.baseline.stored.is_none() {
+            // The key of a first install is in no record yet, so a saved plan could not be checked against it.
+            decision.content = live.of(&desired).map(|live| content_digest(salt, &desired, &live));
+            decision.converges &= decision.content.is_none() || !decision.steps.is_empty();
+        }
+        let takes_count_back = desired.autoscaler.is_none() && desired.was_autoscaled();
+        let former = live.autoscalers.of(&desired.id).filter(|id| takes_count_back && deleted.contains(id));
+        Write { former_autoscalers: former.cloned().collect(), desired: desired.into(), decision }
+    };
+    Ok(objects.into_iter().zip(decisions).map(write).collect())
+}
+
+/// CRDs go first: whether one changes decides whether the server can judge its resources.
+async fn decide_all(
+    api: &Api,
+    terms: &Terms,
+    desired: &[Desired],
+    live: &Live,
+    discovery: &Discovery,
+) -> Result<Vec<Decision>, Error> {
+    let decide = async |index: usize, round| {
+        let desired = &desired[index];
+        Planner { api, terms, desired, round }.decide(live.of(desired)).await.map(|decision| (index, decision))
+    };
+    let (definitions, others): (Vec<_>, Vec<_>) =
+        (0..desired.len()).partition(|index| desired[*index].id.group_kind() == kinds::CRD);
+    let mut decisions = Vec::new();
+    for some in definitions.chunks(AT_ONCE / 8) {
+        decisions.extend(try_join_all(some.iter().map(|index| decide(*index, Round::First))).await?);
+    }
+    let changing = decisions.iter().filter(|(_, decision)| decision.change.action.is_change());
+    let changing: BTreeSet<_> = changing.map(|(index, _)| kinds::defined_kind(&desired[*index].payload)).collect();
+    let round = |desired: &Desired| {
+        let is_served = discovery.serves(&desired.collection.resource.api_version(), &desired.id.kind);
+        if is_served && !changing.contains(&desired.id.group_kind()) {
+            Round::First
+        } else {
+            Round::BeforeItsDefinition
+        }
+    };
+    let rounds: Vec<_> = others.into_iter().map(|index| (index, round(&desired[index]))).collect();
+    let others =
+        futures::stream::iter(rounds).map(|(index, round)| Box::pin(decide(index, round))).buffer_unordered(AT_ONCE);
+    decisions.extend(others.try_collect::<Vec<_>>().await?);
+    decisions.sort_by_key(|(index, _)| *index);
+    Ok(decisions.into_iter().map(|(_, decision)| decision).collect())
+}

@@ -1,0 +1,105 @@
+//! Runs a program on this machine, with a kubeconfig for the run's cluster.
+
+use std::path::Path;
+use std::process::{ExitStatus, Stdio};
+
+use tokio::process::Child;
+use tokio_util::sync::CancellationToken;
+use towline_render::{Command, Diagnostic};
+
+use super::exec::{Streams, relay};
+use crate::cluster::clear_cluster_variables;
+use crate::record::Deployed;
+use crate::report::Error;
+
+/// A program may leave a process behind that holds its output open for ever.
+const LAST_OUTPUT: std::time::Duration = std::time::Duration::from_secs(1);
+
+/// How a program on this machine is joined to its caller.
+pub(crate) enum Attachment<'a> {
+    /// It shares the streams and the Ctrl-C of this process. The token asks it to end.
+    Shared(&'a CancellationToken),
+    Captured(Streams<'a>),
+}
+
+pub(crate) async fn run_locally(
+    app: &Deployed,
+    command: &Command,
+    arguments: &[String],
+    attachment: Attachment<'_>,
+) -> Result<i32, Error> {
+    let (program, rest) = arguments.split_first().ok_or_else(|| Diagnostic::new("there is no program to run"))?;
+    let failed = |error: std::io::Error| Error::system(format!("cannot run `{program}`: {error}"));
+    let kubeconfig = app.api.cluster.share(&app.app.namespace).map_err(failed)?;
+    // A recorded folder may not exist on this machine. Its relative paths must not then mean the user's files.
+    let empty = tempfile::tempdir().map_err(failed)?;
+    let folder = command.folder.as_deref().map(Path::new).filter(|folder| folder.is_dir()).unwrap_or(empty.path());
+    let path = if program.contains('/') { folder.join(program) } else { program.into() };
+    let mut process = tokio::process::Command::new(path);
+    process.args(rest).current_dir(folder).env("KUBECONFIG", kubeconfig.path()).kill_on_drop(true);
+    clear_cluster_variables(&mut process);
+    let status = match attachment {
+        Attachment::Shared(cancel) => wait_attached(process.spawn().map_err(failed)?, cancel).await,
+        Attachment::Captured(streams) => {
+            #[cfg(unix)]
+            process.process_group(0);
+            let child = process.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+            wait_captured(child.map_err(failed)?, streams).await
+        }
+    };
+    status.map(exit_code).map_err(failed)
+}
+
+/// The program decides when it ends, so that it can clean up and restore the terminal.
+async fn wait_attached(mut child: Child, cancel: &CancellationToken) -> std::io::Result<ExitStatus> {
+    if let Some(status) = cancel.run_until_cancelled(child.wait()).await {
+        return status;
+    }
+    #[cfg(unix)]
+    if let Some(process) = pid(&child) {
+        let _ = rustix::process::kill_process(process, rustix::process::Signal::TERM);
+    }
+    #[cfg(not(unix))]
+    let _ = child.start_kill();
+    child.wait().await
+}
+
+/// It has none once it has been waited for.
+#[cfg(unix)]
+fn pid(child: &Child) -> Option<rustix::process::Pid> {
+    rustix::process::Pid::from_raw(child.id()?.try_into().ok()?)
+}
+
+async fn wait_captured(mut child: Child, Streams { stdout, stderr, .. }: Streams<'_>) -> std::io::Result<ExitStatus> {
+    let output = futures::future::join(relay(child.stdout.take(), stdout), relay(child.stderr.take(), stderr));
+    let (mut output, mut leader) = (std::pin::pin!(output), ProcessGroup(child));
+    tokio::select! {
+        _ = &mut output => leader.0.wait().await,
+        status = leader.0.wait() => {
+            let _ = tokio::time::timeout(LAST_OUTPUT, output).await;
+            status
+        }
+    }
+}
+
+/// A program with a process group of its own. If it is cut short, nothing that it started may go on changing the
+/// cluster after the lock is free.
+struct ProcessGroup(Child);
+
+impl Drop for ProcessGroup {
+    fn drop(&mut self) {
+        #[cfg(unix)]
+        if let Some(group) = pid(&self.0) {
+            let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
+        }
+    }
+}
+
+/// As a shell reports it: 128 plus the number of a signal.
+fn exit_code(status: ExitStatus) -> i32 {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        return 128 + signal;
+    }
+    status.code().unwrap_or(1)
+}

@@ -1,0 +1,155 @@
+//! A delivered app as its record has it, and the way from its own names to its live workloads and their pods.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use futures::future::try_join_all;
+use serde_json::Value;
+use towline_render::{Bundle, Diagnostic, Header, ObjectId, Role};
+
+use super::baseline::{app_id, check_pin, no_such_app, read_record};
+use super::format::Record;
+use super::item::Item;
+use super::lock::wait_for_other_runs;
+use super::store::Store;
+use crate::cluster::{Api, Collection, PodQuery};
+use crate::object::{AppId, Stacks, kinds};
+use crate::report::{Error, Pod};
+
+#[derive(Clone)]
+pub(crate) struct Deployed {
+    pub api: Api,
+    pub app: AppId,
+    pub record: Arc<Record>,
+}
+
+/// The kinds that an operation works on.
+#[derive(Clone, Copy)]
+pub(crate) struct KindFilter {
+    /// Completes "has no ...".
+    pub what: &'static str,
+    pub test: fn(&ObjectId) -> bool,
+}
+
+pub(crate) const WITH_PODS: KindFilter = KindFilter { what: "pods", test: kinds::is_workload };
+
+impl Deployed {
+    pub async fn read(api: &Api, header: &Header) -> Result<Self, Error> {
+        let app = app_id(&api.cluster, header)?;
+        let read = async {
+            // The wrong cluster is the better explanation of a missing app.
+            let (pin, stored) = futures::join!(check_pin(api, header), read_record(api, &app, header));
+            pin.and(stored)?.ok_or_else(|| no_such_app(&app))
+        };
+        Ok(Self { api: api.clone(), record: api.unless_cancelled(read).await?.record.into(), app })
+    }
+
+    /// As [`Self::read`], once a run that is under way has ended.
+    pub async fn read_after_other_runs(api: &Api, header: &Header) -> Result<Self, Error> {
+        let deployed = Self::read(api, header).await?;
+        if !deployed.record.is_open() {
+            return Ok(deployed);
+        }
+        api.unless_cancelled(async { Ok(wait_for_other_runs(api, &deployed.app).await?) }).await?;
+        Self::read(api, header).await
+    }
+
+    /// The current revision. From here on, its secrets are hidden in what pods and programs print.
+    pub async fn read_revision(&self) -> Result<Bundle, Error> {
+        Store::new(&self.api, &self.app).read_current(&self.record).await
+    }
+
+    /// Everything that the targets name.
+    fn covered(&self, targets: &[String]) -> Result<Vec<&Item>, Diagnostic> {
+        let known = self.record.inventory.iter().map(|item| (&item.id, item.origin.as_deref()));
+        let selection = Stacks(&self.record.declaration.stacks).select(targets, known)?;
+        let is_covered = |item: &&Item| selection.covers(&item.id, item.origin.as_deref());
+        Ok(self.record.inventory.iter().filter(is_covered).collect())
+    }
+
+    /// What the targets name of these kinds. Each must name something. No target stands for all.
+    pub fn select(&self, targets: &[String], fit: KindFilter) -> Result<Vec<&Item>, Diagnostic> {
+        let mut selected: Vec<&Item> = Vec::new();
+        for target in if targets.is_empty() { vec![targets] } else { targets.chunks(1).collect() } {
+            let name = target.first().unwrap_or(&self.app.name);
+            // Plain manifests have no names of their own, so an object's name serves.
+            let by_name = || self.record.inventory.iter().filter(|item| item.id.name == *name).collect::<Vec<_>>();
+            let mut items = match self.covered(target) {
+                Err(error) if by_name().is_empty() => return Err(error.hint(self.choices(fit))),
+                result => result.unwrap_or_else(|_| by_name()),
+            };
+            items.retain(|item| (fit.test)(&item.id));
+            if items.is_empty() {
+                return Err(Diagnostic::new(format!("`{name}` has no {}", fit.what)).hint(self.choices(fit)));
+            }
+            items.retain(|item| !selected.contains(item));
+            selected.extend(items);
+        }
+        Ok(selected)
+    }
+
+    pub fn select_one(&self, target: &str, fit: KindFilter) -> Result<&Item, Diagnostic> {
+        match self.select(&[target.into()], fit)?[..] {
+            [item] => Ok(item),
+            ref several => Err(ambiguous(target, several)),
+        }
+    }
+
+    pub fn names(&self, fit: KindFilter) -> BTreeSet<String> {
+        let fitting = self.record.inventory.iter().filter(|item| (fit.test)(&item.id));
+        fitting.map(|item| item.origin.clone().unwrap_or_else(|| item.id.to_string())).collect()
+    }
+
+    fn choices(&self, fit: KindFilter) -> String {
+        match Vec::from_iter(self.names(fit)).join(", ") {
+            choices if choices.is_empty() => format!("the app has no {} at all", fit.what),
+            choices => format!("choose from: {choices}"),
+        }
+    }
+
+    /// The object, if it exists. One that is no longer the app's is refused.
+    pub async fn find(&self, item: &Item) -> Result<Option<Value>, Error> {
+        let live = self.api.get(&Collection::of(&item.id), &item.id.name).await?;
+        if item.policy.role == Role::Own && live.as_ref().is_some_and(|live| !self.app.owns(live)) {
+            let problem = Diagnostic::new(format!("{} no longer belongs to app {}", item.id, self.app));
+            return Err(Error::Unavailable(problem.hint("a plan shows whose it is")));
+        }
+        Ok(live)
+    }
+
+    pub async fn live(&self, item: &Item) -> Result<Value, Error> {
+        let missing = || Diagnostic::new(format!("{} does not exist", item.id)).hint("apply the app to bring it back");
+        self.find(item).await?.ok_or_else(|| Error::Unavailable(missing()))
+    }
+
+    /// The pods of those of these workloads that exist. At least one must.
+    pub async fn queries(&self, items: &[&Item]) -> Result<Vec<PodQuery>, Error> {
+        let live = match items {
+            [item] => vec![Some(self.live(item).await?)],
+            _ => try_join_all(items.iter().map(|item| self.find(item))).await?,
+        };
+        let queries = items.iter().zip(live).filter_map(|(item, live)| PodQuery::of(&item.id, &live?));
+        match queries.collect::<Vec<_>>() {
+            queries if queries.is_empty() => {
+                let problem = Diagnostic::new(format!("no pods can be found for {}", listed(items)));
+                Err(Error::Unavailable(problem.hint("`towline status` shows what exists")))
+            }
+            queries => Ok(queries),
+        }
+    }
+
+    /// The pods of one workload, the newest first.
+    pub async fn pods(&self, target: &str) -> Result<Vec<Pod>, Error> {
+        let queries = self.queries(&[self.select_one(target, WITH_PODS)?]).await?;
+        let pods = try_join_all(queries.iter().map(|query| query.list(&self.api))).await?;
+        Ok(pods.iter().flatten().map(|pod| Pod::new(pod, &self.api.events.redactor)).collect())
+    }
+}
+
+pub(crate) fn ambiguous(target: &str, items: &[&Item]) -> Diagnostic {
+    Diagnostic::new(format!("`{target}` names several objects")).hint(format!("choose one of: {}", listed(items)))
+}
+
+fn listed(items: &[&Item]) -> String {
+    items.iter().map(|item| item.id.to_string()).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,27 @@
+//! What the engine tells its caller, as data: errors, events, changes, outcomes, and what must stay hidden in them.
+
+mod change;
+mod error;
+mod event;
+mod outcome;
+mod pod;
+mod redact;
+mod request;
+mod revision;
+mod secrets;
+mod summary;
+
+pub use self::change::{Action, Blocker, Change, Conflict, Note, Obstacle};
+pub use self::error::Error;
+pub use self::event::{About, Event};
+pub(crate) use self::event::{Events, Listener};
+pub use self::outcome::{CommandOutcome, Failure, Halt, ObjectOutcome, Outcome, Progress};
+pub use self::pod::Pod;
+pub(crate) use self::redact::{HIDDEN, Redactor};
+pub use self::request::{Cause, Refusal, RequestError};
+pub(crate) use self::request::{FieldCause, Result};
+pub use self::revision::{Counts, Hold, Revision, RevisionResult, Verb};
+pub use self::secrets::without_secrets;
+pub(crate) use self::secrets::{Secrets, mask_secret, masked};
+pub(crate) use self::summary::Findings;
+pub use self::summary::{ClusterInfo, PlannedInput, Summary};

@@ -1,0 +1,157 @@
+//! The entries of an app's history. Records store them as they are serialised here.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use towline_render::ObjectId;
+
+use super::change::Action;
+
+/// A stop on applies.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Hold {
+    /// As it was given.
+    pub reason: String,
+    /// The actor who set it.
+    pub by: String,
+    /// When it was set.
+    pub since: Timestamp,
+}
+
+/// One run that wrote.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Revision {
+    /// Counts up from 1.
+    pub number: u64,
+    /// What the run was asked to do.
+    pub verb: Verb,
+    /// How it ended.
+    pub result: RevisionResult,
+    /// The actor who ran it.
+    pub by: String,
+    /// When it took the lock.
+    pub started: Timestamp,
+    /// `None` while it runs, or if it was killed.
+    pub finished: Option<Timestamp>,
+    /// The git commit of the files.
+    pub commit: Option<String>,
+    /// The revision that a rollback went back to.
+    pub restores: Option<u64>,
+    /// Empty for the whole app.
+    pub targets: Vec<String>,
+    /// What its plan was to do.
+    pub changes: Counts,
+    /// Why it failed, in one line.
+    pub error: Option<String>,
+    /// Objects outside its targets that an earlier run failed to deliver, and that no run has delivered since.
+    #[serde(default)]
+    pub unproven: Vec<ObjectId>,
+    /// The Secrets that hold its objects.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) parts: Vec<String>,
+}
+
+impl Revision {
+    /// Whether it is a state to go back to.
+    pub fn is_good(&self) -> bool {
+        self.verb != Verb::Delete && self.result.is_success()
+    }
+
+    /// Whether it has objects to restore, which a delete of the whole app has not.
+    pub(crate) fn is_restorable(&self) -> bool {
+        self.verb != Verb::Delete || !self.targets.is_empty()
+    }
+
+    /// Whether it went back to an earlier revision, which leaves commands as they are on purpose.
+    pub(crate) fn is_finished_rollback(&self) -> bool {
+        self.restores.is_some() && self.result.is_success()
+    }
+
+    /// Whether all that it holds has reached the cluster.
+    pub(crate) fn is_delivered(&self) -> bool {
+        self.result.is_success() && self.unproven.is_empty()
+    }
+
+    /// For callers, to whom the way in which it is stored is no promise.
+    pub(crate) fn shown(&self) -> Self {
+        Self { parts: Vec::new(), ..self.clone() }
+    }
+}
+
+/// The kind of run that made a revision.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Verb {
+    /// Brings the cluster to the declared state.
+    Apply,
+    /// An apply that refuses objects which exist.
+    Create,
+    /// Deletes each object and creates it again.
+    Recreate,
+    /// Applies a stored revision.
+    Rollback,
+    /// Deletes what the record lists.
+    Delete,
+}
+
+/// How the run that made a revision ended, if it has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum RevisionResult {
+    /// Under way, or killed and not yet followed by another run.
+    Running,
+    /// Everything was written and became healthy.
+    Succeeded,
+    /// Everything was written, and the run did not wait for health.
+    Unverified,
+    /// Something was refused, did not become healthy, or ran out of time.
+    Failed,
+    /// It was cancelled or killed, or lost its lock.
+    Interrupted,
+}
+
+impl RevisionResult {
+    pub(crate) fn is_success(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Unverified)
+    }
+}
+
+/// How many objects a plan treats in each way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Counts {
+    /// New objects.
+    pub create: usize,
+    /// Objects that are changed in place, or whose fields are given up.
+    pub update: usize,
+    /// Objects that are deleted and created again.
+    pub replace: usize,
+    /// Objects that go.
+    pub delete: usize,
+    /// Objects that are no longer declared, and that a guard keeps.
+    pub keep: usize,
+    /// Objects that are as declared.
+    pub unchanged: usize,
+}
+
+impl Counts {
+    pub(crate) fn of(actions: impl Iterator<Item = Action>) -> Self {
+        let mut counts = Self::default();
+        for action in actions {
+            *match action {
+                Action::Create => &mut counts.create,
+                Action::Update | Action::Release => &mut counts.update,
+                Action::Replace => &mut counts.replace,
+                Action::Delete => &mut counts.delete,
+                Action::Keep => &mut counts.keep,
+                Action::Unchanged => &mut counts.unchanged,
+            } += 1;
+        }
+        counts
+    }
+}

@@ -1,0 +1,202 @@
+//! Plan, confirm, lock, deliver.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+use towline_render::Header;
+use towline_render::endpoints::Endpoint;
+
+use super::{DEFAULT_TIMEOUT, Session};
+use crate::cluster::Api;
+use crate::deliver::{DeliverOptions, Delivery};
+use crate::guard::Consent;
+use crate::operate::read_endpoints;
+use crate::plan::{Intent, Plan, PlanOptions, make_plan};
+use crate::record::Lock;
+use crate::report::{Error, Event, Failure, Halt, Outcome, RevisionResult};
+use crate::source::Source;
+
+impl Session {
+    /// Reads the cluster and asks it for dry runs. Writes nothing.
+    ///
+    /// # Errors
+    /// [The usual](Session#errors), [`Error::Input`] for an app that cannot be rendered, and [`Error::Stale`] for a saved
+    /// plan that no longer holds. What the cluster would refuse is no error here, but one of the plan's blockers.
+    pub async fn plan(&self, intent: &Intent, options: &PlanOptions) -> Result<Plan, Error> {
+        make_plan(&self.begin(intent.header()), intent, options).await
+    }
+
+    /// Delivers this very plan.
+    ///
+    /// # Errors
+    /// Those of [`Plan::check`]. [`Error::Stale`] if another run has come in between, and [`Error::Locked`] if one does not
+    /// end in time. [`Error::Failed`] once writing has begun, or if the app is not healthy.
+    pub async fn deliver(&self, plan: &Plan, options: &DeliverOptions) -> Result<Outcome, Error> {
+        let (api, mut lock) = (self.begin_for(plan), None);
+        let result = Box::pin(attempt(self.delivery(&api, plan, options), &mut lock, false)).await;
+        self.finish(self.delivery(&api, plan, options), result, lock).await
+    }
+
+    /// Plans, asks `confirm`, and delivers. A plan that goes out of date meanwhile is made and confirmed again.
+    ///
+    /// `confirm` is shown every plan, also one that changes nothing or cannot be delivered. The time that it takes
+    /// does not count towards the deadline.
+    ///
+    /// # Errors
+    /// Those of [`Self::plan`] and [`Self::deliver`], and [`Error::Declined`].
+    pub async fn run<F: Future<Output = bool>>(
+        &self,
+        intent: &Intent,
+        options: (&PlanOptions, &DeliverOptions),
+        mut confirm: impl FnMut(&Plan) -> F,
+    ) -> Result<Outcome, Error> {
+        let (api, mut lock, mut is_first) = (self.begin(intent.header()), None, true);
+        loop {
+            let plan = match Box::pin(make_plan(&api, intent, options.0)).await {
+                Ok(plan) => plan,
+                Err(error) => return release(lock, Err(error)).await,
+            };
+            // A saved plan that has passed its checks again is the one that was confirmed.
+            let is_reviewed = plan.terms.rules.is_reviewed;
+            if std::mem::take(&mut is_first) {
+                self.allow_for_timeouts(&api, &plan);
+            } else if !is_reviewed {
+                api.events.emit(|about| Event::Replanning { about });
+            }
+            let asked = Instant::now();
+            let answer = if is_reviewed && lock.is_some() {
+                Some(true)
+            } else {
+                self.cancel.run_until_cancelled(confirm(&plan)).await
+            };
+            api.deadline.postpone(asked.elapsed());
+            let delivery = self.delivery(&api, &plan, options.1);
+            let result = match answer {
+                None => Err(Error::Cancelled),
+                Some(false) => plan.check().and(Err(Error::Declined)),
+                Some(true) => Box::pin(attempt(delivery, &mut lock, true)).await,
+            };
+            if !matches!(result, Err(Error::Stale(_))) {
+                return self.finish(delivery, result, lock).await;
+            }
+        }
+    }
+
+    /// Plans and delivers in one call, with the default options, and returns when the app is healthy.
+    ///
+    /// # Errors
+    /// Those of [`Self::plan`] and [`Self::deliver`].
+    pub async fn install(&self, app: impl Into<Source>) -> Result<Outcome, Error> {
+        let (intent, options) = (Intent::Apply(app.into()), (&PlanOptions::default(), &DeliverOptions::default()));
+        self.run(&intent, options, go_ahead).await
+    }
+
+    fn delivery<'a>(&'a self, api: &'a Api, plan: &'a Plan, options: &'a DeliverOptions) -> Delivery<'a> {
+        Delivery { api, plan, options, actor: &self.actor }
+    }
+
+    pub(super) fn begin_for(&self, plan: &Plan) -> Api {
+        let api = self.begin(&header_of(plan)).hiding(&plan.secrets);
+        self.allow_for_timeouts(&api, plan);
+        api
+    }
+
+    fn allow_for_timeouts(&self, api: &Api, plan: &Plan) {
+        let longest = plan.record.next.inventory.iter().filter_map(|item| item.policy.timeout_seconds).max();
+        if let (None, Some(seconds)) = (self.timeout, longest) {
+            api.deadline.postpone(Duration::from_secs(seconds).saturating_sub(DEFAULT_TIMEOUT));
+        }
+    }
+
+    /// Rolls back under the same lock, if that was asked for, and frees the lock.
+    async fn finish(
+        &self,
+        delivery: Delivery<'_>,
+        mut result: Result<Outcome, Error>,
+        lock: Option<Lock>,
+    ) -> Result<Outcome, Error> {
+        if let (Err(Error::Failed(outcome)), Some(lock)) = (&mut result, &lock)
+            && delivery.options.rollback_on_failure
+            && delivery.plan.terms.rules.may_roll_back
+            && outcome.revision.is_some()
+            && outcome.last_good.is_some()
+            && matches!(outcome.halt, None | Some(Halt::Deadline))
+        {
+            match Box::pin(self.roll_back(delivery, lock)).await {
+                Ok(rollback) => outcome.rollback = Some(Box::new(rollback)),
+                Err(Error::Failed(rollback)) => outcome.rollback = Some(rollback),
+                Err(error) => outcome.fail(Failure::of_run(format!("the rollback could not be made: {error}"))),
+            }
+        }
+        let with_endpoints = async {
+            let mut outcome = result?;
+            if outcome.revision.is_some() && outcome.result == RevisionResult::Succeeded {
+                outcome.endpoints = endpoints_after(delivery).await;
+            }
+            Ok(outcome)
+        };
+        futures::join!(with_endpoints, release(lock, ())).0
+    }
+
+    /// It gets a deadline of its own, since the failure may be that the first one has passed.
+    async fn roll_back(&self, failed: Delivery<'_>, lock: &Lock) -> Result<Outcome, Error> {
+        // Consent to lose data was given for the change, not for its undoing. The whole app goes back, since a run on
+        // targets also writes what they need.
+        let options = PlanOptions {
+            allow_data_loss: Consent::None,
+            targets: Vec::new(),
+            run_tests: false,
+            retire_helm: false,
+            ..failed.plan.terms.options.clone()
+        };
+        let api = failed.api.with_deadline(self.timeout.unwrap_or(DEFAULT_TIMEOUT));
+        let plan = make_plan(&api, &Intent::rollback(header_of(failed.plan), None), &options).await?;
+        self.allow_for_timeouts(&api, &plan);
+        plan.summary.warnings.iter().for_each(|warning| api.events.warn(&warning.message));
+        plan.check()?;
+        self.delivery(&api, &plan, failed.options).under(lock).await
+    }
+}
+
+fn header_of(Plan { summary, .. }: &Plan) -> Header {
+    let mut header = Header::default();
+    (header.app, header.namespace) = (summary.app.name.clone(), Some(summary.app.namespace.clone()));
+    header.environment.clone_from(&summary.environment);
+    header
+}
+
+/// Keeps the lock in `lock`, so that a plan that must be made again does not lose its turn.
+async fn attempt(delivery: Delivery<'_>, lock: &mut Option<Lock>, can_replan: bool) -> Result<Outcome, Error> {
+    delivery.plan.check()?;
+    if !delivery.writes() {
+        // Nothing changes them, so they cost no round trip of their own.
+        let (outcome, endpoints) = futures::join!(delivery.verify(), endpoints_after(delivery));
+        return Ok(Outcome { endpoints, ..outcome? });
+    }
+    if let Some(lock) = lock {
+        return delivery.under(lock).await;
+    }
+    let lock = lock.insert(delivery.api.unless_cancelled(delivery.lock()).await?);
+    if can_replan && (lock.was_contended || delivery.plan.terms.rules.is_reviewed) {
+        return Err(Error::Stale("it was made before the lock was taken".into()));
+    }
+    delivery.under(lock).await
+}
+
+/// They are a courtesy, so failing to read them changes no outcome.
+async fn endpoints_after(Delivery { api, plan, .. }: Delivery<'_>) -> Vec<Endpoint> {
+    let (api, declared) =
+        (api.with_deadline(Duration::from_secs(5)), Vec::from_iter(plan.writes().map(|(_, write)| write)));
+    read_endpoints(&api, &plan.terms, &plan.summary.cluster, declared.into_iter()).await.unwrap_or_default()
+}
+
+fn go_ahead(_: &Plan) -> std::future::Ready<bool> {
+    std::future::ready(true)
+}
+
+async fn release<T>(lock: Option<Lock>, result: T) -> T {
+    if let Some(lock) = lock {
+        lock.release().await;
+    }
+    result
+}

@@ -1,0 +1,107 @@
+//! The calls that only read.
+
+use futures::TryFutureExt as _;
+use towline_render::endpoints::Endpoint;
+use towline_render::{App, Bundle, Facts, Header};
+
+use super::Session;
+use crate::operate::{
+    AppSummary, History, LogLine, LogOptions, Status, await_status, list_apps, read_endpoints, read_logs, status,
+};
+use crate::plan::{Inspection, inspect};
+use crate::record::{Baseline, Deployed};
+use crate::report::{Error, Pod, Revision};
+use crate::source::{Source, gather};
+
+impl Session {
+    /// The objects as a plan would render them: with what the cluster serves and the record remembers.
+    ///
+    /// # Errors
+    /// [The usual](Session#errors), and [`Error::Input`] for an app that cannot be rendered.
+    pub async fn render(&self, source: &Source) -> Result<Bundle, Error> {
+        let api = self.begin(source.header());
+        api.unless_cancelled(async { source.render(&api, &Baseline::read(&api, source.header()).await?).await }).await
+    }
+
+    /// What [`Session::render`] renders with, for [`App::explain`] and [`App::variables`].
+    ///
+    /// # Errors
+    /// [The usual](Session#errors), and [`Error::Input`] for an app that cannot be rendered.
+    pub async fn facts(&self, app: &App) -> Result<Facts, Error> {
+        let api = self.begin(app.header());
+        api.unless_cancelled(async { gather(&api, &Baseline::read(&api, app.header()).await?, app).await }).await
+    }
+
+    /// The current revision, held against the live cluster. It needs only the right to read.
+    ///
+    /// # Errors
+    /// [The usual](Session#errors). An app that is not healthy is no error.
+    pub async fn status(&self, header: &Header, targets: &[String]) -> Result<Status, Error> {
+        status(&self.begin(header), header, targets).await
+    }
+
+    /// Waits for a run that is under way, and then until the app is healthy.
+    ///
+    /// # Errors
+    /// [The usual](Session#errors), and [`Error::Incomplete`] as soon as an object has failed, or at the deadline.
+    pub async fn wait_until_healthy(&self, header: &Header, targets: &[String], drain: bool) -> Result<Status, Error> {
+        await_status(&self.begin(header), header, targets, drain).await
+    }
+
+    /// Where the Services, Ingresses, Gateways and routes of these targets can be reached. No targets means all.
+    ///
+    /// # Errors
+    /// [The usual](Session#errors).
+    pub async fn endpoints(&self, header: &Header, targets: &[String]) -> Result<Vec<Endpoint>, Error> {
+        let api = self.begin(header);
+        let Inspection { terms, cluster, objects, .. } = inspect(&api, header, targets).await?;
+        api.unless_cancelled(async { Ok(read_endpoints(&api, &terms, &cluster, objects.iter()).await?) }).await
+    }
+
+    /// Reads only the app's record.
+    ///
+    /// # Errors
+    /// [The usual](Session#errors).
+    pub async fn history(&self, header: &Header) -> Result<History, Error> {
+        let Deployed { app, record, .. } = Deployed::read(&self.begin(header), header).await?;
+        Ok(History {
+            app,
+            hold: record.hold.clone(),
+            revisions: record.revisions.iter().map(Revision::shown).collect(),
+        })
+    }
+
+    /// The apps that are at home in a namespace, or in any.
+    ///
+    /// # Errors
+    /// [The usual](Session#errors). A record that cannot be read is listed with its error.
+    pub async fn list(&self, namespace: Option<&str>) -> Result<Vec<AppSummary>, Error> {
+        list_apps(&self.begin(&Header::default()), namespace).await
+    }
+
+    /// Calls `on_line` with each line. No targets means the whole app.
+    ///
+    /// Without `follow` the lines come in the order of their times.
+    ///
+    /// # Errors
+    /// [The usual](Session#errors), and [`Error::Unavailable`] if no container has a log.
+    pub async fn logs(
+        &self,
+        header: &Header,
+        targets: &[String],
+        options: &LogOptions,
+        on_line: impl Fn(LogLine) + Send + Sync,
+    ) -> Result<(), Error> {
+        let api = if options.follow { self.begin_open_ended(header) } else { self.begin(header) };
+        read_logs(&Deployed::read(&api, header).await?, targets, options, &on_line).await
+    }
+
+    /// The pods of the one workload that `target` names, the newest first.
+    ///
+    /// # Errors
+    /// [The usual](Session#errors), and [`Error::Unavailable`] if the workload does not exist.
+    pub async fn pods(&self, header: &Header, target: &str) -> Result<Vec<Pod>, Error> {
+        let app = Deployed::read(&self.begin(header), header).await?;
+        app.api.unless_cancelled(app.read_revision().and_then(|_| app.pods(target))).await
+    }
+}

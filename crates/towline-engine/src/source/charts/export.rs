@@ -1,0 +1,75 @@
+//! Fetches and packages what the export of an app as a Helm chart needs.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read as _};
+use std::path::Path;
+
+use towline_render::internal::{ChartArchive, HelmExport, parse_output};
+use towline_render::{ChartRequest, Diagnostic, Facts, HelmChart, Load, Need};
+
+use super::{helm, source};
+use crate::object::Meta;
+use crate::report::Error;
+use crate::source::facts::run_programs;
+use crate::source::program;
+
+/// The app as a Helm chart of this version. It reaches no cluster, and writes no file of the chart.
+///
+/// # Errors
+/// [`Error::Input`] if the app is wrong, or holds something that a chart cannot.
+pub async fn export_helm(load: &Load, version: &str) -> Result<HelmChart, Error> {
+    let export = HelmExport::load(load)?;
+    let (mut facts, mut archives) = (Facts::default(), BTreeMap::new());
+    loop {
+        let mut needs = export.app().needs(&facts)?;
+        needs.retain(|need| matches!(need, Need::Chart(_) | Need::Kustomization(_)));
+        if needs.is_empty() {
+            return Ok(export.chart(&facts, &archives, version)?);
+        }
+        run_programs(None, needs.clone(), &mut facts).await?;
+        for need in needs {
+            if let Need::Chart(request) = need {
+                let archive = archive(&request).await.map_err(|error| error.at(request.place.clone()))?;
+                archives.insert(request.name, archive);
+            }
+        }
+    }
+}
+
+async fn archive(request: &ChartRequest) -> Result<ChartArchive, Diagnostic> {
+    let path = source::locate(&request.source, &mut Vec::new()).await?;
+    let message = format!("chart `{}` cannot be packaged", request.name);
+    let failed = |error: io::Error| Diagnostic::new(&message).detail(error.to_string());
+    if !path.is_dir() {
+        return unpack(&path).map_err(failed);
+    }
+    // Helm knows which of a folder's files belong to the chart.
+    let folder = tempfile::tempdir().map_err(failed)?;
+    let mut package = helm::command("package");
+    package.arg("--destination").arg(folder.path()).arg(&path);
+    program::output(package, &[]).await.map_err(|fault| helm::explain(fault, message.clone(), "correct the chart"))?;
+    let read = || unpack(&folder.path().read_dir()?.next().ok_or(io::ErrorKind::NotFound)??.path());
+    read().map_err(failed)
+}
+
+/// Helm has read the archive before, and so has checked its size.
+fn unpack(path: &Path) -> io::Result<ChartArchive> {
+    let (packed, mut files) = (std::fs::read(path)?, BTreeMap::new());
+    for entry in tar::Archive::new(flate2::read::MultiGzDecoder::new(&packed[..])).entries()? {
+        let (mut entry, mut content) = (entry?, Vec::new());
+        let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+        if let Some((_, inner)) = name.split_once('/').filter(|_| entry.header().entry_type().is_file()) {
+            entry.read_to_end(&mut content)?;
+            files.insert(inner.to_owned(), content);
+        }
+    }
+    let text =
+        String::from_utf8_lossy(files.get("Chart.yaml").ok_or_else(|| io::Error::other("it has no Chart.yaml"))?);
+    let chart = parse_output(&text, "Chart.yaml").map_err(io::Error::other)?.0.pop().unwrap_or_default();
+    let mut archive = ChartArchive::default();
+    archive.name = chart["name"].text().into();
+    archive.version = chart["version"].as_str().map_or_else(|| chart["version"].to_string(), Into::into);
+    archive.files = files.into_iter().map(|(name, content)| (format!("{}/{name}", archive.name), content)).collect();
+    archive.packed = packed;
+    Ok(archive)
+}

@@ -1,0 +1,166 @@
+//! From a chart and its values to objects: find it, render it with `helm`, and steady what it makes up at random.
+
+mod checksums;
+mod definitions;
+mod endings;
+mod export;
+mod helm;
+mod live;
+mod lock;
+mod package;
+mod reach;
+mod source;
+mod steady;
+
+use serde_json::{Value, json};
+use towline_render::internal::parse_output;
+use towline_render::{ChartOutput, ChartRequest, Diagnostic, Release};
+
+pub use self::export::export_helm;
+use self::helm::{Helm, Template};
+pub(crate) use self::live::helm_release_secrets;
+use self::package::Package;
+use crate::cluster::Api;
+use crate::object::{Key, Meta, kinds, release_of};
+use crate::record::{Baseline, Item, Standing};
+use crate::report::Error;
+
+/// What charts are told where there is no cluster to ask.
+const ASSUMED_VERSION: &str = "v1.34.0";
+
+pub(crate) async fn render(cluster: Option<(&Api, &Baseline)>, request: &ChartRequest) -> Result<ChartOutput, Error> {
+    let placed = |error: Diagnostic| error.at(request.place.clone());
+    let mut warnings = Vec::new();
+    let path = source::locate(&request.source, &mut warnings).await.map_err(placed)?;
+    let package = Package::read(&path, &request.values).map_err(placed)?;
+    let (release, is_repeat) = release(cluster, request, &package).await?;
+    let mut template = Template {
+        request,
+        path: &path,
+        is_upgrade: release.is_upgrade,
+        version: ASSUMED_VERSION.into(),
+        apis: Vec::new(),
+        coming_apis: Vec::new(),
+        with_crds: request.crds,
+        may_look_up: package.may_look_up,
+    };
+    let mut helm = Helm::Offline;
+    if let Some((api, baseline)) = cluster {
+        template.version = api.get_path("the server's version", "/version").await?["gitVersion"].text().into();
+        template.apis = definitions::api_names(baseline.discovery.resources().map(|resource| &**resource));
+        // With a cluster, Helm 4 reads each object in turn, so it gets one only if the chart may want it.
+        if package.may_look_up || package.may_ask_for_apis {
+            helm = Helm::connected(&api.cluster, &request.namespace).await.map_err(placed)?;
+        }
+    }
+    let name = format!("the output of chart `{}`", request.name);
+    let mut renders = Renders::of(&helm, &template, &name).await?;
+    if let Some((_, baseline)) = cluster.filter(|_| package.may_ask_for_apis && request.crds) {
+        template.coming_apis =
+            definitions::coming(&baseline.discovery, &renders.objects, (&helm, &template), &name).await?;
+        if !template.coming_apis.is_empty() {
+            renders = match Renders::of(&helm, &template, &name).await {
+                // It may not render without what it looks up. The next plan has both.
+                Err(_) if package.may_look_up && helm.ignores_given_apis() => renders,
+                again => again?,
+            };
+        }
+    }
+    let Renders { first, second, mut objects, repeats, blind } = renders;
+    warnings.extend(blind);
+    let mut generated = Vec::new();
+    if first != second {
+        let (mut others, _) = parse_output(&endings::trim(&second), &name)?;
+        drop_copies(&mut others);
+        let steadied = steady::steady(cluster, (request, &release), is_repeat, &mut objects, others).await?;
+        warnings.extend(steadied.warning);
+        generated = steadied.generated;
+    }
+    if let Some(cluster) = cluster {
+        endings::keep(cluster, &request.namespace, &mut objects, &first).await?;
+    }
+    if let Some(cluster) =
+        cluster.filter(|_| is_repeat && package.may_look_up && matches!(helm, Helm::Connected { .. }))
+    {
+        // A chart may refuse to render an upgrade without its passwords.
+        let install = Template { is_upgrade: false, ..template };
+        let blind = async || Some(parse_output(&Helm::Offline.template(&install).await.ok()?.0, &name).ok()?.0);
+        let both = async {
+            let (one, other) = futures::join!(blind(), blind());
+            Some([one?, other?])
+        };
+        checksums::keep(cluster, &request.namespace, &mut objects, both).await?;
+    }
+    let warnings = warnings.into_iter().map(placed).chain(repeats).collect();
+    let mut output = ChartOutput::new(release, objects, warnings);
+    output.generated = generated;
+    Ok(output)
+}
+
+/// Two renders of the same inputs. The second only shows what is random, and nothing of it is delivered.
+struct Renders {
+    first: String,
+    second: String,
+    objects: Vec<Value>,
+    repeats: Vec<Diagnostic>,
+    blind: Option<Diagnostic>,
+}
+
+impl Renders {
+    async fn of(helm: &Helm, template: &Template<'_>, name: &str) -> Result<Self, Error> {
+        let (first, second) = futures::join!(helm.template(template), helm.template(template));
+        let ((first, blind), (second, _)) = (first?, second?);
+        let (mut objects, repeats) = parse_output(&endings::trim(&first), name)?;
+        drop_copies(&mut objects);
+        Ok(Self { first, second, objects, repeats, blind })
+    }
+}
+
+/// Two subcharts may each bring the same definition in `crds/`, which Helm creates once.
+fn drop_copies(objects: &mut Vec<Value>) {
+    for object in std::mem::take(objects) {
+        if object["kind"] != kinds::CRD.1 || !objects.contains(&object) {
+            objects.push(object);
+        }
+    }
+}
+
+/// Also says whether the cluster already has what these very inputs render to, from us or from Helm.
+async fn release(
+    cluster: Option<(&Api, &Baseline)>,
+    request: &ChartRequest,
+    package: &Package,
+) -> Result<(Release, bool), Error> {
+    let inputs = json!([package.digest, request.values, request.release, request.namespace]);
+    let digest = |key: &Key| key.digest([&inputs]).as_str().to_owned();
+    let mut release = Release::default();
+    (release.name, release.namespace) = (request.release.clone(), request.namespace.clone());
+    // Before the first revision there is no key.
+    release.inputs = digest(&Key::public());
+    let Some((api, baseline)) = cluster else { return Ok((release, false)) };
+    let record = baseline.record();
+    let items = record.into_iter().flat_map(|record| &record.inventory);
+    let id = Some((release.namespace.clone(), release.name.clone()));
+    let items: Vec<_> =
+        items.filter(|item| item.standing != Standing::Kept && release_of(&item.policy) == id).collect();
+    if let Some(record) = record {
+        let keyed = digest(&record.key);
+        // What an older render has left behind says nothing about the present one.
+        let is_current =
+            |item: &&&Item| item.standing == Standing::Declared && (item.policy.hook.is_none() || item.hook.is_some());
+        let mut earlier = items.iter().filter(is_current).filter_map(|item| item.policy.release.as_ref());
+        // An install is rendered as one for as long as its inputs stay, or it would not plan clean.
+        if let Some(same) = earlier.find(|earlier| [&keyed, &release.inputs].contains(&&earlier.inputs)) {
+            let has_ended_well = record.current().is_some_and(|current| current.result.is_success());
+            return Ok((same.clone(), has_ended_well && items.iter().all(|item| !item.unproven)));
+        }
+        release.inputs = keyed;
+    }
+    let is_helms = items.is_empty() && !helm_release_secrets(api, &release.namespace, &release.name).await?.is_empty();
+    release.is_upgrade = is_helms || items.iter().any(|item| item.written.uid.is_some() && item.follows_chart());
+    Ok((release, is_helms))
+}
+
+fn is_hook(object: &Value) -> bool {
+    object.annotation("helm.sh/hook").is_some()
+}

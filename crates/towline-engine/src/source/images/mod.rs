@@ -1,0 +1,108 @@
+//! Pins images to the digests that their tags have now.
+
+mod credentials;
+mod http;
+mod reference;
+mod registry;
+
+use std::collections::{BTreeMap, HashMap};
+
+use futures::StreamExt as _;
+use serde_json::Value;
+use towline_render::{Bundle, Diagnostic, Object};
+
+use self::reference::Reference;
+use self::registry::Registries;
+use crate::object::kinds;
+use crate::report::Error;
+
+const AT_ONCE: usize = 16;
+
+/// Adds its digest to each image that the app's settings ask it for. The tag stays, for people to read.
+pub(crate) async fn pin(bundle: &mut Bundle) -> Result<(), Error> {
+    let patterns = &bundle.settings.pin_images;
+    if patterns.is_empty() {
+        return Ok(());
+    }
+    let (mut places, mut unused) = (BTreeMap::new(), patterns.clone());
+    for entry in &bundle.entries {
+        for (_, image) in entry.creation.iter().chain([&entry.object]).flat_map(images) {
+            unused.retain(|pattern| !matches(pattern, &image));
+            if !image.contains('@') && patterns.iter().any(|pattern| matches(pattern, &image)) {
+                places.entry(image).or_insert_with(|| entry.origin.place.clone());
+            }
+        }
+    }
+    bundle.warnings.extend(unused.iter().filter(|pattern| *pattern != "*").map(|pattern| {
+        Diagnostic::new(format!("`{}` in `pinImages` matches no image", pattern.escape_debug()))
+            .hint("write it as the containers do, with or without the tag")
+    }));
+    let registries = &Registries::new()?;
+    let lookups = futures::stream::iter(places).map(|(image, place)| async move {
+        let digest = async { registries.digest(&Reference::parse(&image)?).await }.await;
+        let explain = |mut error: Diagnostic| {
+            error.message = format!("image {image} cannot be pinned: {}", error.message);
+            error.at(place)
+        };
+        digest.map_err(explain).map(|digest| (image, digest))
+    });
+    let (mut digests, mut problems) = (HashMap::new(), Vec::new());
+    for result in lookups.buffered(AT_ONCE).collect::<Vec<_>>().await {
+        result.map_or_else(|problem| problems.push(problem), |(image, digest)| drop(digests.insert(image, digest)));
+    }
+    if !problems.is_empty() {
+        return Err(Error::Input(problems.into()));
+    }
+    for object in bundle.entries.iter_mut().flat_map(|entry| entry.creation.iter_mut().chain([&mut entry.object])) {
+        for (pointer, image) in images(object) {
+            let mut json = object.json().clone();
+            if let Some((slot, digest)) = json.pointer_mut(&pointer).zip(digests.get(&image)) {
+                *slot = format!("{image}@{digest}").into();
+                *object = Object::try_from(json)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn matches(pattern: &str, image: &str) -> bool {
+    match pattern.strip_suffix('*') {
+        Some(stem) => image.starts_with(stem),
+        // A colon with a slash after it starts a port, and no tag.
+        None => image
+            .strip_prefix(pattern)
+            .is_some_and(|rest| rest.is_empty() || (rest.starts_with([':', '@']) && !rest.contains('/'))),
+    }
+}
+
+/// Each container's image, with the pointer to it.
+fn images(object: &Object) -> Vec<(String, String)> {
+    let Some(keys) = kinds::template_keys(&object.id()) else { return Vec::new() };
+    let template: String = keys.iter().map(|key| format!("/{key}")).collect();
+    let mut found = Vec::new();
+    for list in ["initContainers", "containers"].map(|list| format!("{template}/spec/{list}")) {
+        let containers = object.json().pointer(&list).and_then(Value::as_array).into_iter().flatten().enumerate();
+        let image = |(index, container): (usize, &Value)| {
+            Some((format!("{list}/{index}/image"), container["image"].as_str()?.into()))
+        };
+        found.extend(containers.filter_map(image));
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_name_matches_every_tag_and_a_star_any_rest() {
+        for (pattern, image, expected) in [
+            ("example.com/web", "example.com/web:1", true),
+            ("example.com/web:1", "example.com/web:1", true),
+            ("example.com/*", "example.com/a/b:1", true),
+            ("example.com/web", "example.com/webhook:1", false),
+            ("example.com/web:1", "example.com/web:10", false),
+            ("localhost", "localhost:5000/web", false),
+        ] {
+            assert_eq!(super::matches(pattern, image), expected, "{pattern} {image}");
+        }
+    }
+}

@@ -21,6 +21,7 @@ mod like_kubectl;
 mod operate;
 mod recovery;
 mod sandbox;
+mod screens;
 mod sharing;
 mod sops;
 mod trust;

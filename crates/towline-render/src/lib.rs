@@ -43,6 +43,7 @@ mod secrecy;
 mod sops;
 #[cfg(test)]
 mod testing;
+mod text;
 mod transform;
 mod wording;
 pub mod yaml;

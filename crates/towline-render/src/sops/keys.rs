@@ -7,8 +7,8 @@ use std::sync::Arc;
 use age::x25519::Identity;
 
 use super::tree::DataKey;
-use crate::Diagnostic;
 use crate::yaml::{Mark, Node, Source};
+use crate::{Diagnostic, text};
 
 const OTHER_SERVICES: [&str; 7] = ["pgp", "kms", "gcp_kms", "azure_kv", "hc_vault", "hckms", "key_groups"];
 
@@ -26,7 +26,7 @@ impl Keys {
         let has_others = ["SOPS_AGE_KEY_CMD", "SOPS_KEYSERVICE"].iter().any(|name| env::var_os(name).is_some());
         let mut keys = Self { has_others, ..Self::default() };
         match env::var("SOPS_AGE_KEY") {
-            Ok(text) => keys.add("SOPS_AGE_KEY", &text),
+            Ok(text) => keys.add("SOPS_AGE_KEY", text.as_bytes()),
             Err(_) => keys.searched.push("SOPS_AGE_KEY: not set".into()),
         }
         // The variable's value is not shown, since people put the key itself there by mistake.
@@ -34,7 +34,7 @@ impl Keys {
         let usual = config_folder().map(|folder| folder.join("sops").join("age").join("keys.txt"));
         for (place, path) in [named].into_iter().chain(usual.map(|path| (path.display().to_string(), Some(path)))) {
             match path.map(std::fs::read) {
-                Some(Ok(bytes)) => keys.add(&place, &String::from_utf8_lossy(&bytes)),
+                Some(Ok(bytes)) => keys.add(&place, &bytes),
                 Some(Err(error)) => keys.searched.push(format!("{place}: {error}")),
                 None => keys.searched.push(format!("{place}: not set")),
             }
@@ -42,7 +42,13 @@ impl Keys {
         keys
     }
 
-    fn add(&mut self, place: &str, text: &str) {
+    fn add(&mut self, place: &str, bytes: &[u8]) {
+        // A key file with a passphrase is binary, unless it is armored.
+        self.has_others |= bytes.starts_with(b"age-encryption.org/");
+        let text = match text::decode(place, bytes) {
+            Ok(text) => text,
+            Err(error) => return self.searched.push(format!("{place}: {}; save it as UTF-8", error.message)),
+        };
         let words = text.lines().filter(|line| !line.trim_start().starts_with('#')).flat_map(str::split_whitespace);
         let known = self.identities.len();
         self.identities.extend(words.filter_map(|word| word.parse::<Identity>().ok()));

@@ -9,9 +9,7 @@ use indexmap::IndexMap;
 use super::keys::Keys;
 use super::{concealed, program, tree};
 use crate::yaml::{Kind, Mark, Node, Source};
-use crate::{Diagnostic, dotenv};
-
-const BOM: char = '\u{feff}';
+use crate::{Diagnostic, dotenv, text};
 
 /// The file as it was, without comments, empty lines and a byte-order mark.
 pub(super) fn whole(source: &Arc<Source>) -> Result<String, Diagnostic> {
@@ -50,23 +48,30 @@ fn open(source: &Arc<Source>) -> Result<(IndexMap<String, Node>, BTreeSet<String
     let map = |entries| Node::new(Kind::Map(Box::new(entries)), &Mark::start(source));
     let metadata = map(metadata.into_iter().map(|(name, node)| (name["sops_".len()..].into(), node)).collect());
     let mut documents = [map(values)];
+    // SOPS reads a byte-order mark as part of the first name, and a value opens only under the name that it had.
+    let first = documents[0].as_map().and_then(|map| map.first());
+    let marked = first.filter(|(_, node)| source.has_utf8_bom && node.mark.line == 1).map(|(name, _)| name.clone());
+    marked.iter().for_each(|name| rename_first(&mut documents[0], format!("{}{name}", text::BOM)));
     let texts = match Keys::find().open(source, &metadata)? {
-        Some(key) => {
-            // To SOPS a byte-order mark is part of the first name, and `source` has dropped it.
-            let first = documents[0].entries().next();
-            let marked = first.filter(|(name, node)| key.opens(node, &format!("{BOM}{name}:")));
-            let name = marked.map(|(name, _)| name.to_string());
-            name.iter().for_each(|name| rename_first(&mut documents[0], format!("{BOM}{name}")));
-            let texts = tree::open(&key, &metadata, &mut documents)?;
-            name.into_iter().for_each(|name| rename_first(&mut documents[0], name));
-            texts
-        }
-        None => {
-            let plain = split(source, &String::from_utf8_lossy(&program::decrypt(source, "dotenv")?))?;
-            tree::fill(&metadata, &mut documents, vec![map(plain)])?
-        }
+        Some(key) => tree::open(&key, &metadata, &mut documents),
+        None => program::decrypt(source, "dotenv").and_then(|plain| {
+            let plain = split(source, &text::decode(&source.path, &plain)?)?;
+            tree::fill(&metadata, &mut documents, vec![map(plain)])
+        }),
     };
+    let texts = texts.map_err(|error| if source.has_utf8_bom { with_bom_hint(error) } else { error })?;
+    marked.into_iter().for_each(|name| rename_first(&mut documents[0], name));
     Ok((documents[0].as_map_mut().map(std::mem::take).unwrap_or_default(), texts))
+}
+
+/// Names the likely cause of damage on the first line of a file that starts with a byte-order mark.
+fn with_bom_hint(error: Diagnostic) -> Diagnostic {
+    if error.hint.as_deref() != Some(tree::RESTORE) || error.place.as_ref().is_none_or(|place| place.line != 1) {
+        return error;
+    }
+    error
+        .detail("the file starts with a byte-order mark, which SOPS reads as part of the first name")
+        .hint(format!("if an editor added the mark, save the file as UTF-8 without it; otherwise {}", tree::RESTORE))
 }
 
 fn rename_first(document: &mut Node, name: String) {

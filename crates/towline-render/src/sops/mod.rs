@@ -12,7 +12,7 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use indexmap::IndexMap;
-use regex::Regex;
+use regex::bytes::Regex;
 
 use self::store::{Format, Store, is_for_operator};
 use crate::yaml::{self, Dialect, Mark, Node, Source};
@@ -20,7 +20,11 @@ use crate::{Diagnostic, Error, dotenv};
 
 /// An encrypted value, whole or cut off, as opposed to text that only speaks of one.
 static CIPHERTEXT: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"ENC\[AES256_GCM,data:[A-Za-z0-9+/=]+(,iv:[A-Za-z0-9+/=]{16}|\s*$)").ok());
+    LazyLock::new(|| Regex::new(r"(?-u)ENC\[AES256_GCM,data:[A-Za-z0-9+/=]+(,iv:[A-Za-z0-9+/=]{16}|\s*$)").ok());
+
+/// The start of an encrypted value in UTF-16 or UTF-32.
+static WIDE_CIPHERTEXT: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"E\x00+N\x00+C\x00+\[\x00+A\x00+E\x00+S\x00+2\x00+5\x00+6").ok());
 
 /// As [`yaml::read`], and decrypted if need be.
 pub(crate) fn read_yaml(source: &Arc<Source>, dialect: Dialect) -> Result<Vec<Node>, Error> {
@@ -56,11 +60,15 @@ pub(crate) fn read_values(source: &Arc<Source>) -> Result<Values, Error> {
 /// The content of a file, decrypted if need be, and whether it was. Comments do not survive decryption.
 pub(crate) fn read_whole(path: &Path) -> Result<(Vec<u8>, bool), Diagnostic> {
     let (name, bytes) = (path.display().to_string(), Source::bytes(path)?);
-    let source =
-        Source::decode(&name, &bytes).or_else(|_| Source::decode(&name, String::from_utf8_lossy(&bytes).as_bytes()));
-    // An archive may hold encrypted files, and is none itself.
-    let may_be_sealed = |source: &Arc<Source>| source.text.contains(tree::SEALED) && !source.text.contains('\0');
-    let Some(source) = source.ok().filter(may_be_sealed) else { return Ok((bytes, false)) };
+    let source = match Source::decode(&name, &bytes) {
+        Ok(source) if source.text.contains(tree::SEALED) => source,
+        // Taken for a binary file, it would be delivered in place of the secret.
+        Err(error) if holds_ciphertext(&bytes) => {
+            let causes = "it is in another encoding, is damaged or has lost its `sops` section";
+            return Err(error.detail(format!("it holds encrypted values, and cannot be decrypted: {causes}")));
+        }
+        _ => return Ok((bytes, false)),
+    };
     source.conceal_all();
     let plain = match Store::of(&source, Dialect::Description)? {
         None => return check_no_ciphertext(&source).map(|()| (bytes, false)),
@@ -77,6 +85,13 @@ pub(crate) fn read_whole(path: &Path) -> Result<(Vec<u8>, bool), Diagnostic> {
         }
     };
     Ok((plain, true))
+}
+
+/// Whether bytes that are not valid text are an encrypted file all the same.
+fn holds_ciphertext(bytes: &[u8]) -> bool {
+    let holds = |pattern: &Option<Regex>| pattern.as_ref().is_some_and(|pattern| pattern.is_match(bytes));
+    // An archive, which has NULs, may hold encrypted files and is none itself.
+    if bytes.contains(&0) { holds(&WIDE_CIPHERTEXT) } else { holds(&CIPHERTEXT) }
 }
 
 /// Whether any part of a value came out of an encrypted one.
@@ -122,7 +137,9 @@ fn check_not_orphaned(node: &Node) -> Result<(), Diagnostic> {
 
 /// The same for a file of any format, which may not even parse.
 fn check_no_ciphertext(source: &Arc<Source>) -> Result<(), Diagnostic> {
-    let Some(found) = CIPHERTEXT.as_ref().and_then(|pattern| pattern.find(&source.text)) else { return Ok(()) };
+    let Some(found) = CIPHERTEXT.as_ref().and_then(|pattern| pattern.find(source.text.as_bytes())) else {
+        return Ok(());
+    };
     if yaml::read(source, Dialect::Description).is_ok_and(|documents| documents.iter().any(is_for_operator)) {
         return Ok(());
     }

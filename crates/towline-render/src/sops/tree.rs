@@ -15,6 +15,9 @@ use crate::yaml::{Kind, Mark, Node};
 
 pub(super) const SEALED: &str = "ENC[AES256_GCM,";
 
+/// The hint for every kind of damage.
+pub(super) const RESTORE: &str = "restore the file, and change it only with `sops edit`";
+
 /// What names an object, and so appears in every message about it, whether it was encrypted or not.
 const IDENTITY: [&str; 5] = ["apiVersion:", "kind:", "type:", "metadata:name:", "metadata:namespace:"];
 
@@ -24,10 +27,6 @@ pub(super) struct DataKey(AesGcm<Aes256, U32>);
 impl DataKey {
     pub fn new(bytes: &[u8]) -> Option<Self> {
         AesGcm::new_from_slice(bytes).ok().map(Self)
-    }
-
-    pub fn opens(&self, node: &Node, context: &str) -> bool {
-        node.as_str().is_some_and(|sealed| self.open(sealed, context).is_some())
     }
 
     /// The plain bytes and the name of their type. A value opens only in the `context` that it was sealed in.
@@ -231,5 +230,5 @@ pub(super) fn mac_mismatch(mark: &Mark) -> Diagnostic {
 
 /// The line is not quoted, since it may be a secret that somebody added by hand.
 pub(super) fn damaged(mark: &Mark, message: &str) -> Diagnostic {
-    Diagnostic::new(message).at(mark.place()).hint("restore the file, and change it only with `sops edit`")
+    Diagnostic::new(message).at(mark.place()).hint(RESTORE)
 }

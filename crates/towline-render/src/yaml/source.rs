@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use crate::{Diagnostic, Place, limits};
+use crate::{Diagnostic, Place, limits, text};
 
 const EXCERPT_CHARS: usize = 240;
 
@@ -15,6 +15,8 @@ const EXCERPT_CHARS: usize = 240;
 pub(crate) struct Source {
     pub path: String,
     pub text: String,
+    /// Whether `text` has lost a UTF-8 byte-order mark, which SOPS reads as content.
+    pub has_utf8_bom: bool,
     /// The lines that may hold a secret. Until they are known, all may.
     secret_lines: OnceLock<Vec<RangeInclusive<u32>>>,
     line_starts: OnceLock<Vec<usize>>,
@@ -42,16 +44,11 @@ impl Source {
 
     pub fn decode(path: &str, bytes: &[u8]) -> Result<Arc<Self>, Diagnostic> {
         check_size(path, bytes)?;
-        let text = unicode(bytes).map_err(|line| {
-            Diagnostic::new("this file is not UTF-8, UTF-16 or UTF-32 text")
-                .at(Place { path: path.into(), line, column: 1 })
-                .hint("save it as UTF-8")
-        })?;
-        let text = text.trim_start_matches('\u{feff}');
-        let text = if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into() };
         Ok(Arc::new(Self {
             path: path.into(),
-            text,
+            // A program that adds a mark without looking leaves two.
+            text: text::with_unix_line_ends(text::decode(path, bytes)?.trim_start_matches(text::BOM)),
+            has_utf8_bom: bytes.starts_with(text::BOM.as_bytes()),
             secret_lines: OnceLock::new(),
             line_starts: OnceLock::new(),
             decrypted: OnceLock::new(),
@@ -95,30 +92,6 @@ fn check_size(path: &str, bytes: &[u8]) -> Result<(), Diagnostic> {
             .hint("split it into several files"));
     }
     Ok(())
-}
-
-/// Tells the encoding by the byte-order mark, or else by the zeros around a first ASCII character. Fails with a line.
-fn unicode(bytes: &[u8]) -> Result<String, usize> {
-    let (width, big_endian) = match bytes {
-        [0, 0, ..] => (4, true),
-        [0xff, 0xfe, 0, 0, ..] | [_, 0, 0, 0, ..] => (4, false),
-        [0xfe, 0xff, ..] | [0, _, ..] => (2, true),
-        [0xff, 0xfe, ..] | [_, 0, ..] => (2, false),
-        _ => {
-            let line = |end| 1 + bytes.iter().take(end).filter(|&&byte| byte == b'\n').count();
-            return str::from_utf8(bytes).map(Into::into).map_err(|error| line(error.valid_up_to()));
-        }
-    };
-    let push = |unit: u32, byte: &u8| unit << 8 | u32::from(*byte);
-    let units = bytes
-        .chunks(width)
-        .map(|unit| if big_endian { unit.iter().fold(0, push) } else { unit.iter().rev().fold(0, push) });
-    let text: Option<String> = match width {
-        _ if !bytes.len().is_multiple_of(width) => None,
-        2 => char::decode_utf16(units.map(|unit| unit as u16)).map(Result::ok).collect(),
-        _ => units.map(char::from_u32).collect(),
-    };
-    text.ok_or(1)
 }
 
 /// A position that can quote its line.

@@ -37,18 +37,19 @@ fn empty_documents_are_skipped_and_json_streams_are_read() {
     assert_eq!(one("{\n\t\"a\": \"\\ud83d\\ude00\\/\"\n}"), json!({"a": "😀/"}));
 }
 
+fn utf_16(text: &str) -> [Vec<u8>; 2] {
+    [u16::to_le_bytes, u16::to_be_bytes].map(|bytes| text.encode_utf16().flat_map(bytes).collect())
+}
+
 #[test]
 fn every_encoding_and_line_ending_gives_the_same_values() {
     for ending in ["\n", "\r\n", "\r"] {
         for bom in ["", "\u{feff}"] {
             let text = format!("{bom}a: |\n  é\n  😀\n").replace('\n', ending);
-            let encodings: [Vec<u8>; 5] = [
-                text.clone().into(),
-                text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-                text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-                text.chars().flat_map(|c| u32::from(c).to_le_bytes()).collect(),
-                text.chars().flat_map(|c| u32::from(c).to_be_bytes()).collect(),
-            ];
+            let mut encodings: Vec<Vec<u8>> = vec![text.clone().into()];
+            if !bom.is_empty() {
+                encodings.extend(utf_16(&text));
+            }
             for bytes in encodings {
                 let documents = read(&Source::decode("a", &bytes).unwrap(), Dialect::Manifest).unwrap();
                 assert_eq!(documents[0].to_json(), json!({"a": "é\n😀\n"}));
@@ -56,6 +57,20 @@ fn every_encoding_and_line_ending_gives_the_same_values() {
         }
     }
     assert_eq!(Source::decode("a", b"a: 1\nb: caf\xe9\n").err().unwrap().place.unwrap().line, 2);
+}
+
+#[test]
+fn utf_32_and_unmarked_utf_16_are_refused_by_name() {
+    let utf_32 = |text: &str| -> [Vec<u8>; 2] {
+        [u32::to_le_bytes, u32::to_be_bytes].map(|bytes| text.chars().map(u32::from).flat_map(bytes).collect())
+    };
+    for text in ["a: 1\n", "a: é😀\n"] {
+        for bytes in [utf_16(text), utf_32(text), utf_32(&format!("\u{feff}{text}"))].concat() {
+            let error = Source::decode("a", &bytes).err().unwrap().to_string();
+            assert!(error.starts_with("a:1:") && error.ends_with("hint: save it as UTF-8"), "{error}");
+            assert!(error.contains("UTF-32, or UTF-16 without a byte-order mark"), "{error}");
+        }
+    }
 }
 
 #[test]

@@ -175,6 +175,31 @@ fn a_file_in_utf_16_is_decrypted() {
 }
 
 #[test]
+fn a_key_file_in_utf_16_is_read() {
+    let scene = Keyed::new(Scene::without_namespace("sops-wide-key"));
+    scene.encrypt("db.yaml", "password: hunter22", &[]);
+    scene.write("towline.yaml", "{app: test, secrets: {db: {from: db.yaml}}}");
+    let (file, text) = (scene.dir().join("keys.txt"), format!("\u{feff}{}\r\n", scene.key));
+    std::fs::write(&file, Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes))).unwrap();
+    let objects = scene.run(scene.keyless(&SHOW).env("SOPS_AGE_KEY_FILE", file)).succeeds().json();
+    assert_eq!(decoded(&objects[0]), json!({"password": "hunter22"}));
+}
+
+#[test]
+fn an_encrypted_file_that_is_not_valid_text_is_never_delivered_as_binary() {
+    let scene = Keyed::new(Scene::without_namespace("sops-not-text"));
+    scene.write("towline.yaml", "{app: test, secrets: {s: {files: [a.yaml]}}}");
+    let sealed = scene.encrypt("a.yaml", "password: hunter22", &[]);
+    let latin_1 = [sealed.as_bytes(), b"# caf\xe9\n"].concat();
+    let unmarked_utf_16 = sealed.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf_32 = sealed.chars().map(u32::from).flat_map(u32::to_be_bytes).collect();
+    for bytes in [latin_1, unmarked_utf_16, utf_32] {
+        std::fs::write(scene.dir().join("a.yaml"), bytes).unwrap();
+        scene.natively(&SHOW).exits(2).says("a.yaml:").says("save it as UTF-8");
+    }
+}
+
+#[test]
 fn merge_keys_and_empty_documents_mean_what_they_do_in_a_plain_file() {
     let scene = Keyed::new(Scene::without_namespace("sops-merges"));
     scene.write("towline.yaml", "{app: test, manifests: [app.yaml]}");
@@ -208,7 +233,7 @@ fn a_dotenv_file_gives_the_same_values_plain_and_encrypted() {
 }
 
 #[test]
-fn a_byte_order_mark_may_come_before_or_after_the_encryption_of_a_dotenv_file() {
+fn a_byte_order_mark_may_come_before_but_not_after_the_encryption_of_a_dotenv_file() {
     let scene = Keyed::new(Scene::without_namespace("sops-bom"));
     scene.write("towline.yaml", "{app: test, configs: {c: {from: c.env}}}");
     let expected = json!({"A": "hunter22", "B": "two"});
@@ -216,5 +241,7 @@ fn a_byte_order_mark_may_come_before_or_after_the_encryption_of_a_dotenv_file() 
     scene.natively(&["render"]).succeeds().never_says("hunter22");
     let sealed = scene.encrypt("c.env", "A=hunter22\nB=two\n", &[]);
     scene.write("c.env", &format!("\u{feff}{sealed}"));
-    assert_eq!(scene.natively(&SHOW).succeeds().json()[0]["data"], expected);
+    for run in [scene.natively(&SHOW), scene.through_program(&SHOW)] {
+        run.exits(2).says("c.env:1:1").says("starts with a byte-order mark").says("save the file as UTF-8 without it");
+    }
 }

@@ -61,6 +61,7 @@ impl Generator<'_> {
             &["v1"],
             "cert-manager (https://cert-manager.io/docs/installation/)",
         )?;
+        // Go's spelling, `2160h0m0s`. `jiff` leaves out units that are zero, which would change delivered objects.
         let time = |time: &Option<crate::description::scalars::Timeout>| {
             time.as_ref().map(|time| format!("{}h{}m{}s", time.0 / 3600, time.0 / 60 % 60, time.0 % 60))
         };

@@ -163,7 +163,8 @@ fn http_rule(rule: &RouteRule, backends: Vec<Value>) -> Made<Value> {
         Or::Full(fields) => fields.clone().into(),
     });
     let matches: Vec<_> = matches.chain(rule.paths.is_empty().then(|| prefix("/"))).collect();
-    // The Gateway API allows five digits per unit.
+    // The Gateway API allows five digits per unit. `jiff` leaves out the `0s` of `28h0s`, which would change
+    // delivered objects.
     let time = |time: &Seconds| {
         if time.0 < 100_000 { format!("{}s", time.0) } else { format!("{}h{}s", time.0 / 3600, time.0 % 3600) }
     };

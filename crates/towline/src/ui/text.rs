@@ -3,7 +3,7 @@
 use std::fmt::{self, Write as _};
 
 use anstyle::Style;
-use jiff::Timestamp;
+use jiff::{RoundMode, Span, SpanRound, Timestamp, Unit};
 
 pub mod style {
     use anstyle::{AnsiColor, Style};
@@ -71,18 +71,32 @@ impl fmt::Display for Text {
 /// Such as `5m ago` or `in 3h`.
 pub fn ago(time: Timestamp) -> String {
     let seconds = Timestamp::now().duration_since(time).as_secs();
-    let amount = match seconds.unsigned_abs() {
-        short @ ..120 => format!("{short}s"),
-        minutes @ ..7200 => format!("{}m", minutes / 60),
-        hours @ ..172_800 => format!("{}h", hours / 3600),
-        days => format!("{}d", days / 86_400),
+    let amount = in_one_unit(seconds.saturating_abs()).unwrap_or_default();
+    if seconds < 0 { format!("in {amount:#}") } else { format!("{amount:#} ago") }
+}
+
+/// Rounds down to the largest unit of which there are at least two.
+fn in_one_unit(seconds: i64) -> Result<Span, jiff::Error> {
+    let unit = match seconds {
+        ..120 => Unit::Second,
+        120..7200 => Unit::Minute,
+        7200..172_800 => Unit::Hour,
+        _ => Unit::Day,
     };
-    if seconds < 0 { format!("in {amount}") } else { format!("{amount} ago") }
+    let rounding = SpanRound::new().smallest(unit).largest(unit).mode(RoundMode::Trunc).days_are_24_hours();
+    Span::new().try_seconds(seconds)?.round(rounding)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_age_has_one_unit() {
+        let ages = [0, 119, 120, 7199, 7200, 172_799, 172_800, 40_000_000];
+        let printed = ages.map(|seconds| format!("{:#}", in_one_unit(seconds).unwrap()));
+        assert_eq!(printed, ["0s", "119s", "2m", "119m", "2h", "47h", "2d", "462d"]);
+    }
 
     #[test]
     fn control_characters_are_spelled_out() {

@@ -60,18 +60,7 @@ impl Variable {
 
     /// A line of a `.env` file, or a comment where there is no value to show.
     pub fn to_dotenv(&self) -> String {
-        self.line("", |value| match value.contains(['\'', '\n', '\r']) {
-            true => format!(
-                "\"{}\"",
-                value
-                    .replace('\\', "\\\\")
-                    .replace('"', "\\\"")
-                    .replace('$', "\\$")
-                    .replace('\n', "\\n")
-                    .replace('\r', "\\r")
-            ),
-            false => format!("'{value}'"),
-        })
+        self.line("", dotenv_quoted)
     }
 
     /// A line for a POSIX shell to evaluate, or a comment where there is no value to show.
@@ -81,16 +70,13 @@ impl Variable {
         if !is_identifier && self.value.is_some() {
             return format!("# {}: a shell cannot name it", self.name.escape_debug());
         }
-        self.line("export ", |value| format!("'{}'", value.replace('\'', "'\\''")))
+        self.line("export ", |value| shell_escape::unix::escape(value.into()).into())
     }
 
     fn line(&self, prefix: &str, quote: impl Fn(&str) -> String) -> String {
         let name = self.name.escape_debug();
-        let is_bare = |value: &str| value.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:@,+%".contains(c));
         let origin = match (&self.value, &self.source) {
-            (Some(value), _) => {
-                return format!("{prefix}{name}={}", if is_bare(value) { value.clone() } else { quote(value) });
-            }
+            (Some(value), _) => return format!("{prefix}{name}={}", quote(value)),
             (_, VariableSource::Secret { name, key }) => format!("key {key} of Secret/{name}"),
             (_, VariableSource::Config { name, key }) => format!("key {key} of ConfigMap/{name}"),
             (_, VariableSource::Field { path }) => format!("the pod's {path}"),
@@ -98,6 +84,18 @@ impl Variable {
         };
         format!("# {name} comes from {}", origin.replace(char::is_control, " "))
     }
+}
+
+/// Shell quoting does not serve here: readers of `.env` files do not join quoted parts, as in `'it'\''s'`.
+fn dotenv_quoted(value: &str) -> String {
+    if value.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:@,+%".contains(c)) {
+        return value.into();
+    }
+    if !value.contains(['\'', '\n', '\r']) {
+        return format!("'{value}'");
+    }
+    let escaped = value.replace('\\', "\\\\").replace('"', "\\\"").replace('$', "\\$");
+    format!("\"{}\"", escaped.replace('\n', "\\n").replace('\r', "\\r"))
 }
 
 impl App {

@@ -71,8 +71,8 @@ pub async fn cmd_sandbox(args: SandboxArgs, ui: &Ui) -> Result<(), Failure> {
         Action::Env => match sandbox.status().map_err(failure)? {
             Status::Running(cluster) if ui.json() => ui.print_json(&json!({"KUBECONFIG": cluster.kubeconfig})),
             Status::Running(cluster) => {
-                let quoted = cluster.kubeconfig.to_string_lossy().replace('\'', r"'\''");
-                ui.print(&format!("export KUBECONFIG='{quoted}'"));
+                let quoted = shell_escape::unix::escape(cluster.kubeconfig.to_string_lossy());
+                ui.print(&format!("export KUBECONFIG={quoted}"));
             }
             status => return Err(not_running(&status)),
         },

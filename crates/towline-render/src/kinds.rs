@@ -2,6 +2,9 @@
 
 use serde_json::Value;
 
+/// The API group of the Gateway API.
+pub(crate) const GATEWAY_GROUP: &str = "gateway.networking.k8s.io";
+
 /// The groups that the API server itself serves. A suffix would not do: `gateway.networking.k8s.io` is custom.
 pub const BUILT_IN_GROUPS: &[&str] = &[
     "",

@@ -4,9 +4,9 @@
 
 use super::decode::{At, Decoder};
 use super::keys::Ports;
+use super::ports::{self, Port};
 use super::references::{Lookup, Resolver, host_and_port, literal};
 use crate::Diagnostic;
-use crate::generate::ports::{self, Port};
 use crate::yaml::{Kind, Mark, Node};
 
 impl<'a> Resolver<'a> {

@@ -11,6 +11,7 @@ pub mod keys;
 pub mod layers;
 #[cfg(test)]
 mod manual;
+pub mod ports;
 pub mod references;
 pub mod scalars;
 pub mod schema;

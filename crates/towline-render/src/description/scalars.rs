@@ -305,3 +305,18 @@ impl<const STRICT: bool> Decode for TagChanges<STRICT> {
         Some(Self(set.chain(unset).collect()))
     }
 }
+
+pub fn check_cidr(text: &super::decode::At<String>) -> Result<(), Diagnostic> {
+    let fits = |(address, bits): (&str, &str)| {
+        Some(bits.parse::<u8>().ok()? <= if address.parse::<std::net::IpAddr>().ok()?.is_ipv4() { 32 } else { 128 })
+    };
+    match text.split_once('/').and_then(fits) {
+        Some(true) => Ok(()),
+        _ => Err(text.mark.error(format!("`{}` is not a network", text.value)).hint("write it like 10.0.0.0/8")),
+    }
+}
+
+/// The error for a required key, with an example of its value.
+pub fn missing(key: &str, example: &str) -> Diagnostic {
+    Diagnostic::new(format!("`{key}` is missing")).hint(format!("add it, like `{key}: {example}`"))
+}

@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::ObjectId;
-
-const GATEWAY_GROUP: &str = "gateway.networking.k8s.io";
+use crate::kinds::GATEWAY_GROUP;
 
 /// What an object's endpoints depend on, besides itself.
 #[derive(Clone, Debug, Default)]

@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use super::ports::Port;
 use super::{Generator, Made, Owner, Pods};
 use crate::description::decode::{At, is_off, switched};
 use crate::description::keys::{Component, Workload};
+use crate::description::ports::Port;
 use crate::description::scalars::{Labels, Tags};
 use crate::names;
 use crate::problems::suggest;

@@ -4,10 +4,10 @@ use serde_json::{Map, Value, json};
 
 use super::components::Part;
 use super::mounts::Volumes;
-use super::ports::{self, Port};
 use super::{Generator, Made, any, env, list, missing, probes, refuse};
 use crate::description::decode::{is_off, switched};
 use crate::description::keys::{Container, Env, Resources, Security};
+use crate::description::ports::{self, Port};
 use crate::description::scalars::Protocol;
 use crate::names;
 use crate::yaml::Mark;

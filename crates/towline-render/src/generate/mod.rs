@@ -11,7 +11,7 @@ mod ingress;
 mod mounts;
 mod network;
 mod pod;
-pub(crate) mod ports;
+mod ports;
 mod probes;
 mod rollout;
 mod route_backends;
@@ -22,6 +22,7 @@ mod services;
 mod tests;
 mod volumes;
 mod workload;
+mod workload_kind;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -35,7 +36,8 @@ pub(crate) use env::{variable, variables};
 use crate::description::decode::{At, Named};
 use crate::description::existing::Outside;
 use crate::description::keys::{Delivery, Description, Metadata};
-use crate::description::scalars::{Label, Labels};
+use crate::description::ports::Port;
+use crate::description::scalars::{Label, Labels, missing};
 use crate::problems::Problems;
 use crate::yaml::Mark;
 use crate::{Diagnostic, Role, kinds, merge};
@@ -112,7 +114,7 @@ impl<'a> Owner<'a> {
 #[derive(Clone)]
 struct Pods {
     selector: Labels,
-    ports: Vec<ports::Port>,
+    ports: Vec<Port>,
 }
 
 pub(crate) struct Generator<'a> {
@@ -283,10 +285,6 @@ fn drop_nulls(value: &mut Value) {
         }),
         _ => {}
     }
-}
-
-fn missing(key: &str, example: &str) -> Diagnostic {
-    Diagnostic::new(format!("`{key}` is missing")).hint(format!("add it, like `{key}: {example}`"))
 }
 
 fn refuse<T>(message: impl Into<String>, hint: impl Into<String>) -> Made<T> {

@@ -11,7 +11,7 @@ use crate::ObjectRef;
 use crate::description::decode::{At, Or};
 use crate::description::existing::{absent, needs_cluster};
 use crate::description::keys::{Network, Peer};
-use crate::description::scalars::{Labels, PolicyBackend, Protocol, port_within};
+use crate::description::scalars::{Labels, PolicyBackend, Protocol, check_cidr, port_within};
 use crate::yaml::Mark;
 
 const WORDS: [&str; 5] = ["anywhere", "cluster", "namespace", "dns", "apiServer"];
@@ -27,16 +27,6 @@ enum Far {
 
 /// A far end, with the ports that are open to it. No ports means all.
 type Rule = (Far, Vec<Value>);
-
-pub(super) fn check_cidr(text: &At<String>) -> Made {
-    let fits = |(address, bits): (&str, &str)| {
-        Some(bits.parse::<u8>().ok()? <= if address.parse::<IpAddr>().ok()?.is_ipv4() { 32 } else { 128 })
-    };
-    match text.split_once('/').and_then(fits) {
-        Some(true) => Ok(()),
-        _ => Err(text.mark.error(format!("`{}` is not a network", text.value)).hint("write it like 10.0.0.0/8")),
-    }
-}
 
 fn port(protocol: &str, number: impl Into<Value>) -> Value {
     json!({"protocol": protocol, "port": number.into()})

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use super::components::{Host, component_label};
 use super::container::{Setting, pod_security};
 use super::mounts::Volumes;
-use super::ports::{self, Port};
-use super::{Generator, Made, Owner, fields, list, scheduling};
+use super::{Generator, Made, Owner, fields, list, ports, scheduling};
 use crate::description::decode::{At, Named, Or, switched};
 use crate::description::keys::{ExtraContainer, Mount, Workload};
+use crate::description::ports::Port;
 use crate::description::scalars::{Label, Labels, WorkloadKind};
 use crate::{merge, names};
 

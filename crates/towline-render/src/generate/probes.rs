@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::ports::Port;
 use super::{Made, refuse};
 use crate::description::decode::{Or, is_off, switched};
 use crate::description::keys::{Check, Probe};
+use crate::description::ports::Port;
 use crate::description::scalars::{Protocol, port_number};
 use crate::problems::suggest;
 

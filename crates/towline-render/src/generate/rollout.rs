@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::workload_kind::unsuitable;
 use super::{Generator, Made, refuse};
 use crate::Diagnostic;
 use crate::description::decode::Or;
@@ -76,7 +77,7 @@ pub(super) fn strategy(keys: &Workload, has_single_writer: bool, spec: &mut Valu
             ("partition", partition.is_some(), &[StatefulSet]),
         ];
         if let Some((key, ..)) = suitable.iter().find(|(_, given, kinds)| *given && !kinds.contains(&kind)) {
-            return Err(super::workload::unsuitable(key, kind));
+            return Err(unsuitable(key, kind));
         }
         let tuned = surge.is_some() || unavailable.is_some() || partition.is_some();
         let rolls = strategy

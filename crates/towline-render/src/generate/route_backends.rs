@@ -5,11 +5,11 @@ use std::net::IpAddr;
 
 use serde_json::{Value, json};
 
-use super::routes::GROUP;
 use super::{Generator, Made, Owner, custom, one_of, ports, refuse};
 use crate::description::decode::{At, Or};
 use crate::description::keys::Backend;
 use crate::description::scalars::{Protocol, port_number};
+use crate::kinds::GATEWAY_GROUP;
 use crate::yaml::Mark;
 use crate::{Diagnostic, names};
 
@@ -140,7 +140,8 @@ impl Generator<'_> {
         for (namespace, services) in &site.foreign {
             let to: Vec<_> =
                 services.iter().map(|name| json!({"group": "", "kind": "Service", "name": name})).collect();
-            let spec = json!({"from": [{"group": GROUP, "kind": site.kind, "namespace": site.namespace}], "to": to});
+            let spec =
+                json!({"from": [{"group": GATEWAY_GROUP, "kind": site.kind, "namespace": site.namespace}], "to": to});
             let name = format!("{}.{}", site.owner.name, site.namespace);
             let grant = custom(
                 &self.gateway_version("ReferenceGrant")?,

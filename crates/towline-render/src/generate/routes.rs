@@ -7,9 +7,8 @@ use super::{Generator, Made, Owner, any, custom, list, missing, one_of, refuse};
 use crate::description::decode::Or;
 use crate::description::keys::{Gateway, Route, RouteRule};
 use crate::description::scalars::{Protocol, RouteType, Seconds};
+use crate::kinds::GATEWAY_GROUP;
 use crate::names;
-
-pub(super) const GROUP: &str = "gateway.networking.k8s.io";
 
 impl<'a> Generator<'a> {
     pub(super) fn gateway_version(&mut self, kind: &str) -> Made<String> {
@@ -19,7 +18,7 @@ impl<'a> Generator<'a> {
             _ => (&["v1", "v1beta1"], ""),
         };
         self.served_version(
-            GROUP,
+            GATEWAY_GROUP,
             kind,
             versions,
             &format!("the Gateway API's CRDs{channel} and a controller (https://gateway-api.sigs.k8s.io)"),

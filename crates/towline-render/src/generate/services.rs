@@ -4,11 +4,11 @@ use std::net::IpAddr;
 
 use serde_json::{Value, json};
 
-use super::ports::{self, Port};
 use super::{Generator, Made, Owner, Pods, any, list, object, one_of, refuse};
 use crate::description::decode::{At, Or};
 use crate::description::keys::{self, ExtraService, Service};
-use crate::description::scalars::{ExternalType, Labels, Protocol, ServiceType, Tags};
+use crate::description::ports::{self, Port};
+use crate::description::scalars::{ExternalType, Labels, Protocol, ServiceType, Tags, check_cidr};
 use crate::problems::suggest;
 use crate::yaml::Mark;
 use crate::{kinds, names};
@@ -67,7 +67,7 @@ impl Generator<'_> {
                 .error(format!("`{}` is not an IP address", address.value))
                 .hint("write it like 203.0.113.7"));
         }
-        keys.source_ranges.iter().try_for_each(super::network::check_cidr)?;
+        keys.source_ranges.iter().try_for_each(check_cidr)?;
         let balances = service_type == ServiceType::LoadBalancer;
         if let Some(range) = keys.source_ranges.first().filter(|_| !balances) {
             if keys.r#type.is_some() || !keys.external || is_alias {

@@ -4,26 +4,18 @@ use serde_json::{Value, json};
 
 use super::components::Host;
 use super::pod::Pod;
-use super::ports::Port;
+use super::workload_kind::{kind_name, unsuitable};
 use super::{Generator, Made, Owner, Pods, fields, list, missing, object, one_of, refuse, rollout};
 use crate::description::decode::{At, is_off, switched};
 use crate::description::keys::{Autoscale, Workload};
+use crate::description::ports::Port;
 use crate::description::scalars::{Concurrency, Labels, RestartPolicy, Seed, ServiceType, Tags, WorkloadKind};
 use crate::yaml::Mark;
-use crate::{Diagnostic, manifest, names};
+use crate::{manifest, names};
 use WorkloadKind::{CronJob, DaemonSet, Deployment, Job, ReplicaSet, StatefulSet};
 
 /// The controllers of these kinds add a suffix to the name, and put the result in a label.
 const LONGEST_SUFFIXED_NAME: usize = 52;
-
-fn kind_name(kind: WorkloadKind) -> String {
-    json!(kind).as_str().unwrap_or_default().into()
-}
-
-pub(super) fn unsuitable(key: &str, kind: WorkloadKind) -> Diagnostic {
-    Diagnostic::new(format!("`{key}` does not suit a {}", kind_name(kind)))
-        .hint("remove it, set an inherited one to null, or change `kind`")
-}
 
 impl Generator<'_> {
     pub(super) fn workload(&mut self, host: &Host) -> Made {

@@ -1,8 +1,11 @@
-//! What to call the file of an object.
+//! The names of files: that of a description, and that of an object which is written out.
 
 use std::collections::HashSet;
 
 use crate::ObjectId;
+
+/// What a description may be called, the usual name first.
+pub const FILE_NAMES: [&str; 2] = ["towline.yaml", "towline.yml"];
 
 const LONGEST_STEM: usize = 200;
 

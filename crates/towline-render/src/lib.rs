@@ -39,6 +39,7 @@ mod object;
 mod policy;
 mod problems;
 mod quantity;
+mod scenario;
 mod secrecy;
 mod sops;
 #[cfg(test)]
@@ -57,17 +58,18 @@ pub use diagnostic::{Diagnostic, Error, Place};
 pub use facts::{Facts, Need, ObjectRef};
 pub use object::{Object, ObjectId};
 pub use policy::{Method, Policy, ReadyRule, Role, Update};
-pub use transform::{Pipeline, Scenario};
+pub use scenario::Scenario;
+pub use transform::Pipeline;
 
 /// What Towline's other crates share with this one. It is no part of the API, and may change in any release.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::app::export::{ChartArchive, HelmExport};
-    pub use crate::app::{FILE_NAMES, is_undescribed, starter};
+    pub use crate::app::{is_undescribed, starter};
     pub use crate::bundle::origin_as_fields;
     pub use crate::duration::parse_duration;
-    pub use crate::file_names::file_names;
     pub use crate::kinds::BUILT_IN_GROUPS;
+    pub use crate::file_names::{FILE_NAMES, file_names};
     pub use crate::merge::three_way;
     pub use crate::quantity::Quantity;
     pub use crate::wording::counted;

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::Value;
 
+use super::resolved::Resolved;
 use super::targets::{self, Targets, stack_keys};
-use super::{App, Resolved};
 use crate::description::decode::{At, Or};
 use crate::description::keys::{Delivery, Description, Matcher, Transform};
 use crate::generate::{Draft, Generator};
@@ -80,8 +80,10 @@ struct Rules<'a> {
     delivery: Vec<Rule<(Delivery, Vec<String>)>>,
 }
 
+/// `steps` and `in_code` are the named steps and the transforms that a library user has added.
 pub(super) fn bundle(
-    app: &App,
+    steps: &BTreeMap<String, Pipeline>,
+    in_code: &[(Option<Scenario>, Pipeline)],
     resolved: &Resolved,
     generator: Generator,
     home: &str,
@@ -91,7 +93,7 @@ pub(super) fn bundle(
     let targets = Targets::new(resolved, &generator);
     let (stacks, commands) = (targets.stacks(problems), targets.commands(problems));
     let mut rules = Rules { home, targets, transforms: Vec::new(), delivery: Vec::new() };
-    rules.gather(app, description, &stacks, problems);
+    rules.gather(steps, in_code, description, &stacks, problems);
 
     let (mut entries, mut seen) = (Vec::new(), HashMap::new());
     let mut sensitive = resolved.sensitive.clone();
@@ -136,12 +138,13 @@ impl Rules<'_> {
     /// Transforms run from the narrowest scope to the widest. Of delivery rules, the last wins.
     fn gather(
         &mut self,
-        app: &App,
+        steps: &BTreeMap<String, Pipeline>,
+        in_code: &[(Option<Scenario>, Pipeline)],
         description: &Description,
         stacks: &BTreeMap<String, Stack>,
         problems: &mut Problems,
     ) {
-        let compiler = Compiler { declared: &description.pipelines, registered: &app.steps };
+        let compiler = Compiler { declared: &description.pipelines, registered: steps };
         description.pipelines.values().for_each(|steps| _ = problems.take(compiler.compile(steps)));
         let mut add = |scope: Scope, transforms: &[At<Transform>]| {
             for keys in transforms.iter().filter(|keys| keys.sound && keys.enabled != Some(false)) {
@@ -162,10 +165,7 @@ impl Rules<'_> {
         }
         add(Scope::App, &description.transforms);
         self.transforms.extend(
-            app.transforms
-                .iter()
-                .cloned()
-                .map(|(when, pipeline)| Rule::new(Scope::App, None, (when, pipeline, Vec::new()))),
+            in_code.iter().cloned().map(|(when, pipeline)| Rule::new(Scope::App, None, (when, pipeline, Vec::new()))),
         );
         self.delivery.insert(0, Rule::new(Scope::App, None, saving(description.save_config)));
         for keys in description.delivery.iter().filter(|keys| keys.sound && keys.enabled != Some(false)) {

@@ -1,26 +1,17 @@
-//! An app made in code. It becomes the same tree as a `towline.yaml`, and so has the same defaults and checks.
+//! The calls that make an app in code.
 
-use indexmap::IndexMap;
 use serde_json::{Value, json};
 
+use super::built::{Built, Setting};
 use super::{App, Load};
-use crate::manifest::{self, Manifest};
-use crate::problems::Problems;
-use crate::yaml::{self, Kind, Mark, Node, Source};
-use crate::{Diagnostic, Error, Object};
-
-/// Errors are placed by this many keys, as in `workloads.web.image`.
-const PLACE_DEPTH: usize = 3;
+use crate::{Error, Object};
 
 /// Builds an [`App`]. Start from [`App::builder`].
 ///
 /// A later call replaces what an earlier one said about the same name.
 #[derive(Clone)]
 #[must_use]
-pub struct AppBuilder {
-    settings: Vec<Setting>,
-    objects: Vec<Object>,
-}
+pub struct AppBuilder(Built);
 
 /// Something that runs, for [`AppBuilder::workload`].
 ///
@@ -29,28 +20,10 @@ pub struct AppBuilder {
 #[must_use]
 pub struct Workload(Vec<Setting>);
 
-/// One value of the description. They are kept as a list, since the order of ports and variables matters.
-#[derive(Clone)]
-struct Setting {
-    keys: Vec<String>,
-    value: Value,
-    has_references: bool,
-}
-
-impl Setting {
-    fn literal(keys: &[&str], value: impl Into<Value>) -> Self {
-        Self { keys: keys.iter().map(|key| (*key).into()).collect(), value: value.into(), has_references: false }
-    }
-
-    fn described(key: &str, value: Value) -> Self {
-        Self { has_references: true, ..Self::literal(&[key], value) }
-    }
-}
-
 impl App {
     /// Starts an app of this name, without files.
     pub fn builder(name: &str) -> AppBuilder {
-        AppBuilder { settings: vec![Setting::literal(&["app"], name)], objects: Vec::new() }
+        AppBuilder(Built { settings: vec![Setting::literal(&["app"], name)], objects: Vec::new() })
     }
 }
 
@@ -86,7 +59,7 @@ impl AppBuilder {
 
     /// Adds an object of any kind, as a plain manifest would.
     pub fn object(mut self, object: Object) -> Self {
-        self.objects.push(object);
+        self.0.objects.push(object);
         self
     }
 
@@ -97,66 +70,14 @@ impl AppBuilder {
 
     /// Reports all that is wrong, as far as that shows without a cluster.
     pub fn build(self) -> Result<App, Error> {
-        let app = App::load(&Load { built: Some(self), ..Load::default() })?;
+        let app = App::load(&Load { built: Some(self.0), ..Load::default() })?;
         app.require_environment()?;
         Ok(app)
     }
 
     fn with(mut self, setting: Setting) -> Self {
-        self.settings.push(setting);
+        self.0.settings.push(setting);
         self
-    }
-
-    pub(super) fn description(&self) -> Result<Node, Diagnostic> {
-        let mut root = Node::new(Kind::Map(Box::default()), &mark(&["app".into()])?);
-        for Setting { keys, value, has_references } in &self.settings {
-            let mut node = Node::from_json(value, &mark(keys)?);
-            if *has_references {
-                allow_references(&mut node);
-            }
-            insert(&mut root, keys, 0, node)?;
-        }
-        Ok(root)
-    }
-
-    pub(super) fn manifests(&self, problems: &mut Problems) -> Result<Vec<Manifest>, Diagnostic> {
-        let mut manifests = Vec::new();
-        for (index, object) in self.objects.iter().enumerate() {
-            let source = Source::decode(&format!("objects[{index}]"), yaml::to_string(object.json()).as_bytes())?;
-            manifests.extend(manifest::from_source(&source, problems));
-        }
-        Ok(manifests)
-    }
-}
-
-fn mark(keys: &[String]) -> Result<Mark, Diagnostic> {
-    // Without a slash it has no folder, so relative paths start at the working one.
-    let name = keys[..keys.len().min(PLACE_DEPTH)].join(".").replace(['/', '\\'], "_");
-    Ok(Mark { source: Source::decode(&name, b"")?, line: 0, column: 0 })
-}
-
-fn insert(parent: &mut Node, keys: &[String], depth: usize, node: Node) -> Result<(), Diagnostic> {
-    let Some(key) = keys.get(depth) else {
-        *parent = node;
-        return Ok(());
-    };
-    let mut map = match std::mem::replace(&mut parent.kind, Kind::Null) {
-        Kind::Map(map) => map,
-        Kind::Null => Box::new(IndexMap::new()),
-        _ => return Err(parent.mark.error(format!("`{key}` cannot be added to a value that is not a map"))),
-    };
-    let empty = Node::new(Kind::Null, &mark(&keys[..=depth])?);
-    insert(map.entry(key.clone()).or_insert(empty), keys, depth + 1, node)?;
-    parent.kind = Kind::Map(map);
-    Ok(())
-}
-
-fn allow_references(node: &mut Node) {
-    match &mut node.kind {
-        Kind::Literal(text) => node.kind = Kind::Text(std::mem::take(text)),
-        Kind::List(items) => items.iter_mut().for_each(allow_references),
-        Kind::Map(map) => map.values_mut().for_each(allow_references),
-        _ => {}
     }
 }
 

@@ -1,27 +1,31 @@
 //! A chart's folder, given in place of a description.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::Load;
 use super::charts::{overlay, read_values};
 use crate::yaml::{self, Dialect, Mark, Node, Source};
 use crate::{Diagnostic, Error};
 
 /// The description that a chart's folder stands for: `--inputs` are values files, and `--set` gives values.
-pub(super) fn describe(folder: &Path, load: &Load) -> Result<Node, Error> {
+pub(super) fn describe(
+    folder: &Path,
+    app: Option<&str>,
+    files: &[PathBuf],
+    set: &[(String, String)],
+) -> Result<Node, Error> {
     let source = Source::open(&folder.join("Chart.yaml"))?;
     let chart = yaml::read(&source, Dialect::Manifest)?.pop();
-    let name = load.app.as_deref().or_else(|| chart.as_ref()?.get("name")?.as_str());
+    let name = app.or_else(|| chart.as_ref()?.get("name")?.as_str());
     let name = name.ok_or_else(|| Mark::start(&source).error("the chart has no name").hint("add `name: NAME`"))?;
     let (mut values, mut decrypted) = (json!({}), BTreeSet::new());
-    for path in &load.input_files {
+    for path in files {
         overlay(&mut values, read_values(path, &mut decrypted)?);
     }
     source.set_decrypted(decrypted);
-    for (path, text) in &load.set {
+    for (path, text) in set {
         if path.split('.').any(str::is_empty) || path.contains(['[', '\\']) {
             let error = Diagnostic::new(format!("`{}` is no path of a value", path.escape_debug()));
             return Err(error

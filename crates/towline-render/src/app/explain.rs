@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::{App, Resolved};
+use super::App;
+use super::resolved::Resolved;
 use crate::description::references::SECTIONS;
 use crate::field_path::FieldPath;
 use crate::problems::suggest;

@@ -5,19 +5,19 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::built::Built;
+use super::{chart_folder, charts};
 use crate::description::decode::{Decode, Decoder, Keys};
 use crate::description::inputs::{self, Inputs};
 use crate::description::keys::File;
 use crate::description::layers::{self, Layered};
 use crate::description::references::{Resolver, Stage};
 use crate::description::scalars::Label;
+use crate::file_names::FILE_NAMES;
 use crate::manifest::{self, Manifest};
 use crate::problems::Problems;
 use crate::yaml::{self, Dialect, Mark, Node, Source};
 use crate::{Diagnostic, Error, Facts, Header, names};
-
-/// What a description may be called, the usual name first.
-pub const FILE_NAMES: [&str; 2] = ["towline.yaml", "towline.yml"];
 
 /// What to load. Start from `Load::default()`, which reads `./towline.yaml`.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -38,7 +38,7 @@ pub struct Load {
     pub input_files: Vec<PathBuf>,
     /// Takes the place of `paths` for an app that is built in code.
     #[serde(skip)]
-    pub(crate) built: Option<super::AppBuilder>,
+    pub(crate) built: Option<Built>,
 }
 
 /// What `paths` turned out to hold.
@@ -74,7 +74,7 @@ impl Load {
         let mut problems = Problems::default();
         let files = self.read(Purpose::Identify, &mut problems)?;
         problems.finish()?;
-        super::require_environment(&files.layered)?;
+        files.layered.require_environment()?;
         Ok(files.header)
     }
 
@@ -91,7 +91,8 @@ impl Load {
         }
         let mut layered = layers::choose(root, self.environment.as_deref().filter(|_| is_described), problems);
         layered.environment = layered.environment.or(self.environment.clone());
-        let inputs = if is_chart { Inputs::new() } else { inputs::gather(&layered, self, problems) };
+        let inputs =
+            if is_chart { Inputs::new() } else { inputs::gather(&layered, &self.input_files, &self.set, problems) };
         let header = self.identify(&layered, &inputs, problems);
         if self.app.is_none() && layered.tree.get("app").is_none() {
             problems.error(match is_described {
@@ -161,9 +162,10 @@ impl Load {
                 _ if path.as_os_str() == "-" => Source::decode("<stdin>", self.stdin.as_deref().unwrap_or_default())?,
                 Some(description) => Source::open(&description)?,
                 None if !path.is_dir() => Source::open(path)?,
-                None if super::charts::is_chart(path) => {
+                None if charts::is_chart(path) => {
                     found.is_chart = true;
-                    if found.description.replace(super::chart_folder::describe(path, self)?).is_some() {
+                    let description = chart_folder::describe(path, self.app.as_deref(), &self.input_files, &self.set)?;
+                    if found.description.replace(description).is_some() {
                         let error = Diagnostic::new(format!("{} is a chart, and so an app by itself", path.display()));
                         return Err(error.hint("list it under `charts` in a towline.yaml").into());
                     }

@@ -4,35 +4,34 @@ mod assemble;
 #[cfg(test)]
 mod boutique_tests;
 mod builder;
+mod built;
 mod chart_folder;
 mod charts;
 mod explain;
 pub(crate) mod export;
 mod imports;
 mod load;
+mod resolved;
 mod targets;
 #[cfg(test)]
 mod tests;
 mod variables;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use builder::{AppBuilder, Workload};
 pub use explain::Explained;
-pub use load::{FILE_NAMES, Load, is_undescribed};
+pub use load::{Load, is_undescribed};
 pub use variables::{Variable, VariableSource};
 
-use crate::description::decode::Decoder;
 use crate::description::existing::Outside;
-use crate::description::keys::Description;
-use crate::description::layers::Layered;
-use crate::description::references::{Resolver, Stage, collect_texts};
+use crate::description::references::Stage;
 use crate::generate::Generator;
 use crate::problems::Problems;
-use crate::yaml::{Mark, Node};
-use crate::{Bundle, Diagnostic, Error, Facts, Header, Input, Need, Pipeline, Scenario, secrecy};
+use crate::{Bundle, Diagnostic, Error, Facts, Header, Need, Pipeline, Scenario};
 use load::{Files, Purpose};
+use resolved::Resolved;
 
 /// An app whose files have been read and checked.
 #[derive(Clone)]
@@ -42,52 +41,6 @@ pub struct App {
     warnings: Vec<Diagnostic>,
     steps: BTreeMap<String, Pipeline>,
     transforms: Vec<(Option<Scenario>, Pipeline)>,
-}
-
-/// The description under one set of facts.
-struct Resolved {
-    tree: Node,
-    description: Description,
-    inputs: BTreeMap<String, Input>,
-    sensitive: BTreeSet<String>,
-    disabled: BTreeSet<String>,
-    needs: Vec<Need>,
-}
-
-impl Resolved {
-    fn new(files: &Files, facts: &Facts, stage: Stage, problems: &mut Problems) -> Self {
-        let mut resolver = Resolver::new(&files.layered.tree, &files.inputs, &files.header, facts, stage);
-        let tree = resolver.description();
-        let Resolver { inputs, sensitive, disabled, outside, problems: found, .. } = resolver;
-        problems.errors.extend(found.errors);
-        let mut decoder = Decoder::resolved(problems);
-        let description = decoder.keys(&tree);
-        let pending = decoder.pending;
-        // An entry with a pending value makes no objects, and an apply would prune those that it had made.
-        if stage == Stage::Final && problems.errors.is_empty() {
-            let unknown = |mark: &Mark| mark.error("this reference has no value").hint("write the value out");
-            problems.errors.extend(pending.iter().map(unknown));
-        }
-        Self { tree, description, inputs, sensitive, disabled, needs: outside.needs }
-    }
-
-    /// The warnings, or else the errors. A message may quote a value that came from a secret.
-    fn finish(&self, mut problems: Problems) -> Result<Vec<Diagnostic>, Error> {
-        for diagnostic in problems.errors.iter_mut().chain(&mut problems.warnings) {
-            secrecy::mask_diagnostic(diagnostic, &self.sensitive);
-        }
-        problems.finish()
-    }
-
-    /// The name of an encrypted input that this text holds.
-    fn decrypted_input_in(&self, text: &str) -> Option<&str> {
-        let is_in_text = |input: &Input| {
-            let mut secrets = BTreeSet::new();
-            collect_texts(&input.value, &mut secrets);
-            secrecy::holds(text, &secrets)
-        };
-        self.inputs.iter().find(|(_, input)| input.decrypted && is_in_text(input)).map(|(name, _)| name.as_str())
-    }
 }
 
 impl App {
@@ -131,7 +84,7 @@ impl App {
 
     /// Fails if the description has environments and none is chosen. Commands that reach a cluster call it.
     pub fn require_environment(&self) -> Result<(), Error> {
-        require_environment(&self.files.layered)
+        self.files.layered.require_environment()
     }
 
     /// What must still be fetched. Ask again once it is, until nothing is left. Errors are left to [`App::render`].
@@ -150,7 +103,8 @@ impl App {
         let mut problems = Problems { warnings: self.warnings.clone(), ..Problems::default() };
         let resolved = Resolved::new(&self.files, facts, Stage::Final, &mut problems);
         let generator = self.generate(&resolved, facts, &mut problems);
-        let mut bundle = assemble::bundle(self, &resolved, generator, self.home(facts), &mut problems);
+        let mut bundle =
+            assemble::bundle(&self.steps, &self.transforms, &resolved, generator, self.home(facts), &mut problems);
         bundle.header = self.header().clone();
         bundle.generated = facts.charts.values().flat_map(|output| output.generated.iter().cloned()).collect();
         bundle.header.namespace = bundle.header.namespace.or_else(|| facts.default_namespace.clone());
@@ -177,14 +131,6 @@ impl App {
         problems.warnings.append(&mut generator.problems.warnings);
         generator
     }
-}
-
-fn require_environment(layered: &Layered) -> Result<(), Error> {
-    if layered.environment.is_some() || layered.environments.is_empty() {
-        return Ok(());
-    }
-    let hint = format!("choose one with `-e`: {}; or mark one `default: true`", layered.environments.join(", "));
-    Err(Diagnostic::new("this app has environments, and none is chosen").hint(hint).into())
 }
 
 /// A first `towline.yaml` for an app. Its namespace is named as the app, unless one is given.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Resolved;
+use super::resolved::Resolved;
 use crate::description::decode::{At, Or};
 use crate::description::keys;
 use crate::generate::{Draft, Generator};

@@ -5,7 +5,8 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{App, Resolved, targets};
+use super::resolved::Resolved;
+use super::{App, targets};
 use crate::description::keys::Env;
 use crate::problems::suggest;
 use crate::{Bundle, Diagnostic, Entry, Error, Facts, generate, kinds, secrecy};

@@ -1,5 +1,7 @@
 //! Which value each input has, and where that came from.
 
+use std::path::{Path, PathBuf};
+
 use indexmap::IndexMap;
 use serde_json::Value;
 
@@ -9,7 +11,7 @@ use super::layers::{self, Layered};
 use super::scalars::InputType;
 use crate::problems::{Problems, suggest};
 use crate::yaml::{self, Dialect, Kind, Mark, Node, Source};
-use crate::{Diagnostic, Error, InputOrigin, Load, sops};
+use crate::{Diagnostic, Error, InputOrigin, sops};
 
 /// Names that references use for other things.
 pub const RESERVED: &[&str] = &["app", "namespace", "environment", "self", "workloads", "components", "existing"];
@@ -24,7 +26,8 @@ pub struct Slot {
 
 pub type Inputs = IndexMap<String, Slot>;
 
-pub fn gather(layered: &Layered, load: &Load, problems: &mut Problems) -> Inputs {
+/// The declared inputs, with the values of the environment, then of `files`, then of `set`. The last one wins.
+pub fn gather(layered: &Layered, files: &[PathBuf], set: &[(String, String)], problems: &mut Problems) -> Inputs {
     let mut inputs = Inputs::new();
     for (name, node) in layered.declared_inputs.iter().flat_map(Node::as_map).flatten() {
         let is_word = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
@@ -44,12 +47,12 @@ pub fn gather(layered: &Layered, load: &Load, problems: &mut Problems) -> Inputs
     for (name, (environment, node)) in &layered.environment_inputs {
         given.push((name.clone(), node.clone(), InputOrigin::Environment(environment.clone())));
     }
-    for path in &load.input_files {
+    for path in files {
         let values = read_values(path, &mut problems.warnings);
         let values = problems.take(values).into_iter().flatten();
         given.extend(values.map(|(name, node)| (name, node, InputOrigin::File(path.display().to_string()))));
     }
-    for (name, text) in &load.set {
+    for (name, text) in set {
         let mark = problems.take(Source::decode("--set", b"")).map(|source| Mark::start(&source));
         given.extend(mark.map(|mark| (name.clone(), Node::new(Kind::Literal(text.clone()), &mark), InputOrigin::Flag)));
     }
@@ -70,7 +73,7 @@ pub fn gather(layered: &Layered, load: &Load, problems: &mut Problems) -> Inputs
 }
 
 /// The keys and values of a `.env`, YAML or JSON file, taken literally. No error quotes it.
-pub fn read_values(path: &std::path::Path, warnings: &mut Vec<Diagnostic>) -> Result<IndexMap<String, Node>, Error> {
+pub fn read_values(path: &Path, warnings: &mut Vec<Diagnostic>) -> Result<IndexMap<String, Node>, Error> {
     let source = Source::open(path)?;
     source.conceal_all();
     let mut values = match sops::read_values(&source)? {

@@ -216,6 +216,17 @@ pub struct Layered {
     pub environment_inputs: IndexMap<String, (String, Node)>,
 }
 
+impl Layered {
+    /// Fails if there are environments and none is chosen.
+    pub fn require_environment(&self) -> Result<(), Error> {
+        if self.environment.is_some() || self.environments.is_empty() {
+            return Ok(());
+        }
+        let hint = format!("choose one with `-e`: {}; or mark one `default: true`", self.environments.join(", "));
+        Err(Diagnostic::new("this app has environments, and none is chosen").hint(hint).into())
+    }
+}
+
 pub fn choose(mut tree: Node, wanted: Option<&str>, problems: &mut Problems) -> Layered {
     let (declared_inputs, all) = (tree.take("inputs"), tree.take("environments"));
     let mut environments: Vec<_> = all.iter().flat_map(Node::as_map).flatten().collect();

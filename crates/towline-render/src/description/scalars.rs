@@ -206,7 +206,7 @@ macro_rules! words {
 words!(@read crate::Method { Server = "server", Client = "client", Replace = "replace" });
 words!(@read crate::Update { Apply = "apply", Recreate = "recreate", Never = "never" });
 words!(@read crate::Conflicts { Edits = "edits", Stop = "stop", Force = "force" });
-words!(@read crate::transform::Scenario { Create = "create", Apply = "apply" });
+words!(@read crate::Scenario { Create = "create", Apply = "apply" });
 words! {
     WorkloadKind { Deployment = "Deployment", StatefulSet = "StatefulSet", DaemonSet = "DaemonSet", ReplicaSet = "ReplicaSet", Pod = "Pod", Job = "Job", CronJob = "CronJob" }
     InputType { Text = "text", Integer = "integer", Number = "number", Boolean = "boolean", List = "list", Map = "map" }

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Findings, Seed, child_pointer};
+use super::findings::{Findings, child_pointer};
+use super::seed::Seed;
 use crate::duration::parse_duration;
 use crate::problems::suggest;
 use crate::{Diagnostic, Entry, Method, Policy, Update};

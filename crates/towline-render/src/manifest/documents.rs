@@ -67,7 +67,7 @@ fn collect(node: &Node, implied: Option<(&str, &str)>, manifests: &mut Vec<Manif
     match Object::try_from(json) {
         Ok(object) => {
             let locate = |pointer: &str, diagnostic| node.nearest(pointer).mark.locate(diagnostic);
-            let object = super::clean(object.into_json(), &locate, problems);
+            let object = super::entry::clean(object.into_json(), &locate, problems);
             manifests.extend(object.map(|object| Manifest { object, mark: node.mark.clone() }));
         }
         Err(error) if generated_name => {

@@ -68,7 +68,7 @@ fn walk(folder: &Path, depth: usize, seen: &mut BTreeSet<PathBuf>, files: &mut V
                     "name that folder by itself with -f, or list it under `charts`",
                 ));
             }
-            name if crate::app::FILE_NAMES.contains(&name) => {}
+            name if crate::file_names::FILE_NAMES.contains(&name) => {}
             _ if name.starts_with('.') => {}
             _ if path.is_dir() => walk(&path, depth + 1, seen, files)?,
             _ if crate::yaml::is_named_so(&path) => files.push(path),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::Findings;
+use super::findings::Findings;
 use crate::{Diagnostic, kinds};
 
 pub(super) fn check(object: &mut Value, kind: &str, findings: &mut Findings) {

@@ -3,7 +3,8 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
-use super::{Findings, child_pointer, lists};
+use super::findings::{Findings, child_pointer};
+use super::lists;
 use crate::kinds;
 
 const SERVER_METADATA: &[&str] = &[

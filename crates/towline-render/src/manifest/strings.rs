@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Findings, child_pointer};
+use super::findings::{Findings, child_pointer};
 use crate::kinds;
 
 /// In a pattern, `*` stands for every entry of a list or a map.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::keys::Keys;
-use super::{concealed, program, tree};
+use super::{program, tree};
 use crate::yaml::{Kind, Mark, Node, Source};
 use crate::{Diagnostic, dotenv, text};
 
@@ -29,7 +29,7 @@ pub(super) fn values(source: &Arc<Source>) -> Result<IndexMap<String, Node>, Dia
             unencrypted.insert(name.trim().trim_start_matches("export ").trim());
         }
     }
-    let plain = concealed(source, text.as_bytes())?;
+    let plain = source.with_plain_text(text.as_bytes())?;
     let values = dotenv::read(&plain)?;
     let encrypted = values.iter().filter(|(name, _)| !unencrypted.contains(name.as_str()));
     texts.extend(encrypted.flat_map(|(_, node)| tree::texts(node)));

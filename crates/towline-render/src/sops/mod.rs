@@ -43,7 +43,7 @@ pub(crate) fn read_values(source: &Arc<Source>) -> Result<Values, Error> {
     Ok(match Store::of(source, Dialect::Description)? {
         Some(Store::Dotenv) => Values::Dotenv(lines::values(source)?),
         Some(Store::Binary(binary)) if !is_yaml => {
-            let plain = concealed(source, &binary.open(source)?)?;
+            let plain = source.with_plain_text(&binary.open(source)?)?;
             let values = dotenv::read(&plain)?;
             plain.set_decrypted(values.values().flat_map(tree::texts).collect());
             Values::Dotenv(values)
@@ -105,7 +105,7 @@ fn documents(source: &Arc<Source>, store: Option<Store>, dialect: Dialect) -> Re
     match store {
         Some(Store::Tree(tree)) => Ok(tree.open(source)?),
         Some(Store::Binary(binary)) => {
-            let plain = concealed(source, &binary.open(source)?)?;
+            let plain = source.with_plain_text(&binary.open(source)?)?;
             let mut documents = yaml::read(&plain, dialect)?;
             let texts = tree::all_texts(&mut documents)?;
             plain.set_decrypted(texts.clone());
@@ -120,11 +120,6 @@ fn documents(source: &Arc<Source>, store: Option<Store>, dialect: Dialect) -> Re
             Ok(documents)
         }
     }
-}
-
-/// The plain text of `source`, of which no error quotes a line.
-fn concealed(source: &Source, plain: &[u8]) -> Result<Arc<Source>, Diagnostic> {
-    Source::decode(&source.path, plain).inspect(|plain| plain.conceal_all())
 }
 
 /// An encrypted value that nothing opens would be delivered in place of the secret.

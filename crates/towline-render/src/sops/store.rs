@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::keys::Keys;
-use super::{concealed, program, tree};
+use super::{program, tree};
 use crate::Diagnostic;
 use crate::yaml::{self, Dialect, Node, Source};
 
@@ -80,7 +80,7 @@ impl Tree {
             Some(key) => tree::open(&key, &metadata, &mut documents)?,
             None => {
                 let plain = program::decrypt(source, if format == Format::Json { "json" } else { "yaml" })?;
-                let plain = yaml::read_unmerged(&concealed(source, &plain)?, Dialect::Description);
+                let plain = yaml::read_unmerged(&source.with_plain_text(&plain)?, Dialect::Description);
                 tree::fill(&metadata, &mut documents, plain.map_err(|mut error| error.diagnostics.swap_remove(0))?)?
             }
         };

@@ -55,6 +55,11 @@ impl Source {
         }))
     }
 
+    /// The decrypted content of this file, under the same path. No error quotes a line of it.
+    pub fn with_plain_text(&self, plain: &[u8]) -> Result<Arc<Self>, Diagnostic> {
+        Self::decode(&self.path, plain).inspect(|plain| plain.conceal_all())
+    }
+
     /// Allows excerpts of all lines but these. The first call decides.
     pub fn conceal(&self, lines: Vec<RangeInclusive<u32>>) {
         self.secret_lines.get_or_init(|| lines);

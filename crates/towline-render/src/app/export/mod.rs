@@ -4,6 +4,7 @@
 //! see where each lands, and then with other values, to check that filling those places gives what a render gives.
 //! An input that fails the check does more than fill places, and keeps its value.
 
+mod chart_secrets;
 mod dependencies;
 mod form;
 mod gaps;
@@ -21,18 +22,14 @@ use std::collections::BTreeMap;
 use serde_json::json;
 
 pub use self::dependencies::ChartArchive;
+use self::stand_ins::Completed;
 use self::trial::Trials;
 use super::{App, Load};
 use crate::problems::Problems;
 use crate::{Diagnostic, Error, Facts, yaml};
 
 /// An app that is ready to be written as a chart. Its inputs need no values.
-pub struct HelmExport {
-    load: Load,
-    app: App,
-    /// The inputs whose values are made up.
-    missing: Vec<String>,
-}
+pub struct HelmExport(Completed);
 
 /// The files of a chart. None holds a secret input or a decrypted value.
 #[non_exhaustive]
@@ -48,13 +45,12 @@ pub struct HelmChart {
 
 impl HelmExport {
     pub fn load(load: &Load) -> Result<Self, Error> {
-        let (load, missing) = stand_ins::complete(load)?;
-        Ok(Self { app: App::load(&load)?, load, missing })
+        stand_ins::complete(load).map(Self)
     }
 
     /// The app, to ask what it [needs](App::needs).
     pub fn app(&self) -> &App {
-        &self.app
+        &self.0.app
     }
 
     /// `archives` has each of the description's charts by its name there. `version` is the new chart's own.
@@ -65,7 +61,7 @@ impl HelmExport {
         version: &str,
     ) -> Result<HelmChart, Error> {
         check_version(version)?;
-        let trials = Trials::new(self, facts)?;
+        let trials = Trials::new(&self.0, facts)?;
         let mut problems = Problems { warnings: trials.bundle.warnings.clone(), ..Problems::default() };
         let mut form = learn::learn(&trials);
         gaps::of_inputs(&trials, &form, &mut problems);
@@ -89,7 +85,7 @@ impl HelmExport {
             leaks::check(&trials, &files, &mut problems);
         }
         let warnings = trials.resolved.finish(problems)?;
-        Ok(HelmChart { name, namespace: self.app.header().namespace.clone(), files, warnings })
+        Ok(HelmChart { name, namespace: self.app().header().namespace.clone(), files, warnings })
     }
 }
 

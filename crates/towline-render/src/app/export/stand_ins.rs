@@ -6,8 +6,15 @@ use crate::description::scalars::InputType;
 use crate::problems::Problems;
 use crate::{App, Error, Facts, Load};
 
-/// `load` with a value for every input, and the names of those that had none.
-pub(super) fn complete(load: &Load) -> Result<(Load, Vec<String>), Error> {
+/// An app in which every input has a value.
+pub(super) struct Completed {
+    pub load: Load,
+    pub app: App,
+    /// The inputs whose values are made up.
+    pub missing: Vec<String>,
+}
+
+pub(super) fn complete(load: &Load) -> Result<Completed, Error> {
     let files = load.read(Purpose::Render, &mut Problems::default())?;
     let missing = files.inputs.iter().filter(|(name, slot)| slot.choose(name, None).is_err());
     let missing: Vec<_> = missing.map(|(name, slot)| (name.clone(), candidates(name, slot))).collect();
@@ -25,7 +32,7 @@ pub(super) fn complete(load: &Load) -> Result<(Load, Vec<String>), Error> {
             }
         }
     }
-    Ok((load, missing.into_iter().map(|(name, _)| name).collect()))
+    Ok(Completed { app: App::load(&load)?, load, missing: missing.into_iter().map(|(name, _)| name).collect() })
 }
 
 /// Never empty.

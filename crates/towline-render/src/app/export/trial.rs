@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
+use super::chart_secrets;
+use super::stand_ins::Completed;
 use super::variable::{NAMESPACE, Source, Variable, place_at};
-use super::{HelmExport, withhold};
-use crate::app::Resolved;
+use crate::app::resolved::Resolved;
 use crate::description::inputs::Slot;
 use crate::description::scalars::InputType;
 use crate::problems::Problems;
@@ -18,7 +19,7 @@ use crate::{App, Bundle, ChartRequest, Entry, Error, Facts, Need, Role, kinds};
 pub(super) type Assignment = BTreeMap<usize, Value>;
 
 pub(super) struct Trials<'a> {
-    pub export: &'a HelmExport,
+    pub export: &'a Completed,
     pub facts: &'a Facts,
     /// The app under its own values.
     pub bundle: Bundle,
@@ -30,7 +31,7 @@ pub(super) struct Trials<'a> {
 }
 
 impl<'a> Trials<'a> {
-    pub fn new(export: &'a HelmExport, facts: &'a Facts) -> Result<Self, Error> {
+    pub fn new(export: &'a Completed, facts: &'a Facts) -> Result<Self, Error> {
         let app = &export.app;
         let (bundle, resolved) = app.render_resolved(facts).map_err(|mut error| {
             for error in error.diagnostics.iter_mut().filter(|error| error.lacks_cluster) {
@@ -65,8 +66,8 @@ impl<'a> Trials<'a> {
         }
         variables.sort_by_key(|variable| variable.source == Source::Derived);
         let without_secrets = |mut request: ChartRequest| {
-            let paths = withhold::secret_paths(&request, &resolved.sensitive);
-            withhold::blank(&mut request.values, &paths);
+            let paths = chart_secrets::paths(&request, &resolved.sensitive);
+            chart_secrets::clear(&mut request.values, &paths);
             (request, paths)
         };
         let charts = chart_requests(app, facts).into_iter().map(without_secrets).collect();
@@ -100,7 +101,7 @@ impl<'a> Trials<'a> {
         let mut requests = chart_requests(app, self.facts);
         requests.len() == self.charts.len()
             && requests.iter_mut().zip(&self.charts).all(|(request, (own, secret_paths))| {
-                withhold::blank(&mut request.values, secret_paths);
+                chart_secrets::clear(&mut request.values, secret_paths);
                 (&request.source, &request.release, &request.values, request.crds)
                     == (&own.source, &own.release, &own.values, own.crds)
             })
@@ -114,7 +115,7 @@ impl<'a> Trials<'a> {
                 *place_at(&mut given, &variable.path) = value.clone();
             }
         }
-        let HelmExport { load, app, .. } = self.export;
+        let Completed { load, app, .. } = self.export;
         let mut files = app.files.as_ref().clone();
         for (name, slot) in &mut files.inputs {
             given.get(name).inspect(|value| slot.force(value));

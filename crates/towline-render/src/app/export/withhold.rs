@@ -6,11 +6,11 @@ use serde_json::Value;
 
 use super::form::Form;
 use super::trial::Trials;
-use super::variable::{Source, Variable, fresh_word, place_at};
+use super::variable::{Source, Variable, fresh_word};
 use crate::description::references::collect_texts;
 use crate::manifest::child_pointer;
 use crate::problems::Problems;
-use crate::{ChartRequest, Diagnostic, Entry, kinds, secrecy};
+use crate::{Diagnostic, Entry, kinds};
 
 /// Turns the data of decrypted objects into variables. Returns the entries that may be written, with their indexes.
 pub(super) fn decrypted_values<'a>(
@@ -85,28 +85,4 @@ fn has_decrypted_metadata(trials: &Trials, entry: &Entry) -> bool {
         .filter(|(key, _)| !["name", "namespace"].contains(&key.as_str()))
         .for_each(|(_, value)| collect_texts(value, &mut texts));
     !entry.origin.generated && trials.bundle.sensitive.iter().any(|secret| texts.contains(secret))
-}
-
-/// Where a chart's values hold something decrypted, or one of the `secret_inputs`. A list counts as one value.
-pub(super) fn secret_paths(request: &ChartRequest, secret_inputs: &BTreeSet<String>) -> Vec<Vec<String>> {
-    fn find(value: &Value, is_secret: &impl Fn(&String) -> bool) -> Vec<Vec<String>> {
-        let Value::Object(map) = value else {
-            let mut texts = BTreeSet::new();
-            collect_texts(value, &mut texts);
-            return texts.iter().any(is_secret).then(Vec::new).into_iter().collect();
-        };
-        let below = |(key, child): (&String, &Value)| {
-            find(child, is_secret).into_iter().map(|path| [vec![key.clone()], path].concat()).collect::<Vec<_>>()
-        };
-        map.iter().flat_map(below).collect()
-    }
-    find(&request.values, &|text| request.decrypted.contains(text) || secrecy::holds(text, secret_inputs))
-}
-
-/// An empty value, since without one the dependency's own default would pass for the secret.
-pub(super) fn blank(values: &mut Value, paths: &[Vec<String>]) {
-    for path in paths {
-        let value = place_at(values, path);
-        *value = if value.is_string() { "".into() } else { Value::Null };
-    }
 }

@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::*;
+use crate::Scenario;
 use crate::description::decode::*;
 use crate::description::scalars::*;
-use crate::transform::Scenario;
 
 pub type Step = Or<String, Operation>;
 

@@ -1,5 +1,7 @@
 //! The commands.
 
+use clap::CommandFactory as _;
+
 use crate::args::{Format, GlobalArgs};
 use crate::commands::*;
 use crate::context::Context;
@@ -99,8 +101,8 @@ impl Command {
             Self::Env(args) => env::cmd_env(args, context).await,
             Self::Init(args) => init::cmd_init(args, context),
             Self::Schema(_) => schema::cmd_schema(&context.ui),
-            Self::Completions(args) => completions::cmd_completions(&args, &context.ui),
-            Self::Man(args) => man::cmd_man(&args, &context.ui),
+            Self::Completions(args) => completions::cmd_completions(&args, Cli::command(), &context.ui),
+            Self::Man(args) => man::cmd_man(&args, Cli::command(), &context.ui),
             Self::Sandbox(args) => sandbox::cmd_sandbox(args, &context.ui).await,
         }
     }
@@ -108,10 +110,10 @@ impl Command {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory as _;
+    use super::*;
 
     #[test]
     fn no_flags_collide() {
-        super::Cli::command().debug_assert();
+        Cli::command().debug_assert();
     }
 }

@@ -9,9 +9,9 @@ use towline_engine::{CancellationToken, Cluster, Connection, Session};
 use towline_render::{App, Diagnostic, Facts, Header, Load};
 
 use crate::args::{GlobalArgs, Typed};
-use crate::commands::sandbox::ensure_sandbox;
 use crate::failure::Failure;
 use crate::interrupt::Interrupt;
+use crate::sandbox::ensure_sandbox;
 use crate::ui::Ui;
 
 pub struct Context {

@@ -8,8 +8,10 @@ mod delivery;
 mod failure;
 mod folder;
 mod interrupt;
+mod markdown;
 #[cfg(test)]
 mod reference;
+mod sandbox;
 mod terminal;
 mod ui;
 

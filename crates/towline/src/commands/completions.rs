@@ -1,8 +1,5 @@
 //! `towline completions`
 
-use clap::CommandFactory as _;
-
-use crate::cli::Cli;
 use crate::failure::Failure;
 use crate::ui::Ui;
 
@@ -18,10 +15,10 @@ pub struct CompletionsArgs {
     shell: clap_complete::Shell,
 }
 
-pub fn cmd_completions(args: &CompletionsArgs, ui: &Ui) -> Result<(), Failure> {
+pub fn cmd_completions(args: &CompletionsArgs, mut cli: clap::Command, ui: &Ui) -> Result<(), Failure> {
     // Straight to stdout, the generator would panic on a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "towline", &mut script);
+    clap_complete::generate(args.shell, &mut cli, "towline", &mut script);
     ui.print_data(&String::from_utf8_lossy(&script));
     Ok(())
 }

@@ -2,9 +2,6 @@
 
 use std::path::PathBuf;
 
-use clap::CommandFactory as _;
-
-use crate::cli::Cli;
 use crate::failure::Failure;
 use crate::ui::Ui;
 
@@ -19,9 +16,9 @@ pub struct ManArgs {
     folder: PathBuf,
 }
 
-pub fn cmd_man(ManArgs { folder }: &ManArgs, ui: &Ui) -> Result<(), Failure> {
+pub fn cmd_man(ManArgs { folder }: &ManArgs, cli: clap::Command, ui: &Ui) -> Result<(), Failure> {
     std::fs::create_dir_all(folder)
-        .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
+        .and_then(|()| clap_mangen::generate_to(cli, folder))
         .map_err(|error| Failure::system(&format!("write to {}", folder.display()), &error))?;
     ui.note(&format!("Wrote the man pages to {}.", folder.display()));
     Ok(())

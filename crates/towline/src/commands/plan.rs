@@ -9,7 +9,8 @@ use crate::args::{ConsentArgs, Format};
 use crate::context::Context;
 use crate::delivery::{plan_each, show_plans};
 use crate::failure::{Failure, explain_blockers};
-use crate::ui::{Detail, Level, plans_as_markdown};
+use crate::markdown::plans_as_markdown;
+use crate::ui::{Detail, Level};
 
 /// Show what an apply would change, and write nothing
 ///

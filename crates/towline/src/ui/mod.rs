@@ -3,7 +3,6 @@
 mod diagnostic;
 mod endpoints;
 mod explained;
-mod markdown;
 mod outcome;
 mod plan;
 mod progress;
@@ -22,8 +21,7 @@ use tracing_subscriber::layer::SubscriberExt as _;
 use tracing_subscriber::util::SubscriberInitExt as _;
 
 pub use self::diagnostic::Level;
-pub use self::markdown::plans_as_markdown;
-pub use self::plan::Detail;
+pub use self::plan::{Detail, action_style, heading, totals};
 use self::progress::Progress;
 pub use self::progress::state_style;
 pub use self::table::Table;

@@ -43,7 +43,7 @@ impl Ui {
         summary.warnings.iter().for_each(|warning| self.diagnostic(Level::Warning, warning));
     }
 
-    pub(super) fn is_notable(&self, change: &Change) -> bool {
+    pub fn is_notable(&self, change: &Change) -> bool {
         change.notes.iter().any(|note| {
             self.verbose() || matches!(note, Note::HandAdded { .. } | Note::Autoscaled { .. } | Note::Remark { .. })
         })
@@ -107,7 +107,7 @@ pub fn action_style(action: Action) -> (Style, &'static str, &'static str) {
     }
 }
 
-pub(super) fn heading(summary: &Summary) -> Text {
+pub fn heading(summary: &Summary) -> Text {
     let mut text = Text::plain("App ").with(style::BOLD, &summary.app.name);
     if let Some(environment) = &summary.environment {
         text = text.then(" (").with(style::BOLD, environment).then(")");

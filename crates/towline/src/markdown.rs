@@ -5,9 +5,8 @@
 use towline_engine::{Action, Change, Plan};
 use towline_render::Diagnostic;
 
-use super::plan::{action_style, heading, totals};
-use super::{Text, Ui, counted};
 use crate::failure::explain_blockers;
+use crate::ui::{Text, Ui, action_style, counted, heading, totals};
 
 /// GitHub takes 65,536 characters. The rest is for what a job puts around the plan.
 const LONGEST_COMMENT: usize = 64_000;

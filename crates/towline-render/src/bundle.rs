@@ -13,12 +13,17 @@ use crate::{Diagnostic, Object, Place, Policy};
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Bundle {
+    /// The app's name, and the namespace and cluster that it goes to.
     pub header: Header,
+    /// The options that hold for the whole delivery.
     pub settings: Settings,
+    /// Every object with its policy, including those of others that the app only amends or provides.
     pub entries: Vec<Entry>,
+    /// The programs that run during a delivery or on request.
     pub commands: Vec<Command>,
     /// Names that stand for other names: stacks, and components for the workload that runs them.
     pub stacks: BTreeMap<String, Stack>,
+    /// The value that each input had in this render, by name.
     pub inputs: BTreeMap<String, Input>,
     /// Secret text, such as decrypted values, that may have reached objects other than Secrets.
     pub sensitive: Vec<String>,
@@ -30,6 +35,7 @@ pub struct Bundle {
     #[serde(skip)]
     #[doc(hidden)]
     pub generated: Vec<String>,
+    /// What the render found doubtful but not wrong. They are not stored with a revision.
     #[serde(skip)]
     pub warnings: Vec<Diagnostic>,
 }
@@ -60,9 +66,11 @@ impl std::fmt::Debug for Bundle {
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Header {
+    /// The name under which the app's objects are labelled and its revisions are recorded.
     pub app: String,
     /// The home namespace. `None` leaves it to the connection's default.
     pub namespace: Option<String>,
+    /// The chosen environment, or `None` if none is chosen.
     pub environment: Option<String>,
     /// The kubeconfig context that the environment names.
     pub context: Option<String>,
@@ -82,7 +90,9 @@ impl Header {
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Settings {
+    /// The name under which the server records the app as the owner of its fields.
     pub field_manager: String,
+    /// What to do when another field manager has changed a declared field.
     pub conflicts: Conflicts,
     /// Field managers whose changes are hand edits. A trailing `*` matches any rest.
     pub editors: Vec<String>,
@@ -94,6 +104,7 @@ pub struct Settings {
     pub history: usize,
     /// How long after its last apply an ephemeral environment expires.
     pub ephemeral_seconds: Option<u64>,
+    /// The DNS suffix of the cluster's Services, usually `cluster.local`.
     pub cluster_domain: String,
     /// The images whose tags are resolved to digests. A trailing `*` matches any rest.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -135,13 +146,16 @@ pub enum Conflicts {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Entry {
-    /// The ongoing declaration.
+    /// The object as every apply declares it.
     pub object: Object,
-    /// What the object is created as, where that differs. Fields that only this payload has are seeded.
+    /// What the object is created as, where that differs. Fields that only this has are set once, and then left to
+    /// others.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub creation: Option<Object>,
+    /// How the object is written, waited for and deleted.
     #[serde(default)]
     pub policy: Policy,
+    /// Where the object was declared, for messages and for choosing targets.
     #[serde(default)]
     pub origin: Origin,
     /// Targets that must be healthy before this object is written: names, stacks or `Kind/name`.
@@ -150,6 +164,8 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// An entry with the default policy and no prerequisites. The object is taken as it is; see
+    /// [`Entry::from_manifest`].
     pub fn new(object: Object) -> Self {
         Self { object, creation: None, policy: Policy::default(), origin: Origin::default(), needs: Vec::new() }
     }
@@ -163,6 +179,7 @@ pub struct Origin {
     /// The name in the description, which serves as a target. All objects of one workload share it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    /// Where it is declared, or `None` if it was not rendered from a description or a manifest.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub place: Option<Place>,
     /// Generated from the description, as opposed to read from a manifest or a chart.
@@ -190,9 +207,11 @@ pub struct Stack {
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Command {
+    /// Its key under `commands`, by which `needs` and `towline run` refer to it.
     pub name: String,
     /// The workload to run it in. `None` runs it on this machine.
     pub workload: Option<String>,
+    /// The container of `workload` to run it in, if one is named.
     pub container: Option<String>,
     /// Runs the first time. Each of these is a list of arguments, empty when not given.
     pub create: Vec<String>,
@@ -204,7 +223,9 @@ pub struct Command {
     pub run: Vec<String>,
     /// The working folder of a local command: that of the description.
     pub folder: Option<String>,
+    /// Targets that must be healthy before it runs: names, stacks or `Kind/name`.
     pub needs: Vec<String>,
+    /// Where the description declares it, for messages.
     pub place: Option<Place>,
 }
 
@@ -213,11 +234,13 @@ pub struct Command {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Input {
+    /// The value, converted to the input's declared type. It is in the clear even if it is secret.
     pub value: Value,
+    /// Which of the possible sources gave the value.
     pub origin: InputOrigin,
-    /// Reused by a later run that does not give it.
+    /// Whether a later run that does not give a value reuses this one.
     pub remember: bool,
-    /// Never shown.
+    /// Whether the value must be kept out of all output.
     pub secret: bool,
     /// Some of it was encrypted in a file.
     #[serde(skip)]
@@ -229,14 +252,23 @@ pub struct Input {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum InputOrigin {
+    /// Given by `--set`, or in [`Load::set`](crate::Load::set).
     Flag,
+    /// Read from the file of inputs at this path.
     File(String),
+    /// Set by the description's environment of this name.
     Environment(String),
+    /// Taken from the last good revision.
     Remembered,
+    /// The default in the input's declaration.
     Default,
 }
 
 /// Writes an origin as the fields `origin` and `from`. Its own `Serialize` is the stored form, whose shape varies.
+///
+/// # Errors
+///
+/// Only those of the serializer.
 pub fn origin_as_fields<S: Serializer>(origin: &InputOrigin, serializer: S) -> Result<S::Ok, S::Error> {
     let (word, from) = match origin {
         InputOrigin::Flag => ("flag", None),

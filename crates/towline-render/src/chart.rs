@@ -78,7 +78,9 @@ impl ChartOutput {
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Release {
+    /// What the templates were given as `.Release.Name`.
     pub name: String,
+    /// What the templates were given as `.Release.Namespace`.
     pub namespace: String,
     /// A digest of the chart and its values.
     #[doc(hidden)]
@@ -87,15 +89,18 @@ pub struct Release {
     pub is_upgrade: bool,
 }
 
-/// Makes an object one that is created at certain moments, and is no part of the app's state between them.
+/// A Helm hook: an object that is created at certain moments of a delivery, and is no part of the app between them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Hook {
+    /// The moments at which it runs, from `helm.sh/hook`.
     pub events: Vec<HookEvent>,
-    /// Of the hooks of one event, the lightest runs first.
+    /// From `helm.sh/hook-weight`. Of the hooks of one event, the lowest weight runs first.
     pub weight: i64,
+    /// Whether the object is deleted once it has succeeded, as `hook-succeeded` asks.
     pub delete_on_success: bool,
+    /// Whether the object is deleted once it has failed, as `hook-failed` asks.
     pub delete_on_failure: bool,
 }
 
@@ -104,14 +109,23 @@ pub struct Hook {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum HookEvent {
+    /// Before the chart's objects are first created.
     PreInstall,
+    /// Before an installed chart's objects are updated.
     PreUpgrade,
+    /// Before the chart's objects are returned to an earlier revision.
     PreRollback,
+    /// After the chart's objects are first created.
     PostInstall,
+    /// After an installed chart's objects are updated.
     PostUpgrade,
+    /// After the chart's objects are returned to an earlier revision.
     PostRollback,
+    /// Only when the chart's tests are asked for.
     Test,
+    /// Before the chart's objects are deleted.
     PreDelete,
+    /// After the chart's objects are deleted.
     PostDelete,
 }
 

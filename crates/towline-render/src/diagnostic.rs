@@ -11,11 +11,14 @@ use serde::{Deserialize, Serialize};
 pub struct Place {
     /// The path as the user gave it.
     pub path: String,
+    /// The line, counted from 1, or 0 if the place is not in a file.
     pub line: usize,
+    /// The character within the line, counted from 1, or 0 if the place is not in a file.
     pub column: usize,
 }
 
 impl Place {
+    /// A place that prints as `path:line:column`, or as the path alone if `line` is 0.
     pub fn new(path: impl Into<String>, line: usize, column: usize) -> Self {
         Self { path: path.into(), line, column }
     }
@@ -36,6 +39,7 @@ impl fmt::Display for Place {
 pub struct Diagnostic {
     /// The thing and the cause, on one line.
     pub message: String,
+    /// Where the problem is, if it lies at one place in the input.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub place: Option<Place>,
     /// The line of the file at `place`, where it is safe to show.
@@ -53,6 +57,7 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
+    /// A diagnostic with only its message. Chain [`Self::at`], [`Self::detail`] and [`Self::hint`] for the rest.
     pub fn new(message: impl Into<String>) -> Self {
         Self {
             message: message.into(),
@@ -68,18 +73,21 @@ impl Diagnostic {
         Self { lacks_cluster: true, ..Self::new(format!("{what} cannot be known without a cluster")) }
     }
 
+    /// Sets the place, or removes it for `None`.
     #[must_use]
     pub fn at(mut self, place: impl Into<Option<Place>>) -> Self {
         self.place = place.into();
         self
     }
 
+    /// Adds a line of explanation below the message and any earlier ones.
     #[must_use]
     pub fn detail(mut self, line: impl Into<String>) -> Self {
         self.details.push(line.into());
         self
     }
 
+    /// Says what to do next, in place of any earlier hint.
     #[must_use]
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
@@ -108,6 +116,7 @@ impl fmt::Display for Diagnostic {
 #[error("{}", .diagnostics.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))]
 #[non_exhaustive]
 pub struct Error {
+    /// One for each problem that was found. Warnings are not among them.
     pub diagnostics: Vec<Diagnostic>,
 }
 

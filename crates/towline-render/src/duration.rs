@@ -15,6 +15,10 @@ const LONGEST: Duration = Duration::from_secs(100 * 365 * 86_400);
 static TERM: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"[0-9]*\.?[0-9]+(ms|[dhms])").ok());
 
 /// Reads a sum of days, hours, minutes, seconds and milliseconds: `1d`, `1.5h`, `2m30s`, `250ms`. `0` needs no unit.
+///
+/// # Errors
+///
+/// If the text has any other form, or the sum is more than 100 years.
 pub fn parse_duration(text: &str) -> Result<Duration, Diagnostic> {
     sum(text).filter(|total| *total <= LONGEST).ok_or_else(|| {
         Diagnostic::new(format!("`{}` is not a duration", text.escape_debug()))

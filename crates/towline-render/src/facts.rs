@@ -30,10 +30,13 @@ pub enum Need {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub struct ObjectRef {
+    /// The group and version to read it under, such as `apps/v1`.
     pub api_version: String,
+    /// The kind as a manifest spells it, such as `Secret`.
     pub kind: String,
-    /// Of no account for a cluster-wide kind.
+    /// The namespace to look in. Ignore it for a cluster-wide kind.
     pub namespace: String,
+    /// The object's `metadata.name`.
     pub name: String,
 }
 
@@ -47,7 +50,7 @@ pub struct Facts {
     pub remembered: BTreeMap<String, Value>,
     /// Every served `apiVersion` and kind, as `apps/v1/Deployment` or `v1/Service`.
     pub served: Option<BTreeSet<String>>,
-    /// The 34 of Kubernetes 1.34.
+    /// The server's minor version, such as 34 for Kubernetes 1.34.
     pub minor_version: Option<u32>,
     /// The objects that were asked for. `None` means that the server said it is absent, never that a read failed.
     pub objects: BTreeMap<ObjectRef, Option<Value>>,

@@ -18,6 +18,8 @@
 //!
 //! A [`Pipeline`] changes objects on their way out. The crate `towline-engine` delivers apps and bundles.
 
+#![deny(missing_docs, clippy::missing_errors_doc)]
+
 mod app;
 mod bundle;
 mod chart;

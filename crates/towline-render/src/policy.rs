@@ -14,8 +14,11 @@ use crate::{Diagnostic, Hook, Release};
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Policy {
+    /// Whether the app owns the object, or only amends or provides it.
     pub role: Role,
+    /// The kind of request by which a change is sent.
     pub method: Method,
+    /// What happens if the object exists and differs.
     pub update: Update,
     /// Whether `method: client` writes kubectl's last-applied annotation when it creates the object.
     pub save_config: bool,
@@ -37,7 +40,7 @@ pub struct Policy {
     /// The chart that it came from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub release: Option<Release>,
-    /// Counts only with a `release`.
+    /// Makes the object a Helm hook. It is ignored without a `release`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hook: Option<Hook>,
 }
@@ -112,10 +115,20 @@ pub enum ReadyRule {
     Written,
     /// When the condition of this type has this status.
     #[non_exhaustive]
-    Condition { r#type: String, status: String },
+    Condition {
+        /// The `type` of an entry of `status.conditions`, such as `Ready`.
+        r#type: String,
+        /// The `status` to wait for, usually `True`.
+        status: String,
+    },
     /// When the field at this path of keys, printed as text, equals the value.
     #[non_exhaustive]
-    Field { path: Vec<String>, equals: String },
+    Field {
+        /// The keys from the object's root down to the field, such as `["status", "phase"]`.
+        path: Vec<String>,
+        /// The text to wait for.
+        equals: String,
+    },
 }
 
 impl ReadyRule {

@@ -68,7 +68,11 @@ impl AppBuilder {
         self.with(Setting::described(key, value))
     }
 
-    /// Reports all that is wrong, as far as that shows without a cluster.
+    /// Makes the app and checks it, as far as that is possible without a cluster.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`App::load`] and [`App::require_environment`]. Their place is a key, such as `workloads.web.image`.
     pub fn build(self) -> Result<App, Error> {
         let app = App::load(&Load { built: Some(self.0), ..Load::default() })?;
         app.require_environment()?;
@@ -82,17 +86,17 @@ impl AppBuilder {
 }
 
 impl Workload {
-    /// A Deployment.
+    /// A Deployment whose pods run this image.
     pub fn new(image: &str) -> Self {
         Self(vec![Setting::literal(&["image"], image)])
     }
 
-    /// A StatefulSet.
+    /// A StatefulSet whose pods run this image, each with a stable name and its own storage.
     pub fn stateful(image: &str) -> Self {
         Self::new(image).with(&["kind"], "StatefulSet")
     }
 
-    /// A Job.
+    /// A Job that runs this image to completion.
     pub fn job(image: &str) -> Self {
         Self::new(image).with(&["kind"], "Job")
     }
@@ -107,7 +111,7 @@ impl Workload {
         self.with(&["args"], Value::from_iter(args.into_iter().map(Into::<String>::into)))
     }
 
-    /// The default is 2 for a Deployment without storage, and otherwise 1.
+    /// Sets the number of pods. The default is 2 for a Deployment without storage, and otherwise 1.
     pub fn replicas(self, replicas: u32) -> Self {
         self.with(&["replicas"], replicas)
     }
@@ -122,7 +126,7 @@ impl Workload {
         self.with(&["probe", "path"], path)
     }
 
-    /// Sets a variable.
+    /// Sets an environment variable of the main container.
     pub fn env(self, name: &str, value: &str) -> Self {
         self.with(&["env", name], value)
     }

@@ -40,6 +40,10 @@ const DEFAULTS: &[(&str, &str)] = &[
 
 impl App {
     /// The values of every entry of this name, and for a workload also the app's variables and its main defaults.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`App::render`], and one if the description has no entry of this name.
     pub fn explain(&self, name: &str, facts: &Facts) -> Result<Vec<Explained>, Error> {
         let (bundle, resolved) = self.render_resolved(facts)?;
         let tree = &resolved.tree;

@@ -26,15 +26,18 @@ use crate::{Diagnostic, Error, Facts, Header, names};
 pub struct Load {
     /// A description or its folder, and files or folders of plain manifests. `-` stands for `stdin`.
     pub paths: Vec<PathBuf>,
+    /// The bytes that the path `-` stands for. This crate never reads the process's standard input.
     #[serde(skip)]
     pub stdin: Option<Vec<u8>>,
     /// Overrides the description's `app`.
     pub app: Option<String>,
     /// Overrides the description's `namespace`.
     pub namespace: Option<String>,
+    /// The environment to use. `None` takes the one marked `default: true`, if there is one.
     pub environment: Option<String>,
     /// Inputs by name. They beat `input_files`, and the last of a name wins.
     pub set: Vec<(String, String)>,
+    /// YAML, JSON or `.env` files of inputs, which SOPS may have encrypted. A later file beats an earlier one.
     pub input_files: Vec<PathBuf>,
     /// Takes the place of `paths` for an app that is built in code.
     #[serde(skip)]
@@ -70,6 +73,11 @@ pub(super) enum Purpose {
 
 impl Load {
     /// Which app is meant, for commands that only read its record. With `app` set, no file need exist.
+    ///
+    /// # Errors
+    ///
+    /// If a file cannot be read or parsed, the app has no valid name, an input is undeclared, or the environment is
+    /// unknown or has to be chosen.
     pub fn header(&self) -> Result<Header, Error> {
         let mut problems = Problems::default();
         let files = self.read(Purpose::Identify, &mut problems)?;
@@ -196,6 +204,10 @@ impl Load {
 }
 
 /// Whether the paths hold plain manifests alone. Unlike a description or a chart, those may be any part of an app.
+///
+/// # Errors
+///
+/// If a path cannot be read, a description cannot be parsed, or several paths describe an app.
 pub fn is_undescribed(load: &Load) -> Result<bool, Error> {
     Ok(!load.paths.is_empty() && load.find(Purpose::Identify, &mut Problems::default())?.description.is_none())
 }

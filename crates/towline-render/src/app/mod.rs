@@ -44,12 +44,21 @@ pub struct App {
 }
 
 impl App {
-    /// Reads the files, and reports all that is wrong with them as far as that shows without a cluster.
+    /// Reads the files and checks them, as far as that is possible without a cluster.
+    ///
+    /// # Errors
+    ///
+    /// All problems at once: files that cannot be read, decoded, decrypted or parsed; unknown keys and wrong values; an
+    /// unknown environment; and inputs that are undeclared or have no value.
     pub fn load(load: &Load) -> Result<Self, Error> {
         Self::load_with_steps(load, BTreeMap::new())
     }
 
     /// Like [`App::load`], with further steps that the description's transforms may name.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`App::load`]. The name of a step is checked by [`App::render`].
     pub fn load_with_steps(load: &Load, steps: BTreeMap<String, Pipeline>) -> Result<Self, Error> {
         let mut problems = Problems::default();
         let files = load.read(Purpose::Render, &mut problems)?;
@@ -77,17 +86,25 @@ impl App {
         self
     }
 
-    /// Which app this is. The engine takes it for all that needs no files.
+    /// The app's name, namespace and environment, which are all that commands such as `status` need of it.
     pub fn header(&self) -> &Header {
         &self.files.header
     }
 
-    /// Fails if the description has environments and none is chosen. Commands that reach a cluster call it.
+    /// Checks that an environment is chosen where one is needed. Call it before reaching a cluster.
+    ///
+    /// # Errors
+    ///
+    /// If the description has environments, and none is chosen or marked as the default.
     pub fn require_environment(&self) -> Result<(), Error> {
         self.files.layered.require_environment()
     }
 
-    /// What must still be fetched. Ask again once it is, until nothing is left. Errors are left to [`App::render`].
+    /// What must still be fetched into `facts`. Ask again once it is, until nothing is left.
+    ///
+    /// # Errors
+    ///
+    /// None at present: problems in the description are left to [`App::render`].
     pub fn needs(&self, facts: &Facts) -> Result<Vec<Need>, Error> {
         let mut unreported = Problems::default();
         let resolved = Resolved::new(&self.files, facts, Stage::Final, &mut unreported);
@@ -95,6 +112,11 @@ impl App {
     }
 
     /// The objects with their policy. The same files and facts always give the same bundle.
+    ///
+    /// # Errors
+    ///
+    /// All problems at once: references that have no value, facts that are needed and missing, keys that contradict
+    /// each other, transforms that fail, an object that is declared twice, and an app without objects.
     pub fn render(&self, facts: &Facts) -> Result<Bundle, Error> {
         self.render_resolved(facts).map(|(bundle, _)| bundle)
     }
@@ -134,6 +156,10 @@ impl App {
 }
 
 /// A first `towline.yaml` for an app. Its namespace is named as the app, unless one is given.
+///
+/// # Errors
+///
+/// If the app's name or the namespace is not an RFC 1123 label.
 pub fn starter(app: &str, namespace: Option<&str>) -> Result<String, Diagnostic> {
     let scalar = |what, name: &str| crate::names::label(what, name).map(|()| crate::yaml::to_string(&name.into()));
     let (name, home) = (scalar("app name", app)?, scalar("namespace", namespace.unwrap_or(app))?);

@@ -16,10 +16,11 @@ use crate::{Bundle, Diagnostic, Entry, Error, Facts, generate, kinds, secrecy};
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Variable {
-    /// For a whole Secret or ConfigMap that the app does not declare, the prefix and `*`.
+    /// The variable's name. For a whole Secret or ConfigMap that the app does not declare, it is the prefix and `*`.
     pub name: String,
     /// `None` where only the cluster knows it, or after [`Variable::conceal`].
     pub value: Option<String>,
+    /// Where the container gets the value from.
     pub source: VariableSource,
     /// Whether the value is from a Secret or a secret input.
     pub secret: bool,
@@ -35,20 +36,28 @@ pub struct Variable {
 #[serde(rename_all = "camelCase", tag = "type")]
 #[non_exhaustive]
 pub enum VariableSource {
+    /// Written in the container's own `env`.
     Value,
+    /// A key of a Secret, through `valueFrom` or `envFrom`.
     #[non_exhaustive]
     Secret {
+        /// The Secret's name.
         name: String,
+        /// The key in its data, or `*` if only the cluster knows its keys.
         key: String,
     },
+    /// A key of a ConfigMap, through `valueFrom` or `envFrom`.
     #[non_exhaustive]
     Config {
+        /// The ConfigMap's name.
         name: String,
+        /// The key in its data, or `*` if only the cluster knows its keys.
         key: String,
     },
     /// A field of the pod, or a resource of the container.
     #[non_exhaustive]
     Field {
+        /// Such as `metadata.name` or `limits.cpu`.
         path: String,
     },
 }
@@ -103,6 +112,10 @@ impl App {
     /// The variables of workloads, components, groups of components, stacks or `Kind/name`; with no target, of all.
     ///
     /// The first of a name wins. Secret values are included: call [`Variable::conceal`] unless they were asked for.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`App::render`], and one if a target names nothing that has a container.
     pub fn variables(&self, targets: &[String], facts: &Facts) -> Result<Vec<Variable>, Error> {
         let (bundle, resolved) = self.render_resolved(facts)?;
         let mut containers = Vec::new();

@@ -14,10 +14,11 @@ use crate::kinds::GATEWAY_GROUP;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Surroundings {
-    /// `None` means `cluster.local`.
+    /// The DNS suffix of the cluster's Services. `None` means `cluster.local`.
     pub cluster_domain: Option<String>,
     /// The uid of `kube-system`.
     pub cluster_id: Option<String>,
+    /// A name for the cluster that people know, which is copied to each endpoint.
     pub cluster_name: Option<String>,
     /// Live Nodes, for node ports. Without them, none is listed.
     pub nodes: Vec<Value>,
@@ -30,12 +31,19 @@ pub struct Surroundings {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Via {
+    /// A Service's virtual address, from inside the cluster.
     ClusterIp,
+    /// A Service's DNS name, from inside the cluster.
     ClusterDns,
+    /// One of a Service's `externalIPs`.
     ExternalIp,
+    /// A node's address, on the Service's node port.
     NodePort,
+    /// The address or host name that a Service's load balancer reports.
     LoadBalancer,
+    /// A rule of an Ingress, or its default backend.
     Ingress,
+    /// A listener of a Gateway, alone or with a route that is attached to it.
     Gateway,
 }
 
@@ -44,22 +52,31 @@ pub enum Via {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Endpoint {
+    /// The Service, Ingress, Gateway or route that offers it.
     pub object: ObjectId,
+    /// A host name, which may start with `*.`, or an IP address without brackets.
     pub host: String,
+    /// The port that a client connects to on `host`.
     pub port: u16,
     /// `TCP`, `UDP` or `SCTP`.
     pub protocol: String,
+    /// The URL with its path, for HTTP and HTTPS through an Ingress or a Gateway.
     pub url: Option<String>,
+    /// What carries the traffic to the pods.
     pub via: Via,
     /// Reachable only from inside the cluster.
     pub internal: bool,
     /// The object's best endpoint for someone outside the cluster.
     pub best: bool,
+    /// The name of the Service's port or of the Gateway's listener, if it has one.
     pub port_name: Option<String>,
     /// The pods' port, as a number or a name.
     pub target_port: Option<Value>,
+    /// The labels of the pods behind a Service. It is empty for other kinds.
     pub selector: BTreeMap<String, String>,
+    /// The uid of `kube-system` in the object's cluster, by which [`best`] tells whether a client is inside it.
     pub cluster_id: Option<String>,
+    /// The name of the object's cluster, as given in [`Surroundings`].
     pub cluster_name: Option<String>,
 }
 

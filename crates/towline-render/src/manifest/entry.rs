@@ -43,6 +43,11 @@ pub(crate) fn settle(entry: &mut Entry, mut seeds: Vec<Seed>, problems: &mut Pro
 impl Entry {
     /// Treats an object as one read from a file: it is normalised, and its `towline/` annotations set its policy.
     /// The diagnostics are warnings.
+    ///
+    /// # Errors
+    ///
+    /// If a field that takes text holds something else, a keyed list repeats an entry, a Secret's data is not base64,
+    /// or a `towline/` annotation is unknown or has a wrong value.
     pub fn from_manifest(object: Object) -> Result<(Self, Vec<Diagnostic>), Error> {
         let mut problems = Problems::default();
         let Some(object) = clean(object.into_json(), &|_, diagnostic| diagnostic, &mut problems) else {

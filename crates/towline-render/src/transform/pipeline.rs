@@ -44,6 +44,10 @@ impl Pipeline {
     /// A step that replaces a field by a function of its value, which is null if absent. A null result removes it.
     ///
     /// `path` is like `spec.containers[web].image`. In a list, `[0]` is an index and `[*]` every entry.
+    ///
+    /// # Errors
+    ///
+    /// If `path` is not a path of a field. A list entry that does not exist is an error only when the step runs.
     pub fn update(path: &str, change: impl Fn(Value) -> Value + Send + Sync + 'static) -> Result<Self, Diagnostic> {
         let field: FieldPath = path.parse()?;
         Ok(Self::step(path, move |object| {
@@ -54,12 +58,12 @@ impl Pipeline {
         }))
     }
 
-    /// Each of these stays one member, with its label.
+    /// A pipeline that runs these in order. Unlike with `+`, each stays one member even if it has no label.
     pub fn of(members: impl IntoIterator<Item = Self>) -> Self {
         Self { label: None, body: Body::Members(members.into_iter().collect()) }
     }
 
-    /// Errors from within begin with the label.
+    /// Names the pipeline, in place of any earlier label. Errors of its steps begin with the label.
     #[must_use]
     pub fn labelled(self, label: &str) -> Self {
         Self { label: Some(label.into()), ..self }
@@ -71,11 +75,12 @@ impl Pipeline {
         Self::unlabelled(move |object| if test(object) { self.change(object) } else { Ok(()) })
     }
 
+    /// The name that its errors begin with, if it has been given one.
     pub fn label(&self) -> Option<&str> {
         self.label.as_deref()
     }
 
-    /// What this pipeline brings to a sum. One with a label counts as a single member, so that the label survives.
+    /// The members that `+` takes from this pipeline. One with a label is a single member, so that the label survives.
     pub fn members(&self) -> &[Self] {
         match &self.body {
             Body::Members(members) if self.label.is_none() => members,
@@ -83,7 +88,11 @@ impl Pipeline {
         }
     }
 
-    /// The changed object.
+    /// Runs the steps on a copy of the object, and returns the copy.
+    ///
+    /// # Errors
+    ///
+    /// That of the first step that fails, with the labels of the pipelines around it in front of its message.
     pub fn run(&self, object: &Value) -> Result<Value, Diagnostic> {
         let mut changed = object.clone();
         self.change(&mut changed).map(|()| changed)

@@ -21,6 +21,11 @@ use crate::Error;
 /// Reads every document that is not empty, as kubectl would: `yes` is a boolean and `0644` is 420.
 ///
 /// `path` only names the text in errors.
+///
+/// # Errors
+///
+/// If the text is not valid YAML or JSON, repeats a key, has a tag or a number that JSON cannot express, or is past the
+/// limits on size, nesting and the number of documents.
 pub fn parse(text: &str, path: &str) -> Result<Vec<serde_json::Value>, Error> {
     let source = Source::decode(path, text.as_bytes())?;
     Ok(read(&source, Dialect::Manifest)?.iter().map(Node::to_json).collect())

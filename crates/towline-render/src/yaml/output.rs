@@ -4,6 +4,10 @@ use super::{Dialect, Mark, Node, Source, read};
 use crate::{Diagnostic, Error};
 
 /// As `parse`, for the output of `helm`. A repeated key gives a warning, and its last value wins.
+///
+/// # Errors
+///
+/// Those of [`parse`](super::parse), except for a repeated key. None quotes a line, which may be secret.
 pub fn parse_output(text: &str, name: &str) -> Result<(Vec<serde_json::Value>, Vec<Diagnostic>), Error> {
     let (source, mut repeats) = (Source::decode(name, text.as_bytes())?, Vec::new());
     source.conceal_all();

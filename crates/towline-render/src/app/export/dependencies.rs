@@ -12,8 +12,9 @@ use crate::{ChartRequest, ChartSource, Diagnostic};
 #[derive(Default)]
 #[non_exhaustive]
 pub struct ChartArchive {
-    /// As in its `Chart.yaml`.
+    /// The `name` in its `Chart.yaml`.
     pub name: String,
+    /// The `version` in its `Chart.yaml`.
     pub version: String,
     /// The `.tgz` file.
     pub packed: Vec<u8>,

@@ -34,6 +34,7 @@ pub struct HelmExport(Completed);
 /// The files of a chart. None holds a secret input or a decrypted value.
 #[non_exhaustive]
 pub struct HelmChart {
+    /// The name in `Chart.yaml`, which is the app's.
     pub name: String,
     /// The namespace that the app names, to be given to `helm`.
     pub namespace: Option<String>,
@@ -44,6 +45,11 @@ pub struct HelmChart {
 }
 
 impl HelmExport {
+    /// Reads the app, with placeholders for the inputs that have no value.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`App::load`], except for an input without a value.
     pub fn load(load: &Load) -> Result<Self, Error> {
         stand_ins::complete(load).map(Self)
     }
@@ -53,7 +59,13 @@ impl HelmExport {
         &self.0.app
     }
 
-    /// `archives` has each of the description's charts by its name there. `version` is the new chart's own.
+    /// Makes the chart's files. `archives` has each of the description's charts by its name there, and `version` is the
+    /// new chart's own.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`App::render`]; and if `version` is not a semantic version, an archive is missing, a secret or missing
+    /// input cannot become a value of the chart, or a secret would be in one of the files.
     pub fn chart(
         &self,
         facts: &Facts,

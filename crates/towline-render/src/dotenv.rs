@@ -46,9 +46,9 @@ pub(crate) fn read(source: &Arc<Source>) -> Result<IndexMap<String, Node>, Diagn
 }
 
 /// Warns of the unquoted values that other readers of `.env` files would cut short.
-pub(crate) fn doubts(values: &IndexMap<String, Node>) -> Vec<Diagnostic> {
+pub(crate) fn ambiguity_warnings(values: &IndexMap<String, Node>) -> Vec<Diagnostic> {
     let lines: Vec<_> = values.first().into_iter().flat_map(|(_, node)| node.mark.source.text.lines()).collect();
-    let doubt = |(name, node): (&String, &Node)| {
+    let warning_for = |(name, node): (&String, &Node)| {
         let (_, written) = lines.get((node.mark.line as usize).checked_sub(1)?)?.split_once('=')?;
         let what = match written {
             _ if written.starts_with(['"', '\'']) => return None,
@@ -59,7 +59,7 @@ pub(crate) fn doubts(values: &IndexMap<String, Node>) -> Vec<Diagnostic> {
         let warning = node.mark.error(format!("the value of `{name}` includes {what}"));
         Some(warning.hint("remove that, or put quotes around the whole value"))
     };
-    values.iter().filter_map(doubt).collect()
+    values.iter().filter_map(warning_for).collect()
 }
 
 #[cfg(test)]
@@ -80,8 +80,11 @@ mod tests {
     #[test]
     fn a_value_that_looks_shorter_than_it_is_gets_a_warning() {
         let source = Source::decode(".env", b"A=1 # note\nB=2 \nC = 3\nD='4 # '\nE=a#b c\n").unwrap();
-        let doubts = doubts(&read(&source).unwrap());
-        assert_eq!(Vec::from_iter(doubts.iter().map(|doubt| doubt.place.as_ref().unwrap().line)), [1, 2, 3]);
+        let ambiguity_warnings = ambiguity_warnings(&read(&source).unwrap());
+        assert_eq!(
+            Vec::from_iter(ambiguity_warnings.iter().map(|warning_for| warning_for.place.as_ref().unwrap().line)),
+            [1, 2, 3]
+        );
     }
 
     #[test]

@@ -147,7 +147,7 @@ impl Rules<'_> {
         let compiler = Compiler { declared: &description.pipelines, registered: steps };
         description.pipelines.values().for_each(|steps| _ = problems.take(compiler.compile(steps)));
         let mut add = |scope: Scope, transforms: &[At<Transform>]| {
-            for keys in transforms.iter().filter(|keys| keys.sound && keys.enabled != Some(false)) {
+            for keys in transforms.iter().filter(|keys| keys.is_valid && keys.enabled != Some(false)) {
                 let (pipeline, seeds) = problems.take(compiler.compile(&keys.steps)).unwrap_or_default();
                 self.transforms.push(Rule::new(scope.clone(), keys.r#match.as_ref(), (keys.when, pipeline, seeds)));
             }
@@ -168,7 +168,7 @@ impl Rules<'_> {
             in_code.iter().cloned().map(|(when, pipeline)| Rule::new(Scope::App, None, (when, pipeline, Vec::new()))),
         );
         self.delivery.insert(0, Rule::new(Scope::App, None, saving(description.save_config)));
-        for keys in description.delivery.iter().filter(|keys| keys.sound && keys.enabled != Some(false)) {
+        for keys in description.delivery.iter().filter(|keys| keys.is_valid && keys.enabled != Some(false)) {
             let action = (keys.policy.clone(), self.targets.keep(&keys.needs, problems));
             self.delivery.push(Rule::new(Scope::App, keys.r#match.as_ref(), action));
         }
@@ -225,7 +225,9 @@ impl Rules<'_> {
             );
         }
         let payloads: Vec<_> = creation.iter().chain([&object]).map(|payload| payload.json()).collect();
-        problems.warnings.extend(seed_steps.iter().filter_map(|step| step.warn_if_idle(&untransformed, &payloads)));
+        problems
+            .warnings
+            .extend(seed_steps.iter().filter_map(|step| step.warn_if_ineffective(&untransformed, &payloads)));
         let creation = creation.filter(|creation| *creation != object);
         policy.hook = release.as_ref().and_then(|_| crate::Hook::of(object.json()));
         policy.release = release;
@@ -236,7 +238,7 @@ impl Rules<'_> {
             origin: Origin { name, place: Some(mark.place()), generated, decrypted },
             needs,
         };
-        manifest::settle(&mut entry, seeds, problems);
+        manifest::apply_policy(&mut entry, seeds, problems);
         let mut listed = BTreeSet::new();
         entry.needs.retain(|need| {
             listed.insert(need.clone())

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::description::decode::At;
-use crate::description::existing::Outside;
+use crate::description::existing::FactLookup;
 use crate::description::keys::{Chart, Description};
 use crate::generate::Draft;
 use crate::problems::Problems;
@@ -19,24 +19,24 @@ const LONGEST_RELEASE: usize = 53;
 pub(super) fn drafts(
     description: &Description,
     (home, lock): (&str, &Path),
-    outside: &mut Outside,
+    lookup: &mut FactLookup,
     problems: &mut Problems,
 ) -> Vec<Draft> {
     // Values with a reference that has failed, or still waits for the cluster, must not reach `helm`.
     let is_resolved = problems.errors.is_empty();
     let (mut drafts, mut releases) = (Vec::new(), Vec::new());
-    for (name, keys) in description.charts.iter().filter(|(_, keys)| keys.sound && keys.enabled != Some(false)) {
+    for (name, keys) in description.charts.iter().filter(|(_, keys)| keys.is_valid && keys.enabled != Some(false)) {
         let Some(request) = problems.take(request(name, keys, (home, lock))) else { continue };
         if releases.contains(&(request.release.clone(), request.namespace.clone())) {
             let message = format!("two charts are release `{}` in namespace {}", request.release, request.namespace);
             problems.error(keys.mark.error(message).hint("give one of them another `release`"));
         }
         releases.push((request.release.clone(), request.namespace.clone()));
-        let Some(output) = outside.facts.charts.get(name) else {
+        let Some(output) = lookup.facts.charts.get(name) else {
             if is_resolved {
                 problems
                     .error(keys.mark.locate(Diagnostic::without_cluster(&format!("the objects of chart `{name}`"))));
-                outside.needs.push(Need::Chart(request.into()));
+                lookup.needs.push(Need::Chart(request.into()));
             }
             continue;
         };

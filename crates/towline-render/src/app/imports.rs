@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::load::Files;
 use crate::description::decode::{At, Or};
-use crate::description::existing::Outside;
+use crate::description::existing::FactLookup;
 use crate::description::keys::{Description, Manifests};
 use crate::generate::Draft;
 use crate::manifest::{self, Manifest};
@@ -19,10 +19,10 @@ pub(super) type Imports = HashMap<PathBuf, Vec<Manifest>>;
 
 fn listed(description: &Description, problems: &mut Problems) -> Vec<(PathBuf, At<String>, Manifests)> {
     let mut listed = Vec::new();
-    for entry in description.manifests.iter().filter(|entry| entry.sound) {
+    for entry in description.manifests.iter().filter(|entry| entry.is_valid) {
         let keys = match &entry.value {
             Or::Short(path) => Manifests {
-                path: Some(At { value: path.clone(), mark: entry.mark.clone(), sound: true }),
+                path: Some(At { value: path.clone(), mark: entry.mark.clone(), is_valid: true }),
                 ..Manifests::default()
             },
             Or::Full(keys) => keys.clone(),
@@ -53,11 +53,11 @@ fn read_one(path: &std::path::Path, written: &At<String>, problems: &mut Problem
 }
 
 /// `None` until kustomize has been run on the folder.
-fn built(folder: &std::path::Path, outside: &mut Outside, problems: &mut Problems) -> Option<Vec<Manifest>> {
+fn built(folder: &std::path::Path, lookup: &mut FactLookup, problems: &mut Problems) -> Option<Vec<Manifest>> {
     let name = format!("the output of kustomization {}", folder.display());
-    let Some(text) = outside.facts.kustomizations.get(folder) else {
+    let Some(text) = lookup.facts.kustomizations.get(folder) else {
         problems.error(Diagnostic::without_cluster(&name));
-        outside.needs.push(Need::Kustomization(folder.into()));
+        lookup.needs.push(Need::Kustomization(folder.into()));
         return None;
     };
     if text.trim().is_empty() {
@@ -77,7 +77,7 @@ pub(super) fn drafts(
     given: &Files,
     imports: &Imports,
     description: &Description,
-    (home, outside): (&str, &mut Outside),
+    (home, lookup): (&str, &mut FactLookup),
     problems: &mut Problems,
 ) -> Vec<Draft> {
     let draft = |manifest: Manifest, name| Draft {
@@ -86,12 +86,12 @@ pub(super) fn drafts(
     };
     let mut drafts: Vec<_> = given.manifests.iter().map(|manifest| draft(manifest.clone(), None)).collect();
     for folder in &given.kustomizations {
-        drafts.extend(built(folder, outside, problems).into_iter().flatten().map(|manifest| draft(manifest, None)));
+        drafts.extend(built(folder, lookup, problems).into_iter().flatten().map(|manifest| draft(manifest, None)));
     }
     let listed = listed(description, problems);
     for (path, written, keys) in &listed {
         let manifests = match manifest::is_kustomization(path) {
-            true => built(path, outside, problems),
+            true => built(path, lookup, problems),
             false => Some(imports.get(path).cloned().unwrap_or_else(|| read_one(path, written, problems))),
         };
         let Some(mut manifests) = manifests else { continue };

@@ -228,12 +228,14 @@ fn as_description(source: &Arc<Source>) -> Result<Option<Node>, Error> {
     let copy = Source::decode(&source.path, source.text.as_bytes())?;
     let mut keys = Vec::new();
     File::names(&mut keys);
-    let is_telling = |node: &Node| {
+    let looks_like_description = |node: &Node| {
         ["apiVersion", "kind", "metadata"].iter().all(|key| node.get(key).is_none())
             && keys.iter().any(|key| node.get(key).is_some())
     };
     match yaml::read(&copy, Dialect::Description) {
-        Ok(documents) if documents.first().is_some_and(is_telling) => Ok(Some(layers::single_map(documents, &copy)?)),
+        Ok(documents) if documents.first().is_some_and(looks_like_description) => {
+            Ok(Some(layers::single_map(documents, &copy)?))
+        }
         _ => Ok(None),
     }
 }

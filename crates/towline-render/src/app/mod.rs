@@ -25,7 +25,7 @@ pub use explain::Explained;
 pub use load::{Load, is_undescribed};
 pub use variables::{Variable, VariableSource};
 
-use crate::description::existing::Outside;
+use crate::description::existing::FactLookup;
 use crate::description::references::Stage;
 use crate::generate::Generator;
 use crate::problems::Problems;
@@ -108,7 +108,7 @@ impl App {
     pub fn needs(&self, facts: &Facts) -> Result<Vec<Need>, Error> {
         let mut unreported = Problems::default();
         let resolved = Resolved::new(&self.files, facts, Stage::Final, &mut unreported);
-        Ok(self.generate(&resolved, facts, &mut unreported).outside.needs)
+        Ok(self.generate(&resolved, facts, &mut unreported).lookup.needs)
     }
 
     /// The objects with their policy. The same files and facts always give the same bundle.
@@ -140,11 +140,11 @@ impl App {
 
     fn generate<'a>(&'a self, resolved: &'a Resolved, facts: &'a Facts, problems: &mut Problems) -> Generator<'a> {
         let (description, home) = (&resolved.description, self.home(facts));
-        let mut outside = Outside { facts, needs: resolved.needs.clone() };
+        let mut lookup = FactLookup { facts, needs: resolved.needs.clone() };
         let lock = self.files.layered.tree.mark.folder().join("towline.lock");
-        let of_charts = charts::drafts(description, (home, &lock), &mut outside, problems);
-        let imported = imports::drafts(&self.files, &self.imports, description, (home, &mut outside), problems);
-        let mut generator = Generator::new(description, &self.header().app, home, &resolved.disabled, outside);
+        let of_charts = charts::drafts(description, (home, &lock), &mut lookup, problems);
+        let imported = imports::drafts(&self.files, &self.imports, description, (home, &mut lookup), problems);
+        let mut generator = Generator::new(description, &self.header().app, home, &resolved.disabled, lookup);
         for draft in imported.into_iter().chain(of_charts) {
             generator.push(draft);
         }

@@ -24,7 +24,7 @@ impl Resolved {
     pub fn new(files: &Files, facts: &Facts, stage: Stage, problems: &mut Problems) -> Self {
         let mut resolver = Resolver::new(&files.layered.tree, &files.inputs, &files.header, facts, stage);
         let tree = resolver.description();
-        let Resolver { inputs, sensitive, disabled, outside, problems: found, .. } = resolver;
+        let Resolver { inputs, sensitive, disabled, lookup, problems: found, .. } = resolver;
         problems.errors.extend(found.errors);
         let mut decoder = Decoder::resolved(problems);
         let description = decoder.keys(&tree);
@@ -34,7 +34,7 @@ impl Resolved {
             let unknown = |mark: &Mark| mark.error("this reference has no value").hint("write the value out");
             problems.errors.extend(pending.iter().map(unknown));
         }
-        Self { tree, description, inputs, sensitive, disabled, needs: outside.needs }
+        Self { tree, description, inputs, sensitive, disabled, needs: lookup.needs }
     }
 
     /// The warnings, or else the errors. A message may quote a value that came from a secret.

@@ -12,10 +12,10 @@ use crate::{Command, Diagnostic, Stack};
 pub(super) struct Targets<'a> {
     resolved: &'a Resolved,
     /// Names of things, as opposed to stacks.
-    things: BTreeSet<String>,
+    with_objects: BTreeSet<String>,
     aliases: BTreeMap<String, Vec<String>>,
     /// Names that are declared but have nothing to wait for.
-    void: BTreeSet<String>,
+    without_objects: BTreeSet<String>,
 }
 
 pub(super) fn stack_keys(entry: &Or<Vec<At<String>>, keys::Stack>) -> keys::Stack {
@@ -28,7 +28,7 @@ pub(super) fn stack_keys(entry: &Or<Vec<At<String>>, keys::Stack>) -> keys::Stac
 impl<'a> Targets<'a> {
     pub fn new(resolved: &'a Resolved, generator: &Generator) -> Self {
         let app = &resolved.description;
-        let things = generator
+        let with_objects = generator
             .drafts
             .iter()
             .filter_map(|draft| draft.name.clone())
@@ -38,29 +38,29 @@ impl<'a> Targets<'a> {
         let sections =
             resolved.tree.entries().chain(resolved.tree.get("access").into_iter().flat_map(|access| access.entries()));
         let declared = sections.filter(|(key, _)| crate::description::references::SECTIONS.contains(&key.as_str()));
-        let void = declared
+        let without_objects = declared
             .flat_map(|(_, section)| section.entries())
             .map(|(name, _)| name)
             .chain(&resolved.disabled)
             .cloned()
             .collect();
-        Self { resolved, things, aliases: generator.aliases.clone().into_iter().collect(), void }
+        Self { resolved, with_objects, aliases: generator.aliases.clone().into_iter().collect(), without_objects }
     }
 
     /// Whether there is something behind the name. `Kind/name` is left to the engine.
     pub fn check(&self, name: &str) -> Result<bool, Diagnostic> {
         let stacks = &self.resolved.description.stacks;
         if name.contains('/')
-            || self.things.contains(name)
+            || self.with_objects.contains(name)
             || self.aliases.contains_key(name)
             || stacks.contains_key(name)
         {
             return Ok(true);
         }
-        if self.void.contains(name) {
+        if self.without_objects.contains(name) {
             return Ok(false);
         }
-        let choices: BTreeSet<_> = self.things.iter().chain(&self.void).collect();
+        let choices: BTreeSet<_> = self.with_objects.iter().chain(&self.without_objects).collect();
         let error = Diagnostic::new(format!("nothing is named `{name}`"))
             .detail("an object from a manifest goes by `Kind/name`");
         Err(error.hint(suggest(name, choices)))
@@ -90,7 +90,7 @@ impl<'a> Targets<'a> {
         let mut stacks: BTreeMap<_, _> = self.aliases.iter().map(alias).collect();
         for (name, entry) in &app.stacks {
             let keys = stack_keys(entry);
-            if self.things.contains(name) || self.aliases.contains_key(name) {
+            if self.with_objects.contains(name) || self.aliases.contains_key(name) {
                 problems.error(
                     entry
                         .mark
@@ -135,7 +135,7 @@ impl<'a> Targets<'a> {
     pub fn commands(&self, problems: &mut Problems) -> Vec<Command> {
         let mut commands = Vec::new();
         for (name, keys) in
-            self.resolved.description.commands.iter().filter(|(_, keys)| keys.sound && keys.enabled != Some(false))
+            self.resolved.description.commands.iter().filter(|(_, keys)| keys.is_valid && keys.enabled != Some(false))
         {
             if [&keys.create, &keys.update, &keys.delete, &keys.run].iter().all(|arguments| arguments.is_empty()) {
                 problems.error(

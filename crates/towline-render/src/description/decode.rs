@@ -25,27 +25,27 @@ pub struct Decoder<'a> {
     /// Whether `${...}` is still to be filled in.
     unresolved: bool,
     /// How many values were wrong or not known yet.
-    gaps: usize,
+    incomplete: usize,
     /// Where values were not known yet.
     pub pending: Vec<Mark>,
 }
 
 impl<'a> Decoder<'a> {
     pub fn resolved(problems: &'a mut Problems) -> Self {
-        Self { problems, unresolved: false, gaps: 0, pending: Vec::new() }
+        Self { problems, unresolved: false, incomplete: 0, pending: Vec::new() }
     }
 
     pub fn unresolved(problems: &'a mut Problems) -> Self {
-        Self { problems, unresolved: true, gaps: 0, pending: Vec::new() }
+        Self { problems, unresolved: true, incomplete: 0, pending: Vec::new() }
     }
 
     pub fn read<T: Decode>(&mut self, node: &Node) -> Option<T> {
         match &node.kind {
             Kind::Pending => {
-                self.gaps += 1;
+                self.incomplete += 1;
                 self.pending.push(node.mark.clone());
             }
-            Kind::Text(text) if self.unresolved && text.contains("${") => self.gaps += 1,
+            Kind::Text(text) if self.unresolved && text.contains("${") => self.incomplete += 1,
             _ if T::fits(node) => return T::decode(node, self),
             _ => {
                 let error = Diagnostic::new(format!("expected {}, found {}", T::expected(), node.type_name()));
@@ -56,7 +56,7 @@ impl<'a> Decoder<'a> {
     }
 
     pub fn check<T>(&mut self, mark: &Mark, result: Result<T, Diagnostic>) -> Option<T> {
-        self.gaps += usize::from(result.is_err());
+        self.incomplete += usize::from(result.is_err());
         self.problems.take(result.map_err(|error| mark.locate(error)))
     }
 
@@ -148,7 +148,7 @@ pub struct At<T> {
     pub value: T,
     pub mark: Mark,
     /// False if a part was wrong or is not known yet. Further checks of it would only mislead.
-    pub sound: bool,
+    pub is_valid: bool,
 }
 
 impl<T> Deref for At<T> {
@@ -189,10 +189,10 @@ impl<T: Decode> Decode for At<T> {
     }
 
     fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
-        let gaps = decoder.gaps;
+        let incomplete = decoder.incomplete;
         let value = T::decode(node, decoder)?;
         let mark = if node.spelling().is_some() { &node.mark } else { &node.key_mark };
-        Some(Self { value, mark: mark.clone(), sound: decoder.gaps == gaps })
+        Some(Self { value, mark: mark.clone(), is_valid: decoder.incomplete == incomplete })
     }
 }
 
@@ -269,12 +269,12 @@ pub type Switch<T> = Option<At<Or<bool, T>>>;
 
 /// The map of a switch that is on.
 pub fn switched<T: Clone + Default>(switch: &Switch<T>) -> Option<At<T>> {
-    let At { value, mark, sound } = switch.as_ref()?;
+    let At { value, mark, is_valid } = switch.as_ref()?;
     let value = match value {
         Or::Short(on) => on.then(T::default)?,
         Or::Full(value) => value.clone(),
     };
-    Some(At { value, mark: mark.clone(), sound: *sound })
+    Some(At { value, mark: mark.clone(), is_valid: *is_valid })
 }
 
 pub fn is_off<T>(switch: &Switch<T>) -> bool {

@@ -7,12 +7,12 @@ use super::keys::Foreign;
 use crate::{Diagnostic, Facts, Need, ObjectRef, kinds};
 
 /// The facts, with a note of each one that was wanted and is missing.
-pub struct Outside<'a> {
+pub struct FactLookup<'a> {
     pub facts: &'a Facts,
     pub needs: Vec<Need>,
 }
 
-impl<'a> Outside<'a> {
+impl<'a> FactLookup<'a> {
     pub fn new(facts: &'a Facts) -> Self {
         Self { facts, needs: Vec::new() }
     }

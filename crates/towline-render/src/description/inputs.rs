@@ -17,14 +17,14 @@ use crate::{Diagnostic, Error, InputOrigin, sops};
 pub const RESERVED: &[&str] = &["app", "namespace", "environment", "self", "workloads", "components", "existing"];
 
 #[derive(Clone)]
-pub struct Slot {
+pub struct DeclaredInput {
     pub declaration: InputDeclaration,
     pub mark: Mark,
     given: Option<(Node, InputOrigin)>,
     default: Option<Node>,
 }
 
-pub type Inputs = IndexMap<String, Slot>;
+pub type Inputs = IndexMap<String, DeclaredInput>;
 
 /// The declared inputs, with the values of the environment, then of `files`, then of `set`. The last one wins.
 pub fn gather(layered: &Layered, files: &[PathBuf], set: &[(String, String)], problems: &mut Problems) -> Inputs {
@@ -40,7 +40,7 @@ pub fn gather(layered: &Layered, files: &[PathBuf], set: &[(String, String)], pr
         let declaration = Decoder::unresolved(problems).keys(node);
         inputs.insert(
             name.clone(),
-            Slot { declaration, mark: node.key_mark.clone(), given: None, default: default.cloned() },
+            DeclaredInput { declaration, mark: node.key_mark.clone(), given: None, default: default.cloned() },
         );
     }
     let mut given = Vec::new();
@@ -83,7 +83,7 @@ pub fn read_values(path: &Path, warnings: &mut Vec<Diagnostic>) -> Result<IndexM
             node.as_map_mut().map(std::mem::take).unwrap_or_default()
         }
         sops::Values::Dotenv(values) => {
-            warnings.extend(crate::dotenv::doubts(&values));
+            warnings.extend(crate::dotenv::ambiguity_warnings(&values));
             values
         }
     };
@@ -94,7 +94,7 @@ pub fn read_values(path: &Path, warnings: &mut Vec<Diagnostic>) -> Result<IndexM
     Ok(values)
 }
 
-impl Slot {
+impl DeclaredInput {
     /// Gives it this value, whatever its choices are.
     pub fn force(&mut self, value: &Value) {
         self.declaration.choices.clear();

@@ -58,9 +58,9 @@ fn not_a_list(name: &str, mark: &yaml::Mark) -> Diagnostic {
 }
 
 /// Turns each `key+` that is left into `key`.
-fn settle(node: &mut Node, problems: &mut Problems) {
+fn finish_appends(node: &mut Node, problems: &mut Problems) {
     match &mut node.kind {
-        Kind::List(items) => items.iter_mut().for_each(|item| settle(item, problems)),
+        Kind::List(items) => items.iter_mut().for_each(|item| finish_appends(item, problems)),
         Kind::Map(map) => {
             let appends: Vec<_> = map.keys().filter_map(|key| key.strip_suffix('+')).map(String::from).collect();
             for name in appends {
@@ -71,7 +71,7 @@ fn settle(node: &mut Node, problems: &mut Problems) {
                     _ => problems.error(not_a_list(&name, &items.key_mark)),
                 }
             }
-            map.values_mut().for_each(|child| settle(child, problems));
+            map.values_mut().for_each(|child| finish_appends(child, problems));
         }
         _ => {}
     }
@@ -258,7 +258,7 @@ pub fn choose(mut tree: Node, wanted: Option<&str>, problems: &mut Problems) -> 
     }
     environment_inputs.retain(|_, (_, value)| !value.is_null());
     extend(&mut tree, problems);
-    settle(&mut tree, problems);
+    finish_appends(&mut tree, problems);
     Layered { tree, environment: environment.map(Into::into), environments: names, declared_inputs, environment_inputs }
 }
 

@@ -84,7 +84,7 @@ pub(crate) fn read(ports: Option<&Ports>) -> Result<Vec<Port>, Diagnostic> {
 pub(crate) fn of_service(listed: Option<&Ports>, own: &[Port]) -> Result<Vec<Port>, Diagnostic> {
     let mut ports = if listed.is_some() { read(listed)? } else { own.to_vec() };
     ports.retain(Port::is_exposed);
-    let taken: Vec<_> = ports.iter().filter_map(|port| namesake(port, own)).collect();
+    let taken: Vec<_> = ports.iter().filter_map(|port| matching_port(port, own)).collect();
     for port in ports.iter_mut().filter(|port| listed.is_some() && port.options.target.is_none()) {
         port.target = target_among(port, own, &taken)?;
     }
@@ -100,7 +100,7 @@ pub(crate) fn of_service(listed: Option<&Ports>, own: &[Port]) -> Result<Vec<Por
 }
 
 /// The pods' port of the same name or number.
-fn namesake<'a>(port: &Port, own: &'a [Port]) -> Option<&'a Port> {
+fn matching_port<'a>(port: &Port, own: &'a [Port]) -> Option<&'a Port> {
     let alike = own.iter().filter(|own| own.protocol == port.protocol);
     (alike.clone().chain(own).find(|own| own.name == port.name))
         .or(alike.clone().find(|own| own.target == port.number))
@@ -109,7 +109,7 @@ fn namesake<'a>(port: &Port, own: &'a [Port]) -> Option<&'a Port> {
 
 /// Its namesake, or else the pods' only port, unless that is `taken` as another's namesake.
 fn target_among(port: &Port, own: &[Port], taken: &[&Port]) -> Result<u16, Diagnostic> {
-    if let Some(same) = namesake(port, own) {
+    if let Some(same) = matching_port(port, own) {
         return Ok(same.target);
     }
     let mut alike: Vec<_> = own.iter().filter(|own| own.protocol == port.protocol).collect();

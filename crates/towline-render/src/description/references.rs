@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::decode::Decoder;
-use super::existing::{self, Outside};
+use super::existing::{self, FactLookup};
 use super::inputs::{Inputs, RESERVED};
 use super::keys::Existing;
 use crate::field_path::FieldPath;
@@ -62,7 +62,7 @@ pub struct Resolver<'a> {
     known: HashMap<String, Option<Node>>,
     chain: Vec<String>,
     spent: (usize, usize),
-    pub outside: Outside<'a>,
+    pub lookup: FactLookup<'a>,
     pub problems: Problems,
     pub inputs: BTreeMap<String, Input>,
     pub sensitive: BTreeSet<String>,
@@ -79,7 +79,7 @@ impl<'a> Resolver<'a> {
             known: HashMap::new(),
             chain: Vec::new(),
             spent: (0, 0),
-            outside: Outside::new(facts),
+            lookup: FactLookup::new(facts),
             problems: Problems::default(),
             inputs: BTreeMap::new(),
             sensitive: BTreeSet::new(),
@@ -248,7 +248,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn home(&self) -> Option<&'a str> {
-        let known = self.header.namespace.as_deref().or(self.outside.facts.default_namespace.as_deref());
+        let known = self.header.namespace.as_deref().or(self.lookup.facts.default_namespace.as_deref());
         known.or((self.stage == Stage::Final).then_some("default"))
     }
 
@@ -259,7 +259,7 @@ impl<'a> Resolver<'a> {
             Stage::Early if slot.awaits_record() => return Ok(None),
             _ => {}
         }
-        let (node, origin) = slot.choose(name, self.outside.facts.remembered.get(name))?;
+        let (node, origin) = slot.choose(name, self.lookup.facts.remembered.get(name))?;
         let node = self.value(&node, None);
         if matches!(node.kind, Kind::Pending) {
             return Ok(None);
@@ -309,12 +309,12 @@ impl<'a> Resolver<'a> {
         let entry = self.find("existing", name)?;
         let entry = self.value(entry, Some(name));
         let entry = Decoder::resolved(&mut self.problems).read::<super::decode::At<Existing>>(&entry);
-        let (Some(entry), Some(home)) = (entry.filter(|entry| entry.sound), self.home()) else { return Ok(None) };
+        let (Some(entry), Some(home)) = (entry.filter(|entry| entry.is_valid), self.home()) else { return Ok(None) };
         let stage = self.stage;
         let unknown = || {
             if stage == Stage::Final { Err(existing::needs_cluster(&format!("`existing.{name}`"))) } else { Ok(None) }
         };
-        let Some(reference) = self.outside.identify(&entry.foreign, home)? else { return unknown() };
+        let Some(reference) = self.lookup.identify(&entry.foreign, home)? else { return unknown() };
         let ObjectRef { kind, namespace, .. } = &reference;
         let key = if path.len() == 1 { path[0].as_str() } else { "" };
         let host = format!("{}.{namespace}.svc", reference.name);
@@ -324,7 +324,7 @@ impl<'a> Resolver<'a> {
             ("host", "Service") => return Ok(Some(literal(&host, mark))),
             _ => {}
         }
-        let object = match (self.outside.object(&reference), &entry.create) {
+        let object = match (self.lookup.object(&reference), &entry.create) {
             (Some(Some(live)), _) => live.clone(),
             (None, _) if stage != Stage::Final => return Ok(None),
             (_, Some(fields)) => existing::partial(&reference, fields),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Generator, Made, Owner, any, list, missing, object, one_of, refuse};
+use super::{Generated, Generator, Owner, any, list, missing, object, one_of, refuse};
 use crate::description::decode::{At, Or};
 use crate::description::keys::{Account, Binding, ClusterRole, LabelSelector, Role, Rule, Subject, Workload};
 use crate::description::scalars::{Label, Name, Operator};
@@ -28,7 +28,7 @@ impl<'a> Generator<'a> {
         own.as_ref().or(self.app.access.namespace.as_ref())
     }
 
-    fn account(&mut self, owner: Owner, keys: &'a Account) -> Made {
+    fn account(&mut self, owner: Owner, keys: &'a Account) -> Generated {
         names::subdomain("name", owner.name)?;
         let references = |names: &[Name]| list(names.iter().map(|name| json!({"name": name})).collect());
         let body = json!({
@@ -40,7 +40,7 @@ impl<'a> Generator<'a> {
             .map(drop)
     }
 
-    fn role(&mut self, owner: Owner, keys: &'a Role) -> Made {
+    fn role(&mut self, owner: Owner, keys: &'a Role) -> Generated {
         let namespace = self.scope(&keys.namespace);
         self.emit(
             owner,
@@ -57,11 +57,11 @@ impl<'a> Generator<'a> {
         Ok(())
     }
 
-    fn cluster_role(&mut self, owner: Owner, keys: &ClusterRole) -> Made {
+    fn cluster_role(&mut self, owner: Owner, keys: &ClusterRole) -> Generated {
         let mut body = json!({"rules": rules(&keys.rules, true)?});
         if !keys.aggregate.is_empty() {
             one_of(&[("rules", !keys.rules.is_empty()), ("aggregate", true)])?;
-            let selectors: Vec<_> = keys.aggregate.iter().map(selector).collect::<Made<_>>()?;
+            let selectors: Vec<_> = keys.aggregate.iter().map(selector).collect::<Generated<_>>()?;
             body["aggregationRule"] = json!({"clusterRoleSelectors": selectors});
         }
         for role in keys.aggregate_to.iter() {
@@ -78,7 +78,7 @@ impl<'a> Generator<'a> {
         Ok(())
     }
 
-    fn role_binding(&mut self, owner: Owner, keys: &'a Binding) -> Made {
+    fn role_binding(&mut self, owner: Owner, keys: &'a Binding) -> Generated {
         let role = match (&keys.role, &keys.binding.cluster_role) {
             (Some(_), Some(_)) => return one_of(&[("role", true), ("clusterRole", true)]),
             (None, Some(name)) => ("ClusterRole", name.as_str()),
@@ -96,18 +96,18 @@ impl<'a> Generator<'a> {
         namespace: Option<&Label>,
         role: (&str, &str),
         subjects: &[At<Subject>],
-    ) -> Made<Value> {
+    ) -> Generated<Value> {
         let usual = namespace.or(self.app.access.namespace.as_ref()).map_or(self.home, |namespace| namespace.as_str());
         let subjects = subjects
             .iter()
             .map(|keys| subject(keys, usual).map_err(|error| keys.mark.locate(error)))
-            .collect::<Made<_>>()?;
+            .collect::<Generated<_>>()?;
         let role = json!({"apiGroup": GROUP, "kind": role.0, "name": role.1});
         Ok(object(kind, name, namespace, json!({"roleRef": role, "subjects": list(subjects)})))
     }
 
     /// The account that a workload asks for, and the Role for its `permissions`.
-    pub(super) fn account_of(&mut self, owner: Owner, keys: &Workload, account: Option<&str>) -> Made {
+    pub(super) fn account_of(&mut self, owner: Owner, keys: &Workload, account: Option<&str>) -> Generated {
         let Some(account) = account else { return Ok(()) };
         let is_named = matches!(keys.service_account, Some(Or::Full(_)));
         if !is_named && self.find("ServiceAccount", self.home, account).is_none() {
@@ -127,7 +127,7 @@ impl<'a> Generator<'a> {
     }
 }
 
-fn rules(rules: &[At<Rule>], cluster_wide: bool) -> Made<Value> {
+fn rules(rules: &[At<Rule>], cluster_wide: bool) -> Generated<Value> {
     let make = |rule: &Rule| {
         if !rule.urls.is_empty() && !cluster_wide {
             return refuse("only a cluster role can grant `urls`", "move this rule to `access.clusterRoles`");
@@ -142,10 +142,10 @@ fn rules(rules: &[At<Rule>], cluster_wide: bool) -> Made<Value> {
             "verbs": any(&rule.verbs).ok_or_else(|| missing("verbs", "[get, list]"))?,
         }))
     };
-    rules.iter().map(|rule| make(rule).map_err(|error| rule.mark.locate(error))).collect::<Made<_>>().map(list)
+    rules.iter().map(|rule| make(rule).map_err(|error| rule.mark.locate(error))).collect::<Generated<_>>().map(list)
 }
 
-fn subject(keys: &Subject, usual_namespace: &str) -> Made<Value> {
+fn subject(keys: &Subject, usual_namespace: &str) -> Generated<Value> {
     let Subject { user, group, service_account, namespace } = keys;
     one_of(&[("user", user.is_some()), ("group", group.is_some()), ("serviceAccount", service_account.is_some())])?;
     match service_account {
@@ -159,7 +159,7 @@ fn subject(keys: &Subject, usual_namespace: &str) -> Made<Value> {
     }
 }
 
-fn selector(keys: &LabelSelector) -> Made<Value> {
+fn selector(keys: &LabelSelector) -> Generated<Value> {
     if keys.labels.any().is_none() && keys.expressions.is_empty() {
         return refuse("this would gather the rules of every cluster role", "give `labels` or `expressions`");
     }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Generator, Made, Owner, any, custom, missing, refuse};
+use super::{Generated, Generator, Owner, any, custom, missing, refuse};
 use crate::description::decode::At;
 use crate::description::keys::{Certificate, Delivery};
 use crate::description::scalars::{IssuerKind, Ready};
@@ -16,7 +16,7 @@ fn secret_name(name: &str, keys: &Certificate) -> String {
 
 impl Generator<'_> {
     /// The Secret of a certificate that is used in `namespace`.
-    pub(super) fn certificate_secret(&mut self, name: &At<String>, namespace: &str) -> Made<String> {
+    pub(super) fn certificate_secret(&mut self, name: &At<String>, namespace: &str) -> Generated<String> {
         let elsewhere = |theirs: &str| {
             let error = name.mark.error(format!(
                 "the certificate `{}` is in namespace {theirs}, but is used in {namespace}",
@@ -49,7 +49,7 @@ impl Generator<'_> {
         }
     }
 
-    pub(super) fn certificate(&mut self, owner: Owner, keys: &Certificate) -> Made {
+    pub(super) fn certificate(&mut self, owner: Owner, keys: &Certificate) -> Generated {
         names::subdomain("name", owner.name)?;
         if keys.dns_names.is_empty() && keys.common_name.is_none() {
             return refuse("this certificate is valid for no name", "give it `dnsNames`");
@@ -79,7 +79,7 @@ impl Generator<'_> {
             namespaces.push(keys.namespace.as_deref().map_or(self.home, String::as_str).into());
         }
         for namespace in namespaces {
-            let namespace = self.away(&namespace);
+            let namespace = self.unless_home(&namespace);
             let ready = Ready(ReadyRule::condition("Ready", "True"));
             let object = custom(&version, "Certificate", owner.name, namespace, json!({"spec": spec}));
             self.emit(owner, object, Some(&keys.metadata))?.delivery =

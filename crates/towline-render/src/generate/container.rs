@@ -2,9 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
-use super::components::Part;
+use super::components::ComponentSpec;
 use super::mounts::Volumes;
-use super::{Generator, Made, any, env, list, missing, probes, refuse};
+use super::{Generated, Generator, any, env, list, missing, probes, refuse};
 use crate::description::decode::{is_off, switched};
 use crate::description::keys::{Container, Env, Resources, Security};
 use crate::description::ports::{self, Port};
@@ -13,27 +13,27 @@ use crate::names;
 use crate::yaml::Mark;
 
 /// What a container takes from around it.
-pub(super) struct Setting<'a> {
+pub(super) struct ContainerContext<'a> {
     pub name: &'a str,
     pub mark: &'a Mark,
     pub is_main: bool,
-    pub components: &'a [Part<'a>],
+    pub components: &'a [ComponentSpec<'a>],
     /// Its own ports, then those of its components.
     pub ports: &'a [Port],
     pub pod_security: Option<&'a Security>,
 }
 
 impl Generator<'_> {
-    pub(super) fn container(&mut self, keys: &Container, setting: &Setting, volumes: &mut Volumes) -> Value {
-        let Setting { name, mark, components, .. } = *setting;
+    pub(super) fn container(&mut self, keys: &Container, context: &ContainerContext, volumes: &mut Volumes) -> Value {
+        let ContainerContext { name, mark, components, .. } = *context;
         self.note(mark, names::label("container name", name));
         self.note(mark, keys.image.as_ref().ok_or_else(|| missing("image", "example.com/web:1.2")));
-        let variables = self.environment(keys, setting);
-        let env_from = keys.env_from.iter().map(env::whole_source).collect::<Made<_>>();
+        let variables = self.environment(keys, context);
+        let env_from = keys.env_from.iter().map(env::whole_source).collect::<Generated<_>>();
         let mut mounts = Vec::new();
         for (path, mount) in components
             .iter()
-            .flat_map(|part| &part.keys.mounts)
+            .flat_map(|component| &component.keys.mounts)
             .filter(|(path, _)| !keys.mounts.contains_key(*path))
             .chain(&keys.mounts)
         {
@@ -43,8 +43,8 @@ impl Generator<'_> {
         for (path, file) in &keys.files {
             mounts.extend(self.note(&file.mark, volumes.file(path, file)));
         }
-        let own_security = keys.security.as_ref().filter(|_| !setting.is_main);
-        let security = security(own_security.map(|security| &security.value), setting.pod_security);
+        let own_security = keys.security.as_ref().filter(|_| !context.is_main);
+        let security = security(own_security.map(|security| &security.value), context.pod_security);
         let mut container = super::fields([
             ("name", name.into()),
             ("image", json!(keys.image)),
@@ -58,21 +58,23 @@ impl Generator<'_> {
             ("volumeMounts", list(mounts)),
             ("securityContext", self.note(own_security.map_or(mark, |security| &security.mark), security).into()),
         ]);
-        let mut listed: Vec<_> = (setting.ports.iter().enumerate())
-            .filter(|(index, port)| !setting.ports[..*index].iter().any(|earlier| earlier.shares_target(port)))
+        let mut listed: Vec<_> = (context.ports.iter().enumerate())
+            .filter(|(index, port)| !context.ports[..*index].iter().any(|earlier| earlier.shares_target(port)))
             .map(|(_, port)| port.in_container())
             .collect();
-        let inherited = || components.iter().find_map(|part| Some((switched(&part.keys.probe)?, part.port.as_slice())));
+        let inherited = || {
+            components.iter().find_map(|component| Some((switched(&component.keys.probe)?, component.port.as_slice())))
+        };
         let probe = switched(&keys.probe)
-            .map(|probe| (probe, setting.ports))
+            .map(|probe| (probe, context.ports))
             .or_else(inherited)
             .filter(|_| !is_off(&keys.probe));
         if let Some((fields, checked)) =
-            probe.and_then(|(probe, ports)| self.note(&probe.mark, probes::probes(&probe, ports, setting.is_main)))
+            probe.and_then(|(probe, ports)| self.note(&probe.mark, probes::probes(&probe, ports, context.is_main)))
         {
             fields.into_iter().for_each(|(field, probe)| container[field] = probe);
             let is_new = |number: &u16| {
-                !setting.ports.iter().any(|port| (port.target, port.protocol) == (*number, Protocol::Tcp))
+                !context.ports.iter().any(|port| (port.target, port.protocol) == (*number, Protocol::Tcp))
             };
             listed.extend(checked.filter(is_new).map(|number| json!({"containerPort": number})));
         }
@@ -80,10 +82,11 @@ impl Generator<'_> {
         container
     }
 
-    fn environment(&self, keys: &Container, setting: &Setting) -> Made<Vec<Value>> {
+    fn environment(&self, keys: &Container, context: &ContainerContext) -> Generated<Vec<Value>> {
         let none = Env::new();
-        let app = if setting.is_main { &self.app.env } else { &none };
-        let components: Vec<_> = setting.components.iter().map(|part| (part.name, &part.keys.env)).collect();
+        let app = if context.is_main { &self.app.env } else { &none };
+        let components: Vec<_> =
+            context.components.iter().map(|component| (component.name, &component.keys.env)).collect();
         let mut variables = env::variables(app, &components, &keys.env.set)?;
         variables.retain(|variable| !keys.env.unset.iter().any(|name| variable["name"] == **name));
         [app, &keys.env.set]
@@ -134,7 +137,7 @@ pub(super) fn pod_security(keys: &Security) -> Value {
 }
 
 /// A container's security context. Its own keys beat the pod's.
-fn security(own: Option<&Security>, pod: Option<&Security>) -> Made<Value> {
+fn security(own: Option<&Security>, pod: Option<&Security>) -> Generated<Value> {
     let layers = || own.into_iter().chain(pod);
     let flag = |pick: fn(&Security) -> Option<bool>| layers().find_map(pick);
     let restricted = layers().any(|keys| keys.restricted);

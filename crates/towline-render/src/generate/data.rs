@@ -6,7 +6,7 @@ use std::path::Path;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 
-use super::{Generator, Made, Owner, object, refuse};
+use super::{Generated, Generator, Owner, object, refuse};
 use crate::description::decode::{At, Or};
 use crate::description::inputs::read_values;
 use crate::description::keys::Data;
@@ -16,7 +16,7 @@ use crate::{Diagnostic, limits, names, sops};
 type Contents = BTreeMap<String, Vec<u8>>;
 
 impl Generator<'_> {
-    pub(super) fn data(&mut self, kind: &str, owner: Owner, keys: &Data) -> Made {
+    pub(super) fn data(&mut self, kind: &str, owner: Owner, keys: &Data) -> Generated {
         names::subdomain("name", owner.name)?;
         let mut contents = Contents::new();
         let mut reader = Reader::default();
@@ -65,12 +65,12 @@ pub(super) struct Reader {
 
 impl Reader {
     /// The bytes of a file, named relative to the file that names it.
-    pub fn named(&mut self, path: &At<String>, is_secret: bool) -> Made<Vec<u8>> {
+    pub fn named(&mut self, path: &At<String>, is_secret: bool) -> Generated<Vec<u8>> {
         self.whole(&path.mark.folder().join(&path.value), is_secret).map_err(|error| path.mark.locate(error))
     }
 
     /// Only a file for a Secret is decrypted. In a ConfigMap, it is meant for the container to decrypt.
-    fn whole(&mut self, path: &Path, is_secret: bool) -> Made<Vec<u8>> {
+    fn whole(&mut self, path: &Path, is_secret: bool) -> Generated<Vec<u8>> {
         let (bytes, was_encrypted) = if is_secret { sops::read_whole(path)? } else { (Source::bytes(path)?, false) };
         self.decrypted.extend(was_encrypted.then(|| String::from_utf8_lossy(&bytes).into()));
         Ok(bytes)
@@ -82,7 +82,7 @@ fn file_name(path: &Path) -> String {
 }
 
 /// The files of a folder by name, or the values of a file by key.
-fn keyed(path: &Path, is_secret: bool, reader: &mut Reader) -> Made<Contents> {
+fn keyed(path: &Path, is_secret: bool, reader: &mut Reader) -> Generated<Contents> {
     if !path.is_dir() {
         let values = read_values(path, &mut reader.warnings).map_err(|mut error| error.diagnostics.swap_remove(0))?;
         values.first().inspect(|(_, node)| reader.decrypted.extend(node.mark.source.decrypted().iter().cloned()));
@@ -115,7 +115,7 @@ fn keyed(path: &Path, is_secret: bool, reader: &mut Reader) -> Made<Contents> {
     Ok(contents)
 }
 
-fn check_size(contents: &Contents) -> Made {
+fn check_size(contents: &Contents) -> Generated {
     if contents.values().map(Vec::len).sum::<usize>() > limits::DATA_BYTES {
         return refuse(
             "this is more than the 1 MiB that a ConfigMap or Secret holds",
@@ -126,7 +126,7 @@ fn check_size(contents: &Contents) -> Made {
 }
 
 /// The data fields of a ConfigMap or a Secret.
-pub(super) fn body(kind: &str, contents: Contents) -> Made<Value> {
+pub(super) fn body(kind: &str, contents: Contents) -> Generated<Value> {
     check_size(&contents)?;
     let (mut text, mut binary) = (Map::new(), Map::new());
     for (key, bytes) in contents {

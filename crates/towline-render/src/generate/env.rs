@@ -3,13 +3,13 @@
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
-use super::{Generator, Made, one_of, refuse};
+use super::{Generated, Generator, one_of, refuse};
 use crate::description::decode::{At, Or};
 use crate::description::keys::{Env, EnvFrom, EnvSource, OwnEnv};
 use crate::problems::suggest;
 use crate::{Diagnostic, limits, names};
 
-pub(crate) fn variable(name: &str, entry: &At<Or<String, EnvSource>>) -> Made<Value> {
+pub(crate) fn variable(name: &str, entry: &At<Or<String, EnvSource>>) -> Generated<Value> {
     let make = || {
         names::variable(name)?;
         let EnvSource { secret, config, key, optional, field, resource, divisor } = match &entry.value {
@@ -46,7 +46,7 @@ pub(crate) fn variable(name: &str, entry: &At<Or<String, EnvSource>>) -> Made<Va
 }
 
 /// The app's variables, then those of components, then the container's own. Later ones win, but components are equals.
-pub(crate) fn variables(app: &Env, components: &[(&str, &OwnEnv)], own: &Env) -> Made<Vec<Value>> {
+pub(crate) fn variables(app: &Env, components: &[(&str, &OwnEnv)], own: &Env) -> Generated<Vec<Value>> {
     let mut all = IndexMap::new();
     for (name, entry) in app.iter().filter(|(name, _)| !components.iter().any(|(_, env)| env.unset.contains(name))) {
         all.insert(name.as_str(), variable(name, entry)?);
@@ -89,7 +89,7 @@ fn place(index: usize, all: &IndexMap<&str, Value>, open: &mut Vec<usize>, order
     order.insert(index);
 }
 
-pub(super) fn whole_source(entry: &At<EnvFrom>) -> Made<Value> {
+pub(super) fn whole_source(entry: &At<EnvFrom>) -> Generated<Value> {
     let EnvFrom { secret, config, prefix, optional } = &entry.value;
     one_of(&[("secret", secret.is_some()), ("config", config.is_some())]).map_err(|error| entry.mark.locate(error))?;
     let reference = |name| json!({"name": name, "optional": optional});
@@ -100,7 +100,7 @@ pub(super) fn whole_source(entry: &At<EnvFrom>) -> Made<Value> {
 
 impl Generator<'_> {
     /// A key that is missing from the app's own Secret or ConfigMap would leave the pod waiting.
-    pub(super) fn check_keys(&self, env: &Env) -> Made {
+    pub(super) fn check_keys(&self, env: &Env) -> Generated {
         for (name, entry) in env {
             let Or::Full(source) = &entry.value else { continue };
             let key = source.key.as_deref().unwrap_or(name);

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::components::Part;
-use super::{Generator, Made, Owner, any, object, ports, refuse};
+use super::components::ComponentSpec;
+use super::{Generated, Generator, Owner, any, object, ports, refuse};
 use crate::Diagnostic;
 use crate::description::decode::Or;
 use crate::description::keys::Ingress;
@@ -17,8 +17,8 @@ impl Generator<'_> {
         name: &str,
         keys: &Ingress,
         usual_path: Option<&str>,
-        parts: &[Part],
-    ) -> Made {
+        components: &[ComponentSpec],
+    ) -> Generated {
         if keys.hosts.is_empty() && !keys.default {
             return refuse("this Ingress has no hosts", "give it `hosts`, or `default: true` to take all requests");
         }
@@ -28,7 +28,11 @@ impl Generator<'_> {
             keys.paths.iter().map(|path| path.as_str()).collect::<Vec<_>>()
         };
         let mut routes: Vec<_> = own_paths.into_iter().map(|path| (path, name, keys.port.as_deref())).collect();
-        routes.extend(parts.iter().filter_map(|part| Some((part.keys.path.as_ref()?.as_str(), part.name, None))));
+        routes.extend(
+            components
+                .iter()
+                .filter_map(|component| Some((component.keys.path.as_ref()?.as_str(), component.name, None))),
+        );
         routes.sort_by_key(|(path, ..)| (std::cmp::Reverse(path.len()), *path));
         if let Some([(path, first, _), (_, second, _)]) = routes.array_windows().find(|[a, b]| a.0 == b.0) {
             return refuse(

@@ -34,7 +34,7 @@ pub(crate) use container::resources;
 pub(crate) use env::{variable, variables};
 
 use crate::description::decode::{At, Named};
-use crate::description::existing::Outside;
+use crate::description::existing::FactLookup;
 use crate::description::keys::{Delivery, Description, Metadata};
 use crate::description::ports::Port;
 use crate::description::scalars::{Label, Labels, missing};
@@ -42,7 +42,7 @@ use crate::problems::Problems;
 use crate::yaml::Mark;
 use crate::{Diagnostic, Role, kinds, merge};
 
-type Made<T = ()> = Result<T, Diagnostic>;
+type Generated<T = ()> = Result<T, Diagnostic>;
 
 /// An object before transforms and delivery rules.
 pub(crate) struct Draft {
@@ -127,7 +127,7 @@ pub(crate) struct Generator<'a> {
     /// Each certificate with a namespace that uses it.
     certificate_uses: BTreeSet<(String, String)>,
     by_name: HashMap<String, Vec<usize>>,
-    pub outside: Outside<'a>,
+    pub lookup: FactLookup<'a>,
     pub problems: Problems,
     pub drafts: Vec<Draft>,
     /// Components, and workloads that `mono` replaces, with the workloads that run them.
@@ -140,7 +140,7 @@ impl<'a> Generator<'a> {
         app_name: &'a str,
         home: &'a str,
         disabled: &'a BTreeSet<String>,
-        outside: Outside<'a>,
+        lookup: FactLookup<'a>,
     ) -> Self {
         Self {
             app,
@@ -150,7 +150,7 @@ impl<'a> Generator<'a> {
             pods: IndexMap::new(),
             certificate_uses: BTreeSet::new(),
             by_name: HashMap::new(),
-            outside,
+            lookup,
             problems: Problems::default(),
             drafts: Vec::new(),
             aliases: IndexMap::new(),
@@ -175,15 +175,15 @@ impl<'a> Generator<'a> {
         self.each(&app.certificates, Self::certificate);
     }
 
-    fn each<T>(&mut self, entries: &'a Named<T>, make: impl Fn(&mut Self, Owner<'a>, &'a T) -> Made) {
-        for (name, entry) in entries.iter().filter(|(_, entry)| entry.sound) {
+    fn each<T>(&mut self, entries: &'a Named<T>, make: impl Fn(&mut Self, Owner<'a>, &'a T) -> Generated) {
+        for (name, entry) in entries.iter().filter(|(_, entry)| entry.is_valid) {
             let made = make(self, Owner::of(name, entry), entry);
             self.note(&entry.mark, made);
         }
     }
 
     /// Reports a failure at `mark` unless it has a nearer place, and goes on.
-    fn note<T>(&mut self, mark: &Mark, made: Made<T>) -> Option<T> {
+    fn note<T>(&mut self, mark: &Mark, made: Generated<T>) -> Option<T> {
         self.problems.take(made.map_err(|error| mark.locate(error)))
     }
 
@@ -194,7 +194,7 @@ impl<'a> Generator<'a> {
     }
 
     /// Adds an object, less its nulls and with the user's labels, annotations and patch.
-    fn emit(&mut self, owner: Owner, mut object: Value, metadata: Option<&Metadata>) -> Made<&mut Draft> {
+    fn emit(&mut self, owner: Owner, mut object: Value, metadata: Option<&Metadata>) -> Generated<&mut Draft> {
         let labels = owner.labels.into_iter().chain(metadata.map(|metadata| &metadata.labels)).filter_map(Labels::any);
         for labels in labels {
             json_patch::merge(&mut object, &json!({"metadata": {"labels": labels}}));
@@ -225,7 +225,7 @@ impl<'a> Generator<'a> {
     }
 
     /// The first of `wanted` that the cluster or a CRD of the app serves; without a cluster, the first of all.
-    fn served_version(&mut self, group: &str, kind: &str, wanted: &[&str], install: &str) -> Made<String> {
+    fn served_version(&mut self, group: &str, kind: &str, wanted: &[&str], install: &str) -> Generated<String> {
         let wanted: Vec<_> = wanted.iter().map(|version| format!("{group}/{version}")).collect();
         let defines = |object: &&Value| object["spec"]["group"] == group && object["spec"]["names"]["kind"] == kind;
         let served: Vec<String> = match self.drafts.iter().map(|draft| &draft.object).find(defines) {
@@ -234,7 +234,7 @@ impl<'a> Generator<'a> {
                 .filter_map(|version| Some(format!("{group}/{}", version["name"].as_str()?)))
                 .collect(),
             None => self
-                .outside
+                .lookup
                 .versions_if_known(kind)
                 .map_or(wanted.clone(), |all| all.into_iter().map(Into::into).collect()),
         };
@@ -287,12 +287,12 @@ fn drop_nulls(value: &mut Value) {
     }
 }
 
-fn refuse<T>(message: impl Into<String>, hint: impl Into<String>) -> Made<T> {
+fn refuse<T>(message: impl Into<String>, hint: impl Into<String>) -> Generated<T> {
     Err(Diagnostic::new(message).hint(hint))
 }
 
 /// Checks that exactly one of some keys is given.
-fn one_of(keys: &[(&str, bool)]) -> Made {
+fn one_of(keys: &[(&str, bool)]) -> Generated {
     let names = |given_only: bool| {
         let chosen = keys.iter().filter(|(_, given)| *given || !given_only);
         chosen.map(|(key, _)| format!("`{key}`")).collect::<Vec<_>>()

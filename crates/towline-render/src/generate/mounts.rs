@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::{Generator, Made, data, one_of, refuse};
+use super::{Generated, Generator, data, one_of, refuse};
 use crate::description::keys::{Mount, MountedFile, Workload};
 use crate::description::scalars::{Mode, WorkloadKind};
 use crate::names;
@@ -42,7 +42,7 @@ impl<'a> Volumes<'a> {
     }
 
     /// Adds a volume unless it is there, and gives its name. A made-up name yields to one that is taken.
-    fn add(&mut self, chosen: Option<&str>, made_up: &str, source: Value) -> Made<String> {
+    fn add(&mut self, chosen: Option<&str>, made_up: &str, source: Value) -> Generated<String> {
         let base = chosen.map_or_else(|| slug(made_up), Into::into);
         let is_free = |name: &String| {
             let reserved = self.keys.storage.contains_key(name)
@@ -57,7 +57,7 @@ impl<'a> Volumes<'a> {
         Ok(name)
     }
 
-    pub fn file(&mut self, path: &str, keys: &MountedFile) -> Made<Value> {
+    pub fn file(&mut self, path: &str, keys: &MountedFile) -> Generated<Value> {
         names::mount_path(path)?;
         one_of(&[("from", keys.from.is_some()), ("content", keys.content.is_some())])?;
         let content = match &keys.from {
@@ -80,7 +80,7 @@ impl<'a> Volumes<'a> {
     }
 
     /// The pod's volumes, and the objects that hold its files.
-    pub fn finish(self) -> Made<(Vec<Value>, Vec<Value>)> {
+    pub fn finish(self) -> Generated<(Vec<Value>, Vec<Value>)> {
         let (mut sources, mut objects) = (self.sources, Vec::new());
         let name = format!("{}-files", self.workload);
         for (kind, files) in self.files {
@@ -118,7 +118,7 @@ fn slug(text: &str) -> String {
 }
 
 impl Generator<'_> {
-    pub(super) fn mount(&mut self, path: &str, keys: &Mount, volumes: &mut Volumes) -> Made<Value> {
+    pub(super) fn mount(&mut self, path: &str, keys: &Mount, volumes: &mut Volumes) -> Generated<Value> {
         names::mount_path(path)?;
         let Mount { claim, storage, config, secret, certificate, empty, host, volume, name, sub_path, read_only, mode } =
             keys;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::components::MONO;
 use super::services::labels_of;
-use super::{Generator, Made, Owner, any, custom, list, object, one_of, ports, refuse};
+use super::{Generated, Generator, Owner, any, custom, list, object, one_of, ports, refuse};
 use crate::ObjectRef;
 use crate::description::decode::{At, Or};
 use crate::description::existing::{absent, needs_cluster};
@@ -18,7 +18,7 @@ const WORDS: [&str; 5] = ["anywhere", "cluster", "namespace", "dns", "apiServer"
 const NOT_PUBLIC: [&str; 5] = ["10.0.0.0/8", "100.64.0.0/10", "169.254.0.0/16", "172.16.0.0/12", "192.168.0.0/16"];
 
 #[derive(Clone, PartialEq)]
-enum Far {
+enum Remote {
     Anywhere,
     Peers(Vec<Value>),
     /// Only Cilium can express it.
@@ -26,13 +26,13 @@ enum Far {
 }
 
 /// A far end, with the ports that are open to it. No ports means all.
-type Rule = (Far, Vec<Value>);
+type Rule = (Remote, Vec<Value>);
 
 fn port(protocol: &str, number: impl Into<Value>) -> Value {
     json!({"protocol": protocol, "port": number.into()})
 }
 
-fn port_range(text: &At<String>) -> Made<Value> {
+fn port_range(text: &At<String>) -> Generated<Value> {
     let read = || {
         let (range, protocol) = Protocol::split(text)?;
         let (first, last) = range.split_once('-').unwrap_or((range, range));
@@ -45,8 +45,8 @@ fn port_range(text: &At<String>) -> Made<Value> {
     read().map_err(|error| text.mark.locate(error))
 }
 
-fn one_address(address: IpAddr) -> Far {
-    Far::Peers(vec![json!({"ipBlock": {"cidr": format!("{address}/{}", if address.is_ipv4() { 32 } else { 128 })}})])
+fn one_address(address: IpAddr) -> Remote {
+    Remote::Peers(vec![json!({"ipBlock": {"cidr": format!("{address}/{}", if address.is_ipv4() { 32 } else { 128 })}})])
 }
 
 fn in_namespace(name: &str) -> Value {
@@ -55,7 +55,7 @@ fn in_namespace(name: &str) -> Value {
 
 fn dns() -> Rule {
     let peer = json!({"namespaceSelector": in_namespace("kube-system"), "podSelector": {"matchLabels": {"k8s-app": "kube-dns"}}});
-    (Far::Peers(vec![peer]), vec![port("UDP", 53), port("TCP", 53)])
+    (Remote::Peers(vec![peer]), vec![port("UDP", 53), port("TCP", 53)])
 }
 
 impl Generator<'_> {
@@ -77,14 +77,14 @@ impl Generator<'_> {
             let made = self.policy(owner, &pods.selector, network);
             self.note(&network.mark, made);
         }
-        if let Some(network) = app.network.as_ref().filter(|network| network.sound) {
+        if let Some(network) = app.network.as_ref().filter(|network| network.is_valid) {
             let made =
                 self.policy(Owner::of(&format!("{}-namespace", self.app_name), network), &Labels::default(), network);
             self.note(&network.mark, made);
         }
     }
 
-    fn policy(&mut self, owner: Owner, selector: &Labels, keys: &Network) -> Made {
+    fn policy(&mut self, owner: Owner, selector: &Labels, keys: &Network) -> Generated {
         let selector = json!({"matchLabels": selector.any()});
         let (mut spec, mut types, mut hosts) = (json!({"podSelector": selector}), Vec::new(), Vec::new());
         for (name, field, side, peers) in
@@ -95,9 +95,9 @@ impl Generator<'_> {
             for peer in peers.iter().flatten() {
                 for (far, ports) in self.rules(peer, side == "to").map_err(|error| peer.mark.locate(error))? {
                     let rule = match far {
-                        Far::Anywhere => json!({"ports": any(&ports)}),
-                        Far::Peers(peers) => json!({side: peers, "ports": any(&ports)}),
-                        Far::Host(host) => {
+                        Remote::Anywhere => json!({"ports": any(&ports)}),
+                        Remote::Peers(peers) => json!({side: peers, "ports": any(&ports)}),
+                        Remote::Host(host) => {
                             hosts.push((host, ports));
                             continue;
                         }
@@ -120,7 +120,7 @@ impl Generator<'_> {
         if hosts.is_empty() { Ok(()) } else { self.cilium_policy(owner, selector, hosts) }
     }
 
-    fn cilium_policy(&mut self, owner: Owner, selector: Value, hosts: Vec<(String, Vec<Value>)>) -> Made {
+    fn cilium_policy(&mut self, owner: Owner, selector: Value, hosts: Vec<(String, Vec<Value>)>) -> Generated {
         // Cilium learns the addresses of a name by watching the pod's DNS traffic.
         let mut egress = vec![json!({
             "toEndpoints": [{"matchLabels": {"k8s:io.kubernetes.pod.namespace": "kube-system", "k8s:k8s-app": "kube-dns"}}],
@@ -142,11 +142,11 @@ impl Generator<'_> {
         self.emit(owner, custom(&version, "CiliumNetworkPolicy", owner.name, None, body), None).map(drop)
     }
 
-    fn rules(&mut self, entry: &At<Or<String, Peer>>, outgoing: bool) -> Made<Vec<Rule>> {
+    fn rules(&mut self, entry: &At<Or<String, Peer>>, outgoing: bool) -> Generated<Vec<Rule>> {
         let keys = match &entry.value {
             Or::Full(keys) => keys.clone(),
             Or::Short(text) if text.contains('/') => Peer {
-                cidr: Some(At { value: text.clone(), mark: entry.mark.clone(), sound: true }),
+                cidr: Some(At { value: text.clone(), mark: entry.mark.clone(), is_valid: true }),
                 ..Peer::default()
             },
             Or::Short(name) => Peer { name: Some(name.clone()), ..Peer::default() },
@@ -173,14 +173,14 @@ impl Generator<'_> {
             ("endpoint", endpoint.is_some()),
             ("host", host.is_some()),
         ])?;
-        let given: Vec<_> = ports.iter().map(port_range).collect::<Made<_>>()?;
+        let given: Vec<_> = ports.iter().map(port_range).collect::<Generated<_>>()?;
         let mut rules = if let Some(name) = name.as_ref().or(workload.as_ref()) {
             self.named_peer(name, workload.is_none(), &entry.mark, outgoing)?
         } else if let Some(endpoint) = endpoint {
             let (host, number, protocol) = ports::address(endpoint)?;
-            vec![(host.parse().map_or(Far::Host(host), one_address), vec![port(protocol.name(), number)])]
+            vec![(host.parse().map_or(Remote::Host(host), one_address), vec![port(protocol.name(), number)])]
         } else if let Some(host) = host {
-            vec![(Far::Host(host.0.clone()), Vec::new())]
+            vec![(Remote::Host(host.0.clone()), Vec::new())]
         } else if selects {
             let by_labels = |labels: &Labels| json!({"matchLabels": labels.any()});
             let mut namespaces: Vec<_> =
@@ -189,23 +189,23 @@ impl Generator<'_> {
             let peers = namespaces
                 .iter()
                 .map(|namespace| json!({"namespaceSelector": namespace, "podSelector": pods.as_ref().map(by_labels)}));
-            vec![(Far::Peers(peers.collect()), Vec::new())]
+            vec![(Remote::Peers(peers.collect()), Vec::new())]
         } else {
             let cidr = cidr.as_ref().ok_or_else(|| super::missing("cidr", "10.0.0.0/8"))?;
             except.iter().chain([cidr]).try_for_each(check_cidr)?;
-            vec![(Far::Peers(vec![json!({"ipBlock": {"cidr": cidr, "except": any(except)}})]), Vec::new())]
+            vec![(Remote::Peers(vec![json!({"ipBlock": {"cidr": cidr, "except": any(except)}})]), Vec::new())]
         };
         rules.iter_mut().filter(|_| !given.is_empty()).for_each(|(_, ports)| ports.clone_from(&given));
         match &mut rules[..] {
-            [(Far::Host(_), _)] if !outgoing => {
+            [(Remote::Host(_), _)] if !outgoing => {
                 return refuse("connections cannot be admitted by host name", "use `cidr`");
             }
-            [(Far::Host(_), _)] if self.app.cluster.network_policy == Some(PolicyBackend::Cilium) => {}
-            [(far @ Far::Host(_), ports)] if *any_public_address && !ports.is_empty() => {
-                *far = Far::Peers(vec![json!({"ipBlock": {"cidr": "0.0.0.0/0", "except": NOT_PUBLIC}})]);
+            [(Remote::Host(_), _)] if self.app.cluster.network_policy == Some(PolicyBackend::Cilium) => {}
+            [(far @ Remote::Host(_), ports)] if *any_public_address && !ports.is_empty() => {
+                *far = Remote::Peers(vec![json!({"ipBlock": {"cidr": "0.0.0.0/0", "except": NOT_PUBLIC}})]);
                 rules.push(dns());
             }
-            [(Far::Host(host), _)] => {
+            [(Remote::Host(host), _)] => {
                 let hint =
                     "set `cluster.networkPolicy: cilium`, use `cidr`, or accept `anyPublicAddress: true` with `ports`";
                 let written = endpoint.as_deref().unwrap_or(host);
@@ -217,7 +217,7 @@ impl Generator<'_> {
         Ok(rules)
     }
 
-    fn named_peer(&mut self, name: &str, may_be_word: bool, mark: &Mark, outgoing: bool) -> Made<Vec<Rule>> {
+    fn named_peer(&mut self, name: &str, may_be_word: bool, mark: &Mark, outgoing: bool) -> Generated<Vec<Rule>> {
         let everything = |far| Ok(vec![(far, Vec::new())]);
         if may_be_word && WORDS.contains(&name) && self.pods.contains_key(name) {
             return refuse(
@@ -226,9 +226,9 @@ impl Generator<'_> {
             );
         }
         match if may_be_word { name } else { "" } {
-            "anywhere" => return everything(Far::Anywhere),
-            "cluster" => return everything(Far::Peers(vec![json!({"namespaceSelector": {}})])),
-            "namespace" => return everything(Far::Peers(vec![json!({"podSelector": {}})])),
+            "anywhere" => return everything(Remote::Anywhere),
+            "cluster" => return everything(Remote::Peers(vec![json!({"namespaceSelector": {}})])),
+            "namespace" => return everything(Remote::Peers(vec![json!({"podSelector": {}})])),
             "dns" | "apiServer" if !outgoing => {
                 return refuse(format!("`{name}` goes under `to`"), "use `cidr` for connections that come from it");
             }
@@ -252,17 +252,17 @@ impl Generator<'_> {
                 port(own["protocol"].as_str().unwrap_or("TCP"), own.get("targetPort").unwrap_or(&own["port"]).clone())
             };
             let ports = service["spec"]["ports"].as_array().into_iter().flatten().map(target).collect();
-            (self.away(self.namespace_of(&service)).map(in_namespace), selector, ports)
+            (self.unless_home(self.namespace_of(&service)).map(in_namespace), selector, ports)
         } else if self.disabled.contains(name) {
             return Ok(Vec::new());
         } else {
             return Err(self.unknown("peer", name, self.pods.keys().map(String::as_str).chain(WORDS)));
         };
         let peer = json!({"namespaceSelector": namespace, "podSelector": {"matchLabels": selector}});
-        Ok(vec![(Far::Peers(vec![peer]), if outgoing { ports } else { Vec::new() })])
+        Ok(vec![(Remote::Peers(vec![peer]), if outgoing { ports } else { Vec::new() })])
     }
 
-    fn api_server(&mut self) -> Made<Vec<Rule>> {
+    fn api_server(&mut self) -> Generated<Vec<Rule>> {
         let hint = "list its addresses as `IP:port` in `cluster.apiServer`";
         let mut addresses = Vec::new();
         for text in &self.app.cluster.api_server {
@@ -276,7 +276,7 @@ impl Generator<'_> {
             let (api_version, kind) = ("discovery.k8s.io/v1".into(), "EndpointSlice".into());
             let reference = ObjectRef { api_version, kind, namespace: "default".into(), name: "kubernetes".into() };
             let slice =
-                self.outside.object(&reference).ok_or_else(|| needs_cluster("the API server's address").hint(hint))?;
+                self.lookup.object(&reference).ok_or_else(|| needs_cluster("the API server's address").hint(hint))?;
             let slice = slice.ok_or_else(|| absent(&reference).hint(hint))?;
             let hosts = slice["endpoints"]
                 .as_array()

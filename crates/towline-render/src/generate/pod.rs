@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::components::{Host, component_label};
-use super::container::{Setting, pod_security};
+use super::components::{WorkloadSpec, component_label};
+use super::container::{ContainerContext, pod_security};
 use super::mounts::Volumes;
-use super::{Generator, Made, Owner, fields, list, ports, scheduling};
+use super::{Generated, Generator, Owner, fields, list, ports, scheduling};
 use crate::description::decode::{At, Named, Or, switched};
 use crate::description::keys::{ExtraContainer, Mount, Workload};
 use crate::description::ports::Port;
@@ -23,30 +23,35 @@ pub(super) struct Pod {
 }
 
 impl Generator<'_> {
-    pub(super) fn pod(&mut self, host: &Host, owner: Owner, selector: &Labels) -> Made<Pod> {
-        let keys = host.keys;
+    pub(super) fn pod(&mut self, workload: &WorkloadSpec, owner: Owner, selector: &Labels) -> Generated<Pod> {
+        let keys = workload.keys;
         let kind = keys.kind();
-        let mut volumes = Volumes::new(host.name, keys);
+        let mut volumes = Volumes::new(workload.name, keys);
         let mut ports = self.ports_of(&keys.main, &keys.mark);
-        let mut claims: Vec<_> = ports.iter().map(|port| (format!("`{}`", host.name), port.clone())).collect();
-        for replaced in &host.replaces {
+        let mut listeners: Vec<_> = ports.iter().map(|port| (format!("`{}`", workload.name), port.clone())).collect();
+        for replaced in &workload.replaces {
             for mut port in self.ports_of(&replaced.keys.main, &replaced.keys.mark) {
                 port.options.named = Some(false);
-                claims.push((format!("`{}`", replaced.name), port));
+                listeners.push((format!("`{}`", replaced.name), port));
             }
         }
-        claims.extend(host.parts.iter().filter_map(|part| Some((format!("`{}`", part.name), part.port.clone()?))));
-        let main_ports: Vec<_> = claims.iter().map(|(_, port)| port.clone()).collect();
-        let setting = Setting {
-            name: keys.container.as_deref().map_or(host.name, String::as_str),
+        listeners.extend(
+            workload
+                .components
+                .iter()
+                .filter_map(|component| Some((format!("`{}`", component.name), component.port.clone()?))),
+        );
+        let main_ports: Vec<_> = listeners.iter().map(|(_, port)| port.clone()).collect();
+        let context = ContainerContext {
+            name: keys.container.as_deref().map_or(workload.name, String::as_str),
             mark: &keys.mark,
             is_main: true,
-            components: &host.parts,
+            components: &workload.components,
             ports: &main_ports,
             pod_security: keys.main.security.as_deref(),
         };
-        self.check_extras(setting.name, keys);
-        let mut main = self.container(&keys.main, &setting, &mut volumes);
+        self.check_extras(context.name, keys);
+        let mut main = self.container(&keys.main, &context, &mut volumes);
         let mut mounts = main["volumeMounts"].as_array().cloned().unwrap_or_default();
         for (name, storage) in &keys.storage {
             self.note(&storage.mark, names::label("storage name", name));
@@ -62,9 +67,15 @@ impl Generator<'_> {
             let enabled = entries.iter().filter(|(_, extra)| extra.enabled != Some(false));
             let make = |(name, extra): (&String, &At<ExtraContainer>)| {
                 let ports = this.ports_of(&extra.main, &extra.mark);
-                let setting =
-                    Setting { name, mark: &extra.mark, is_main: false, components: &[], ports: &ports, ..setting };
-                (name.clone(), this.container(&extra.main, &setting, &mut volumes), ports)
+                let context = ContainerContext {
+                    name,
+                    mark: &extra.mark,
+                    is_main: false,
+                    components: &[],
+                    ports: &ports,
+                    ..context
+                };
+                (name.clone(), this.container(&extra.main, &context, &mut volumes), ports)
             };
             enabled.map(make).collect()
         };
@@ -73,12 +84,12 @@ impl Generator<'_> {
         let is_job = matches!(kind, WorkloadKind::Job | WorkloadKind::CronJob);
         // An ordinary container stops while the main one still serves, and would keep a Job from ever finishing.
         let consequence = "sidecars are told to stop while the main container still serves";
-        let is_native = sidecars.is_empty() || is_job || self.server_has(NATIVE_SIDECARS, consequence);
+        let is_native = sidecars.is_empty() || is_job || self.server_is_at_least(NATIVE_SIDECARS, consequence);
         // A step may write what a sidecar needs to start, so the steps go first.
         let mut init: Vec<_> = steps.into_iter().map(|(_, container, _)| container).collect();
         let mut containers = vec![main];
         for (name, mut container, own) in sidecars {
-            claims.extend(own.iter().map(|port| (format!("the sidecar `{name}`"), port.clone())));
+            listeners.extend(own.iter().map(|port| (format!("the sidecar `{name}`"), port.clone())));
             ports.extend(own);
             if is_native {
                 container["restartPolicy"] = "Always".into();
@@ -88,7 +99,7 @@ impl Generator<'_> {
             }
         }
 
-        self.note(&keys.mark, ports::check_claims(&claims));
+        self.note(&keys.mark, ports::check_collisions(&listeners));
 
         let has_single_writer = volumes.has_single_writer;
         let mut decrypted = std::mem::take(&mut volumes.reader.decrypted);
@@ -103,7 +114,9 @@ impl Generator<'_> {
             self.app.pull_secrets.iter().chain(keys.pull_secrets.iter()).map(|name| json!({"name": name})).collect();
         let account = match &keys.service_account {
             Some(Or::Full(name)) => Some(name.as_str()),
-            wanted => (matches!(wanted, Some(Or::Short(true))) || !keys.permissions.is_empty()).then_some(host.name),
+            wanted => {
+                (matches!(wanted, Some(Or::Short(true))) || !keys.permissions.is_empty()).then_some(workload.name)
+            }
         };
         self.account_of(owner, keys, account)?;
         let declared = account.and_then(|name| self.find("ServiceAccount", self.home, name));
@@ -118,7 +131,7 @@ impl Generator<'_> {
             ("automountServiceAccountToken", keys.token.unwrap_or(wants_token).into()),
             ("securityContext", keys.main.security.as_deref().map(pod_security).into()),
             ("nodeSelector", json!(keys.node_selector.any())),
-            ("tolerations", list(keys.tolerations.iter().map(scheduling::toleration).collect::<Made<_>>()?)),
+            ("tolerations", list(keys.tolerations.iter().map(scheduling::toleration).collect::<Generated<_>>()?)),
             ("priorityClassName", json!(keys.priority_class)),
             ("restartPolicy", json!(keys.restart)),
         ]);
@@ -130,7 +143,7 @@ impl Generator<'_> {
 
         let mut labels = keys.metadata.labels.0.clone();
         labels.extend(keys.pod_labels.0.clone());
-        labels.extend(host.parts.iter().flat_map(|part| component_label(part.name).0));
+        labels.extend(workload.components.iter().flat_map(|component| component_label(component.name).0));
         if let Some((key, _)) =
             selector.0.iter().find(|(key, value)| labels.get(*key).is_some_and(|other| other != *value))
         {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Made, refuse};
+use super::{Generated, refuse};
 use crate::description::decode::At;
 use crate::description::ports::Port;
 use crate::description::scalars::{Protocol, invalid, port_within};
@@ -10,10 +10,10 @@ use crate::problems::suggest;
 use crate::{Diagnostic, names};
 
 /// Checks that no two parts of one pod listen on the same port. One part may list a port under several names.
-pub(super) fn check_claims(claims: &[(String, Port)]) -> Made {
-    for (index, (owner, port)) in claims.iter().enumerate() {
+pub(super) fn check_collisions(listeners: &[(String, Port)]) -> Generated {
+    for (index, (owner, port)) in listeners.iter().enumerate() {
         if let Some((other, first)) =
-            claims[..index].iter().find(|(other, first)| other != owner && first.shares_target(port))
+            listeners[..index].iter().find(|(other, first)| other != owner && first.shares_target(port))
         {
             let error = port.mark.error(format!("{other} and {owner} both claim port {} in one pod", port.target));
             return Err(error
@@ -25,7 +25,7 @@ pub(super) fn check_claims(claims: &[(String, Port)]) -> Made {
 }
 
 /// Picks a port of a Service: the first of the protocol, or the one with this name, number or target.
-pub(super) fn choose(service: &Value, protocol: Protocol, wanted: Option<&str>) -> Made<u64> {
+pub(super) fn choose(service: &Value, protocol: Protocol, wanted: Option<&str>) -> Generated<u64> {
     let name = service["metadata"]["name"].as_str().unwrap_or_default();
     let all = service["spec"]["ports"].as_array().into_iter().flatten();
     let ports: Vec<_> = all.filter(|port| port["protocol"].as_str().unwrap_or("TCP") == protocol.name()).collect();
@@ -44,7 +44,7 @@ pub(super) fn choose(service: &Value, protocol: Protocol, wanted: Option<&str>) 
 }
 
 /// Splits `host:port`, `[::1]:port` or either with `/udp`.
-pub(super) fn address(text: &At<String>) -> Made<(String, u16, Protocol)> {
+pub(super) fn address(text: &At<String>) -> Generated<(String, u16, Protocol)> {
     let read = || {
         let (address, protocol) = Protocol::split(text).ok()?;
         let (host, port) = address.rsplit_once(':').filter(|(host, _)| host.starts_with('[') || !host.contains(':'))?;

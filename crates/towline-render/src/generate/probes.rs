@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Made, refuse};
+use super::{Generated, refuse};
 use crate::description::decode::{Or, is_off, switched};
 use crate::description::keys::{Check, Probe};
 use crate::description::ports::Port;
@@ -22,7 +22,7 @@ const LIVENESS: Timing = (10, 3, 3);
 const IMPLIED: Timing = (10, 1, 3);
 
 /// The probe fields of a container, and the port that they check.
-pub(super) fn probes(probe: &Probe, ports: &[Port], is_main: bool) -> Made<(Vec<Field>, Option<u16>)> {
+pub(super) fn probes(probe: &Probe, ports: &[Port], is_main: bool) -> Generated<(Vec<Field>, Option<u16>)> {
     // A sidecar's startup probe holds the main container back, for good if the check leads through to that.
     let has_startup = if is_main { !is_off(&probe.startup) } else { switched(&probe.startup).is_some() };
     let kinds = [
@@ -60,7 +60,7 @@ pub(super) fn probes(probe: &Probe, ports: &[Port], is_main: bool) -> Made<(Vec<
     Ok((fields, checked))
 }
 
-fn check_http_keys(check: &Check, is_http: bool) -> Made {
+fn check_http_keys(check: &Check, is_http: bool) -> Generated {
     if !is_http && (check.https == Some(true) || !check.headers.is_empty()) {
         return refuse(
             "`https` and `headers` go with `path`",
@@ -70,7 +70,7 @@ fn check_http_keys(check: &Check, is_http: bool) -> Made {
     Ok(())
 }
 
-fn handler(own: &Check, shared: &Check, ports: &[Port]) -> Made<(Value, Option<u16>)> {
+fn handler(own: &Check, shared: &Check, ports: &[Port]) -> Generated<(Value, Option<u16>)> {
     let grpc = |check: &Check| check.grpc.clone().filter(|grpc| !matches!(grpc, Or::Short(false)));
     let ways = |check: &Check| {
         [check.path.is_some(), grpc(check).is_some(), !check.exec.is_empty()].iter().filter(|given| **given).count()

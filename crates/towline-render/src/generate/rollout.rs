@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::workload_kind::unsuitable;
-use super::{Generator, Made, refuse};
+use super::{Generated, Generator, refuse};
 use crate::Diagnostic;
 use crate::description::decode::Or;
 use crate::description::keys::{Rollout, Workload};
@@ -16,7 +16,7 @@ const PRE_STOP: u64 = 5;
 const STOP: u64 = 40;
 const PROGRESS_DEADLINE: u64 = 900;
 
-fn located<T>(keys: &Workload, make: impl FnOnce(&Rollout) -> Made<T>) -> Made<T> {
+fn located<T>(keys: &Workload, make: impl FnOnce(&Rollout) -> Generated<T>) -> Generated<T> {
     match &keys.rollout {
         Some(rollout) => make(rollout).map_err(|error| rollout.mark.locate(error)),
         None => make(&Rollout::default()),
@@ -25,8 +25,8 @@ fn located<T>(keys: &Workload, make: impl FnOnce(&Rollout) -> Made<T>) -> Made<T
 
 impl Generator<'_> {
     /// Whether the server is recent enough for a default, with a warning if not.
-    pub(super) fn server_has(&mut self, minor: u32, otherwise: &str) -> bool {
-        let Some(found) = self.outside.minor_version().filter(|found| *found < minor) else { return true };
+    pub(super) fn server_is_at_least(&mut self, minor: u32, otherwise: &str) -> bool {
+        let Some(found) = self.lookup.minor_version().filter(|found| *found < minor) else { return true };
         self.problems.warn(
             Diagnostic::new(format!("on Kubernetes 1.{found}, {otherwise}"))
                 .hint(format!("this needs 1.{minor} or later")),
@@ -34,7 +34,7 @@ impl Generator<'_> {
         false
     }
 
-    pub(super) fn shutdown(&mut self, keys: &Workload, spec: &mut Value) -> Made {
+    pub(super) fn shutdown(&mut self, keys: &Workload, spec: &mut Value) -> Generated {
         located(keys, |rollout| {
             let is_deployment = keys.kind() == WorkloadKind::Deployment;
             let grace = rollout.grace.as_deref().copied();
@@ -49,7 +49,7 @@ impl Generator<'_> {
             let consequence = "pods stop without the `preStop` pause and may drop requests; `preStop: [sleep, \"5\"]` runs a program instead";
             let hook = match &rollout.pre_stop {
                 Some(Or::Full(command)) => Some(json!({"exec": {"command": command}})),
-                _ => (sleep > 0 && self.server_has(SLEEP_ACTION, consequence))
+                _ => (sleep > 0 && self.server_is_at_least(SLEEP_ACTION, consequence))
                     .then(|| json!({"sleep": {"seconds": sleep}})),
             };
             spec["containers"][0]["lifecycle"] = hook.map(|hook| json!({"preStop": hook})).into();
@@ -61,7 +61,7 @@ impl Generator<'_> {
 }
 
 /// Writes the update strategy into the spec of a workload.
-pub(super) fn strategy(keys: &Workload, has_single_writer: bool, spec: &mut Value) -> Made {
+pub(super) fn strategy(keys: &Workload, has_single_writer: bool, spec: &mut Value) -> Generated {
     use WorkloadKind::{DaemonSet, Deployment, ReplicaSet, StatefulSet};
     let kind = keys.kind();
     located(keys, |rollout| {

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use serde_json::{Value, json};
 
-use super::{Generator, Made, Owner, custom, one_of, ports, refuse};
+use super::{Generated, Generator, Owner, custom, one_of, ports, refuse};
 use crate::description::decode::{At, Or};
 use crate::description::keys::Backend;
 use crate::description::scalars::{Protocol, port_number};
@@ -14,7 +14,7 @@ use crate::yaml::Mark;
 use crate::{Diagnostic, names};
 
 /// The route that backends are made for.
-pub(super) struct Site<'a> {
+pub(super) struct RouteContext<'a> {
     pub owner: Owner<'a>,
     pub kind: &'a str,
     pub namespace: &'a str,
@@ -25,7 +25,12 @@ pub(super) struct Site<'a> {
 
 impl Generator<'_> {
     /// `position` tells this backend from the route's others.
-    pub(super) fn backend(&mut self, site: &mut Site, position: &str, entry: &At<Or<String, Backend>>) -> Made<Value> {
+    pub(super) fn backend(
+        &mut self,
+        context: &mut RouteContext,
+        position: &str,
+        entry: &At<Or<String, Backend>>,
+    ) -> Generated<Value> {
         let keys = match &entry.value {
             Or::Full(keys) => keys.clone(),
             Or::Short(name) if self.app.existing.contains_key(name) => {
@@ -33,19 +38,25 @@ impl Generator<'_> {
             }
             Or::Short(name) => Backend { workload: Some(name.clone()), ..Backend::default() },
         };
-        let (namespace, name, port) = self.target(site, position, &keys, &entry.mark).map_err(|mut error| {
-            error.message.insert_str(0, &format!("route `{}`: ", site.owner.name));
+        let (namespace, name, port) = self.target(context, position, &keys, &entry.mark).map_err(|mut error| {
+            error.message.insert_str(0, &format!("route `{}`: ", context.owner.name));
             entry.mark.locate(error)
         })?;
-        let elsewhere = Some(&namespace).filter(|namespace| *namespace != site.namespace);
+        let elsewhere = Some(&namespace).filter(|namespace| *namespace != context.namespace);
         if let Some(namespace) = elsewhere {
-            site.foreign.entry(namespace.clone()).or_default().insert(name.clone());
+            context.foreign.entry(namespace.clone()).or_default().insert(name.clone());
         }
         Ok(json!({"name": name, "namespace": elsewhere, "port": port, "weight": keys.weight}))
     }
 
     /// The namespace, name and port of a backend's Service.
-    fn target(&mut self, site: &Site, position: &str, keys: &Backend, mark: &Mark) -> Made<(String, String, u64)> {
+    fn target(
+        &mut self,
+        context: &RouteContext,
+        position: &str,
+        keys: &Backend,
+        mark: &Mark,
+    ) -> Generated<(String, String, u64)> {
         let Backend { workload, component, service, existing, endpoints, namespace, port, .. } = keys;
         one_of(&[
             ("workload", workload.is_some()),
@@ -80,20 +91,20 @@ impl Generator<'_> {
                 }
             }
         } else {
-            let name = format!("{}-{position}", site.owner.name.replace('.', "-"));
-            let port = self.outside_service(site, &name, endpoints)?;
-            return Ok((site.namespace.into(), name, port.into()));
+            let name = format!("{}-{position}", context.owner.name.replace('.', "-"));
+            let port = self.outside_service(context, &name, endpoints)?;
+            return Ok((context.namespace.into(), name, port.into()));
         };
-        let port = ports::choose(&found, site.protocol, port.as_deref())?;
+        let port = ports::choose(&found, context.protocol, port.as_deref())?;
         Ok((self.namespace_of(&found).into(), found["metadata"]["name"].as_str().unwrap_or_default().into(), port))
     }
 
     /// Makes a Service that stands for addresses outside the cluster, and gives its port.
-    fn outside_service(&mut self, site: &Site, name: &str, endpoints: &[At<String>]) -> Made<u16> {
+    fn outside_service(&mut self, context: &RouteContext, name: &str, endpoints: &[At<String>]) -> Generated<u16> {
         names::service("name for the Service of these endpoints", name)?;
-        let addresses: Vec<_> = endpoints.iter().map(ports::address).collect::<Made<_>>()?;
+        let addresses: Vec<_> = endpoints.iter().map(ports::address).collect::<Generated<_>>()?;
         let (first_host, number, _) = addresses.first().ok_or_else(|| Diagnostic::new("`endpoints` is empty"))?;
-        let (namespace, protocol) = (self.away(site.namespace), site.protocol.name());
+        let (namespace, protocol) = (self.unless_home(context.namespace), context.protocol.name());
         let port_name = protocol.to_lowercase();
         let mut spec =
             json!({"type": "ClusterIP", "ports": [{"name": port_name, "port": number, "protocol": protocol}]});
@@ -117,7 +128,7 @@ impl Generator<'_> {
                 }
             }
         }
-        self.emit(site.owner, custom("v1", "Service", name, namespace, json!({"spec": spec})), None)?;
+        self.emit(context.owner, custom("v1", "Service", name, namespace, json!({"spec": spec})), None)?;
         for ((family, port), addresses) in slices {
             let endpoints: Vec<_> = addresses
                 .iter()
@@ -130,27 +141,26 @@ impl Generator<'_> {
                 "ports": [{"name": port_name, "port": port, "protocol": protocol}],
             });
             let slice = format!("{name}-{}-{port}", family.to_lowercase());
-            self.emit(site.owner, custom("discovery.k8s.io/v1", "EndpointSlice", &slice, namespace, body), None)?;
+            self.emit(context.owner, custom("discovery.k8s.io/v1", "EndpointSlice", &slice, namespace, body), None)?;
         }
         Ok(*number)
     }
 
     /// Lets the route reach exactly the Services that it names in other namespaces.
-    pub(super) fn grant_references(&mut self, site: &Site) -> Made {
-        for (namespace, services) in &site.foreign {
+    pub(super) fn grant_references(&mut self, context: &RouteContext) -> Generated {
+        for (namespace, services) in &context.foreign {
             let to: Vec<_> =
                 services.iter().map(|name| json!({"group": "", "kind": "Service", "name": name})).collect();
-            let spec =
-                json!({"from": [{"group": GATEWAY_GROUP, "kind": site.kind, "namespace": site.namespace}], "to": to});
-            let name = format!("{}.{}", site.owner.name, site.namespace);
+            let spec = json!({"from": [{"group": GATEWAY_GROUP, "kind": context.kind, "namespace": context.namespace}], "to": to});
+            let name = format!("{}.{}", context.owner.name, context.namespace);
             let grant = custom(
                 &self.gateway_version("ReferenceGrant")?,
                 "ReferenceGrant",
                 &name,
-                self.away(namespace),
+                self.unless_home(namespace),
                 json!({"spec": spec}),
             );
-            self.emit(site.owner, grant, None)?;
+            self.emit(context.owner, grant, None)?;
         }
         Ok(())
     }

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::route_backends::Site;
-use super::{Generator, Made, Owner, any, custom, list, missing, one_of, refuse};
+use super::route_backends::RouteContext;
+use super::{Generated, Generator, Owner, any, custom, list, missing, one_of, refuse};
 use crate::description::decode::Or;
 use crate::description::keys::{Gateway, Route, RouteRule};
 use crate::description::scalars::{Protocol, RouteType, Seconds};
@@ -11,7 +11,7 @@ use crate::kinds::GATEWAY_GROUP;
 use crate::names;
 
 impl<'a> Generator<'a> {
-    pub(super) fn gateway_version(&mut self, kind: &str) -> Made<String> {
+    pub(super) fn gateway_version(&mut self, kind: &str) -> Generated<String> {
         let (versions, channel): (&[_], _) = match kind {
             "TCPRoute" | "UDPRoute" => (&["v1", "v1alpha2"], " (before its version 1.6, the experimental channel)"),
             "ReferenceGrant" => (&["v1beta1", "v1"], ""),
@@ -26,11 +26,11 @@ impl<'a> Generator<'a> {
     }
 
     /// `None` for the home namespace, which the engine fills in.
-    pub(super) fn away<'n>(&self, namespace: &'n str) -> Option<&'n str> {
+    pub(super) fn unless_home<'n>(&self, namespace: &'n str) -> Option<&'n str> {
         Some(namespace).filter(|namespace| *namespace != self.home)
     }
 
-    pub(super) fn route(&mut self, owner: Owner, keys: &'a Route) -> Made {
+    pub(super) fn route(&mut self, owner: Owner, keys: &'a Route) -> Generated {
         names::subdomain("route name", owner.name)?;
         let gateway = keys
             .gateway
@@ -48,13 +48,13 @@ impl<'a> Generator<'a> {
         let namespace = keys.namespace.as_ref().or(gateway.namespace.as_ref().filter(|_| gateway.name.is_none()));
         let namespace = namespace.map_or(self.home, |namespace| namespace.as_str());
 
-        let mut site = Site { owner, kind, namespace, protocol, foreign: Default::default() };
+        let mut context = RouteContext { owner, kind, namespace, protocol, foreign: Default::default() };
         let mut backends = Vec::new();
         for (index, rule) in keys.rules.iter().enumerate() {
-            let each = |(position, backend)| self.backend(&mut site, &format!("{index}-{position}"), backend);
-            backends.push(rule.to.iter().enumerate().map(each).collect::<Made<Vec<_>>>()?);
+            let each = |(position, backend)| self.backend(&mut context, &format!("{index}-{position}"), backend);
+            backends.push(rule.to.iter().enumerate().map(each).collect::<Generated<Vec<_>>>()?);
         }
-        self.grant_references(&site)?;
+        self.grant_references(&context)?;
         let first_port = backends.iter().flatten().find_map(|backend| backend["port"].as_u64());
         let rules = match route_type {
             RouteType::Http => keys
@@ -62,7 +62,7 @@ impl<'a> Generator<'a> {
                 .iter()
                 .zip(backends)
                 .map(|(rule, to)| http_rule(rule, to).map_err(|error| rule.mark.locate(error)))
-                .collect::<Made<_>>()?,
+                .collect::<Generated<_>>()?,
             _ if first_port.is_none() => {
                 return refuse(format!("the route `{}` has no backend", owner.name), "give a rule `to`");
             }
@@ -84,12 +84,12 @@ impl<'a> Generator<'a> {
             None if gateway.listener.is_some() => {
                 return refuse("`listener` is for an existing Gateway", "remove it, or use `gateway.name`");
             }
-            None => self.own_gateway(&site, keys, gateway, route_type, first_port)?,
+            None => self.own_gateway(&context, keys, gateway, route_type, first_port)?,
         };
         let spec = json!({"parentRefs": [parent], "hostnames": any(&keys.hosts), "rules": rules});
         self.emit(
             owner,
-            custom(&version, kind, owner.name, self.away(namespace), json!({"spec": spec})),
+            custom(&version, kind, owner.name, self.unless_home(namespace), json!({"spec": spec})),
             Some(&keys.metadata),
         )
         .map(drop)
@@ -98,19 +98,20 @@ impl<'a> Generator<'a> {
     /// Makes the route's Gateway, and gives the reference to its listener.
     fn own_gateway(
         &mut self,
-        site: &Site,
+        context: &RouteContext,
         keys: &Route,
         gateway: &Gateway,
         route_type: RouteType,
         first_port: Option<u64>,
-    ) -> Made<Value> {
-        let secret = keys.certificate.as_ref().map(|name| self.certificate_secret(name, site.namespace)).transpose()?;
+    ) -> Generated<Value> {
+        let secret =
+            keys.certificate.as_ref().map(|name| self.certificate_secret(name, context.namespace)).transpose()?;
         let (protocol, usual_port) = match route_type {
             RouteType::Http if secret.is_some() => {
                 ("HTTPS", gateway.https_port.as_ref().map_or(443, |port| port.0.into()))
             }
             RouteType::Http => ("HTTP", gateway.http_port.as_ref().map_or(80, |port| port.0.into())),
-            _ => (site.protocol.name(), first_port.unwrap_or_default()),
+            _ => (context.protocol.name(), first_port.unwrap_or_default()),
         };
         let port = keys.port.as_ref().map_or(usual_port, |port| port.0.into());
         let name = format!("{}-{port}", protocol.to_lowercase());
@@ -124,14 +125,19 @@ impl<'a> Generator<'a> {
         });
         let spec = json!({"gatewayClassName": gateway.class, "listeners": [listener]});
         let body = json!({"metadata": {"annotations": gateway.annotations.any()}, "spec": spec});
-        let object =
-            custom(&self.gateway_version("Gateway")?, "Gateway", site.owner.name, self.away(site.namespace), body);
-        self.emit(Owner { labels: Some(&keys.metadata.labels), ..site.owner }, object, None)?;
-        Ok(json!({"name": site.owner.name, "sectionName": name}))
+        let object = custom(
+            &self.gateway_version("Gateway")?,
+            "Gateway",
+            context.owner.name,
+            self.unless_home(context.namespace),
+            body,
+        );
+        self.emit(Owner { labels: Some(&keys.metadata.labels), ..context.owner }, object, None)?;
+        Ok(json!({"name": context.owner.name, "sectionName": name}))
     }
 }
 
-fn shared_type(keys: &Route) -> Made<RouteType> {
+fn shared_type(keys: &Route) -> Generated<RouteType> {
     let type_of = |rule: &RouteRule| rule.r#type.unwrap_or(RouteType::Http);
     let first = type_of(keys.rules.first().ok_or_else(|| missing("rules", "[{to: web}]"))?);
     if let Some(rule) = keys.rules.iter().find(|rule| type_of(rule) != first) {
@@ -152,7 +158,7 @@ fn shared_type(keys: &Route) -> Made<RouteType> {
     Ok(first)
 }
 
-fn http_rule(rule: &RouteRule, backends: Vec<Value>) -> Made<Value> {
+fn http_rule(rule: &RouteRule, backends: Vec<Value>) -> Generated<Value> {
     if backends.is_empty() && rule.filters.is_empty() {
         return Err(missing("to", "[web]"));
     }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Generator, Made, list, missing};
+use super::{Generated, Generator, list, missing};
 use crate::description::decode::{Fields, Or};
 use crate::description::keys::{Spread, SpreadRule, Workload};
 use crate::description::scalars::{Labels, Spreading, Unsatisfiable, WorkloadKind, invalid};
@@ -12,7 +12,7 @@ use crate::problems::suggest;
 /// `matchLabelKeys` is on by default from this version.
 const MATCH_LABEL_KEYS: u32 = 27;
 
-pub(super) fn toleration(entry: &Or<String, Fields>) -> Made<Value> {
+pub(super) fn toleration(entry: &Or<String, Fields>) -> Generated<Value> {
     const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
     let text = match entry {
         Or::Short(text) => text,
@@ -29,7 +29,7 @@ pub(super) fn toleration(entry: &Or<String, Fields>) -> Made<Value> {
 }
 
 impl Generator<'_> {
-    pub(super) fn spread(&mut self, keys: &Workload, selector: &Labels, spec: &mut Value) -> Made {
+    pub(super) fn spread(&mut self, keys: &Workload, selector: &Labels, spec: &mut Value) -> Generated {
         let is_deployment = keys.kind() == WorkloadKind::Deployment;
         let of = |strategies| Spread { strategies, ..Spread::default() };
         let spread = match keys.spread.as_deref() {
@@ -69,7 +69,9 @@ impl Generator<'_> {
                     term["whenUnsatisfiable"] = json!(
                         rule.when_unsatisfiable.or(spread.when_unsatisfiable).unwrap_or(Unsatisfiable::ScheduleAnyway)
                     );
-                    if is_deployment && self.server_has(MATCH_LABEL_KEYS, "old pods count when new ones are spread") {
+                    if is_deployment
+                        && self.server_is_at_least(MATCH_LABEL_KEYS, "old pods count when new ones are spread")
+                    {
                         term["matchLabelKeys"] = json!(["pod-template-hash"]);
                     }
                     constraints.push(term);

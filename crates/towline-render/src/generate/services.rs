@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use serde_json::{Value, json};
 
-use super::{Generator, Made, Owner, Pods, any, list, object, one_of, refuse};
+use super::{Generated, Generator, Owner, Pods, any, list, object, one_of, refuse};
 use crate::description::decode::{At, Or};
 use crate::description::keys::{self, ExtraService, Service};
 use crate::description::ports::{self, Port};
@@ -15,7 +15,14 @@ use crate::{kinds, names};
 
 impl Generator<'_> {
     /// `spec` holds fields that the caller has settled.
-    pub(super) fn service(&mut self, owner: Owner, name: &str, keys: &Service, pods: &Pods, mut spec: Value) -> Made {
+    pub(super) fn service(
+        &mut self,
+        owner: Owner,
+        name: &str,
+        keys: &Service,
+        pods: &Pods,
+        mut spec: Value,
+    ) -> Generated {
         if keys.metadata.enabled == Some(false) {
             return Ok(());
         }
@@ -96,7 +103,7 @@ impl Generator<'_> {
         self.emit(owner, object("Service", name, None, super::fields([("spec", spec)])), Some(&keys.metadata)).map(drop)
     }
 
-    pub(super) fn extra_service(&mut self, owner: Owner, keys: &ExtraService) -> Made {
+    pub(super) fn extra_service(&mut self, owner: Owner, keys: &ExtraService) -> Generated {
         let ExtraService { service, workload, component, selector, external_name } = keys;
         one_of(&[
             ("workload", workload.is_some()),
@@ -143,7 +150,7 @@ impl Generator<'_> {
                 format!("{}/{}", port["containerPort"], port["protocol"].as_str().unwrap_or(Protocol::Tcp.name()));
             Port::read(
                 port["name"].as_str(),
-                &At { value: Or::<_, keys::Port>::Short(text), mark: mark.clone(), sound: true },
+                &At { value: Or::<_, keys::Port>::Short(text), mark: mark.clone(), is_valid: true },
             )
             .ok()
         };

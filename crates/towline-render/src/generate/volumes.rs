@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Generator, Made, Owner, any, missing, object};
+use super::{Generated, Generator, Owner, any, missing, object};
 use crate::description::keys::{Capacity, Claim, StorageClass, Volume};
 use crate::description::scalars::AccessMode;
 use crate::names;
@@ -16,11 +16,11 @@ impl Capacity {
         self.modes().iter().all(|mode| matches!(mode, AccessMode::OneNode | AccessMode::OnePod))
     }
 
-    fn storage(&self) -> Made<Value> {
+    fn storage(&self) -> Generated<Value> {
         Ok(json!({"storage": self.size.as_ref().ok_or_else(|| missing("size", "10Gi"))?}))
     }
 
-    pub(super) fn claim_spec(&self) -> Made<Value> {
+    pub(super) fn claim_spec(&self) -> Generated<Value> {
         Ok(
             json!({"accessModes": self.modes(), "storageClassName": self.class, "resources": {"requests": self.storage()?}}),
         )
@@ -28,7 +28,7 @@ impl Capacity {
 }
 
 impl Generator<'_> {
-    pub(super) fn claim(&mut self, owner: Owner, keys: &Claim) -> Made {
+    pub(super) fn claim(&mut self, owner: Owner, keys: &Claim) -> Generated {
         names::subdomain("name", owner.name)?;
         let mut spec = keys.capacity.claim_spec()?;
         if let Some(volume) = &keys.volume {
@@ -42,7 +42,7 @@ impl Generator<'_> {
             .map(drop)
     }
 
-    pub(super) fn volume(&mut self, owner: Owner, keys: &Volume) -> Made {
+    pub(super) fn volume(&mut self, owner: Owner, keys: &Volume) -> Generated {
         names::subdomain("name", owner.name)?;
         let mut spec =
             Value::Object(keys.source.clone().ok_or_else(|| missing("source", "{nfs: {server: files, path: /}}"))?);
@@ -54,7 +54,7 @@ impl Generator<'_> {
             .map(drop)
     }
 
-    pub(super) fn storage_class(&mut self, owner: Owner, keys: &StorageClass) -> Made {
+    pub(super) fn storage_class(&mut self, owner: Owner, keys: &StorageClass) -> Generated {
         names::subdomain("name", owner.name)?;
         let body = json!({
             "provisioner": keys.provisioner.as_ref().ok_or_else(|| missing("provisioner", "ebs.csi.aws.com"))?,

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::components::Host;
+use super::components::WorkloadSpec;
 use super::pod::Pod;
 use super::workload_kind::{kind_name, unsuitable};
-use super::{Generator, Made, Owner, Pods, fields, list, missing, object, one_of, refuse, rollout};
+use super::{Generated, Generator, Owner, Pods, fields, list, missing, object, one_of, refuse, rollout};
 use crate::description::decode::{At, is_off, switched};
 use crate::description::keys::{Autoscale, Workload};
 use crate::description::ports::Port;
@@ -18,8 +18,8 @@ use WorkloadKind::{CronJob, DaemonSet, Deployment, Job, ReplicaSet, StatefulSet}
 const LONGEST_SUFFIXED_NAME: usize = 52;
 
 impl Generator<'_> {
-    pub(super) fn workload(&mut self, host: &Host) -> Made {
-        let (name, keys) = (host.name, host.keys);
+    pub(super) fn workload(&mut self, workload: &WorkloadSpec) -> Generated {
+        let (name, keys) = (workload.name, workload.keys);
         let kind = keys.kind();
         names::label("workload name", name)?;
         if matches!(kind, StatefulSet | CronJob) && name.len() > LONGEST_SUFFIXED_NAME {
@@ -36,7 +36,7 @@ impl Generator<'_> {
             .unwrap_or_else(|| Tags([("app.kubernetes.io/name".into(), name.into())].into()));
         let labels = Tags(selector.0.clone().into_iter().chain(keys.metadata.labels.0.clone()).collect());
         let owner = Owner { name, mark: &keys.mark, labels: Some(&labels) };
-        let Pod { template, ports, has_single_writer } = self.pod(host, owner, &selector)?;
+        let Pod { template, ports, has_single_writer } = self.pod(workload, owner, &selector)?;
 
         let usual = if kind == Deployment && !has_single_writer { 2 } else { 1 };
         let mut replicas = keys.replicas.as_deref().copied().unwrap_or(usual);
@@ -80,13 +80,14 @@ impl Generator<'_> {
             _ => fields([("spec", spec)]),
         };
         let is_inside = |need: &str| {
-            need == name || self.aliases.get(need).is_some_and(|hosts| hosts.iter().any(|host| host == name))
+            need == name
+                || self.aliases.get(need).is_some_and(|workloads| workloads.iter().any(|workload| workload == name))
         };
-        let inherited = host
-            .parts
+        let inherited = workload
+            .components
             .iter()
-            .map(|part| &part.keys.needs)
-            .chain(host.replaces.iter().map(|other| &other.keys.metadata.needs));
+            .map(|component| &component.keys.needs)
+            .chain(workload.replaces.iter().map(|other| &other.keys.metadata.needs));
         let needs: Vec<_> = inherited.flat_map(|needs| needs.iter()).filter(|need| !is_inside(need)).cloned().collect();
         let draft = self.emit(owner, object(&kind_name(kind), name, None, body), Some(&keys.metadata))?;
         draft.is_workload = true;
@@ -107,12 +108,12 @@ impl Generator<'_> {
             let spec = json!({"selector": {"matchLabels": selector}, "minAvailable": least, "maxUnavailable": most});
             self.emit(owner, object("PodDisruptionBudget", name, None, json!({"spec": spec})), None)?;
         }
-        for replaced in &host.replaces {
+        for replaced in &workload.replaces {
             let ports = self.ports_of(&replaced.keys.main, &replaced.keys.mark);
             let made = self.traffic(replaced, Owner::of(name, replaced.keys), &selector, ports);
             self.note(&replaced.keys.mark, made);
         }
-        self.traffic(host, owner, &selector, ports)
+        self.traffic(workload, owner, &selector, ports)
     }
 
     fn check_suitable(&mut self, keys: &Workload, kind: WorkloadKind) {
@@ -142,7 +143,7 @@ impl Generator<'_> {
     }
 
     /// Gives the minimum.
-    fn autoscaler(&mut self, owner: Owner, kind: WorkloadKind, replicas: u32, keys: &Autoscale) -> Made<u32> {
+    fn autoscaler(&mut self, owner: Owner, kind: WorkloadKind, replicas: u32, keys: &Autoscale) -> Generated<u32> {
         let max = keys.max.ok_or_else(|| missing("max", "10"))?;
         let min = keys.min.unwrap_or(replicas.min(max).max(1));
         if min == 0 || min > max {
@@ -169,11 +170,11 @@ impl Generator<'_> {
     }
 
     /// The Service and the Ingress that bear a workload's name.
-    fn traffic(&mut self, host: &Host, owner: Owner, selector: &Labels, ports: Vec<Port>) -> Made {
-        let keys = host.keys;
+    fn traffic(&mut self, workload: &WorkloadSpec, owner: Owner, selector: &Labels, ports: Vec<Port>) -> Generated {
+        let keys = workload.keys;
         let pods = Pods { selector: selector.clone(), ports };
         let mut reachable = pods.clone();
-        reachable.ports.extend(host.parts.iter().filter_map(|part| part.port.clone()));
+        reachable.ports.extend(workload.components.iter().filter_map(|component| component.port.clone()));
         let is_stateful = keys.kind == Some(StatefulSet);
         let given = switched(&keys.service);
         let has_service =
@@ -189,14 +190,18 @@ impl Generator<'_> {
                 service.headless = Some(true);
             }
             let pods = if service.ports.is_some() { &reachable } else { &pods };
-            self.service(owner, host.name, &service, pods, json!({})).map_err(|error| mark.locate(error))?;
+            self.service(owner, workload.name, &service, pods, json!({})).map_err(|error| mark.locate(error))?;
         }
-        self.pods.insert(host.name.into(), reachable);
+        self.pods.insert(workload.name.into(), reachable);
         let Some(ingress) = switched(&keys.ingress) else { return Ok(()) };
         let own_path = (has_service
-            && !host.parts.iter().any(|part| part.keys.path.as_deref().is_some_and(|path| path == "/")))
+            && !workload
+                .components
+                .iter()
+                .any(|component| component.keys.path.as_deref().is_some_and(|path| path == "/")))
         .then_some("/");
-        self.ingress(owner, host.name, &ingress, own_path, &host.parts).map_err(|error| ingress.mark.locate(error))
+        self.ingress(owner, workload.name, &ingress, own_path, &workload.components)
+            .map_err(|error| ingress.mark.locate(error))
     }
 }
 
@@ -211,7 +216,7 @@ fn job_spec(keys: &Workload) -> Value {
     })
 }
 
-fn cron_spec(keys: &Workload, job: Value) -> Made<Value> {
+fn cron_spec(keys: &Workload, job: Value) -> Generated<Value> {
     Ok(json!({
         "schedule": keys.schedule.as_ref().ok_or_else(|| missing("schedule", "\"0 3 * * *\""))?,
         "timeZone": keys.time_zone,

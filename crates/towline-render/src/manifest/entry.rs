@@ -21,18 +21,18 @@ pub(crate) fn clean(
         normalise::normalise(&mut json, &mut findings);
         annotations::check(&json, &mut findings);
     }
-    let sound = findings.errors.is_empty();
+    let is_valid = findings.errors.is_empty();
     let place = |(pointer, mut diagnostic): (String, Diagnostic)| {
         diagnostic.message.insert_str(0, &id);
         locate(&pointer, diagnostic)
     };
     problems.errors.extend(findings.errors.into_iter().map(place));
     problems.warnings.extend(findings.warnings.into_iter().map(place));
-    sound.then(|| problems.take(Object::try_from(json).map_err(|error| locate("", error))))?
+    is_valid.then(|| problems.take(Object::try_from(json).map_err(|error| locate("", error))))?
 }
 
 /// The last step for every entry: its annotations overrule its policy, and seeded fields leave its declaration.
-pub(crate) fn settle(entry: &mut Entry, mut seeds: Vec<Seed>, problems: &mut Problems) {
+pub(crate) fn apply_policy(entry: &mut Entry, mut seeds: Vec<Seed>, problems: &mut Problems) {
     annotations::apply(entry, &mut seeds);
     if let Err(mut error) = seed::split(entry, &seeds) {
         error.message.insert_str(0, &format!("{}: ", entry.object.id()));
@@ -54,7 +54,7 @@ impl Entry {
             return Err(problems.errors.into());
         };
         let mut entry = Self::new(object);
-        settle(&mut entry, Vec::new(), &mut problems);
+        apply_policy(&mut entry, Vec::new(), &mut problems);
         Ok((entry, problems.finish()?))
     }
 }

@@ -71,7 +71,7 @@ fn walk(folder: &Path, depth: usize, seen: &mut BTreeSet<PathBuf>, files: &mut V
             name if crate::file_names::FILE_NAMES.contains(&name) => {}
             _ if name.starts_with('.') => {}
             _ if path.is_dir() => walk(&path, depth + 1, seen, files)?,
-            _ if crate::yaml::is_named_so(&path) => files.push(path),
+            _ if crate::yaml::has_yaml_extension(&path) => files.push(path),
             _ => {}
         }
     }

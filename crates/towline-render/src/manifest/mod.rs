@@ -13,7 +13,7 @@ mod strings;
 mod tests;
 
 pub(crate) use documents::{Manifest, from_documents, from_source};
-pub(crate) use entry::{clean, settle};
+pub(crate) use entry::{apply_policy, clean};
 pub(crate) use files::{from_path, is_kustomization};
 pub(crate) use findings::child_pointer;
 pub(crate) use seed::Seed;

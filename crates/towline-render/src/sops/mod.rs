@@ -39,7 +39,7 @@ pub(crate) enum Values {
 
 /// Decrypted if need be. The name tells YAML from dotenv only where SOPS has not parsed the file.
 pub(crate) fn read_values(source: &Arc<Source>) -> Result<Values, Error> {
-    let is_yaml = yaml::is_named_so(Path::new(&source.path));
+    let is_yaml = yaml::has_yaml_extension(Path::new(&source.path));
     Ok(match Store::of(source, Dialect::Description)? {
         Some(Store::Dotenv) => Values::Dotenv(lines::values(source)?),
         Some(Store::Binary(binary)) if !is_yaml => {
@@ -50,7 +50,7 @@ pub(crate) fn read_values(source: &Arc<Source>) -> Result<Values, Error> {
         }
         None | Some(Store::Ini) if !is_yaml => {
             let values = dotenv::read(source)?;
-            values.values().try_for_each(check_not_orphaned)?;
+            values.values().try_for_each(check_not_ciphertext)?;
             Values::Dotenv(values)
         }
         store => Values::Documents(documents(source, store, Dialect::Description)?),
@@ -61,7 +61,7 @@ pub(crate) fn read_values(source: &Arc<Source>) -> Result<Values, Error> {
 pub(crate) fn read_whole(path: &Path) -> Result<(Vec<u8>, bool), Diagnostic> {
     let (name, bytes) = (path.display().to_string(), Source::bytes(path)?);
     let source = match Source::decode(&name, &bytes) {
-        Ok(source) if source.text.contains(tree::SEALED) => source,
+        Ok(source) if source.text.contains(tree::CIPHERTEXT_PREFIX) => source,
         // Taken for a binary file, it would be delivered in place of the secret.
         Err(error) if holds_ciphertext(&bytes) => {
             let causes = "it is in another encoding, is damaged or has lost its `sops` section";
@@ -114,8 +114,8 @@ fn documents(source: &Arc<Source>, store: Option<Store>, dialect: Dialect) -> Re
         }
         _ => {
             let documents = yaml::read(source, dialect)?;
-            if source.text.contains(tree::SEALED) {
-                documents.iter().filter(|document| !is_for_operator(document)).try_for_each(check_not_orphaned)?;
+            if source.text.contains(tree::CIPHERTEXT_PREFIX) {
+                documents.iter().filter(|document| !is_for_operator(document)).try_for_each(check_not_ciphertext)?;
             }
             Ok(documents)
         }
@@ -123,11 +123,15 @@ fn documents(source: &Arc<Source>, store: Option<Store>, dialect: Dialect) -> Re
 }
 
 /// An encrypted value that nothing opens would be delivered in place of the secret.
-fn check_not_orphaned(node: &Node) -> Result<(), Diagnostic> {
-    if node.as_str().is_some_and(|text| text.starts_with(tree::SEALED)) {
+fn check_not_ciphertext(node: &Node) -> Result<(), Diagnostic> {
+    if node.as_str().is_some_and(|text| text.starts_with(tree::CIPHERTEXT_PREFIX)) {
         return Err(tree::damaged(&node.mark, "this value is encrypted, and its file has lost its `sops` section"));
     }
-    node.as_list().into_iter().flatten().chain(node.entries().map(|(_, child)| child)).try_for_each(check_not_orphaned)
+    node.as_list()
+        .into_iter()
+        .flatten()
+        .chain(node.entries().map(|(_, child)| child))
+        .try_for_each(check_not_ciphertext)
 }
 
 /// The same for a file of any format, which may not even parse.

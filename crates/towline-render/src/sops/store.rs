@@ -46,14 +46,14 @@ impl Store {
         if text.lines().any(|line| line.starts_with("sops_mac=") || line.starts_with("sops_lastmodified=")) {
             return Ok(Some(Self::Dotenv));
         }
-        if text.contains(tree::SEALED) && text.lines().any(|line| line.trim_end() == "[sops]") {
+        if text.contains(tree::CIPHERTEXT_PREFIX) && text.lines().any(|line| line.trim_end() == "[sops]") {
             return Ok(Some(Self::Ini));
         }
         let mut documents = yaml::read_unmerged(source, dialect).unwrap_or_default();
-        if !documents.iter().any(is_sealed) {
+        if !documents.iter().any(is_encrypted) {
             return Ok(None);
         }
-        if let Some(plain) = documents.iter().find(|document| !is_sealed(document)) {
+        if let Some(plain) = documents.iter().find(|document| !is_encrypted(document)) {
             let error = plain.mark.error("this document is not encrypted, and others in its file are");
             return Err(error.hint("move it to a file of its own, or add it with `sops edit`"));
         }
@@ -108,7 +108,7 @@ pub(super) fn is_for_operator(document: &Node) -> bool {
     document.get("kind").and_then(Node::as_str) == Some("SopsSecret")
 }
 
-fn is_sealed(document: &Node) -> bool {
+fn is_encrypted(document: &Node) -> bool {
     let is_metadata = |node: &Node| node.get("mac").is_some() || node.get("lastmodified").is_some();
     !is_for_operator(document) && document.get("sops").is_some_and(is_metadata)
 }

@@ -13,7 +13,7 @@ use ring::digest::{self, Context, SHA256, SHA512};
 use crate::Diagnostic;
 use crate::yaml::{Kind, Mark, Node};
 
-pub(super) const SEALED: &str = "ENC[AES256_GCM,";
+pub(super) const CIPHERTEXT_PREFIX: &str = "ENC[AES256_GCM,";
 
 /// The hint for every kind of damage.
 pub(super) const RESTORE: &str = "restore the file, and change it only with `sops edit`";
@@ -30,8 +30,8 @@ impl DataKey {
     }
 
     /// The plain bytes and the name of their type. A value opens only in the `context` that it was sealed in.
-    fn open<'a>(&self, sealed: &'a str, context: &str) -> Option<(Vec<u8>, &'a str)> {
-        let mut fields = sealed.strip_prefix(SEALED)?.strip_suffix(']')?.split(',');
+    fn open<'a>(&self, ciphertext: &'a str, context: &str) -> Option<(Vec<u8>, &'a str)> {
+        let mut fields = ciphertext.strip_prefix(CIPHERTEXT_PREFIX)?.strip_suffix(']')?.split(',');
         let mut field = |name: &str| BASE64_STANDARD.decode(fields.next()?.strip_prefix(name)?).ok();
         let (data, iv, tag) = (field("data:")?, field("iv:")?, field("tag:")?);
         let payload = Payload { msg: &[data, tag].concat(), aad: context.as_bytes() };
@@ -41,7 +41,7 @@ impl DataKey {
 }
 
 /// Which values of a file are encrypted.
-enum Coverage {
+enum EncryptionRule {
     /// Those under a key that matches, or else all but those.
     ByKey {
         pattern: Regex,
@@ -49,19 +49,19 @@ enum Coverage {
     },
     All,
     /// The rule depends on comments, which are not kept, so a value's looks decide.
-    ByLooks,
+    ByPrefix,
 }
 
-impl Coverage {
+impl EncryptionRule {
     fn of(metadata: &Node) -> Self {
         let rule = |name: &str| metadata.get(name).and_then(Node::spelling).filter(|rule| !rule.is_empty());
         let suffix = |name| rule(name).map(|suffix| format!("{}$", regex::escape(suffix)));
         let only = suffix("encrypted_suffix").or(rule("encrypted_regex").map(Into::into));
         let all_but = suffix("unencrypted_suffix").or(rule("unencrypted_regex").map(Into::into));
         match only.as_ref().or(all_but.as_ref()).map(|pattern| Regex::new(pattern)) {
-            _ if rule("encrypted_comment_regex").or(rule("unencrypted_comment_regex")).is_some() => Self::ByLooks,
+            _ if rule("encrypted_comment_regex").or(rule("unencrypted_comment_regex")).is_some() => Self::ByPrefix,
             Some(Ok(pattern)) => Self::ByKey { pattern, is_encrypted: only.is_some() },
-            Some(Err(_)) => Self::ByLooks,
+            Some(Err(_)) => Self::ByPrefix,
             None => Self::All,
         }
     }
@@ -70,34 +70,34 @@ impl Coverage {
         match self {
             Self::ByKey { pattern, is_encrypted } => path.iter().any(|key| pattern.is_match(key)) == *is_encrypted,
             Self::All => true,
-            Self::ByLooks => value.as_str().is_some_and(|text| text.starts_with(SEALED)),
+            Self::ByPrefix => value.as_str().is_some_and(|text| text.starts_with(CIPHERTEXT_PREFIX)),
         }
     }
 }
 
 /// Decrypts the documents in place, checks their MAC, and returns the texts that were encrypted.
 pub(super) fn open(key: &DataKey, metadata: &Node, documents: &mut [Node]) -> Result<BTreeSet<String>, Diagnostic> {
-    let (mut sum, sums_all) = start_sum(metadata);
-    let texts = replace_values(&Coverage::of(metadata), documents, &mut |node, context| {
+    let (mut sum, sums_all) = start_mac(metadata);
+    let texts = replace_values(&EncryptionRule::of(metadata), documents, &mut |node, context| {
         if let Some(context) = context.filter(|_| node.as_str() != Some("")) {
             let (plain, type_name) = open_value(key, node, context)?;
             let unusable = || node.mark.error("this value is binary, or no finite number").hint("store it as text");
             node.kind = typed(plain, type_name).ok_or_else(unusable)?;
         }
         if sums_all || context.is_some() {
-            sum.update(summed_form(node).as_bytes());
+            sum.update(mac_input(node).as_bytes());
         }
         Ok(())
     })?;
-    check_sum(key, metadata, sum).map(|()| texts)
+    check_mac(key, metadata, sum).map(|()| texts)
 }
 
 /// A file of any content, which SOPS stores as the one value `data`.
 pub(super) fn open_binary(key: &DataKey, metadata: &Node, data: &Node) -> Result<Vec<u8>, Diagnostic> {
     let plain = if data.as_str() == Some("") { Vec::new() } else { open_value(key, data, "data:")?.0 };
-    let (mut sum, _) = start_sum(metadata);
+    let (mut sum, _) = start_mac(metadata);
     sum.update(&plain);
-    check_sum(key, metadata, sum).map(|()| plain)
+    check_mac(key, metadata, sum).map(|()| plain)
 }
 
 /// As [`open`], with the values that the program has decrypted and checked. They keep their places in the file.
@@ -116,7 +116,7 @@ pub(super) fn fill(
     let mut values = values.into_iter();
     let differs =
         || metadata.mark.error("sops read other values from this file than it has").hint("rewrite it with `sops edit`");
-    let texts = replace_values(&Coverage::of(metadata), documents, &mut |node, _| {
+    let texts = replace_values(&EncryptionRule::of(metadata), documents, &mut |node, _| {
         node.kind = values.next().ok_or_else(differs)?;
         node.make_literal();
         Ok(())
@@ -126,7 +126,7 @@ pub(super) fn fill(
 
 /// The texts of documents that were encrypted as a whole.
 pub(super) fn all_texts(documents: &mut [Node]) -> Result<BTreeSet<String>, Diagnostic> {
-    replace_values(&Coverage::All, documents, &mut |_, _| Ok(()))
+    replace_values(&EncryptionRule::All, documents, &mut |_, _| Ok(()))
 }
 
 /// The forms in which a secret value may turn up.
@@ -139,7 +139,7 @@ pub(super) fn texts(node: &Node) -> Vec<String> {
 
 /// `replace` gets each value, with the context that it was sealed in if it is encrypted.
 fn replace_values(
-    coverage: &Coverage,
+    rule: &EncryptionRule,
     documents: &mut [Node],
     replace: &mut impl FnMut(&mut Node, Option<&str>) -> Result<(), Diagnostic>,
 ) -> Result<BTreeSet<String>, Diagnostic> {
@@ -147,7 +147,7 @@ fn replace_values(
     for document in documents {
         let is_object = document.get("apiVersion").is_some() && document.get("kind").is_some();
         walk(document, &mut Vec::new(), &mut |node, path| {
-            let context = coverage.covers(path, node).then(|| path.join(":") + ":");
+            let context = rule.covers(path, node).then(|| path.join(":") + ":");
             replace(node, context.as_deref())?;
             if context.is_some_and(|context| !is_object || !IDENTITY.contains(&context.replace("<<:", "").as_str())) {
                 encrypted.extend(texts(node));
@@ -164,7 +164,7 @@ fn walk(
     path: &mut Vec<String>,
     visit: &mut impl FnMut(&mut Node, &[String]) -> Result<(), Diagnostic>,
 ) -> Result<(), Diagnostic> {
-    let is_comment = |text: &str| text.starts_with(SEALED) && text.ends_with(",type:comment]");
+    let is_comment = |text: &str| text.starts_with(CIPHERTEXT_PREFIX) && text.ends_with(",type:comment]");
     match &mut node.kind {
         Kind::Null => Ok(()),
         Kind::List(items) => {
@@ -180,9 +180,9 @@ fn walk(
 }
 
 fn open_value<'a>(key: &DataKey, node: &'a Node, context: &str) -> Result<(Vec<u8>, &'a str), Diagnostic> {
-    let sealed = node.as_str().filter(|text| text.starts_with(SEALED));
-    let sealed = sealed.ok_or_else(|| damaged(&node.mark, "this value should be encrypted, and is not"))?;
-    key.open(sealed, context).ok_or_else(|| damaged(&node.mark, "this encrypted value has been changed or moved"))
+    let ciphertext = node.as_str().filter(|text| text.starts_with(CIPHERTEXT_PREFIX));
+    let ciphertext = ciphertext.ok_or_else(|| damaged(&node.mark, "this value should be encrypted, and is not"))?;
+    key.open(ciphertext, context).ok_or_else(|| damaged(&node.mark, "this encrypted value has been changed or moved"))
 }
 
 fn typed(plain: Vec<u8>, type_name: &str) -> Option<Kind> {
@@ -195,7 +195,7 @@ fn typed(plain: Vec<u8>, type_name: &str) -> Option<Kind> {
     }
 }
 
-fn summed_form(node: &Node) -> String {
+fn mac_input(node: &Node) -> String {
     match &node.kind {
         Kind::Bool(value) => if *value { "True" } else { "False" }.into(),
         Kind::Number(number, _) => {
@@ -206,7 +206,7 @@ fn summed_form(node: &Node) -> String {
 }
 
 /// Also says whether values that are not encrypted count.
-fn start_sum(metadata: &Node) -> (Context, bool) {
+fn start_mac(metadata: &Node) -> (Context, bool) {
     let mut sum = Context::new(&SHA512);
     let only_encrypted = metadata.get("mac_only_encrypted").and_then(Node::spelling) == Some("true");
     if only_encrypted {
@@ -215,7 +215,7 @@ fn start_sum(metadata: &Node) -> (Context, bool) {
     (sum, !only_encrypted)
 }
 
-fn check_sum(key: &DataKey, metadata: &Node, sum: Context) -> Result<(), Diagnostic> {
+fn check_mac(key: &DataKey, metadata: &Node, sum: Context) -> Result<(), Diagnostic> {
     let field = |name| metadata.get(name).and_then(Node::as_str).unwrap_or_default();
     let actual: String = sum.finish().as_ref().iter().map(|byte| format!("{byte:02X}")).collect();
     match key.open(field("mac"), field("lastmodified")) {

@@ -25,7 +25,7 @@ impl SeedStep {
     }
 
     /// A warning if the workload's own value is still in each of its `payloads`, which no other step has cleared.
-    pub fn warn_if_idle(&self, generated: &Value, payloads: &[&Value]) -> Option<Diagnostic> {
+    pub fn warn_if_ineffective(&self, generated: &Value, payloads: &[&Value]) -> Option<Diagnostic> {
         let own = self.values(generated);
         let (step, key) = match self.field {
             Field::Replicas => ("seedReplicas", "replicas"),

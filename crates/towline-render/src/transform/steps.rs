@@ -40,7 +40,7 @@ impl Compiler<'_> {
 
     fn list(&self, steps: &[At<Step>], walk: &mut Walk) -> Outcome<Pipeline> {
         let mut members = Vec::new();
-        for step in steps.iter().filter(|step| step.sound) {
+        for step in steps.iter().filter(|step| step.is_valid) {
             walk.count += 1;
             let member = match &step.value {
                 _ if walk.count > limits::STEPS => {
@@ -131,7 +131,7 @@ fn operation(keys: &Operation) -> Outcome<Pipeline> {
                 }
             })
         }),
-        keys.prune_empty.map(|spared| Ok(prune_empty(spared.into_iter().map(|path| path.0).collect()))),
+        keys.prune_empty.map(|kept_paths| Ok(prune_empty(kept_paths.into_iter().map(|path| path.0).collect()))),
     ];
     let mut given = steps.into_iter().flatten();
     match (given.next(), given.next()) {
@@ -300,20 +300,20 @@ fn seed_replicas(count: u32) -> Pipeline {
     })
 }
 
-fn prune_empty(spared: Vec<FieldPath>) -> Pipeline {
+fn prune_empty(kept_paths: Vec<FieldPath>) -> Pipeline {
     Pipeline::step("pruneEmpty", move |object| {
         // An empty map in a custom kind often makes a choice, as an Issuer's `selfSigned: {}` does.
         let fields = object.as_object().filter(|_| kinds::built_in(object).is_none()).into_iter().flatten();
         let opaque: Vec<_> = fields.map(|(key, _)| key.clone()).filter(|key| key != "metadata").collect();
-        prune(object, &spared.iter().map(|path| &path.0[..]).chain(opaque.chunks(1)).collect::<Vec<_>>());
+        prune(object, &kept_paths.iter().map(|path| &path.0[..]).chain(opaque.chunks(1)).collect::<Vec<_>>());
         Ok(())
     })
 }
 
 /// `spared` holds what is left of each path that leads here.
-fn prune(value: &mut Value, spared: &[&[String]]) {
+fn prune(value: &mut Value, kept_paths: &[&[String]]) {
     let below = |fits: &dyn Fn(&str) -> bool| -> Vec<_> {
-        spared
+        kept_paths
             .iter()
             .filter_map(|path| path.split_first().filter(|(step, _)| *step == "*" || fits(step)))
             .map(|(_, rest)| rest)
@@ -322,16 +322,18 @@ fn prune(value: &mut Value, spared: &[&[String]]) {
     match value {
         Value::Array(items) => {
             for (index, item) in items.iter_mut().enumerate() {
-                let spared = below(&|step| step == index.to_string() || item["name"] == step);
-                prune(item, &spared);
+                let kept_paths = below(&|step| step == index.to_string() || item["name"] == step);
+                prune(item, &kept_paths);
             }
         }
         Value::Object(map) => map.retain(|key, child| {
-            let spared = below(&|step| step == key);
-            if spared.iter().any(|rest| rest.is_empty()) || (child.is_object() && MEANT_EMPTY.contains(&key.as_str())) {
+            let kept_paths = below(&|step| step == key);
+            if kept_paths.iter().any(|rest| rest.is_empty())
+                || (child.is_object() && MEANT_EMPTY.contains(&key.as_str()))
+            {
                 return true;
             }
-            prune(child, &spared);
+            prune(child, &kept_paths);
             !(child.is_null() || *child == json!({}) || *child == json!([]))
         }),
         _ => {}

@@ -32,7 +32,7 @@ pub fn parse(text: &str, path: &str) -> Result<Vec<serde_json::Value>, Error> {
 }
 
 /// Whether a file's name says that it is YAML or JSON, in any case.
-pub(crate) fn is_named_so(path: &std::path::Path) -> bool {
+pub(crate) fn has_yaml_extension(path: &std::path::Path) -> bool {
     path.extension()
         .is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|known| ending.eq_ignore_ascii_case(known)))
 }

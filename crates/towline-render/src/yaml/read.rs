@@ -44,7 +44,7 @@ pub(super) fn read_with(source: &Arc<Source>, dialect: Dialect, keys: Keys) -> R
         line: 1,
         holds_secret: false,
         secret_lines: Vec::new(),
-        faults: Vec::new(),
+        errors: Vec::new(),
         keys,
     };
     let documents = match reader.documents() {
@@ -52,7 +52,7 @@ pub(super) fn read_with(source: &Arc<Source>, dialect: Dialect, keys: Keys) -> R
             source.conceal(reader.secret_lines);
             documents
         }
-        Err(fault) => {
+        Err(error) => {
             // Without a tree, there is no telling which lines are secret.
             let risky =
                 ["Secret", "secrets", "secret: true", "stringData"].iter().any(|word| source.text.contains(word));
@@ -61,17 +61,17 @@ pub(super) fn read_with(source: &Arc<Source>, dialect: Dialect, keys: Keys) -> R
             } else {
                 source.conceal(Vec::new())
             }
-            match json_stream(source).filter(|_| reader.faults.is_empty()) {
+            match json_stream(source).filter(|_| reader.errors.is_empty()) {
                 Some(documents) => return Ok(documents?),
-                None => reader.faults.push(fault),
+                None => reader.errors.push(error),
             }
             Vec::new()
         }
     };
-    if reader.faults.is_empty() {
+    if reader.errors.is_empty() {
         return Ok(documents);
     }
-    Err(reader.faults.into_iter().map(|fault| fault.0.locate(fault.1)).collect::<Vec<_>>().into())
+    Err(reader.errors.into_iter().map(|error| error.0.locate(error.1)).collect::<Vec<_>>().into())
 }
 
 /// JSON objects one after another, as `jq` prints them, are not YAML.
@@ -106,9 +106,9 @@ fn too_much_json(source: &Arc<Source>) -> Diagnostic {
 }
 
 /// Located only at the end, when it is known which lines may be quoted.
-type Fault = Box<(Mark, Diagnostic)>;
+type UnlocatedError = Box<(Mark, Diagnostic)>;
 
-fn fault(mark: &Mark, message: impl Into<String>, hint: &str) -> Fault {
+fn unlocated(mark: &Mark, message: impl Into<String>, hint: &str) -> UnlocatedError {
     Box::new((mark.clone(), Diagnostic::new(message).hint(hint)))
 }
 
@@ -123,12 +123,12 @@ struct Reader<'a> {
     line: u32,
     holds_secret: bool,
     secret_lines: Vec<RangeInclusive<u32>>,
-    faults: Vec<Fault>,
+    errors: Vec<UnlocatedError>,
     keys: Keys<'a>,
 }
 
 impl<'a> Reader<'a> {
-    fn documents(&mut self) -> Result<Vec<Node>, Fault> {
+    fn documents(&mut self) -> Result<Vec<Node>, UnlocatedError> {
         let mut documents = Vec::new();
         loop {
             match self.next()? {
@@ -136,7 +136,7 @@ impl<'a> Reader<'a> {
                 (Event::StreamStart { .. } | Event::DocumentStart { .. } | Event::DocumentEnd { .. }, _) => {}
                 (_, mark) if documents.len() == limits::DOCUMENTS => {
                     let message = format!("this file has more than {} documents", limits::DOCUMENTS);
-                    return Err(fault(&mark, message, "split it into several files"));
+                    return Err(unlocated(&mark, message, "split it into several files"));
                 }
                 (event, mark) => {
                     let document = self.node(event, mark, 0)?;
@@ -154,7 +154,7 @@ impl<'a> Reader<'a> {
         Mark { source: self.source.clone(), line: marker.line() as u32, column: marker.col() as u32 + 1 }
     }
 
-    fn next(&mut self) -> Result<(Event<'a>, Mark), Fault> {
+    fn next(&mut self) -> Result<(Event<'a>, Mark), UnlocatedError> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => {
                 if let Event::Scalar { .. } | Event::Alias { .. } = event {
@@ -179,28 +179,32 @@ impl<'a> Reader<'a> {
                     _ if line.trim_start_matches(' ').starts_with('\t') => "indent with spaces, not tabs",
                     _ => "check the indentation, brackets and quotes here and just above",
                 };
-                Err(fault(&mark, format!("this is not valid YAML: {}", error.info()), hint))
+                Err(unlocated(&mark, format!("this is not valid YAML: {}", error.info()), hint))
             }
-            None => Err(fault(&Mark::start(self.source), "this file ends early", "check its brackets and quotes")),
+            None => Err(unlocated(&Mark::start(self.source), "this file ends early", "check its brackets and quotes")),
         }
     }
 
-    fn spend(&mut self, (values, bytes, depth): (usize, usize, usize), mark: &Mark) -> Result<(), Fault> {
+    fn check_limits(
+        &mut self,
+        (values, bytes, depth): (usize, usize, usize),
+        mark: &Mark,
+    ) -> Result<(), UnlocatedError> {
         self.values += values;
         self.bytes += bytes;
         if depth > limits::NESTING {
-            return Err(fault(mark, format!("this is nested more than {} deep", limits::NESTING), "flatten it"));
+            return Err(unlocated(mark, format!("this is nested more than {} deep", limits::NESTING), "flatten it"));
         }
         if self.values > limits::VALUES || self.bytes > limits::TEXT_BYTES {
             let (values, size) = (limits::VALUES, limits::TEXT_BYTES >> 20);
             let message = format!("this file expands to more than {values} values or {size} MiB");
-            return Err(fault(mark, message, "split it, or use fewer aliases"));
+            return Err(unlocated(mark, message, "split it, or use fewer aliases"));
         }
         Ok(())
     }
 
-    fn node(&mut self, event: Event<'a>, mark: Mark, depth: usize) -> Result<Node, Fault> {
-        self.spend((1, event.scalar().map_or(0, |(text, _)| text.len()), depth), &mark)?;
+    fn node(&mut self, event: Event<'a>, mark: Mark, depth: usize) -> Result<Node, UnlocatedError> {
+        self.check_limits((1, event.scalar().map_or(0, |(text, _)| text.len()), depth), &mark)?;
         let (kind, anchor, tag) = match event {
             Event::Alias { anchor_id, .. } => return self.alias(anchor_id, &mark, depth),
             Event::Scalar { value, style, anchor_id, tag, .. } => {
@@ -208,7 +212,7 @@ impl<'a> Reader<'a> {
             }
             Event::SequenceStart { anchor_id, tag, .. } => (self.list(depth + 1)?, anchor_id, tag),
             Event::MappingStart { anchor_id, tag, .. } => (self.map(depth + 1)?, anchor_id, tag),
-            _ => return Err(fault(&mark, "a value is missing here", "check the indentation")),
+            _ => return Err(unlocated(&mark, "a value is missing here", "check the indentation")),
         };
         let mut node = Node::new(kind, &mark);
         match tag.filter(|tag| tag.core_suffix().is_none()).map(|tag| tag.original()).as_deref() {
@@ -216,11 +220,11 @@ impl<'a> Reader<'a> {
             Some("!literal") if self.dialect == Dialect::Description => node.make_literal(),
             // The tag is not named: it may be a password that starts with `!`.
             Some(_) => {
-                self.faults.push(fault(&mark, "this value has an unknown tag", "quote text that starts with `!`"))
+                self.errors.push(unlocated(&mark, "this value has an unknown tag", "quote text that starts with `!`"))
             }
         }
         if anchor != 0 {
-            self.spend(node.size(), &mark)?;
+            self.check_limits(node.size(), &mark)?;
             // An anchored value may be used under a secret key elsewhere.
             if self.dialect == Dialect::Description {
                 self.secret_lines.push(mark.line..=self.line);
@@ -230,10 +234,10 @@ impl<'a> Reader<'a> {
         Ok(node)
     }
 
-    fn alias(&mut self, anchor: usize, mark: &Mark, depth: usize) -> Result<Node, Fault> {
-        let circular = || fault(mark, "this alias is inside the value that it names", "move it out");
+    fn alias(&mut self, anchor: usize, mark: &Mark, depth: usize) -> Result<Node, UnlocatedError> {
+        let circular = || unlocated(mark, "this alias is inside the value that it names", "move it out");
         let (values, bytes, below) = self.anchors.get(&anchor).ok_or_else(circular)?.size();
-        self.spend((values, bytes, depth + below), mark)?;
+        self.check_limits((values, bytes, depth + below), mark)?;
         self.anchors.get(&anchor).cloned().ok_or_else(circular)
     }
 
@@ -244,7 +248,7 @@ impl<'a> Reader<'a> {
                 let bytes = BASE64_STANDARD.decode(text.split_whitespace().collect::<String>()).ok();
                 let decoded = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
                 if decoded.is_none() {
-                    self.faults.push(fault(mark, "this `!!binary` value is not text in base64", "drop the tag"));
+                    self.errors.push(unlocated(mark, "this `!!binary` value is not text in base64", "drop the tag"));
                 }
                 return Kind::Literal(decoded.unwrap_or_default());
             }
@@ -253,12 +257,12 @@ impl<'a> Reader<'a> {
             _ => {}
         }
         if scalar::is_non_finite(text) {
-            self.faults.push(fault(mark, "JSON has no infinite or undefined number", "quote it to make it text"));
+            self.errors.push(unlocated(mark, "JSON has no infinite or undefined number", "quote it to make it text"));
         }
         scalar::resolve(text, self.dialect).unwrap_or_else(|| Kind::Text(text.into()))
     }
 
-    fn list(&mut self, depth: usize) -> Result<Kind, Fault> {
+    fn list(&mut self, depth: usize) -> Result<Kind, UnlocatedError> {
         let mut items = Vec::new();
         loop {
             match self.next()? {
@@ -268,7 +272,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn map(&mut self, depth: usize) -> Result<Kind, Fault> {
+    fn map(&mut self, depth: usize) -> Result<Kind, UnlocatedError> {
         let mut map = IndexMap::<String, Node>::new();
         let mut merged = Vec::new();
         loop {
@@ -296,7 +300,7 @@ impl<'a> Reader<'a> {
             } else if let Some(first) = map.get(&key) {
                 let message =
                     format!("the key `{key}` appears twice, on lines {} and {}", first.key_mark.line, key_mark.line);
-                self.faults.push(fault(
+                self.errors.push(unlocated(
                     &key_mark,
                     message,
                     "keep one of them; between two objects, put a line with `---`",
@@ -306,7 +310,7 @@ impl<'a> Reader<'a> {
         }
         for value in merged {
             if !value.is_mergeable() {
-                self.faults.push(fault(
+                self.errors.push(unlocated(
                     &value.key_mark,
                     "`<<` takes a map or a list of maps",
                     "give it an alias of a map",
@@ -325,7 +329,7 @@ impl<'a> Reader<'a> {
             Kind::Number(_, spelling) => Some(spelling.into()),
             _ => {
                 let message = format!("a key must be text, but this is {}", key.type_name());
-                self.faults.push(fault(&key.mark, message, "quote it; if this is a template, render it first"));
+                self.errors.push(unlocated(&key.mark, message, "quote it; if this is a template, render it first"));
                 None
             }
         }

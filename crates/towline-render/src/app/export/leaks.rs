@@ -23,7 +23,7 @@ pub(super) fn check(trials: &Trials, files: &BTreeMap<String, Vec<u8>>, problems
             let json = Value::from(secret.as_str()).to_string();
             let spellings = [secret.clone(), json[1..json.len() - 1].into(), BASE64_STANDARD.encode(secret)];
             let (file, _) = ours.iter().find(|(_, text)| secrecy::holds(text, &spellings))?;
-            (!is_word_of_the_app(trials, index, secret)).then_some(file)
+            (!is_unrelated_word(trials, index, secret)).then_some(file)
         });
         if let Some(file) = leak {
             let input = &variable.path[0];
@@ -38,7 +38,7 @@ pub(super) fn check(trials: &Trials, files: &BTreeMap<String, Vec<u8>>, problems
 }
 
 /// Whether the secret is a plain word, such as `postgres`, that the app has under another value too.
-fn is_word_of_the_app(trials: &Trials, index: usize, secret: &str) -> bool {
+fn is_unrelated_word(trials: &Trials, index: usize, secret: &str) -> bool {
     if !secret.chars().all(|c| c.is_ascii_lowercase()) {
         return false;
     }

@@ -6,11 +6,11 @@
 
 mod chart_secrets;
 mod dependencies;
-mod form;
-mod gaps;
+mod infer;
 mod leaks;
-mod learn;
-mod stand_ins;
+mod limitations;
+mod model;
+mod placeholders;
 mod templates;
 mod trial;
 mod values;
@@ -22,7 +22,7 @@ use std::collections::BTreeMap;
 use serde_json::json;
 
 pub use self::dependencies::ChartArchive;
-use self::stand_ins::Completed;
+use self::placeholders::Completed;
 use self::trial::Trials;
 use super::{App, Load};
 use crate::problems::Problems;
@@ -51,7 +51,7 @@ impl HelmExport {
     ///
     /// Those of [`App::load`], except for an input without a value.
     pub fn load(load: &Load) -> Result<Self, Error> {
-        stand_ins::complete(load).map(Self)
+        placeholders::complete(load).map(Self)
     }
 
     /// The app, to ask what it [needs](App::needs).
@@ -75,16 +75,16 @@ impl HelmExport {
         check_version(version)?;
         let trials = Trials::new(&self.0, facts)?;
         let mut problems = Problems { warnings: trials.bundle.warnings.clone(), ..Problems::default() };
-        let mut form = learn::learn(&trials);
-        gaps::of_inputs(&trials, &form, &mut problems);
-        gaps::of_delivery(&trials, &mut problems);
-        let entries = withhold::decrypted_values(&trials, &mut form, &mut problems);
+        let mut model = infer::infer(&trials);
+        limitations::of_inputs(&trials, &model, &mut problems);
+        limitations::of_delivery(&trials, &mut problems);
+        let entries = withhold::decrypted_values(&trials, &mut model, &mut problems);
 
         let name = trials.bundle.header.app.clone();
         let mut files = BTreeMap::new();
         let dependencies = dependencies::gather(&trials, archives, &mut files, &mut problems);
-        let used = templates::write(&name, &form, &entries, &dependencies, &mut files);
-        problems.take(values::write(&form, &used, &dependencies, &mut files));
+        let used = templates::write(&name, &model, &entries, &dependencies, &mut files);
+        problems.take(values::write(&model, &used, &dependencies, &mut files));
         let mut chart = json!({
             "apiVersion": "v2", "type": "application", "name": name, "version": version, "appVersion": version,
             "description": format!("The app {name}, exported by Towline"),

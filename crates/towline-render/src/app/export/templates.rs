@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use super::dependencies::Dependency;
-use super::form::{Blank, Form, Piece};
+use super::model::{Model, Piece, Substitution};
 use super::variable::{Source, Variable, fresh_word};
 use crate::file_names::file_names;
 use crate::{Entry, kinds, yaml};
@@ -26,25 +26,25 @@ pub(super) struct Uses {
 struct Writer<'a> {
     /// The name of the template that prints a value as text.
     printer: String,
-    form: &'a Form,
+    model: &'a Model,
     uses: Uses,
 }
 
 pub(super) fn write(
     app: &str,
-    form: &Form,
+    model: &Model,
     entries: &[(usize, &Entry)],
     dependencies: &[Dependency],
     files: &mut BTreeMap<String, Vec<u8>>,
 ) -> Uses {
-    let mut writer = Writer { printer: quoted(&format!("{app}.text")), form, uses: Uses::default() };
+    let mut writer = Writer { printer: quoted(&format!("{app}.text")), model, uses: Uses::default() };
     for ((index, _), name) in entries.iter().zip(file_names(entries.iter().map(|(_, entry)| entry.object.id()))) {
-        let (object, pointer) = (&form.tree["objects"][index], format!("/objects/{index}"));
+        let (object, pointer) = (&model.tree["objects"][index], format!("/objects/{index}"));
         // Helm knows a kind that the chart itself uses only from `crds/`, whose files are no templates.
         let defines = |(_, other): &(usize, &Entry)| object["spec"]["names"]["kind"] == other.object.kind();
         let is_used_definition =
             kinds::built_in(object) == Some("CustomResourceDefinition") && entries.iter().any(defines);
-        if is_used_definition && form.replace_blanks(object, &pointer, &mut |_| Value::Null) == *object {
+        if is_used_definition && model.substitute(object, &pointer, &mut |_| Value::Null) == *object {
             files.insert(format!("crds/{name}"), yaml::to_string(object).into());
         } else {
             files.insert(format!("templates/{name}"), writer.object(object, &pointer).into());
@@ -71,39 +71,41 @@ impl Writer<'_> {
             parts.push(part);
             Value::from(format!("{stem}{}w", parts.len() - 1))
         };
-        let (form, mut object) = (self.form, object.clone());
+        let (model, mut object) = (self.model, object.clone());
         let is_secret = kinds::built_in(&object) == Some("Secret");
         let texts = object.as_object_mut().filter(|_| is_secret).and_then(|fields| fields.remove("stringData"));
-        let mut object = form.replace_blanks(&object, pointer, &mut |blank| word_for(self.action(blank, "")));
+        let mut object =
+            model.substitute(&object, pointer, &mut |substitution| word_for(self.action(substitution, "")));
         for (key, text) in texts.iter().flat_map(Value::as_object).flatten() {
-            object["data"][key] =
-                match form.blank(text, &crate::manifest::child_pointer(&format!("{pointer}/stringData"), key)) {
-                    Some(blank) => word_for(self.action(blank, " | b64enc")),
-                    None => BASE64_STANDARD.encode(text.as_str().unwrap_or_default()).into(),
-                };
+            object["data"][key] = match model
+                .substitution(text, &crate::manifest::child_pointer(&format!("{pointer}/stringData"), key))
+            {
+                Some(substitution) => word_for(self.action(substitution, " | b64enc")),
+                None => BASE64_STANDARD.encode(text.as_str().unwrap_or_default()).into(),
+            };
         }
         quote_fragile_text(&mut object, &mut word_for);
         let printed = escape(&yaml::to_string(&object));
         parts.iter().enumerate().fold(printed, |text, (index, part)| text.replace(&format!("{stem}{index}w"), part))
     }
 
-    fn action(&mut self, blank: Blank, filter: &str) -> String {
-        let pipeline = match blank {
-            Blank::Text(pieces) => {
+    fn action(&mut self, substitution: Substitution, filter: &str) -> String {
+        let pipeline = match substitution {
+            Substitution::Text(pieces) => {
                 let is_fragile =
                     pieces.iter().any(|piece| matches!(piece, Piece::Literal(text) if text.contains(NO_VALUE)));
                 let guard = if is_fragile { r#" | replace "<" "\\u003c""# } else { "" };
                 format!("{}{filter} | quote{guard}", self.text(&pieces))
             }
-            Blank::Whole(index) => {
+            Substitution::Whole(index) => {
                 self.uses.all.insert(index);
-                format!("toJson {}", access(&self.form.variables[index].path))
+                format!("toJson {}", access(&self.model.variables[index].path))
             }
-            Blank::Integer(index) => {
+            Substitution::Integer(index) => {
                 self.uses.as_integer.insert(index);
                 format!("{} | int64", self.variable(index))
             }
-            Blank::Boolean(index) => {
+            Substitution::Boolean(index) => {
                 self.uses.as_boolean.insert(index);
                 format!("{} | eq \"true\"", self.variable(index))
             }
@@ -123,15 +125,15 @@ impl Writer<'_> {
 
     /// A command that gives the variable as text.
     fn variable(&mut self, index: usize) -> String {
-        let form = self.form;
-        let variable = &form.variables[index];
+        let model = self.model;
+        let variable = &model.variables[index];
         if variable.is_namespace() {
             return ".Release.Namespace".into();
         }
         self.uses.all.insert(index);
         let value = access(&variable.path);
         let given = format!("include {} {value}", self.printer);
-        match form.fallbacks.get(&index) {
+        match model.fallbacks.get(&index) {
             Some(pieces) => format!("ternary ({}) ({given}) (kindIs \"invalid\" {value})", self.text(pieces)),
             None => given,
         }
@@ -148,7 +150,7 @@ impl Writer<'_> {
             )
         };
         let is_required = |variable: &&Variable| matches!(variable.source, Source::Missing | Source::Secret);
-        for Variable { path, .. } in self.uses.all.iter().map(|index| &self.form.variables[*index]).filter(is_required)
+        for Variable { path, .. } in self.uses.all.iter().map(|index| &self.model.variables[*index]).filter(is_required)
         {
             let _ = writeln!(text, "{{{{- if kindIs \"invalid\" {} }}}}{}{{{{- end }}}}", access(path), require(path));
         }
@@ -157,7 +159,7 @@ impl Writer<'_> {
                 .iter()
                 .for_each(|path| _ = writeln!(text, "{}", require(&[std::slice::from_ref(key), path].concat())));
         }
-        if let Some(namespace) = self.form.variables.iter().find(|one| one.is_namespace() && one.is_fixed) {
+        if let Some(namespace) = self.model.variables.iter().find(|one| one.is_namespace() && one.is_fixed) {
             let name = namespace.base.as_str().unwrap_or_default();
             let message = quoted(&format!("this chart works only in the namespace {name}"));
             let _ = writeln!(

@@ -6,10 +6,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::chart_secrets;
-use super::stand_ins::Completed;
+use super::placeholders::Completed;
 use super::variable::{NAMESPACE, Source, Variable, place_at};
 use crate::app::resolved::Resolved;
-use crate::description::inputs::Slot;
+use crate::description::inputs::DeclaredInput;
 use crate::description::scalars::InputType;
 use crate::problems::Problems;
 use crate::yaml::{Kind, Node};
@@ -156,7 +156,7 @@ fn has_reference(node: &Node) -> bool {
         || node.as_list().into_iter().flatten().chain(node.entries().map(|(_, child)| child)).any(has_reference)
 }
 
-fn choices(name: &str, slot: &Slot) -> Vec<Value> {
+fn choices(name: &str, slot: &DeclaredInput) -> Vec<Value> {
     let typed = |text: &String| slot.convert(name, Node::new(Kind::Literal(text.clone()), &slot.mark)).ok();
     let mut listed = BTreeSet::new();
     slot.declaration

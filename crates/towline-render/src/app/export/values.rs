@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::dependencies::Dependency;
-use super::form::Form;
+use super::model::Model;
 use super::templates::Uses;
 use super::variable::{Source, Variable, place_at};
 use crate::{Diagnostic, yaml};
 
 pub(super) fn write(
-    form: &Form,
+    model: &Model,
     uses: &Uses,
     dependencies: &[Dependency],
     files: &mut BTreeMap<String, Vec<u8>>,
@@ -24,9 +24,9 @@ pub(super) fn write(
         Diagnostic::new(format!("the chart needs the value `{key}` for two things"))
             .hint("rename the input of that name")
     };
-    for (index, variable) in form.variables.iter().enumerate().filter(|(_, variable)| !variable.is_namespace()) {
+    for (index, variable) in model.variables.iter().enumerate().filter(|(_, variable)| !variable.is_namespace()) {
         let Some((key, parents)) = variable.path.split_last() else { continue };
-        if form.variables.iter().any(|other| other.path == parents) {
+        if model.variables.iter().any(|other| other.path == parents) {
             return Err(taken(&variable.path[0]));
         }
         let has_default = variable.source == Source::Default;

@@ -61,7 +61,7 @@ impl Variable {
     }
 
     /// Values so like its own that they pass where no marker does: within limits, or among fixed words.
-    pub fn neighbours(&self) -> Vec<Value> {
+    pub fn similar_values(&self) -> Vec<Value> {
         let steps = |number: i64| [number.saturating_add(1), number.saturating_sub(1)];
         match &self.base {
             base if !self.choices.is_empty() => self.choices.iter().filter(|choice| *choice != base).cloned().collect(),
@@ -97,7 +97,7 @@ impl Variable {
                 *list.pointer_mut(pointer)? = other;
                 Some(list)
             };
-            item.neighbours().into_iter().filter_map(with).collect()
+            item.similar_values().into_iter().filter_map(with).collect()
         };
         pointers.iter().map(changes).collect()
     }

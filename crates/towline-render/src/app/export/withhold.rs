@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::form::Form;
+use super::model::Model;
 use super::trial::Trials;
 use super::variable::{Source, Variable, fresh_word};
 use crate::description::references::collect_texts;
@@ -15,7 +15,7 @@ use crate::{Diagnostic, Entry, kinds};
 /// Turns the data of decrypted objects into variables. Returns the entries that may be written, with their indexes.
 pub(super) fn decrypted_values<'a>(
     trials: &'a Trials,
-    form: &mut Form,
+    model: &mut Model,
     problems: &mut Problems,
 ) -> Vec<(usize, &'a Entry)> {
     let mut entries = Vec::new();
@@ -24,7 +24,7 @@ pub(super) fn decrypted_values<'a>(
         let report = |message: String| Diagnostic::new(message).at(entry.origin.place.clone());
         let (group, sections) = match kind {
             _ if !entry.origin.decrypted => {
-                if entry.object.json()["data"].is_object() && kind == Some("Secret") && has_literal_data(form, index) {
+                if entry.object.json()["data"].is_object() && kind == Some("Secret") && has_literal_data(model, index) {
                     let warning = report(format!("values of {id} are in the chart as plain text"));
                     problems
                         .warn(warning.hint("to keep them out, take them from secret inputs or from encrypted files"));
@@ -44,12 +44,12 @@ pub(super) fn decrypted_values<'a>(
         let name = [id.name.clone()].into_iter().chain(id.namespace.clone()).collect::<Vec<_>>().join("_");
         for (section, about) in sections.into_iter().zip(["As text", "In base64"]) {
             let holder = format!("/objects/{index}/{section}");
-            for (key, value) in form.tree.pointer(&holder).and_then(Value::as_object).cloned().into_iter().flatten() {
+            for (key, value) in model.tree.pointer(&holder).and_then(Value::as_object).cloned().into_iter().flatten() {
                 let pointer = child_pointer(&holder, &key);
-                if form.blank(&value, &pointer).is_none() {
+                if model.substitution(&value, &pointer).is_none() {
                     let (path, about) = (vec![group.into(), name.clone(), key], Some(about.into()));
                     withhold(
-                        form,
+                        model,
                         &pointer,
                         Variable { path, about, source: Source::Secret, base: "".into(), ..Variable::default() },
                     );
@@ -63,18 +63,18 @@ pub(super) fn decrypted_values<'a>(
     entries
 }
 
-fn withhold(form: &mut Form, pointer: &str, variable: Variable) {
-    let marker = Value::from(fresh_word(&form.taken()));
-    form.tree.pointer_mut(pointer).into_iter().for_each(|value| *value = marker.clone());
-    form.markers.insert(form.variables.len(), marker);
-    form.variables.push(variable);
+fn withhold(model: &mut Model, pointer: &str, variable: Variable) {
+    let marker = Value::from(fresh_word(&model.taken()));
+    model.tree.pointer_mut(pointer).into_iter().for_each(|value| *value = marker.clone());
+    model.markers.insert(model.variables.len(), marker);
+    model.variables.push(variable);
 }
 
-fn has_literal_data(form: &Form, index: usize) -> bool {
+fn has_literal_data(model: &Model, index: usize) -> bool {
     ["stringData", "data"].into_iter().any(|section| {
         let holder = format!("/objects/{index}/{section}");
-        let mut values = form.tree.pointer(&holder).and_then(Value::as_object).into_iter().flatten();
-        values.any(|(key, value)| form.blank(value, &child_pointer(&holder, key)).is_none())
+        let mut values = model.tree.pointer(&holder).and_then(Value::as_object).into_iter().flatten();
+        values.any(|(key, value)| model.substitution(value, &child_pointer(&holder, key)).is_none())
     })
 }
 

@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use super::form::{Blank, Form, Piece};
+use super::model::{Model, Piece, Substitution};
 use super::trial::{Assignment, Trials};
 use super::variable::{Source, spelling};
 use crate::manifest::child_pointer;
 
-pub(super) fn learn(trials: &Trials) -> Form {
-    let mut form = Form {
+pub(super) fn infer(trials: &Trials) -> Model {
+    let mut model = Model {
         tree: trials.render(&Assignment::new()).unwrap_or_default(),
         variables: trials.variables.clone(),
         markers: Assignment::new(),
@@ -17,45 +17,45 @@ pub(super) fn learn(trials: &Trials) -> Form {
     };
     for (index, variable) in trials.variables.iter().enumerate() {
         let is_derived = variable.source == Source::Derived;
-        let by_marker = || with_marker(trials, &form, index).filter(|_| !is_derived || variable.base.is_string());
-        match by_marker().or_else(|| with_neighbour(trials, &form, index).filter(|_| !is_derived)) {
-            Some(better) => form = better,
-            None => form.variables[index].is_fixed = true,
+        let by_marker = || with_marker(trials, &model, index).filter(|_| !is_derived || variable.base.is_string());
+        match by_marker().or_else(|| with_similar_value(trials, &model, index).filter(|_| !is_derived)) {
+            Some(better) => model = better,
+            None => model.variables[index].is_fixed = true,
         }
     }
     for (index, variable) in trials.variables.iter().enumerate().filter(|(_, one)| one.source == Source::Derived) {
-        let (mut others, pointer) = (form.markers.clone(), child_pointer("/inputs", &variable.path[0]));
+        let (mut others, pointer) = (model.markers.clone(), child_pointer("/inputs", &variable.path[0]));
         let tree = others.remove(&index).and_then(|_| trials.render(&others)).unwrap_or_default();
         let Some(value) = tree.pointer(&pointer) else { continue };
-        let pieces = match form.blank(value, &pointer) {
-            Some(Blank::Text(pieces)) => pieces,
+        let pieces = match model.substitution(value, &pointer) {
+            Some(Substitution::Text(pieces)) => pieces,
             _ => vec![Piece::Literal(spelling(value))],
         };
-        form.fallbacks.insert(index, pieces);
+        model.fallbacks.insert(index, pieces);
     }
-    form
+    model
 }
 
-fn with_marker(trials: &Trials, form: &Form, index: usize) -> Option<Form> {
-    trials.variables[index].markers(&form.taken()).into_iter().find_map(|marker| {
-        let mut form = form.clone();
-        form.markers.insert(index, marker);
-        form.tree = trials.render(&form.markers)?;
-        confirm(trials, form, index)
+fn with_marker(trials: &Trials, model: &Model, index: usize) -> Option<Model> {
+    trials.variables[index].markers(&model.taken()).into_iter().find_map(|marker| {
+        let mut model = model.clone();
+        model.markers.insert(index, marker);
+        model.tree = trials.render(&model.markers)?;
+        confirm(trials, model, index)
     })
 }
 
-fn with_neighbour(trials: &Trials, form: &Form, index: usize) -> Option<Form> {
+fn with_similar_value(trials: &Trials, model: &Model, index: usize) -> Option<Model> {
     let variable = &trials.variables[index];
-    let (assignment, other) = variable.neighbours().into_iter().find_map(|value| {
-        let mut assignment = form.markers.clone();
+    let (assignment, other) = variable.similar_values().into_iter().find_map(|value| {
+        let mut assignment = model.markers.clone();
         assignment.insert(index, value);
         trials.render(&assignment).map(|tree| (assignment, tree))
     })?;
-    let (mut form, mut pointers) = (form.clone(), Vec::new());
-    differences((&form.tree, &other), "", &variable.base, &mut pointers);
-    pointers.into_iter().for_each(|pointer| form.places.entry(pointer).or_default().push(index));
-    (form.fill(&assignment)? == other).then(|| confirm(trials, form, index))?
+    let (mut model, mut pointers) = (model.clone(), Vec::new());
+    differences((&model.tree, &other), "", &variable.base, &mut pointers);
+    pointers.into_iter().for_each(|pointer| model.places.entry(pointer).or_default().push(index));
+    (model.fill(&assignment)? == other).then(|| confirm(trials, model, index))?
 }
 
 /// Where two trees differ. It does not look into a part that is `whole`.
@@ -72,15 +72,15 @@ fn differences(trees: (&Value, &Value), pointer: &str, whole: &Value, found: &mu
 }
 
 /// The form, if filling it in agrees with the app for this variable's values.
-fn confirm(trials: &Trials, mut form: Form, index: usize) -> Option<Form> {
+fn confirm(trials: &Trials, mut model: Model, index: usize) -> Option<Model> {
     let variable = &trials.variables[index];
     // `None` where the app or the chart refuses the value, so that there is nothing to compare.
     let agrees = |value: &Value| {
-        let own = form.markers.keys().map(|other| (*other, trials.variables[*other].base.clone()));
+        let own = model.markers.keys().map(|other| (*other, trials.variables[*other].base.clone()));
         let assignment = own.chain([(index, value.clone())]).collect();
-        Some(form.fill(&assignment)? == trials.render(&assignment)?)
+        Some(model.fill(&assignment)? == trials.render(&assignment)?)
     };
-    let mut others = variable.ordinary_values().into_iter().chain(variable.neighbours());
+    let mut others = variable.ordinary_values().into_iter().chain(variable.similar_values());
     if !agrees(&variable.base)? || others.any(|value| agrees(&value) == Some(false)) {
         return None;
     }
@@ -91,6 +91,6 @@ fn confirm(trials: &Trials, mut form: Form, index: usize) -> Option<Form> {
     // Where the app refuses an empty list, Kubernetes would take it to mean everything.
     let is_wrong = |value: &Value| !agrees(value).unwrap_or(!value.is_array());
     let excluded = variable.special_values().into_iter().filter(is_wrong).collect();
-    form.variables[index].excluded = excluded;
-    Some(form)
+    model.variables[index].excluded = excluded;
+    Some(model)
 }

@@ -9,7 +9,7 @@ use super::variable::{Variable, spelling};
 use crate::manifest::child_pointer;
 
 #[derive(Clone)]
-pub(super) struct Form {
+pub(super) struct Model {
     pub tree: Value,
     pub variables: Vec<Variable>,
     /// The values in the tree that stand for their variable wherever they are.
@@ -21,7 +21,7 @@ pub(super) struct Form {
 }
 
 /// A value of the tree that depends on variables.
-pub(super) enum Blank {
+pub(super) enum Substitution {
     Text(Vec<Piece>),
     /// The variable's value as it is.
     Whole(usize),
@@ -37,7 +37,7 @@ pub(super) enum Piece {
     Variable(usize),
 }
 
-impl Form {
+impl Model {
     /// The text that a new marker must not be part of.
     pub fn taken(&self) -> String {
         self.markers.values().fold(self.tree.to_string(), |taken, marker| taken + &marker.to_string())
@@ -51,12 +51,12 @@ impl Form {
             Piece::Variable(index) => spelling(value(index)),
         };
         let mut fits = true;
-        let tree = self.replace_blanks(&self.tree, "", &mut |blank| {
-            let filled = match blank {
-                Blank::Text(pieces) => Some(pieces.into_iter().map(text).collect::<String>().into()),
-                Blank::Whole(index) => Some(value(index).clone()),
-                Blank::Integer(index) => spelling(value(index)).parse::<u64>().ok().map(Value::from),
-                Blank::Boolean(index) => spelling(value(index)).parse::<bool>().ok().map(Value::from),
+        let tree = self.substitute(&self.tree, "", &mut |substitution| {
+            let filled = match substitution {
+                Substitution::Text(pieces) => Some(pieces.into_iter().map(text).collect::<String>().into()),
+                Substitution::Whole(index) => Some(value(index).clone()),
+                Substitution::Integer(index) => spelling(value(index)).parse::<u64>().ok().map(Value::from),
+                Substitution::Boolean(index) => spelling(value(index)).parse::<bool>().ok().map(Value::from),
             };
             fits &= filled.is_some();
             filled.unwrap_or_default()
@@ -65,11 +65,11 @@ impl Form {
     }
 
     /// A copy of the part of the tree that is at `pointer`.
-    pub fn replace_blanks(&self, value: &Value, pointer: &str, replace: &mut impl FnMut(Blank) -> Value) -> Value {
-        if let Some(blank) = self.blank(value, pointer) {
-            return replace(blank);
+    pub fn substitute(&self, value: &Value, pointer: &str, replace: &mut impl FnMut(Substitution) -> Value) -> Value {
+        if let Some(substitution) = self.substitution(value, pointer) {
+            return replace(substitution);
         }
-        let mut child = |key: &str, child| self.replace_blanks(child, &child_pointer(pointer, key), replace);
+        let mut child = |key: &str, child| self.substitute(child, &child_pointer(pointer, key), replace);
         match value {
             Value::Array(items) => {
                 items.iter().enumerate().map(|(index, item)| child(&index.to_string(), item)).collect()
@@ -79,29 +79,32 @@ impl Form {
         }
     }
 
-    pub fn blank(&self, value: &Value, pointer: &str) -> Option<Blank> {
+    pub fn substitution(&self, value: &Value, pointer: &str) -> Option<Substitution> {
         let local = self.places.get(pointer).into_iter().flatten().map(|index| (*index, &self.variables[*index].base));
-        let mut signs = self.markers.iter().map(|(index, marker)| (*index, marker)).chain(local);
+        let mut needles = self.markers.iter().map(|(index, marker)| (*index, marker)).chain(local);
         if let Value::String(text) = value {
-            let pieces = signs.fold(vec![Piece::Literal(text.clone())], |pieces, (index, sign)| {
-                pieces.into_iter().flat_map(|piece| split(piece, &spelling(sign), index)).collect()
+            let pieces = needles.fold(vec![Piece::Literal(text.clone())], |pieces, (index, needle)| {
+                pieces.into_iter().flat_map(|piece| split(piece, &spelling(needle), index)).collect()
             });
-            return pieces.iter().any(|piece| matches!(piece, Piece::Variable(_))).then_some(Blank::Text(pieces));
+            return pieces
+                .iter()
+                .any(|piece| matches!(piece, Piece::Variable(_)))
+                .then_some(Substitution::Text(pieces));
         }
-        signs.find_map(|(index, sign)| match value {
-            _ if sign == value => Some(Blank::Whole(index)),
-            Value::Number(_) if *sign == spelling(value) => Some(Blank::Integer(index)),
-            Value::Bool(_) if *sign == spelling(value) => Some(Blank::Boolean(index)),
+        needles.find_map(|(index, needle)| match value {
+            _ if needle == value => Some(Substitution::Whole(index)),
+            Value::Number(_) if *needle == spelling(value) => Some(Substitution::Integer(index)),
+            Value::Bool(_) if *needle == spelling(value) => Some(Substitution::Boolean(index)),
             _ => None,
         })
     }
 }
 
-fn split(piece: Piece, sign: &str, index: usize) -> Vec<Piece> {
+fn split(piece: Piece, needle: &str, index: usize) -> Vec<Piece> {
     match piece {
-        Piece::Literal(text) if text == sign => vec![Piece::Variable(index)],
-        Piece::Literal(text) if !sign.is_empty() && text.contains(sign) => {
-            let pieces = text.split(sign).flat_map(|part| [Piece::Variable(index), Piece::Literal(part.into())]);
+        Piece::Literal(text) if text == needle => vec![Piece::Variable(index)],
+        Piece::Literal(text) if !needle.is_empty() && text.contains(needle) => {
+            let pieces = text.split(needle).flat_map(|part| [Piece::Variable(index), Piece::Literal(part.into())]);
             pieces.skip(1).filter(|piece| !matches!(piece, Piece::Literal(text) if text.is_empty())).collect()
         }
         other => vec![other],

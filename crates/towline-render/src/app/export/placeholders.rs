@@ -1,7 +1,7 @@
 //! Values for the inputs that have none, so that the app can be rendered at all. None reaches the chart.
 
 use crate::app::load::Purpose;
-use crate::description::inputs::Slot;
+use crate::description::inputs::DeclaredInput;
 use crate::description::scalars::InputType;
 use crate::problems::Problems;
 use crate::{App, Error, Facts, Load};
@@ -36,7 +36,7 @@ pub(super) fn complete(load: &Load) -> Result<Completed, Error> {
 }
 
 /// Never empty.
-fn candidates(name: &str, slot: &Slot) -> Vec<String> {
+fn candidates(name: &str, slot: &DeclaredInput) -> Vec<String> {
     let word = format!("some{}", name.to_lowercase().replace(['_', '-'], ""));
     match slot.declaration.r#type.unwrap_or(InputType::Text) {
         _ if !slot.declaration.choices.is_empty() => slot.declaration.choices.clone(),

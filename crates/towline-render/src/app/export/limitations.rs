@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::form::Form;
+use super::model::Model;
 use super::trial::Trials;
 use super::variable::{Source, Variable};
 use crate::problems::Problems;
@@ -11,13 +11,13 @@ use crate::{Diagnostic, Entry, Method, Role, Update};
 
 const MOST_OTHER_USES: usize = 5;
 
-pub(super) fn of_inputs(trials: &Trials, form: &Form, problems: &mut Problems) {
+pub(super) fn of_inputs(trials: &Trials, model: &Model, problems: &mut Problems) {
     let files = &trials.export.app.files;
-    for variable in &form.variables {
+    for variable in &model.variables {
         let (name, input) = (variable.name(), &variable.path[0]);
         let mut marks = Vec::new();
         find_uses(&files.layered.tree, input, false, &mut marks);
-        marks.sort_by_key(|(is_suspect, _)| !is_suspect);
+        marks.sort_by_key(|(is_likely_cause, _)| !is_likely_cause);
         let marks = marks.into_iter().map(|(_, mark)| mark).chain(files.inputs.get(input).map(|slot| &slot.mark));
         let marks: Vec<_> = marks.collect();
         let report = |message: String| {
@@ -78,16 +78,16 @@ fn explain_fixed(variable: &Variable, report: impl Fn(String) -> Diagnostic) -> 
 }
 
 /// Each mark comes with whether it is a likely cause of a change in structure.
-fn find_uses<'a>(node: &'a Node, input: &str, is_suspect: bool, marks: &mut Vec<(bool, &'a Mark)>) {
+fn find_uses<'a>(node: &'a Node, input: &str, is_likely_cause: bool, marks: &mut Vec<(bool, &'a Mark)>) {
     match &node.kind {
         Kind::Text(text) => {
             let mut names = text.split("${").skip(1).filter_map(|rest| rest.split(['}', '.', '[']).next());
-            marks.extend(names.any(|name| name.trim() == input).then_some((is_suspect, &node.mark)));
+            marks.extend(names.any(|name| name.trim() == input).then_some((is_likely_cause, &node.mark)));
         }
-        Kind::List(items) => items.iter().for_each(|item| find_uses(item, input, is_suspect, marks)),
-        _ => node
-            .entries()
-            .for_each(|(key, child)| find_uses(child, input, is_suspect || key == "enabled" || key == "charts", marks)),
+        Kind::List(items) => items.iter().for_each(|item| find_uses(item, input, is_likely_cause, marks)),
+        _ => node.entries().for_each(|(key, child)| {
+            find_uses(child, input, is_likely_cause || key == "enabled" || key == "charts", marks)
+        }),
     }
 }
 
@@ -105,27 +105,29 @@ pub(super) fn of_delivery(trials: &Trials, problems: &mut Problems) {
         problems.warn(Diagnostic::new("the chart has the images' tags, not their digests").at(mark));
     }
     let drafts = trials.export.app.generate(&trials.resolved, trials.facts, &mut Problems::default()).drafts;
-    let mut told = BTreeSet::new();
+    let mut reported = BTreeSet::new();
     for entry in &bundle.entries {
         let id = entry.object.id();
-        let mut gaps = policy_gaps(entry);
+        let mut limitations = policy_limitations(entry);
         if entry.policy.release.is_some() && !drafts.iter().any(|draft| draft.object == *entry.object.json()) {
-            gaps.push((
+            limitations.push((
                 "transform",
                 format!("transforms do not reach a dependency, so {id} stays as its chart makes it"),
             ));
         }
         // All objects of one entry share their place, and mostly their gaps.
-        for (_, message) in gaps.into_iter().filter(|(gap, _)| told.insert((*gap, &entry.origin.place))) {
+        for (_, message) in
+            limitations.into_iter().filter(|(limitation, _)| reported.insert((*limitation, &entry.origin.place)))
+        {
             problems.warn(Diagnostic::new(message).at(entry.origin.place.clone()));
         }
     }
 }
 
-fn policy_gaps(entry: &Entry) -> Vec<(&'static str, String)> {
+fn policy_limitations(entry: &Entry) -> Vec<(&'static str, String)> {
     let (id, policy) = (entry.object.id(), &entry.policy);
     let name = entry.origin.name.clone().unwrap_or_else(|| id.to_string());
-    let gaps = [
+    let limitations = [
         (
             policy.role == Role::Amend,
             "amend",
@@ -157,5 +159,9 @@ fn policy_gaps(entry: &Entry) -> Vec<(&'static str, String)> {
             format!("Helm deletes {id} with the release, unless it is annotated `helm.sh/resource-policy: keep`"),
         ),
     ];
-    gaps.into_iter().filter(|(applies, ..)| *applies).map(|(_, gap, message)| (gap, message)).collect()
+    limitations
+        .into_iter()
+        .filter(|(applies, ..)| *applies)
+        .map(|(_, limitation, message)| (limitation, message))
+        .collect()
 }

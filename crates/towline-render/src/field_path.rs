@@ -11,14 +11,14 @@ use crate::{Diagnostic, kinds};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FieldPath(
     pub Vec<String>,
-    /// Which steps were written as `[word]`, and so make no map but a free one.
+    /// The steps that were written as `[word]`. They name a list's entry, unless they follow one of `FREE_MAPS`.
     Vec<usize>,
 );
 
 /// The lists of a container whose entries have names.
 const NAMED_IN_CONTAINER: [&str; 3] = ["env", "ports", "volumeMounts"];
 
-/// The maps whose keys are the user's own words.
+/// The maps whose keys the user chooses.
 const FREE_MAPS: [&str; 5] = ["labels", "annotations", "data", "stringData", "nodeSelector"];
 
 impl From<Vec<String>> for FieldPath {

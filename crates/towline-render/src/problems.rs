@@ -35,7 +35,7 @@ fn in_file_order(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
     diagnostics
 }
 
-/// The choice that `word` is most likely a slip for.
+/// The choice that `word` is most likely a typo for.
 pub(crate) fn nearest<'a>(word: &str, choices: &'a [impl AsRef<str>]) -> Option<&'a str> {
     let word = word.to_lowercase();
     let distance = |choice: &str| strsim::damerau_levenshtein(&word, &choice.to_lowercase());

@@ -6,7 +6,7 @@ use crate::Diagnostic;
 
 const HIDDEN: &str = "***";
 
-/// A shorter value turns up in other text by chance, and hiding it there would tell what it is.
+/// A shorter value turns up in other text by chance, and masking it there would reveal it.
 pub(crate) fn is_distinctive(secret: &str) -> bool {
     secret.len() > 4
 }
@@ -32,7 +32,7 @@ fn spellings(secret: &str) -> [String; 2] {
     [secret.into(), secret.escape_debug().to_string()]
 }
 
-/// A short secret is hidden where a message quotes it whole. Hints quote our own words, and keep them.
+/// A short secret is hidden where a message quotes it whole. Hints quote only Towline's own words, which stay.
 pub(crate) fn mask_diagnostic(diagnostic: &mut Diagnostic, secrets: &BTreeSet<String>) {
     let Diagnostic { message, excerpt, details, hint, .. } = diagnostic;
     for text in [&mut *message].into_iter().chain(&mut *excerpt).chain(&mut *details).chain(hint) {

@@ -32,7 +32,7 @@ pub(super) fn describe(
                 .hint("write it like `image.tag`; lists and keys with dots go in a file for --inputs")
                 .into());
         }
-        // As Helm's own `--set` tells types.
+        // Helm's own `--set` reads only booleans, null and integers as typed values.
         let value = match text.parse::<Value>() {
             Ok(typed @ (Value::Bool(_) | Value::Null)) => typed,
             Ok(Value::Number(number)) if number.is_i64() => number.into(),

@@ -64,7 +64,7 @@ pub(super) fn drafts(
     drafts
 }
 
-/// `None` for what Helm would pass over.
+/// `None` for a document that Helm would skip.
 fn document(object: &Value, mark: &Mark) -> Option<Node> {
     if object.as_object().is_some_and(serde_json::Map::is_empty) {
         return None;

@@ -221,7 +221,7 @@ fn as_description(source: &Arc<Source>) -> Result<Option<Node>, Error> {
     if FILE_NAMES.iter().any(|name| source.path.ends_with(name)) {
         return Ok(Some(layers::single_map(yaml::read(source, Dialect::Description)?, source)?));
     }
-    // This spares most manifests a second reading.
+    // This avoids parsing most manifests twice.
     if source.text.lines().any(|line| line.starts_with("kind:")) {
         return Ok(None);
     }

@@ -37,7 +37,7 @@ impl Resolved {
         Self { tree, description, inputs, sensitive, disabled, needs: lookup.needs }
     }
 
-    /// The warnings, or else the errors. A message may quote a value that came from a secret.
+    /// The warnings, or else the errors, with secret values masked, since a message may quote one.
     pub fn finish(&self, mut problems: Problems) -> Result<Vec<Diagnostic>, Error> {
         for diagnostic in problems.errors.iter_mut().chain(&mut problems.warnings) {
             secrecy::mask_diagnostic(diagnostic, &self.sensitive);

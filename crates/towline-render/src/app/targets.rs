@@ -11,7 +11,7 @@ use crate::{Command, Diagnostic, Stack};
 
 pub(super) struct Targets<'a> {
     resolved: &'a Resolved,
-    /// Names of things, as opposed to stacks.
+    /// The names of commands, and of entries that made objects.
     with_objects: BTreeSet<String>,
     aliases: BTreeMap<String, Vec<String>>,
     /// Names that are declared but have nothing to wait for.
@@ -47,7 +47,7 @@ impl<'a> Targets<'a> {
         Self { resolved, with_objects, aliases: generator.aliases.clone().into_iter().collect(), without_objects }
     }
 
-    /// Whether there is something behind the name. `Kind/name` is left to the engine.
+    /// Whether the name stands for anything to wait for. `Kind/name` is left to the engine.
     pub fn check(&self, name: &str) -> Result<bool, Diagnostic> {
         let stacks = &self.resolved.description.stacks;
         if name.contains('/')

@@ -13,9 +13,9 @@ use crate::problems::{Problems, suggest};
 use crate::yaml::{Kind, Mark, Node};
 
 pub trait Decode: Sized {
-    /// What to write, in words.
+    /// Describes the accepted values, for the error "expected ..., found ...".
     fn expected() -> String;
-    /// Whether the node has the right outline. [`Decode::decode`] sees no other.
+    /// Whether the node has the right shape: scalar, list or map. Only then is [`Decode::decode`] called.
     fn fits(node: &Node) -> bool;
     fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self>;
 }
@@ -94,7 +94,7 @@ pub fn key_of(field: &str) -> impl Iterator<Item = char> {
 }
 
 /// Declares maps of fixed keys, once for the reader, the JSON Schema and the reference.
-/// The fields in brackets lend their keys to the struct.
+/// The fields in brackets are flattened: their keys are written beside the struct's own.
 macro_rules! keys {
     ($($(#[$doc:meta])* struct $name:ident $([$($part:ident: $part_type:ty),*])? {
         $($(#[$field_doc:meta])* $field:ident: $type:ty,)*
@@ -314,7 +314,7 @@ impl<T: Decode> Decode for Many<T> {
     }
 }
 
-/// A list that narrows something down. Without one all is meant, so an empty one would mean its opposite.
+/// A list that acts as a filter. It must not be empty, since an absent filter matches everything.
 #[derive(Clone, JsonSchema)]
 #[schemars(inline, description = "")]
 pub struct Only<T>(Many<T>);

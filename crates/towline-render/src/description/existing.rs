@@ -1,4 +1,4 @@
-//! Finds objects of others among the facts, and notes what has still to be fetched.
+//! Looks up objects that the app does not own in the facts, and records what has still to be fetched.
 
 use serde_json::{Value, json};
 
@@ -6,7 +6,7 @@ use super::decode::Fields;
 use super::keys::Foreign;
 use crate::{Diagnostic, Facts, Need, ObjectRef, kinds};
 
-/// The facts, with a note of each one that was wanted and is missing.
+/// Reads the facts, and records a [`Need`] for each one that is missing.
 pub struct FactLookup<'a> {
     pub facts: &'a Facts,
     pub needs: Vec<Need>,

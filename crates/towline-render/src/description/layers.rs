@@ -205,7 +205,7 @@ fn ancestors<'a>(
     found
 }
 
-/// A description under one environment, with templates merged in and references still open.
+/// A description under one environment, with templates merged in and references not yet resolved.
 #[derive(Clone)]
 pub struct Layered {
     pub tree: Node,

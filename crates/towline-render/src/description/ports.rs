@@ -107,7 +107,7 @@ fn matching_port<'a>(port: &Port, own: &'a [Port]) -> Option<&'a Port> {
         .or(alike.clone().find(|own| own.number == port.number))
 }
 
-/// Its namesake, or else the pods' only port, unless that is `taken` as another's namesake.
+/// The target of the matching port, or else of the pods' only port, unless that is `taken` by another match.
 fn target_among(port: &Port, own: &[Port], taken: &[&Port]) -> Result<u16, Diagnostic> {
     if let Some(same) = matching_port(port, own) {
         return Ok(same.target);

@@ -40,12 +40,12 @@ pub const SECTIONS: &[&str] = &[
     "amend",
 ];
 
-/// How much is known.
+/// Which facts are available to references.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
     /// The app is being identified, so nothing may depend on its record or its cluster.
     Header,
-    /// What depends on them is left pending.
+    /// The files are being checked. A value that depends on the record or the cluster is left pending.
     Early,
     /// All that can be known is in the facts.
     Final,
@@ -172,7 +172,7 @@ impl<'a> Resolver<'a> {
             rest = after;
         }
         let out = complete.then(|| out + rest)?;
-        // A short secret cannot be found within text afterwards, so the text is noted as one itself.
+        // A short secret cannot be found within text afterwards, so the whole text is marked as secret.
         if is_secret && !secrecy::holds(&out, &self.sensitive) {
             self.sensitive.insert(out.clone());
         }
@@ -232,7 +232,7 @@ impl<'a> Resolver<'a> {
                 let fixed =
                     ["app", "namespace", "environment", "self.name", "workloads.NAME.host", "existing.NAME.FIELD"];
                 let hint = suggest(expression, self.slots.keys().map(String::as_str).chain(fixed));
-                // Text after `${` that is no name may be part of a password.
+                // In a line that may hold a secret, the text after `${` may be part of a password.
                 let shown = path.first().is_some_and(|first| RESERVED.contains(&first.as_str()))
                     || mark.error("").excerpt.is_some();
                 let message = if shown {

@@ -24,7 +24,7 @@ pub(super) fn component_label(name: &str) -> Labels {
     Tags([(format!("component.towline/{name}"), "true".into())].into())
 }
 
-/// A workload with what it has to run.
+/// A workload together with the components that it runs.
 pub(super) struct WorkloadSpec<'a> {
     pub name: &'a str,
     pub keys: &'a At<Workload>,
@@ -34,7 +34,7 @@ pub(super) struct WorkloadSpec<'a> {
 }
 
 impl<'a> Generator<'a> {
-    /// Makes all workloads and what comes with them. It tells whether all went well.
+    /// Makes all workloads and what comes with them. Returns whether none failed.
     pub(super) fn workloads(&mut self) -> bool {
         let (app, errors) = (self.app, self.problems.errors.len());
         let mut components = Vec::new();

@@ -12,7 +12,7 @@ use crate::description::scalars::Protocol;
 use crate::names;
 use crate::yaml::Mark;
 
-/// What a container takes from around it.
+/// What a container inherits from its workload and its pod.
 pub(super) struct ContainerContext<'a> {
     pub name: &'a str,
     pub mark: &'a Mark,

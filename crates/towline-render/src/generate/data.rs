@@ -56,7 +56,7 @@ impl Generator<'_> {
     }
 }
 
-/// Remembers what it has decrypted.
+/// Reads files, and keeps the text of those that it decrypted, so that it can be masked in output.
 #[derive(Default)]
 pub(super) struct Reader {
     pub decrypted: BTreeSet<String>,

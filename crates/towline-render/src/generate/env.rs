@@ -45,7 +45,8 @@ pub(crate) fn variable(name: &str, entry: &At<Or<String, EnvSource>>) -> Generat
     make().map_err(|error| entry.mark.locate(error))
 }
 
-/// The app's variables, then those of components, then the container's own. Later ones win, but components are equals.
+/// The app's variables, then those of components, then the container's own. Later ones win, but no component overrides
+/// another.
 pub(crate) fn variables(app: &Env, components: &[(&str, &OwnEnv)], own: &Env) -> Generated<Vec<Value>> {
     let mut all = IndexMap::new();
     for (name, entry) in app.iter().filter(|(name, _)| !components.iter().any(|(_, env)| env.unset.contains(name))) {
@@ -107,7 +108,7 @@ impl Generator<'_> {
             for (kind, holder, declared) in
                 [("Secret", &source.secret, &self.app.secrets), ("ConfigMap", &source.config, &self.app.configs)]
             {
-                // One from a manifest may be a shell that a controller fills.
+                // One from a manifest may be empty until a controller fills it.
                 let Some(holder) = holder.as_deref().filter(|holder| declared.contains_key(*holder)) else { continue };
                 let data = self.find(kind, self.home, holder).and_then(|object| object["data"].as_object());
                 if let Some(data) = data.filter(|data| !data.contains_key(key) && source.optional != Some(true)) {

@@ -1,4 +1,4 @@
-//! Objects of others: those that must exist, and those that the app amends.
+//! Objects that the app does not own: those that must exist, and those that the app amends.
 
 use serde_json::Value;
 

@@ -52,7 +52,7 @@ pub(crate) struct Draft {
     pub mark: Mark,
     pub generated: bool,
     pub role: Role,
-    /// The object that a workload is, as opposed to those that come with it.
+    /// Whether this is the workload itself, such as the Deployment, and not its Service or another companion.
     pub is_workload: bool,
     pub needs: Vec<At<String>>,
     pub delivery: Option<Box<Delivery>>,
@@ -96,7 +96,7 @@ impl Draft {
     }
 }
 
-/// Who an object is made for.
+/// The entry of the description that an object is generated from.
 #[derive(Clone, Copy)]
 struct Owner<'a> {
     name: &'a str,
@@ -166,7 +166,7 @@ impl<'a> Generator<'a> {
         self.each(&app.volumes, Self::volume);
         self.each(&app.claims, Self::claim);
         self.foreign();
-        // What follows names workloads, and would blame the wrong line for one that failed.
+        // These refer to workloads. After a workload has failed, they would report misleading errors of their own.
         if self.workloads() {
             self.each(&app.services, Self::extra_service);
             self.each(&app.routes, Self::route);
@@ -182,7 +182,7 @@ impl<'a> Generator<'a> {
         }
     }
 
-    /// Reports a failure at `mark` unless it has a nearer place, and goes on.
+    /// Reports a failure at `mark` unless it has a place already, so that generation can continue.
     fn note<T>(&mut self, mark: &Mark, made: Generated<T>) -> Option<T> {
         self.problems.take(made.map_err(|error| mark.locate(error)))
     }

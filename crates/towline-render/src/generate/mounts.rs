@@ -41,7 +41,7 @@ impl<'a> Volumes<'a> {
         }
     }
 
-    /// Adds a volume unless it is there, and gives its name. A made-up name yields to one that is taken.
+    /// Adds a volume unless it is there, and gives its name. A generated name gets a number if it is taken.
     fn add(&mut self, chosen: Option<&str>, made_up: &str, source: Value) -> Generated<String> {
         let base = chosen.map_or_else(|| slug(made_up), Into::into);
         let is_free = |name: &String| {

@@ -1,4 +1,4 @@
-//! Network policies. Nothing here opens more than was asked: where it would have to, it refuses.
+//! Network policies. A rule that could only be expressed by allowing more traffic than it names is an error.
 
 use std::net::IpAddr;
 
@@ -21,11 +21,11 @@ const NOT_PUBLIC: [&str; 5] = ["10.0.0.0/8", "100.64.0.0/10", "169.254.0.0/16", 
 enum Remote {
     Anywhere,
     Peers(Vec<Value>),
-    /// Only Cilium can express it.
+    /// A DNS name, which only Cilium's policies can express.
     Host(String),
 }
 
-/// A far end, with the ports that are open to it. No ports means all.
+/// The other end of a connection, with the ports that are open to it. No ports means all.
 type Rule = (Remote, Vec<Value>);
 
 fn port(protocol: &str, number: impl Into<Value>) -> Value {

@@ -18,12 +18,12 @@ const STARTUP: Timing = (2, 3, 150);
 const STARTUP_SECONDS: u64 = STARTUP.0 * STARTUP.2;
 const READINESS: Timing = (2, 3, 5);
 const LIVENESS: Timing = (10, 3, 3);
-/// What Kubernetes fills in, and so need not be written.
+/// Kubernetes' own defaults, which are left out of the object.
 const IMPLIED: Timing = (10, 1, 3);
 
 /// The probe fields of a container, and the port that they check.
 pub(super) fn probes(probe: &Probe, ports: &[Port], is_main: bool) -> Generated<(Vec<Field>, Option<u16>)> {
-    // A sidecar's startup probe holds the main container back, for good if the check leads through to that.
+    // A sidecar's startup probe delays the main container, and deadlocks if the check is proxied to it.
     let has_startup = if is_main { !is_off(&probe.startup) } else { switched(&probe.startup).is_some() };
     let kinds = [
         ("startupProbe", has_startup, &probe.startup, STARTUP),

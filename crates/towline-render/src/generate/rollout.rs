@@ -12,7 +12,7 @@ use crate::description::scalars::{Share, Strategy, WorkloadKind};
 /// The `sleep` action of a lifecycle hook is on by default from this version.
 const SLEEP_ACTION: u32 = 30;
 const PRE_STOP: u64 = 5;
-/// What the program itself gets to stop, after the hook.
+/// The seconds that the program gets to shut down, after the `preStop` hook.
 const STOP: u64 = 40;
 const PROGRESS_DEADLINE: u64 = 900;
 

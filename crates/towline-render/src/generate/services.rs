@@ -14,7 +14,7 @@ use crate::yaml::Mark;
 use crate::{kinds, names};
 
 impl Generator<'_> {
-    /// `spec` holds fields that the caller has settled.
+    /// `spec` holds fields that the caller has already set.
     pub(super) fn service(
         &mut self,
         owner: Owner,

@@ -142,7 +142,7 @@ impl Generator<'_> {
         }
     }
 
-    /// Gives the minimum.
+    /// Generates the HorizontalPodAutoscaler, and returns its minimum number of replicas.
     fn autoscaler(&mut self, owner: Owner, kind: WorkloadKind, replicas: u32, keys: &Autoscale) -> Generated<u32> {
         let max = keys.max.ok_or_else(|| missing("max", "10"))?;
         let min = keys.min.unwrap_or(replicas.min(max).max(1));
@@ -169,7 +169,7 @@ impl Generator<'_> {
         Ok(min)
     }
 
-    /// The Service and the Ingress that bear a workload's name.
+    /// The Service and the Ingress that are named after the workload.
     fn traffic(&mut self, workload: &WorkloadSpec, owner: Owner, selector: &Labels, ports: Vec<Port>) -> Generated {
         let keys = workload.keys;
         let pods = Pods { selector: selector.clone(), ports };

@@ -31,7 +31,7 @@ pub(crate) fn clean(
     is_valid.then(|| problems.take(Object::try_from(json).map_err(|error| locate("", error))))?
 }
 
-/// The last step for every entry: its annotations overrule its policy, and seeded fields leave its declaration.
+/// The last step for every entry: its annotations overrule its policy, and seeded fields move to its creation.
 pub(crate) fn apply_policy(entry: &mut Entry, mut seeds: Vec<Seed>, problems: &mut Problems) {
     annotations::apply(entry, &mut seeds);
     if let Err(mut error) = seed::split(entry, &seeds) {

@@ -25,7 +25,7 @@ const SERVER_ANNOTATIONS: &[&str] = &[
 /// In these maps, a key with no value holds empty text.
 const TEXT_MAPS: &[&str] =
     &["labels", "annotations", "matchLabels", "nodeSelector", "data", "stringData", "binaryData"];
-/// Below these keys, a null may be meant.
+/// Below these keys a null is a real value, and is kept.
 const FREE_FORM: &[&str] = &["openAPIV3Schema", "opaque"];
 
 pub(super) fn normalise(object: &mut Value, findings: &mut Findings) {
@@ -121,7 +121,8 @@ fn secret(object: &mut Value, findings: &mut Findings) {
     }
 }
 
-/// An empty address or a zero node port asks the server to choose; declared, it would fight the choice.
+/// An empty address or a zero node port asks the server to choose; if it stayed declared, each apply would conflict
+/// with that.
 fn service(object: &mut Value, exported: bool) {
     let address = &object["spec"]["clusterIP"];
     if address == "" || (exported && address != "None") {

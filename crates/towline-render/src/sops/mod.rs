@@ -18,7 +18,7 @@ use self::store::{Format, Store, is_for_operator};
 use crate::yaml::{self, Dialect, Mark, Node, Source};
 use crate::{Diagnostic, Error, dotenv};
 
-/// An encrypted value, whole or cut off, as opposed to text that only speaks of one.
+/// An encrypted value, whole or cut off, as opposed to text that only mentions the prefix.
 static CIPHERTEXT: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"(?-u)ENC\[AES256_GCM,data:[A-Za-z0-9+/=]+(,iv:[A-Za-z0-9+/=]{16}|\s*$)").ok());
 
@@ -122,7 +122,7 @@ fn documents(source: &Arc<Source>, store: Option<Store>, dialect: Dialect) -> Re
     }
 }
 
-/// An encrypted value that nothing opens would be delivered in place of the secret.
+/// An encrypted value in a file without a `sops` section would be delivered in place of the secret.
 fn check_not_ciphertext(node: &Node) -> Result<(), Diagnostic> {
     if node.as_str().is_some_and(|text| text.starts_with(tree::CIPHERTEXT_PREFIX)) {
         return Err(tree::damaged(&node.mark, "this value is encrypted, and its file has lost its `sops` section"));

@@ -33,7 +33,7 @@ pub(super) fn decrypt(source: &Arc<Source>, format: &'static str) -> Result<Vec<
             .at(mark.place())
             .hint("install SOPS, or give an age key that the file is encrypted for in SOPS_AGE_KEY")
     })?;
-    // Its own words for these hold the value, or the hash of the plain text.
+    // The messages of `sops` for these are not shown, since they hold the value or the hash of the plain text.
     match output.status.code() {
         Some(EXIT_DAMAGED_VALUE) => {
             return Err(tree::damaged(&mark, "a value of this file is damaged, moved or not encrypted"));

@@ -25,7 +25,7 @@ pub(super) enum Format {
 pub(super) struct Tree {
     pub format: Format,
     metadata: Node,
-    /// With `<<` as a key, which it is to SOPS: each value is sealed under its path, and summed in the file's order.
+    /// With `<<` as a key, which it is to SOPS: a value's path is authenticated, and the MAC follows the file's order.
     documents: Vec<Node>,
 }
 
@@ -39,7 +39,7 @@ impl Store {
     /// `None` for a file that is plain, or too damaged to tell.
     pub fn of(source: &Arc<Source>, dialect: Dialect) -> Result<Option<Self>, Diagnostic> {
         let text = &source.text;
-        // Spares most plain files a second parse.
+        // Avoids parsing most plain files twice.
         if !text.contains("sops") {
             return Ok(None);
         }

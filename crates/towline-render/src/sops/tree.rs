@@ -29,7 +29,7 @@ impl DataKey {
         AesGcm::new_from_slice(bytes).ok().map(Self)
     }
 
-    /// The plain bytes and the name of their type. A value opens only in the `context` that it was sealed in.
+    /// The plain bytes and the name of their type. `context` is the value's path, which AES-GCM authenticates.
     fn open<'a>(&self, ciphertext: &'a str, context: &str) -> Option<(Vec<u8>, &'a str)> {
         let mut fields = ciphertext.strip_prefix(CIPHERTEXT_PREFIX)?.strip_suffix(']')?.split(',');
         let mut field = |name: &str| BASE64_STANDARD.decode(fields.next()?.strip_prefix(name)?).ok();
@@ -48,7 +48,7 @@ enum EncryptionRule {
         is_encrypted: bool,
     },
     All,
-    /// The rule depends on comments, which are not kept, so a value's looks decide.
+    /// The rule depends on comments, which are not kept, so a value counts as encrypted if it starts with `ENC[`.
     ByPrefix,
 }
 
@@ -137,7 +137,7 @@ pub(super) fn texts(node: &Node) -> Vec<String> {
     }
 }
 
-/// `replace` gets each value, with the context that it was sealed in if it is encrypted.
+/// `replace` gets each value, and if it is encrypted, the path that authenticates it.
 fn replace_values(
     rule: &EncryptionRule,
     documents: &mut [Node],

@@ -1,4 +1,4 @@
-//! Steps that fill in a missing field, and so find nothing to do on a generated workload.
+//! Steps that fill in a missing field, and so have no effect on a generated workload, which has it already.
 
 use serde_json::Value;
 

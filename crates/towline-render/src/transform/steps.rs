@@ -13,7 +13,7 @@ use crate::{Diagnostic, generate, kinds, limits, merge};
 
 type Outcome<T = ()> = Result<T, Diagnostic>;
 
-/// An empty map under one of these keys says something.
+/// An empty map under one of these keys differs from an absent one, so it is not pruned.
 const MEANT_EMPTY: &[&str] =
     &["emptyDir", "labelSelector", "namespaceSelector", "podSelector", "selector", "subresources", "openAPIV3Schema"];
 const REQUIRED_TERMS: &str = "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms";
@@ -26,7 +26,7 @@ pub(crate) struct Compiler<'a> {
 
 #[derive(Default)]
 struct Walk {
-    /// The pipelines that are open.
+    /// The pipelines that are being expanded, to detect a cycle.
     chain: Vec<String>,
     count: usize,
     seeds: Vec<SeedStep>,
@@ -310,7 +310,7 @@ fn prune_empty(kept_paths: Vec<FieldPath>) -> Pipeline {
     })
 }
 
-/// `spared` holds what is left of each path that leads here.
+/// `kept_paths` are the paths not to prune, relative to `value`.
 fn prune(value: &mut Value, kept_paths: &[&[String]]) {
     let below = |fits: &dyn Fn(&str) -> bool| -> Vec<_> {
         kept_paths

@@ -78,7 +78,7 @@ pub(super) fn read_with(source: &Arc<Source>, dialect: Dialect, keys: Keys) -> R
 fn json_stream(source: &Arc<Source>) -> Option<Result<Vec<Node>, Diagnostic>> {
     let mut skimmed = serde_json::Deserializer::from_str(&source.text).into_iter::<IgnoredAny>();
     let count = skimmed.try_fold(0, |count, document| document.ok().map(|_| count + 1)).filter(|count| *count > 1)?;
-    // A document is parsed whole before its values can be counted, so their commas stand in for them.
+    // A document is parsed whole before its values can be counted, so the number of commas serves as a bound.
     if count > limits::DOCUMENTS || source.text.matches(',').nth(limits::VALUES).is_some() {
         return Some(Err(too_much_json(source)));
     }
@@ -105,7 +105,7 @@ fn too_much_json(source: &Arc<Source>) -> Diagnostic {
         .hint("split it into several files")
 }
 
-/// Located only at the end, when it is known which lines may be quoted.
+/// An error gets its place and excerpt only after parsing, when it is known which lines hold secrets.
 type UnlocatedError = Box<(Mark, Diagnostic)>;
 
 fn unlocated(mark: &Mark, message: impl Into<String>, hint: &str) -> UnlocatedError {

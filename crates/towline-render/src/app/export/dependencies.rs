@@ -23,7 +23,7 @@ pub struct ChartArchive {
 }
 
 pub(super) struct Dependency {
-    /// Of its values among ours.
+    /// The key of its values in the exported chart's `values.yaml`.
     pub key: String,
     /// Its entry in `Chart.yaml`.
     pub declaration: Value,

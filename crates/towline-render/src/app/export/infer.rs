@@ -1,4 +1,4 @@
-//! Finds the places of one variable after another, and keeps only what further renders bear out.
+//! Finds where each variable is used in the objects, and checks that by rendering with other values.
 
 use serde_json::Value;
 
@@ -71,7 +71,7 @@ fn differences(trees: (&Value, &Value), pointer: &str, whole: &Value, found: &mu
     }
 }
 
-/// The form, if filling it in agrees with the app for this variable's values.
+/// Returns the model if it predicts the app's render for every test value of this variable.
 fn confirm(trials: &Trials, mut model: Model, index: usize) -> Option<Model> {
     let variable = &trials.variables[index];
     // `None` where the app or the chart refuses the value, so that there is nothing to compare.

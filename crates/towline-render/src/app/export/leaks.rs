@@ -1,4 +1,4 @@
-//! The last check of a chart: whatever was learnt about a secret input, its text must be in no file.
+//! The last check of a chart: the text of a secret input must be in none of its files.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -37,7 +37,7 @@ pub(super) fn check(trials: &Trials, files: &BTreeMap<String, Vec<u8>>, problems
     }
 }
 
-/// Whether the secret is a plain word, such as `postgres`, that the app has under another value too.
+/// Whether the secret is a plain word, such as `postgres`, that is in the objects whatever the input's value.
 fn is_unrelated_word(trials: &Trials, index: usize, secret: &str) -> bool {
     if !secret.chars().all(|c| c.is_ascii_lowercase()) {
         return false;

@@ -115,7 +115,7 @@ pub(super) fn of_delivery(trials: &Trials, problems: &mut Problems) {
                 format!("transforms do not reach a dependency, so {id} stays as its chart makes it"),
             ));
         }
-        // All objects of one entry share their place, and mostly their gaps.
+        // All objects of one entry share their place, so each limitation is reported once for them.
         for (_, message) in
             limitations.into_iter().filter(|(limitation, _)| reported.insert((*limitation, &entry.origin.place)))
         {

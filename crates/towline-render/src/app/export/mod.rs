@@ -2,7 +2,7 @@
 //!
 //! The generators know nothing of templates. Instead the app is rendered with recognisable values for its inputs, to
 //! see where each lands, and then with other values, to check that filling those places gives what a render gives.
-//! An input that fails the check does more than fill places, and keeps its value.
+//! An input that fails the check affects more than those places, so the chart fixes it at its present value.
 
 mod chart_secrets;
 mod dependencies;

@@ -1,4 +1,4 @@
-//! A render in which the places of values are known, so that it can be filled in with others.
+//! A render together with where each variable is used in it, which predicts the render for other values.
 
 use std::collections::BTreeMap;
 
@@ -12,9 +12,9 @@ use crate::manifest::child_pointer;
 pub(super) struct Model {
     pub tree: Value,
     pub variables: Vec<Variable>,
-    /// The values in the tree that stand for their variable wherever they are.
+    /// Unique values that were rendered for variables. Each occurrence in the tree is a use of its variable.
     pub markers: Assignment,
-    /// By JSON pointer, the variables whose own value stands for them there, and only there.
+    /// The uses of variables for which the app accepts no marker, by JSON pointer. The tree has their default there.
     pub places: BTreeMap<String, Vec<usize>>,
     /// What each derived variable is when it is not given.
     pub fallbacks: BTreeMap<usize, Vec<Piece>>,

@@ -64,7 +64,7 @@ pub(super) fn write(
 }
 
 impl Writer<'_> {
-    /// Prints the object with a word in each blank, and then puts what belongs there in place of the word.
+    /// A template action is not valid YAML, so the object is printed with placeholders, which are then replaced.
     fn object(&mut self, object: &Value, pointer: &str) -> String {
         let (stem, mut parts) = (fresh_word(&object.to_string()), Vec::new());
         let mut word_for = |part: String| {
@@ -139,7 +139,7 @@ impl Writer<'_> {
         }
     }
 
-    /// What the schema cannot demand, since `helm lint` holds a chart's own values against it.
+    /// Checks for required values. The schema cannot have them, since `helm lint` validates the defaults against it.
     fn checks(&self, dependencies: &[Dependency]) -> String {
         let mut text = String::new();
         let require = |path: &[String]| {

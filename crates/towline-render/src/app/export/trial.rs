@@ -81,7 +81,7 @@ impl<'a> Trials<'a> {
 
     /// The `objects`, and the derived `inputs`. `None` if the app does not take these values.
     ///
-    /// Helm hands a dependency its values as they are, so a render that changes those shows as one that nothing fits.
+    /// Helm cannot template a dependency's values, so a render that changes them gives null, which matches no model.
     pub fn render(&self, assignment: &Assignment) -> Option<Value> {
         let app = self.app_with(assignment)?;
         let bundle = app.render(self.facts).ok()?;

@@ -20,9 +20,9 @@ pub(super) struct Variable {
     pub about: Option<String>,
     pub source: Source,
     pub takes_fractions: bool,
-    /// It does more than fill places, so it keeps its value.
+    /// Substitution cannot reproduce its effect on the objects, so the chart allows only its present value.
     pub is_fixed: bool,
-    /// Single values for which the app is more than the chart with that value filled in.
+    /// Values for which substitution gives other objects than a render does, so the chart refuses them.
     pub excluded: Vec<Value>,
 }
 
@@ -47,7 +47,7 @@ impl Variable {
     }
 
     /// Values that can be found wherever they land, in the shapes that keys of the description take.
-    /// Neither is part of `taken`.
+    /// None of them occurs in `taken`.
     pub fn markers(&self, taken: &str) -> Vec<Value> {
         let word = fresh_word(taken);
         let number = (FIRST_NUMBER..).find(|number| !taken.contains(&number.to_string())).unwrap_or_default();
@@ -60,7 +60,7 @@ impl Variable {
         }
     }
 
-    /// Values so like its own that they pass where no marker does: within limits, or among fixed words.
+    /// Values close to its own, for keys that refuse every marker because they take a range or fixed words.
     pub fn similar_values(&self) -> Vec<Value> {
         let steps = |number: i64| [number.saturating_add(1), number.saturating_sub(1)];
         match &self.base {
@@ -102,7 +102,7 @@ impl Variable {
         pointers.iter().map(changes).collect()
     }
 
-    /// Each stands for many values, so the chart must be right for all that the app takes.
+    /// Samples of typical values. If the chart is wrong for one, it is wrong for many, and the variable is fixed.
     pub fn ordinary_values(&self) -> Vec<Value> {
         match &self.base {
             _ if !self.choices.is_empty() => self.choices.clone(),
@@ -114,7 +114,7 @@ impl Variable {
         }
     }
 
-    /// Values that a generator may treat as no other.
+    /// Edge cases, such as 0 or `latest`, that a generator may handle specially.
     pub fn special_values(&self) -> Vec<Value> {
         match &self.base {
             _ if !self.choices.is_empty() || self.is_namespace() => Vec::new(),
@@ -140,7 +140,7 @@ pub(super) fn fresh_word(taken: &str) -> String {
     (0..).map(|number| format!("mark{number}q")).find(|word| !taken.contains(word)).unwrap_or_default()
 }
 
-/// A scalar as it reads within text.
+/// A scalar as it is interpolated into text, without quotes.
 pub(super) fn spelling(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), Into::into)
 }

@@ -12,8 +12,8 @@ use serde_json::json;
 use crate::credentials::ADMIN;
 use crate::error::{Context, Error, Result};
 use crate::folder::Folder;
+use crate::order::{Order, PROCESSES_FILE, SUPERVISOR};
 use crate::process::Process;
-use crate::supervisor::{Order, PROCESSES_FILE, SUPERVISOR};
 
 /// A Unix socket in the private folder keeps other users out of etcd. TLS would too, but the API server opens a
 /// connection for each kind, and those handshakes would double the time to start. etcd wants a port in the name.

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::Progress;
 use crate::error::{Context, Error, Result};
+use crate::progress::Progress;
 
 /// Only a folder with this file in it is ever emptied.
 const MARKER: &str = ".towline-sandbox";

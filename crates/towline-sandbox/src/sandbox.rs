@@ -4,13 +4,17 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, Command, Stdio};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::error::{Context, Error, Result};
 use crate::folder::{self, Folder};
+use crate::order::{
+    CLUSTER_FILE, Cluster, FAILURE_FILE, Failure, ORDER_FILE, Options, Order, PROCESSES_FILE, SUPERVISOR,
+};
 use crate::process::{Process, Signal};
-use crate::supervisor::{self, CLUSTER_FILE, FAILURE_FILE, Failure, ORDER_FILE, Order, PROCESSES_FILE, SUPERVISOR};
-use crate::{Program, Programs, Progress};
+use crate::programs::{Program, Programs};
+use crate::progress::Progress;
+use crate::supervisor;
 
 const DIR_VARIABLE: &str = "TOWLINE_SANDBOX_DIR";
 
@@ -19,42 +23,6 @@ const DIR_VARIABLE: &str = "TOWLINE_SANDBOX_DIR";
 pub struct Sandbox {
     dir: PathBuf,
     folder: Folder,
-}
-
-/// How a new sandbox is set up. One that already runs stays as it is.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Options {
-    /// Leave out the stand-ins for the Gateway API and cert-manager.
-    pub bare: bool,
-    /// Log each request of the kubeconfig's user or of a ServiceAccount to [`Cluster::audit_log`].
-    pub audit: bool,
-    /// How long a deleted pod stays, unless its annotation says otherwise.
-    pub linger: Duration,
-    /// Stop and remove the sandbox when [`Started`] is dropped or this process ends, however it ends.
-    pub tethered: bool,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { bare: false, audit: false, linger: Duration::from_millis(200), tethered: false }
-    }
-}
-
-/// A sandbox that is ready for requests.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Cluster {
-    pub kubeconfig: PathBuf,
-    pub server: String,
-    /// The version that the API server reports.
-    pub kubernetes: String,
-    pub bare: bool,
-    /// Holds each program's log, and is removed with the sandbox.
-    pub folder: PathBuf,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub audit_log: Option<PathBuf>,
 }
 
 /// Whether a sandbox is running.

@@ -1,10 +1,8 @@
 //! The process that owns a sandbox: parent of the control plane, and host of the simulated node.
 
 use std::convert::Infallible;
-use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use tokio::task::JoinSet;
 
 use crate::api::Api;
@@ -12,33 +10,11 @@ use crate::control_plane::{Children, ETCD_SOCKET, Ports};
 use crate::credentials::Credentials;
 use crate::error::{Context, Error, Result};
 use crate::folder::Folder;
-use crate::{Cluster, Options, node, stand_ins};
-
-pub(crate) const SUPERVISOR: &str = "supervisor";
-pub(crate) const ORDER_FILE: &str = "order.json";
-pub(crate) const PROCESSES_FILE: &str = "processes.json";
-/// Appears when the cluster is ready.
-pub(crate) const CLUSTER_FILE: &str = "cluster.json";
-pub(crate) const FAILURE_FILE: &str = "failure.json";
+use crate::order::{CLUSTER_FILE, Cluster, Order};
+use crate::{node, stand_ins};
 
 /// Generous, since a busy machine can slow the start tenfold.
 const START_DEADLINE: Duration = Duration::from_secs(120);
-
-/// What `up` asks of the supervisor.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Order {
-    pub options: Options,
-    pub etcd: PathBuf,
-    pub api_server: PathBuf,
-    pub controller_manager: PathBuf,
-    pub scheduler: PathBuf,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Failure {
-    pub message: String,
-    pub details: Vec<String>,
-}
 
 pub(crate) fn run(folder: &Folder, order: &Order) -> Result<()> {
     // Leave the terminal's session, so that neither Ctrl-C nor closing the terminal reaches the sandbox.

@@ -6,8 +6,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::NODE;
 use super::container::{Container, Role, State};
+use super::registration::NODE;
 use super::status::{long_name, pull_error};
 use crate::api::{self, Api, stamp};
 

@@ -10,16 +10,16 @@ use serde_json::Value;
 use tokio::sync::watch;
 use tokio::task::AbortHandle;
 
-use super::NODE;
 use super::container::Container;
 use super::pod::Worker;
+use super::registration::NODE;
 use crate::api::{self, Api, items, text};
 use crate::mirror::{self, Change, Detail};
 
 pub(super) struct Kubelet {
-    pub api: Api,
+    api: Api,
     /// For pods that do not say.
-    pub linger: Duration,
+    linger: Duration,
     ledger: Mutex<Ledger>,
 }
 
@@ -69,7 +69,7 @@ impl Kubelet {
         self.ledger().pods.get(&(namespace.to_owned(), name.to_owned())).map(|entry| entry.containers.clone())
     }
 
-    fn observe(self: &Arc<Self>, mut pod: Value) {
+    fn observe(&self, mut pod: Value) {
         // Half of a pod's size, and of no use here.
         for (part, field) in [("metadata", "managedFields"), ("status", "containerStatuses"), ("spec", "tolerations")] {
             pod.get_mut(part).and_then(Value::as_object_mut).and_then(|part| part.remove(field));
@@ -82,7 +82,7 @@ impl Kubelet {
         }
         let (address, earlier_attempts) = (ledger.next_address(), ledger.count_attempt(&pod));
         let (latest, updates) = watch::channel(pod);
-        let worker = Worker::new(self.clone(), updates, address, earlier_attempts);
+        let worker = Worker::new(self.api.clone(), self.linger, updates, address, earlier_attempts);
         let containers = worker.subscribe();
         ledger.pods.insert(key, Entry { uid, latest, containers, task: tokio::spawn(worker.run()).abort_handle() });
     }

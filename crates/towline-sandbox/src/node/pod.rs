@@ -11,14 +11,15 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::container::{Container, Restart, Role};
 use super::events::{Recorder, Warning};
-use super::kubelet::Kubelet;
 use super::references::Problems;
 use super::script::{Script, Steering};
 use super::status::{self, Reporter};
-use crate::api::{self, RETRY_PAUSE, items, text};
+use crate::api::{self, Api, RETRY_PAUSE, items, text};
 
 pub(super) struct Worker {
-    kubelet: Arc<Kubelet>,
+    api: Api,
+    /// For a pod that does not say.
+    linger: Duration,
     updates: watch::Receiver<Arc<Value>>,
     /// Init containers first. The log server reads these too.
     containers: watch::Sender<Vec<Container>>,
@@ -33,7 +34,8 @@ pub(super) struct Worker {
 
 impl Worker {
     pub fn new(
-        kubelet: Arc<Kubelet>,
+        api: Api,
+        linger: Duration,
         updates: watch::Receiver<Arc<Value>>,
         address: Ipv4Addr,
         earlier_attempts: u32,
@@ -41,7 +43,7 @@ impl Worker {
         let containers = watch::Sender::new(containers_of(&updates.borrow()));
         let reporter = Reporter::new(Timestamp::now(), address.to_string());
         let (problems, reported, events) = (None, String::new(), Recorder::default());
-        Self { kubelet, updates, containers, earlier_attempts, problems, reporter, reported, events }
+        Self { api, linger, updates, containers, earlier_attempts, problems, reporter, reported, events }
     }
 
     pub fn subscribe(&self) -> watch::Receiver<Vec<Container>> {
@@ -67,7 +69,7 @@ impl Worker {
     /// Moves the containers on and reports. Gives the time until there is more to do.
     async fn step(&mut self, pod: &Value) -> Option<Duration> {
         if !self.problems.as_ref().is_some_and(Problems::is_empty) {
-            let Ok(problems) = Problems::of(&self.kubelet.api, pod).await else { return Some(RETRY_PAUSE) };
+            let Ok(problems) = Problems::of(&self.api, pod).await else { return Some(RETRY_PAUSE) };
             self.problems = Some(problems);
         }
         let now = Timestamp::now();
@@ -79,7 +81,7 @@ impl Worker {
         let due = containers.iter().filter_map(|container| container.due).min();
         self.containers.send_replace(containers);
         // Events go first, so that whoever reacts to the status finds them.
-        let repeat = self.events.record(&self.kubelet.api, pod, warnings, now).await;
+        let repeat = self.events.record(&self.api, pod, warnings, now).await;
         self.report(pod, now).await;
 
         let next = due.into_iter().chain(repeat).min();
@@ -123,7 +125,7 @@ impl Worker {
             return;
         }
         let path = format!("{}/status", api::path_of("/api/v1", "pods", pod));
-        while let Err(error) = self.kubelet.api.merge_strategically(&path, &patch).await {
+        while let Err(error) = self.api.merge_strategically(&path, &patch).await {
             api::log_failure(&path, &error);
             if !error.may_pass() {
                 break;
@@ -138,7 +140,7 @@ impl Worker {
         // The annotation may change meanwhile, which lets a lingering pod be released.
         let pod = loop {
             let pod = self.updates.borrow_and_update().clone();
-            let linger = Steering::of(&pod).linger.unwrap_or(self.kubelet.linger);
+            let linger = Steering::of(&pod).linger.unwrap_or(self.linger);
             tokio::select! {
                 changed = self.updates.changed() => if changed.is_err() { return },
                 () = sleep_until(deleted + linger) => break pod,
@@ -150,7 +152,7 @@ impl Worker {
             self.report(&pod, now).await;
         }
         let path = api::path_of("/api/v1", "pods", &pod);
-        while let Err(error) = self.kubelet.api.delete(&path, api::uid(&pod)).await {
+        while let Err(error) = self.api.delete(&path, api::uid(&pod)).await {
             api::log_failure(&path, &error);
             sleep(RETRY_PAUSE).await;
         }

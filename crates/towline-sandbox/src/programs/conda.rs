@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use crate::Progress;
 use crate::error::{Context, Error, Result};
+use crate::progress::Progress;
 
 pub(super) const INSTALLERS: [&str; 3] = ["micromamba", "mamba", "conda"];
 

@@ -2,6 +2,7 @@
 
 mod conda;
 mod download;
+mod program;
 mod release;
 #[cfg(test)]
 #[cfg(unix)]
@@ -10,64 +11,17 @@ mod tests;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::Progress;
+pub use self::program::Program;
+use self::program::is_version;
 use crate::error::{Context, Error, Result};
 use crate::folder::{self, path_setting};
+use crate::progress::Progress;
 
 /// The version that is installed unless another is asked for.
 pub const DEFAULT_KUBERNETES: &str = "1.34";
 
 /// Written last, so that an install that was cut short is never used.
 const COMPLETE: &str = ".complete";
-
-/// What [`Programs`] can find or install: a server of the control plane, or a tool to use with it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Program {
-    Etcd,
-    ApiServer,
-    ControllerManager,
-    Scheduler,
-    Kubectl,
-    Helm,
-    Kustomize,
-    Sops,
-}
-
-impl Program {
-    pub fn file_name(self) -> &'static str {
-        match self {
-            Self::Etcd => "etcd",
-            Self::ApiServer => "kube-apiserver",
-            Self::ControllerManager => "kube-controller-manager",
-            Self::Scheduler => "kube-scheduler",
-            Self::Kubectl => "kubectl",
-            Self::Helm => "helm",
-            Self::Kustomize => "kustomize",
-            Self::Sops => "sops",
-        }
-    }
-
-    fn package(self) -> &'static str {
-        match self {
-            Self::Etcd => "etcd",
-            Self::ApiServer | Self::ControllerManager | Self::Scheduler => "kubernetes-server",
-            Self::Kubectl => "kubernetes-client",
-            Self::Helm => "kubernetes-helm",
-            Self::Kustomize => "kustomize",
-            Self::Sops => "go-sops",
-        }
-    }
-
-    /// The arguments that print the version, for the programs that are released with Kubernetes.
-    fn kubernetes_version_arguments(self) -> Option<&'static [&'static str]> {
-        match self {
-            Self::ApiServer | Self::ControllerManager | Self::Scheduler => Some(&["--version"]),
-            Self::Kubectl => Some(&["version", "--client"]),
-            Self::Etcd | Self::Helm | Self::Kustomize | Self::Sops => None,
-        }
-    }
-}
 
 /// Where programs are looked for: a chosen folder, then `PATH`, then the cache, which is filled on demand.
 #[derive(Clone, Debug)]
@@ -182,12 +136,6 @@ impl Programs {
         }
         Err(failure)
     }
-}
-
-/// Two or three numbers with dots between. Nothing else may reach a path, a URL or an installer.
-fn is_version(text: &str) -> bool {
-    let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
-    matches!(text.split('.').count(), 2 | 3) && text.split('.').all(is_number)
 }
 
 fn executables<'a>(folders: &'a [PathBuf], name: &'a str) -> impl Iterator<Item = PathBuf> + 'a {

@@ -5,9 +5,9 @@ use std::io::Seek;
 use std::path::Path;
 
 use super::download::download;
-use super::{Program, is_version};
-use crate::Progress;
+use super::program::{Program, is_version};
 use crate::error::{Context, Error, Result};
+use crate::progress::Progress;
 
 const ETCD: &str = "v3.6.4";
 const HELM: &str = "v4.0.0";

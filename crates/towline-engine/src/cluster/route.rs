@@ -27,7 +27,7 @@ pub(crate) struct Route {
 impl Route {
     /// Through this proxy, whatever the environment says. `setting` names where it was given.
     pub fn through(proxy: &str, setting: &str, server: &Uri) -> Result<Self, String> {
-        let proxy = Matcher::builder().all(proxy).build().intercept(server);
+        let proxy = Matcher::builder().all(proxy).build_lossy().intercept(server);
         match proxy.filter(|proxy| !proxy.uri().scheme_str().is_some_and(|scheme| scheme.starts_with("socks4"))) {
             // The value is not quoted, since it may hold a password.
             None => Err(format!("{setting} is no address of an http, https or socks5 proxy")),
@@ -85,7 +85,7 @@ fn is_exempt(server: &Uri, no_proxy: &str) -> bool {
     let entries: Vec<_> = entries.filter(|entry| !entry.is_empty()).collect();
     server.authority().is_some_and(|authority| is_loopback(authority.as_str()))
         || entries.contains(&"*")
-        || Matcher::builder().all("http://proxy").no(entries.join(",")).build().intercept(server).is_none()
+        || Matcher::builder().all("http://proxy").no(entries.join(",")).build_lossy().intercept(server).is_none()
 }
 
 /// Whether `host[:port]` is this machine, which is the only one that is ever spoken to without TLS.

@@ -1,4 +1,6 @@
-//! Image tags resolved to digests, on a real registry. Run with `cargo test -- --ignored with_registry`.
+//! Image tags resolved to digests. Those on a real registry run with `cargo test -- --ignored with_registry`.
+
+use std::sync::mpsc::{Receiver, channel};
 
 use base64::Engine as _;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
@@ -44,6 +46,109 @@ fn no_registry_is_asked_unless_the_app_says_so() {
     describe(&app, "true", &image);
     app.towline(&["apply", "-y"]).exits(2).says("cannot be reached").says("towline.yaml:4:");
     assert!(app.names("Secret").is_empty());
+}
+
+const DIGEST: &str = "sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef";
+
+/// A server that always gives this reply, and the requests that it gets.
+fn recording(status: &str, body: &str) -> (WebServer, Receiver<String>) {
+    let (reply, (sender, requests)) = ((status.to_owned(), body.as_bytes().to_vec()), channel());
+    let server = WebServer::replying(move |request| {
+        let _ = sender.send(request.to_owned());
+        reply.clone()
+    });
+    (server, requests)
+}
+
+/// A registry that sends its clients to `tokens`, and gives [`DIGEST`] for the token `granted`.
+fn guarded_by(tokens: &WebServer) -> WebServer {
+    let challenge = format!("401 Unauthorized\r\nWWW-Authenticate: Bearer realm=\"http://{}/token\"", tokens.address);
+    let found = format!("200 OK\r\nDocker-Content-Digest: {DIGEST}");
+    WebServer::replying(move |request| {
+        (if request.contains("Bearer granted") { found.clone() } else { challenge.clone() }, Vec::new())
+    })
+}
+
+fn redirecting_to(server: &WebServer) -> WebServer {
+    recording(&format!("307 Temporary Redirect\r\nLocation: http://{}/moved", server.address), "").0
+}
+
+fn render_from(app: &Scene, registry: &WebServer, login: &Value) -> Run {
+    describe(app, "true", &format!("{}/web:1", registry.address));
+    log_in(app, &json!({"auths": {registry.address.to_string(): login}}));
+    app.run(&mut app.command(&["render"]))
+}
+
+#[test]
+fn a_login_does_not_follow_a_redirect_to_another_registry() {
+    let app = Scene::without_namespace("redirected");
+    let (tokens, requests) = recording("200 OK", r#"{"token": "granted"}"#);
+    let second = guarded_by(&tokens);
+    let first = redirecting_to(&second);
+    for (login, secret) in
+        [(json!({"auth": LOGIN, "identitytoken": ""}), LOGIN), (json!({"identitytoken": "sesame"}), "sesame")]
+    {
+        let run = render_from(&app, &first, &login);
+        let request = requests.try_iter().collect::<String>();
+        assert!(request.contains("/token") && !request.contains(secret), "{request}");
+        run.succeeds().says(DIGEST);
+
+        render_from(&app, &second, &login).succeeds().says(DIGEST);
+        assert!(requests.try_iter().any(|request| request.contains(secret)));
+    }
+}
+
+#[test]
+fn a_login_does_not_follow_a_redirect_of_the_token_server() {
+    let app = Scene::without_namespace("token-redirected");
+    // The second step stays on the other server, and must not bring the header back.
+    let (elsewhere, requests) = recording("307 Temporary Redirect\r\nLocation: /further", "");
+    let tokens = redirecting_to(&elsewhere);
+    for login in [json!({"auth": LOGIN}), json!({"identitytoken": "sesame"})] {
+        render_from(&app, &guarded_by(&tokens), &login).exits(2).never_says("sesame").never_says(LOGIN);
+    }
+    let seen = requests.try_iter().collect::<String>();
+    assert!(seen.contains("/further") && !seen.contains(LOGIN) && !seen.contains("sesame"), "{seen}");
+}
+
+#[test]
+fn a_senseless_reply_is_an_error_and_a_busy_registry_is_asked_three_times() {
+    let app = Scene::without_namespace("senseless");
+    let render = |registry: &WebServer| render_from(&app, registry, &json!({}));
+    render(&recording("200 OK\r\nDocker-Content-Digest: junk", "<html>").0).exits(2).says("gives no manifest");
+    let (tokens, _) = recording("200 OK", r#"{"token": "two\nlines"}"#);
+    render(&guarded_by(&tokens)).exits(2).says("malformed");
+    render(&recording("302 Found\r\nLocation: /again", "").0).exits(2).says("too many redirects");
+    let (busy, requests) = recording("503 Service Unavailable", "");
+    render(&busy).exits(2).says("answers 503");
+    assert_eq!(requests.try_iter().count(), 3);
+}
+
+#[test]
+fn a_registry_on_loopback_needs_neither_the_proxy_nor_root_certificates() {
+    let app = Scene::without_namespace("direct");
+    let (proxy, requests) = recording("502 Bad Gateway", "");
+    let (registry, _) = recording(&format!("200 OK\r\nDocker-Content-Digest: {DIGEST}"), "");
+    describe(&app, "true", &format!("{}/web:1", registry.address));
+    let proxies = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"].map(|name| (name, format!("http://{}", proxy.address)));
+    let no_roots = ["SSL_CERT_FILE", "SSL_CERT_DIR"].map(|name| (name, app.dir().join("absent")));
+    app.run(app.command(&["render"]).envs(proxies).envs(no_roots)).succeeds().says(DIGEST);
+    assert_eq!(requests.try_iter().count(), 0);
+}
+
+#[test]
+fn any_other_registry_is_asked_through_the_proxy() {
+    let app = Scene::without_namespace("proxied");
+    let (proxy, requests) = recording("502 Bad Gateway", "");
+    // Loopback too, but not by a name that is exempt.
+    describe(&app, "true", &format!("registry.localhost:{}/web:1", proxy.address.port()));
+    let address = format!("http://ci:open-sesame@{}", proxy.address);
+    app.run(app.command(&["render"]).env("HTTPS_PROXY", address))
+        .exits(2)
+        .says("cannot be reached")
+        .never_says("sesame");
+    let request = requests.try_recv().unwrap();
+    assert!(request.starts_with("CONNECT registry.localhost:") && request.contains(LOGIN), "{request}");
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! What `docker login` has stored for a registry.
+//!
+//! `docker_credential` 1.4 only decodes the entries. Its search puts a stale entry before `credsStore` and knows no
+//! `DOCKER_AUTH_CONFIG`, and it loses the message of a helper that fails before it reads its input.
 
 use std::path::PathBuf;
 
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD;
-use serde_json::Value;
+use docker_credential::DockerCredential;
+use serde_json::{Value, json};
 use tokio::process::Command;
 use towline_render::Diagnostic;
 
@@ -12,14 +14,11 @@ use super::reference::DOCKER_HUB;
 use crate::object::Meta;
 use crate::source::program::{self, Fault};
 
-#[derive(Clone)]
-pub(super) enum Login {
-    /// `user:password` in base64.
-    Basic(String),
-    /// An OAuth refresh token.
-    Identity(String),
-    /// A helper failed with these words. A public image needs no login, so they are kept for a denial.
-    Refused(Vec<String>),
+#[derive(Default)]
+pub(super) struct Login {
+    pub credential: Option<DockerCredential>,
+    /// The words of a helper that failed. A public image needs no login, so they are kept for a denial.
+    pub complaint: Vec<String>,
 }
 
 pub(super) struct Config {
@@ -51,7 +50,7 @@ fn read_file() -> Result<Value, Diagnostic> {
     }
 }
 
-pub(super) async fn login<'a>(config: &'a Config, host: &str) -> Result<Option<Login>, Diagnostic> {
+pub(super) async fn login<'a>(config: &'a Config, host: &str) -> Result<Login, Diagnostic> {
     // Docker Hub's entry has kept the address of its first API.
     let server = if host == DOCKER_HUB { "https://index.docker.io/v1/" } else { host };
     let host_of = |key: &str| key.rsplit("://").next().and_then(|rest| rest.split('/').next()).map(str::to_owned);
@@ -61,34 +60,25 @@ pub(super) async fn login<'a>(config: &'a Config, host: &str) -> Result<Option<L
         };
         section.get(server).or_else(alike).unwrap_or(&Value::Null)
     };
-    if let Some(login) = stored(entry(&config.from_env["auths"])) {
-        return Ok(Some(login));
+    let mut login = Login { credential: stored(entry(&config.from_env["auths"])), complaint: Vec::new() };
+    let helper = entry(&config.file["credHelpers"]).as_str().or(config.file["credsStore"].as_str());
+    if let Some(helper) = helper.filter(|name| !name.is_empty() && login.credential.is_none()) {
+        login = ask(helper, server).await?;
     }
-    let config = &config.file;
-    let helper =
-        entry(&config["credHelpers"]).as_str().or(config["credsStore"].as_str()).filter(|name| !name.is_empty());
-    let answer = match helper {
-        Some(helper) => ask(helper, server).await?,
-        None => None,
-    };
-    Ok(match answer {
-        None | Some(Login::Refused(_)) => stored(entry(&config["auths"])).or(answer),
-        login => login,
-    })
+    if login.credential.is_none() {
+        login.credential = stored(entry(&config.file["auths"]));
+    }
+    Ok(login)
 }
 
-fn stored(entry: &Value) -> Option<Login> {
-    let given = |key: &str| Some(entry[key].text()).filter(|text| !text.is_empty());
-    let spelled_out = given("username").zip(given("password")).map(|(user, password)| basic(user, password));
-    let identity = given("identitytoken").map(|token| Login::Identity(token.into()));
-    identity.or(given("auth").map(|auth| Login::Basic(auth.into()))).or(spelled_out)
+fn stored(entry: &Value) -> Option<DockerCredential> {
+    // The crate would take an empty field for a login.
+    let given: Value =
+        entry.entries().filter(|(_, value)| *value != "").map(|(key, value)| (key, value.clone())).collect();
+    docker_credential::get_credential_from_reader(json!({"auths": {"host": given}}).to_string().as_bytes(), "host").ok()
 }
 
-fn basic(user: &str, password: &str) -> Login {
-    Login::Basic(STANDARD.encode(format!("{user}:{password}")))
-}
-
-async fn ask(helper: &str, server: &str) -> Result<Option<Login>, Diagnostic> {
+async fn ask(helper: &str, server: &str) -> Result<Login, Diagnostic> {
     let name = format!("docker-credential-{helper}");
     let mut command = Command::new(&name);
     command.arg("get");
@@ -97,14 +87,17 @@ async fn ask(helper: &str, server: &str) -> Result<Option<Login>, Diagnostic> {
             Err(Diagnostic::new(format!("Docker's configuration names {name}, which is not on PATH"))
                 .hint("install it, or take it out of the configuration"))
         }
-        Err(Fault::Failed(said)) if said.contains("credentials not found") => Ok(None),
-        Err(Fault::Failed(said)) => Ok(Some(Login::Refused(program::details(&format!("{name}: {said}"))))),
+        Err(Fault::Failed(said)) if said.contains("credentials not found") => Ok(Login::default()),
+        Err(Fault::Failed(said)) => {
+            Ok(Login { credential: None, complaint: program::details(&format!("{name}: {said}")) })
+        }
         Ok(reply) => {
             let reply: Value = serde_json::from_str(&reply).unwrap_or_default();
-            Ok(reply["Secret"].as_str().map(|secret| match reply["Username"].text() {
-                "<token>" => Login::Identity(secret.into()),
-                user => basic(user, secret),
-            }))
+            let credential = reply["Secret"].as_str().map(|secret| match reply["Username"].text() {
+                "<token>" => DockerCredential::IdentityToken(secret.into()),
+                user => DockerCredential::UsernamePassword(user.into(), secret.into()),
+            });
+            Ok(Login { credential, complaint: Vec::new() })
         }
     }
 }

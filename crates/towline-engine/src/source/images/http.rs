@@ -1,55 +1,103 @@
-//! One request to a registry, through the user's proxy if there is one.
+//! Requests to registries and their token servers: with TLS unless on loopback, bounded in time and size, and retried.
 
-use std::sync::LazyLock;
 use std::time::Duration;
 
-use bytes::Bytes;
-use http::{Request, Response};
-use http_body_util::{BodyExt as _, Full, Limited};
-use hyper_rustls::{ConfigBuilderExt as _, HttpsConnectorBuilder};
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::{Connect, HttpConnector};
-use hyper_util::rt::TokioExecutor;
-use rustls::ClientConfig;
+use hyper_util::client::proxy::matcher::Matcher;
+use reqwest::redirect::Policy;
+use reqwest::{Client, Method, Proxy, Request, RequestBuilder, Response, StatusCode, Url};
+use rustls::{ClientConfig, RootCertStore};
+use tower::BoxError;
+use towline_render::Diagnostic;
 
 use crate::cluster::{Route, is_loopback, root_cause};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const ATTEMPTS: u32 = 3;
+const TIMEOUT: Duration = Duration::from_secs(30);
 /// Registries refuse larger manifests.
 const LARGEST_REPLY: usize = 4 << 20;
+const NO_TLS: &str = "it does not use TLS";
 
-/// Loading the system's roots takes longer than most requests.
-static TLS: LazyLock<Result<ClientConfig, String>> = LazyLock::new(|| {
-    #[allow(deprecated, reason = "the provider that rustls prefers needs a large C build")]
-    let provider = rustls::crypto::ring::default_provider();
-    let versions = ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions();
-    let roots = versions.map_err(|error| error.to_string())?.with_native_roots();
-    Ok(roots
-        .map_err(|error| format!("the system's root certificates cannot be loaded: {error}"))?
-        .with_no_client_auth())
-});
-
-/// Fails with the cause in words.
-pub(super) async fn send(request: Request<Full<Bytes>>) -> Result<Response<Bytes>, String> {
-    let uri = request.uri();
-    if uri.scheme_str() != Some("https") {
-        let is_local = uri.authority().is_some_and(|authority| is_loopback(authority.as_str()));
-        return if is_local { over(HttpConnector::new(), request).await } else { Err("it does not use TLS".into()) };
-    }
-    let tls = TLS.as_ref().map_err(Clone::clone)?;
-    let https = HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_only().enable_http1();
-    over(https.wrap_connector(Route::from_env(uri)?.connector(tls)), request).await
+pub(super) struct Http {
+    /// Drops `Authorization` when a redirect leads to another server.
+    pub client: Client,
+    /// Follows no redirect, which would take a form's secret along.
+    for_forms: Client,
+    has_roots: bool,
 }
 
-async fn over(
-    connector: impl Connect + Clone + Send + Sync + 'static,
-    request: Request<Full<Bytes>>,
-) -> Result<Response<Bytes>, String> {
-    let exchange = async {
-        let reply = Client::builder(TokioExecutor::new()).build(connector).request(request).await;
-        let (head, body) = reply.map_err(|error| root_cause(&error))?.into_parts();
-        let body = Limited::new(body, LARGEST_REPLY).collect().await.map_err(|error| root_cause(&*error))?;
-        Ok(Response::from_parts(head, body.to_bytes()))
-    };
-    tokio::time::timeout(PATIENCE, exchange).await.unwrap_or_else(|_| Err("it does not answer".into()))
+impl Http {
+    pub fn new() -> Result<Self, BoxError> {
+        let mut roots = RootCertStore::empty();
+        let has_roots = roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs).0 > 0;
+        #[allow(deprecated, reason = "the provider that rustls prefers needs a large C build")]
+        let tls = ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+        let tls = tls.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth();
+        let client = |redirects| {
+            let client = Client::builder().tls_backend_preconfigured(tls.clone()).proxy(Proxy::custom(proxy));
+            client.user_agent("towline").timeout(TIMEOUT).redirect(redirects).referer(false).build()
+        };
+        let safely =
+            Policy::custom(|hop| if is_safe(hop.url()) { Policy::limited(5).redirect(hop) } else { hop.error(NO_TLS) });
+        Ok(Self { client: client(safely)?, for_forms: client(Policy::none())?, has_roots })
+    }
+
+    /// The reply, with its whole body.
+    pub async fn send(&self, request: impl Fn() -> RequestBuilder) -> Result<(Response, Vec<u8>), Diagnostic> {
+        let mut attempt = 0;
+        loop {
+            attempt += 1;
+            let request = request()
+                .build()
+                .map_err(|_| Diagnostic::new("its registry's address or credentials are malformed"))?;
+            let host = request.url().authority().to_owned();
+            let result = self.send_once(request).await;
+            if attempt == ATTEMPTS || result.as_ref().is_ok_and(|(reply, _)| !may_pass(reply.status())) {
+                return result.map_err(|error| {
+                    Diagnostic::new(format!("{host} cannot be reached: {}", root_cause(&*error)))
+                        .hint("check the network, or leave this image out of `pinImages`")
+                });
+            }
+            tokio::time::sleep(Duration::from_millis(250) * attempt).await;
+        }
+    }
+
+    async fn send_once(&self, request: Request) -> Result<(Response, Vec<u8>), BoxError> {
+        if !is_safe(request.url()) {
+            return Err(NO_TLS.into());
+        } else if request.url().scheme() == "https" && !self.has_roots {
+            return Err("the system's root certificates cannot be loaded".into());
+        }
+        // `reqwest` would go past a proxy whose address it cannot use.
+        Route::from_env(&request.url().as_str().parse()?)?;
+        let client = if request.method() == Method::POST { &self.for_forms } else { &self.client };
+        let (mut reply, mut body) = (client.execute(request).await?, Vec::new());
+        while let Some(chunk) = reply.chunk().await? {
+            body.extend(chunk);
+            if body.len() > LARGEST_REPLY {
+                return Err("its reply is too large".into());
+            }
+        }
+        Ok((reply, body))
+    }
+}
+
+pub(super) fn may_pass(status: StatusCode) -> bool {
+    status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS
+}
+
+fn is_safe(url: &Url) -> bool {
+    url.scheme() == "https" || is_loopback(url.authority())
+}
+
+/// The proxy that Docker would use. `reqwest` exempts neither loopback, `*.example.com` nor `example.com:5000`.
+fn proxy(url: &Url) -> Option<String> {
+    let variable =
+        |name: &str| [name, &name.to_lowercase()].into_iter().flat_map(std::env::var).find(|set| !set.is_empty());
+    let (exempt, port) = (variable("NO_PROXY").unwrap_or_default(), format!(":{}", url.port_or_known_default()?));
+    let exempt = exempt.split(',').map(|entry| entry.trim().trim_start_matches("*.").trim_end_matches(&port));
+    let exempt: Vec<_> = exempt.filter(|entry| !entry.is_empty()).collect();
+    Matcher::builder().all("http://proxy").no(exempt.join(",")).build_lossy().intercept(&url.as_str().parse().ok()?)?;
+    // With the `h`, names are resolved by the proxy.
+    let proxy = variable("HTTPS_PROXY")?.replacen("socks5://", "socks5h://", 1);
+    (!is_loopback(url.authority())).then_some(proxy)
 }

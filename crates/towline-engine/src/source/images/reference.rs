@@ -1,4 +1,6 @@
 //! An image's name, taken apart as Docker does.
+//!
+//! `oci-client`'s `Reference` refuses an IPv6 host, and compiling its regular expression takes 20 MiB.
 
 use towline_render::Diagnostic;
 

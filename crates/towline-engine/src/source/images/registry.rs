@@ -1,17 +1,21 @@
 //! Asks a registry which digest a tag has.
+//!
+//! `oci-client` 0.18 cannot do this. After a redirect it sends the password to the other host's token server. It has no
+//! identity tokens, takes any text for a digest, and panics on a token with a line break or without a crypto provider
+//! for the whole process.
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::sync::Arc;
 
-use bytes::Bytes;
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, LOCATION, USER_AGENT, WWW_AUTHENTICATE};
-use http::{Method, Request, Response, StatusCode};
-use http_body_util::Full;
+use docker_credential::DockerCredential::{IdentityToken, UsernamePassword};
+use reqwest::header::{ACCEPT, HeaderMap, WWW_AUTHENTICATE};
+use reqwest::{Method, RequestBuilder, StatusCode, Url};
 use serde_json::Value;
 use tokio::sync::Mutex;
 use towline_render::Diagnostic;
 
 use super::credentials::{self, Login};
+use super::http::{Http, may_pass};
 use super::reference::Reference;
 use crate::cluster::is_loopback;
 
@@ -19,168 +23,131 @@ use crate::cluster::is_loopback;
 const MANIFESTS: &str = "application/vnd.oci.image.index.v1+json, \
     application/vnd.docker.distribution.manifest.list.v2+json, \
     application/vnd.oci.image.manifest.v1+json, \
-    application/vnd.docker.distribution.manifest.v2+json";
-const ATTEMPTS: u32 = 3;
-const REDIRECTS: usize = 5;
+    application/vnd.docker.distribution.manifest.v2+json, application/json";
 
 pub(super) struct Registries {
+    http: Http,
     config: credentials::Config,
     /// By host. A helper may ask the user to unlock a key chain, which once is enough for.
-    logins: Mutex<HashMap<String, Option<Login>>>,
+    logins: Mutex<HashMap<String, Arc<Login>>>,
 }
 
 impl Registries {
     pub fn new() -> Result<Self, Diagnostic> {
-        Ok(Self { config: credentials::read_config()?, logins: Mutex::default() })
+        let http = Http::new().map_err(|error| Diagnostic::new(format!("cannot set up HTTP: {error}")))?;
+        Ok(Self { http, config: credentials::read_config()?, logins: Mutex::default() })
     }
 
     pub async fn digest(&self, image: &Reference) -> Result<String, Diagnostic> {
         let Reference { host, repository, tag } = image;
         let address = |scheme: &str| format!("{scheme}://{}/v2/{repository}/manifests/{tag}", image.api_host());
+        let ask = |method, url: &str| self.http.client.request(method, url).header(ACCEPT, MANIFESTS);
         // Docker Hub does not count a HEAD as a pull.
         let mut url = address(if is_loopback(host) { "http" } else { "https" });
-        let mut reply = fetch(Method::HEAD, &url, None).await?;
+        let (mut reply, mut body) = self.http.send(|| ask(Method::HEAD, &url)).await?;
         if reply.status() == StatusCode::BAD_REQUEST && is_loopback(host) {
             url = address("https");
-            reply = fetch(Method::HEAD, &url, None).await?;
+            (reply, body) = self.http.send(|| ask(Method::HEAD, &url)).await?;
         }
-        let mut authorization = None;
-        if reply.status() == StatusCode::UNAUTHORIZED {
-            authorization = self.authorize(image, &bearer_challenge(&reply)).await?;
-            reply = fetch(Method::HEAD, &url, authorization.as_deref()).await?;
+        let (mut login, mut token) = (Arc::default(), None);
+        let is_challenged = reply.status() == StatusCode::UNAUTHORIZED;
+        if is_challenged {
+            // After a redirect the challenge is another server's, and the login is not for that one.
+            if Url::parse(&url).is_ok_and(|url| url.origin() == reply.url().origin()) {
+                login = self.login(host).await?;
+            }
+            url = reply.url().to_string();
+            token = self.token(image, &login, &bearer_challenge(reply.headers())).await?;
         }
-        let stated = header(&reply, "docker-content-digest");
-        let is_digest = stated.split_once(':').is_some_and(|(algorithm, hex)| {
-            matches!((algorithm, hex.len()), ("sha256", 64) | ("sha512", 128)) && hex::decode(hex).is_ok()
-        });
-        if reply.status().is_success() && is_digest {
-            return Ok(stated.into());
+        let authorized = |method| match &token {
+            Some(token) => ask(method, &url).bearer_auth(token),
+            None => with_password(ask(method, &url), &login),
+        };
+        if is_challenged {
+            (reply, body) = self.http.send(|| authorized(Method::HEAD)).await?;
+        }
+        let stated = reply.headers().get("docker-content-digest").and_then(|value| value.to_str().ok());
+        if let Some(digest) = stated.filter(|stated| reply.status().is_success() && is_digest(stated)) {
+            return Ok(digest.into());
         }
         if reply.status().is_success() || reply.status() == StatusCode::METHOD_NOT_ALLOWED {
-            reply = fetch(Method::GET, &url, authorization.as_deref()).await?;
+            (reply, body) = self.http.send(|| authorized(Method::GET)).await?;
         }
-        let is_manifest = serde_json::from_slice::<Value>(reply.body()).is_ok_and(|body| body["schemaVersion"] == 2);
+        let is_manifest = serde_json::from_slice::<Value>(&body).is_ok_and(|body| body["schemaVersion"] == 2);
         match reply.status() {
             StatusCode::OK if is_manifest => {
-                Ok(format!("sha256:{}", hex::encode(ring::digest::digest(&ring::digest::SHA256, reply.body()))))
+                Ok(format!("sha256:{}", hex::encode(ring::digest::digest(&ring::digest::SHA256, &body))))
             }
             StatusCode::NOT_FOUND => {
                 Err(Diagnostic::new(format!("{host} has no such tag")).hint("push the image, or correct its name"))
             }
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Err(self.denied(host).await),
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Err(denied(host, &login)),
             status => Err(Diagnostic::new(format!("{host} answers {status}, and gives no manifest"))
                 .hint("try again, or leave this image out of `pinImages`")),
         }
     }
 
-    /// The `Authorization` header that meets a challenge.
-    async fn authorize(
+    async fn login(&self, host: &str) -> Result<Arc<Login>, Diagnostic> {
+        let mut logins = self.logins.lock().await;
+        if !logins.contains_key(host) {
+            logins.insert(host.into(), credentials::login(&self.config, host).await?.into());
+        }
+        Ok(logins.get(host).cloned().unwrap_or_default())
+    }
+
+    /// `None` if the challenge names no token server.
+    async fn token(
         &self,
         image: &Reference,
+        login: &Login,
         challenge: &HashMap<String, String>,
     ) -> Result<Option<String>, Diagnostic> {
-        let mut logins = self.logins.lock().await;
-        let login = match logins.get(&image.host) {
-            Some(login) => login.clone(),
-            None => credentials::login(&self.config, &image.host).await?,
-        };
-        logins.insert(image.host.clone(), login.clone());
-        drop(logins);
-        let basic = if let Some(Login::Basic(encoded)) = &login { Some(format!("Basic {encoded}")) } else { None };
-        let Some(realm) = challenge.get("realm") else { return Ok(basic) };
+        let Some(realm) = challenge.get("realm") else { return Ok(None) };
         let scope = format!("repository:{}:pull", image.repository);
         let mut fields = vec![("scope", challenge.get("scope").unwrap_or(&scope).as_str())];
         fields.extend(challenge.get("service").map(|service| ("service", service.as_str())));
-        let encode = |fields| form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
-        let reply = if let Some(Login::Identity(token)) = &login {
+        let (reply, body) = if let Some(IdentityToken(token)) = &login.credential {
             fields.extend([("grant_type", "refresh_token"), ("client_id", "towline"), ("refresh_token", token)]);
-            exchange(Method::POST, realm, None, &encode(fields)).await?
+            self.http.send(|| self.http.client.post(realm).form(&fields)).await?
         } else {
-            let url = format!("{realm}{}{}", if realm.contains('?') { '&' } else { '?' }, encode(fields));
-            fetch(Method::GET, &url, basic.as_deref()).await?
+            self.http.send(|| with_password(self.http.client.get(realm).query(&fields), login)).await?
         };
-        if may_pass(&reply) {
+        if may_pass(reply.status()) {
             return Err(Diagnostic::new(format!("the token server of {} answers {}", image.host, reply.status()))
                 .hint("try again"));
         }
-        let body: Value = serde_json::from_slice(reply.body()).unwrap_or_default();
-        match body["token"].as_str().or(body["access_token"].as_str()) {
-            Some(token) => Ok(Some(format!("Bearer {token}"))),
-            None => Err(self.denied(&image.host).await),
-        }
-    }
-
-    async fn denied(&self, host: &str) -> Diagnostic {
-        let mut denial = Diagnostic::new(format!("{host} refuses access to it"));
-        if let Some(Some(Login::Refused(words))) = self.logins.lock().await.get(host) {
-            denial.details.clone_from(words);
-        }
-        denial.hint(format!("check its name, and run `docker login {host}`"))
+        let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let token = body["token"].as_str().or(body["access_token"].as_str());
+        token.map(|token| Some(token.into())).ok_or_else(|| denied(&image.host, login))
     }
 }
 
-fn may_pass(reply: &Response<Bytes>) -> bool {
-    reply.status().is_server_error() || reply.status() == StatusCode::TOO_MANY_REQUESTS
+fn with_password(request: RequestBuilder, login: &Login) -> RequestBuilder {
+    match &login.credential {
+        Some(UsernamePassword(user, password)) => request.basic_auth(user, Some(password)),
+        _ => request,
+    }
 }
 
-fn header<'a>(reply: &'a Response<Bytes>, name: &str) -> &'a str {
-    reply.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+fn denied(host: &str, login: &Login) -> Diagnostic {
+    let mut denial = Diagnostic::new(format!("{host} refuses access to it"));
+    denial.details.clone_from(&login.complaint);
+    denial.hint(format!("check its name, and run `docker login {host}`"))
+}
+
+fn is_digest(text: &str) -> bool {
+    text.split_once(':').is_some_and(|(algorithm, hex)| {
+        matches!((algorithm, hex.len()), ("sha256", 64) | ("sha512", 128)) && hex::decode(hex).is_ok()
+    })
 }
 
 /// The parameters of the Bearer challenge, which may be one of several, in one header or in more.
-fn bearer_challenge(reply: &Response<Bytes>) -> HashMap<String, String> {
-    let headers = reply.headers().get_all(WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
+fn bearer_challenge(headers: &HeaderMap) -> HashMap<String, String> {
+    let headers = headers.get_all(WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
     let mut challenges = headers.flat_map(|header| http_auth::ChallengeParser::new(header).map_while(Result::ok));
     let bearer = challenges.find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"));
     let parameters = bearer.into_iter().flat_map(|challenge| challenge.params);
     parameters.map(|(name, value)| (name.to_ascii_lowercase(), value.to_unescaped())).collect()
-}
-
-/// Follows redirects. Credentials go only to the server that they are for.
-async fn fetch(method: Method, url: &str, mut authorization: Option<&str>) -> Result<Response<Bytes>, Diagnostic> {
-    let origin = |url: &str| url.splitn(4, '/').take(3).collect::<Vec<_>>().join("/");
-    let mut url = url.to_owned();
-    for _ in 0..REDIRECTS {
-        let reply = exchange(method.clone(), &url, authorization, "").await?;
-        let next = match header(&reply, LOCATION.as_str()) {
-            location if location.is_empty() || !reply.status().is_redirection() => return Ok(reply),
-            path if path.starts_with('/') => origin(&url) + path,
-            location => location.to_owned(),
-        };
-        authorization = authorization.filter(|_| origin(&next) == origin(&url));
-        url = next;
-    }
-    Err(Diagnostic::new("its registry redirects in a loop"))
-}
-
-async fn exchange(
-    method: Method,
-    url: &str,
-    authorization: Option<&str>,
-    form: &str,
-) -> Result<Response<Bytes>, Diagnostic> {
-    let mut attempt = 0;
-    loop {
-        attempt += 1;
-        let mut request = Request::builder().method(&method).uri(url).header(USER_AGENT, "towline");
-        request = match form {
-            "" => request.header(ACCEPT, MANIFESTS).header(ACCEPT, "application/json"),
-            _ => request.header(CONTENT_TYPE, "application/x-www-form-urlencoded"),
-        };
-        let request = authorization.into_iter().fold(request, |request, value| request.header(AUTHORIZATION, value));
-        let request = request.body(Full::from(form.to_owned()));
-        let request = request.map_err(|_| Diagnostic::new("its registry's address or credentials are malformed"))?;
-        let host = request.uri().authority().map(ToString::to_string).unwrap_or_default();
-        let result = super::http::send(request).await;
-
-        if attempt == ATTEMPTS || result.as_ref().is_ok_and(|reply| !may_pass(reply)) {
-            return result.map_err(|cause| {
-                Diagnostic::new(format!("{host} cannot be reached: {cause}"))
-                    .hint("check the network, or leave this image out of `pinImages`")
-            });
-        }
-        tokio::time::sleep(Duration::from_millis(250) * attempt).await;
-    }
 }
 
 #[cfg(test)]
@@ -189,12 +156,12 @@ mod tests {
 
     #[test]
     fn the_bearer_challenge_is_found_among_others() {
-        let reply = Response::builder().header(WWW_AUTHENTICATE, r#"Basic realm="other""#).header(
+        let reply = http::Response::builder().header(WWW_AUTHENTICATE, r#"Basic realm="other""#).header(
             WWW_AUTHENTICATE,
             r#"Digest nonce=1, bearer Realm="https://auth.example/t",service=hub,scope="repository:a:pull,push""#,
         );
         let expected = [("realm", "https://auth.example/t"), ("service", "hub"), ("scope", "repository:a:pull,push")];
         let expected = expected.map(|(name, value)| (name.to_owned(), value.to_owned()));
-        assert_eq!(bearer_challenge(&reply.body(Bytes::new()).unwrap()), expected.into());
+        assert_eq!(bearer_challenge(reply.headers_ref().unwrap()), expected.into());
     }
 }

@@ -70,8 +70,8 @@ pub mod internal {
     pub use crate::app::{is_undescribed, starter};
     pub use crate::bundle::origin_as_fields;
     pub use crate::duration::parse_duration;
-    pub use crate::kinds::BUILT_IN_GROUPS;
     pub use crate::file_names::{FILE_NAMES, file_names};
+    pub use crate::kinds::BUILT_IN_GROUPS;
     pub use crate::merge::three_way;
     pub use crate::quantity::Quantity;
     pub use crate::wording::counted;

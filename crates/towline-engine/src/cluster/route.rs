@@ -21,22 +21,28 @@ pub(crate) type Connector = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<Tc
 
 #[derive(Clone, Default)]
 pub(crate) struct Route {
-    proxy: Option<Intercept>,
+    /// Also as it was given.
+    proxy: Option<(Intercept, String)>,
 }
 
 impl Route {
     /// Through this proxy, whatever the environment says. `setting` names where it was given.
-    pub fn through(proxy: &str, setting: &str, server: &Uri) -> Result<Self, String> {
-        let proxy = Matcher::builder().all(proxy).build_lossy().intercept(server);
+    pub fn through(url: &str, setting: &str, server: &Uri) -> Result<Self, String> {
+        let proxy = Matcher::builder().all(url).build_lossy().intercept(server);
         match proxy.filter(|proxy| !proxy.uri().scheme_str().is_some_and(|scheme| scheme.starts_with("socks4"))) {
             // The value is not quoted, since it may hold a password.
             None => Err(format!("{setting} is no address of an http, https or socks5 proxy")),
-            proxy => Ok(Self { proxy }),
+            Some(proxy) => Ok(Self { proxy: Some((proxy, url.into())) }),
         }
     }
 
     pub fn from_env(server: &Uri) -> Result<Self, String> {
         Self::choose(server, |name| std::env::var(name).ok())
+    }
+
+    /// The proxy's address with its login, for a client that connects by itself.
+    pub fn proxy_url(self) -> Option<String> {
+        self.proxy.map(|(_, url)| url)
     }
 
     fn choose(server: &Uri, variable: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
@@ -57,7 +63,7 @@ impl Route {
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_connect_timeout(Some(CONNECT));
-        let Some(proxy) = &self.proxy else {
+        let Some((proxy, _)) = &self.proxy else {
             return Connector::new(tcp.map_response(MaybeHttpsStream::Http).map_err(BoxError::from));
         };
         if matches!(proxy.uri().scheme_str(), Some("http" | "https")) {
@@ -103,7 +109,8 @@ mod tests {
     fn proxy(server: &str, variables: &[(&str, &str)]) -> Result<Option<String>, String> {
         let variable =
             |name: &str| variables.iter().find(|(known, _)| *known == name).map(|(_, value)| value.to_string());
-        Route::choose(&server.parse().unwrap(), variable).map(|route| route.proxy.map(|proxy| proxy.uri().to_string()))
+        Route::choose(&server.parse().unwrap(), variable)
+            .map(|route| route.proxy.map(|(proxy, _)| proxy.uri().to_string()))
     }
 
     #[test]

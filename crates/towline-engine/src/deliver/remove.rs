@@ -1,6 +1,5 @@
 //! The executor for removals. It checks once more that each object is ours to delete.
 
-use futures::FutureExt as _;
 use serde_json::{Value, json};
 use towline_render::ObjectId;
 

@@ -62,13 +62,13 @@ pub(super) async fn schedule<W, F: Future<Output = bool>>(
         let stage = stage.wait_for(|stage| stage.meets(edge.until).is_some()).await;
         stage.ok().filter(|stage| stage.meets(edge.until) == Some(true)).map(drop).ok_or(())
     };
-    let mut nodes = FuturesUnordered::new();
+    let nodes = FuturesUnordered::new();
     for (id, node) in graph.iter() {
         let (stage, mut edges) = (&stages[&id], node.after().map(is_met).collect::<FuturesUnordered<_>>());
         nodes.push(async move {
             while let Some(is_met) = edges.next().await {
                 if is_met.is_err() {
-                    return drop(stage.send_replace(Stage::Failed));
+                    return stage.send_modify(|stage| *stage = Stage::Failed);
                 }
             }
             let is_done = Instant::now() < deadline && execute(Turn { node: id, stage: stage.clone() }).await;
@@ -98,3 +98,6 @@ pub(super) async fn schedule<W, F: Future<Output = bool>>(
     }
     stages.values().all(|stage| *stage.borrow() == Stage::Done)
 }
+
+#[cfg(test)]
+mod tests;

@@ -371,3 +371,6 @@ impl Judge<'_> {
 fn age(since: Option<Timestamp>) -> Duration {
     since.and_then(|since| Timestamp::now().duration_since(since).try_into().ok()).unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests;

@@ -113,3 +113,6 @@ pub(crate) async fn await_gone(api: &Api, collection: &Collection, lingering: Va
     let observer = Observer::new(api, Thresholds::new(&Settings::default(), true), Vec::new());
     Ok(observer.gone(collection, lingering).await?)
 }
+
+#[cfg(test)]
+mod tests;

@@ -225,3 +225,6 @@ pub(crate) async fn remove_lock(api: &Api, app: &AppId) -> Result<Option<String>
 fn now() -> String {
     Timestamp::now().strftime("%Y-%m-%dT%H:%M:%S%.6fZ").to_string()
 }
+
+#[cfg(test)]
+mod tests;

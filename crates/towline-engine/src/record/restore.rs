@@ -92,3 +92,6 @@ async fn leave_out_failures<'r, F: Future<Output = Result<Bundle, Error>>>(
     bundle.sensitive.dedup();
     Ok(())
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,6 +1,5 @@
 //! The calls that only read.
 
-use futures::TryFutureExt as _;
 use towline_render::endpoints::Endpoint;
 use towline_render::{App, Bundle, Facts, Header};
 
@@ -102,6 +101,7 @@ impl Session {
     /// [The usual](Session#errors), and [`Error::Unavailable`] if the workload does not exist.
     pub async fn pods(&self, header: &Header, target: &str) -> Result<Vec<Pod>, Error> {
         let app = Deployed::read(&self.begin(header), header).await?;
-        app.api.unless_cancelled(app.read_revision().and_then(|_| app.pods(target))).await
+        app.api.unless_cancelled(app.read_revision()).await?;
+        app.api.unless_cancelled(app.pods(target)).await
     }
 }

@@ -16,6 +16,7 @@ mod export;
 mod images;
 mod kubeconfig;
 mod kustomize;
+mod layers;
 mod library;
 mod like_kubectl;
 mod operate;

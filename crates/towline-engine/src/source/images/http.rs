@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::redirect::Policy;
 use reqwest::{Client, Method, Proxy, Request, RequestBuilder, Response, StatusCode, Url};
 use rustls::{ClientConfig, RootCertStore};
@@ -91,13 +90,6 @@ fn is_safe(url: &Url) -> bool {
 
 /// The proxy that Docker would use. `reqwest` exempts neither loopback, `*.example.com` nor `example.com:5000`.
 fn proxy(url: &Url) -> Option<String> {
-    let variable =
-        |name: &str| [name, &name.to_lowercase()].into_iter().flat_map(std::env::var).find(|set| !set.is_empty());
-    let (exempt, port) = (variable("NO_PROXY").unwrap_or_default(), format!(":{}", url.port_or_known_default()?));
-    let exempt = exempt.split(',').map(|entry| entry.trim().trim_start_matches("*.").trim_end_matches(&port));
-    let exempt: Vec<_> = exempt.filter(|entry| !entry.is_empty()).collect();
-    Matcher::builder().all("http://proxy").no(exempt.join(",")).build_lossy().intercept(&url.as_str().parse().ok()?)?;
     // With the `h`, names are resolved by the proxy.
-    let proxy = variable("HTTPS_PROXY")?.replacen("socks5://", "socks5h://", 1);
-    (!is_loopback(url.authority())).then_some(proxy)
+    Some(Route::from_env(&url.as_str().parse().ok()?).ok()?.proxy_url()?.replacen("socks5://", "socks5h://", 1))
 }

@@ -1,8 +1,9 @@
 //! Label selectors: matching them, sending them, and merging many into few.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt;
 
+use kube::core::{Expression, SelectorExt as _};
 use serde_json::Value;
 
 use crate::object::meta::Meta;
@@ -10,41 +11,31 @@ use crate::object::meta::Meta;
 /// Proxies in front of API servers commonly refuse request lines beyond 8 KiB.
 const LONGEST_QUERY: usize = 4000;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Requirement {
-    In(BTreeSet<String>),
-    NotIn(BTreeSet<String>),
-    Exists,
-    DoesNotExist,
-}
-
-/// Without requirements it selects everything.
+/// Without expressions it selects everything. Unlike `kube`'s own, it is read from untyped objects and never fails.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Selector(Vec<(String, Requirement)>);
+pub(crate) struct Selector(Vec<Expression>);
 
 impl Selector {
     /// From a plain map of labels, as a Service has.
     pub fn of_labels(labels: &Value) -> Self {
-        Self(
-            labels.entries().map(|(key, value)| (key.clone(), Requirement::In([value.text().into()].into()))).collect(),
-        )
+        Self(labels.entries().map(|(key, value)| Expression::In(key.clone(), [value.text().into()].into())).collect())
     }
 
     /// From `matchLabels` and `matchExpressions`.
     pub fn parse(selector: &Value) -> Self {
-        let Self(mut requirements) = Self::of_labels(&selector["matchLabels"]);
+        let Self(mut expressions) = Self::of_labels(&selector["matchLabels"]);
         for expression in selector["matchExpressions"].items() {
+            let key = expression["key"].text().into();
             let values = expression["values"].items().iter().map(|value| value.text().into()).collect();
-            let requirement = match expression["operator"].text() {
-                "NotIn" => Requirement::NotIn(values),
-                "Exists" => Requirement::Exists,
-                "DoesNotExist" => Requirement::DoesNotExist,
-                _ => Requirement::In(values),
-            };
-            requirements.push((expression["key"].text().into(), requirement));
+            expressions.push(match expression["operator"].text() {
+                "NotIn" => Expression::NotIn(key, values),
+                "Exists" => Expression::Exists(key),
+                "DoesNotExist" => Expression::DoesNotExist(key),
+                _ => Expression::In(key, values),
+            });
         }
-        requirements.sort();
-        Self(requirements)
+        expressions.sort_by(|one, other| key_of(one).cmp(key_of(other)).then(one.cmp(other)));
+        Self(expressions)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -52,22 +43,18 @@ impl Selector {
     }
 
     pub fn matches(&self, labels: &Value) -> bool {
-        self.0.iter().all(|(key, requirement)| match (requirement, labels[key].as_str()) {
-            (Requirement::In(values), value) => value.is_some_and(|value| values.contains(value)),
-            (Requirement::NotIn(values), value) => value.is_none_or(|value| !values.contains(value)),
-            (Requirement::Exists, value) => value.is_some(),
-            (Requirement::DoesNotExist, value) => value.is_none(),
-        })
+        let labels = labels.entries().filter_map(|(key, value)| Some((key.clone(), value.as_str()?.into()))).collect();
+        self.0.iter().all(|expression| expression.matches(&labels))
     }
 
-    /// The keys, if every requirement is a list of allowed values.
+    /// The keys, if every expression is a list of allowed values.
     fn positive_keys(&self) -> Option<Vec<&str>> {
-        self.0.iter().map(|(key, requirement)| matches!(requirement, Requirement::In(_)).then_some(&**key)).collect()
+        self.0.iter().map(|one| matches!(one, Expression::In(..)).then_some(key_of(one))).collect()
     }
 
     fn widen(&mut self, other: &Self) {
         for pair in self.0.iter_mut().zip(&other.0) {
-            if let ((_, Requirement::In(values)), (_, Requirement::In(more))) = pair {
+            if let (Expression::In(_, values), Expression::In(_, more)) = pair {
                 values.extend(more.iter().cloned());
             }
         }
@@ -76,18 +63,14 @@ impl Selector {
 
 impl fmt::Display for Selector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let list = |values: &BTreeSet<String>| values.iter().map(String::as_str).collect::<Vec<_>>().join(",");
-        for (index, (key, requirement)) in self.0.iter().enumerate() {
-            f.write_str(if index == 0 { "" } else { "," })?;
-            match requirement {
-                Requirement::In(values) => write!(f, "{key} in ({})", list(values)),
-                Requirement::NotIn(values) => write!(f, "{key} notin ({})", list(values)),
-                Requirement::Exists => write!(f, "{key}"),
-                Requirement::DoesNotExist => write!(f, "!{key}"),
-            }?;
-        }
-        Ok(())
+        kube::core::Selector::from_iter(self.0.clone()).fmt(f)
     }
+}
+
+fn key_of(expression: &Expression) -> &str {
+    use Expression::{DoesNotExist, Equal, Exists, In, NotEqual, NotIn};
+    let (In(key, _) | NotIn(key, _) | Equal(key, _) | NotEqual(key, _) | Exists(key) | DoesNotExist(key)) = expression;
+    key
 }
 
 /// Fewer selectors that select at least as much, and for each given one the index of the one that covers it.

@@ -76,6 +76,12 @@ pub(crate) fn container_statuses(pod: &Value) -> impl DoubleEndedIterator<Item =
     pod["status"]["initContainerStatuses"].items().iter().chain(pod["status"]["containerStatuses"].items())
 }
 
+/// Whether the pods of this template are behind a Service. One without a selector selects none.
+pub(crate) fn service_selects(service: &Value, template: &Value) -> bool {
+    let selector = Selector::of_labels(&service["spec"]["selector"]);
+    !selector.is_empty() && selector.matches(&template["metadata"]["labels"])
+}
+
 pub(crate) fn has_ended(pod: &Value) -> bool {
     matches!(pod["status"]["phase"].text(), "Succeeded" | "Failed")
 }

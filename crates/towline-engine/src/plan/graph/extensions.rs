@@ -14,9 +14,8 @@ pub(super) fn order_extensions(graph: &mut Dag<Vertex<'_>>) {
         let Vertex { id, object, .. } = graph[caller].work;
         match id.group_kind() {
             kinds::API_SERVICE => {
-                backend(graph, &object["spec"]["service"])
-                    .into_iter()
-                    .for_each(|on| graph.prefer(&[caller], on, Until::Written));
+                let backend = backend(graph, &object["spec"]["service"]);
+                backend.iter().for_each(|on| graph.prefer(&[caller], *on, Until::Written));
                 let served = objects(graph, |other| object["spec"]["group"] == *other.id.group);
                 calls.push((caller, Vec::new(), served, Until::Healthy));
             }
@@ -48,8 +47,7 @@ pub(super) fn order_extensions(graph: &mut Dag<Vertex<'_>>) {
 fn backend(graph: &Dag<Vertex<'_>>, service: &Value) -> Vec<NodeId> {
     let id = ObjectId::new("", "Service", service["namespace"].as_str(), service["name"].text());
     let Some(service) = objects(graph, |vertex| *vertex.id == id).pop() else { return Vec::new() };
-    let selector = Selector::of_labels(&graph[service].work.object["spec"]["selector"]);
-    let is_selected = |template: &Value| !selector.is_empty() && selector.matches(&template["metadata"]["labels"]);
+    let is_selected = |template: &Value| kinds::service_selects(graph[service].work.object, template);
     let workloads = objects(graph, |Vertex { id: other, object, .. }| {
         other.namespace == id.namespace
             && other.group != "batch"

@@ -1,6 +1,6 @@
 //! Applies and deletes lists of objects. All of them are checked before the first is written.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use futures::future::try_join_all;
 use serde_json::Value;
@@ -88,7 +88,7 @@ impl Objects {
         api.bounded("the objects to go", delete).await
     }
 
-    /// Each object with its final namespace, and where it runs.
+    /// Each object with its final namespace, and the collection that it belongs in.
     pub(super) async fn locate(&self, api: &Api, objects: &[Object]) -> Result<Vec<(Collection, Object)>, Error> {
         let mut entries: Vec<_> = objects.iter().cloned().map(Entry::new).collect();
         let home = AppId::new("objects", &self.namespace)?.namespace;
@@ -99,17 +99,15 @@ impl Objects {
     async fn write(&self, api: &Api, objects: &[Object]) -> Result<Vec<Written>, Error> {
         let check = async {
             let located = self.locate(api, objects).await?;
-            let mut reads = Vec::new();
-            for (collection, object) in &located {
-                reads.push(check_one(api, collection, object));
-            }
-            let exists = try_join_all(reads).await?;
+            let exists =
+                try_join_all(located.iter().map(|(collection, object)| check_writable(api, collection, object)))
+                    .await?;
             Ok(located.into_iter().zip(exists).enumerate().collect::<Vec<_>>())
         };
         let mut pending = api.unless_cancelled(check).await?;
         pending.sort_by_key(|(_, ((_, object), _))| !kinds::is_container(&object.id()));
         let write = async {
-            let mut written = Vec::new();
+            let mut by_position = BTreeMap::new();
             for (position, ((collection, object), exists)) in pending {
                 let (id, subject) = (object.id(), Subject::new(&collection, object.json(), &Policy::default()));
                 let object = api
@@ -120,17 +118,16 @@ impl Objects {
                 if id.group_kind() == kinds::CRD {
                     await_written(api, &Settings::default(), std::slice::from_ref(&one)).await?;
                 }
-                written.push((position, one));
+                by_position.insert(position, one);
             }
-            written.sort_by_key(|(position, _)| *position);
-            Ok(written.into_iter().map(|(_, one)| one).collect())
+            Ok(by_position.into_values().collect())
         };
         api.bounded("the objects to be written", write).await
     }
 }
 
 /// Returns whether it exists.
-async fn check_one(api: &Api, collection: &Collection, object: &Object) -> Result<bool, Error> {
+async fn check_writable(api: &Api, collection: &Collection, object: &Object) -> Result<bool, Error> {
     let id = object.id();
     if id.group_kind() == kinds::SECRET {
         api.events.redactor.learn_secret(object.json());

@@ -5,13 +5,13 @@ use std::marker::PhantomData;
 
 use self::kind::Kind;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use towline_render::endpoints::Endpoint;
 use towline_render::{Diagnostic, Header, Object, ObjectId};
 
 use super::Objects;
 use crate::cluster::{Api, Collection, Commit, Expect, Filter};
-use crate::object::{Health, Meta, Selector, health, kinds};
+use crate::object::{Health, Meta, health, kinds};
 use crate::observe::Written;
 use crate::operate::endpoints_of;
 use crate::record::identify;
@@ -50,7 +50,7 @@ pub mod kind {
     );
 }
 
-/// Stacks an object in one cluster. It can be stored, or sent to another program.
+/// Names an object in one cluster. It can be stored, or sent to another program.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -66,7 +66,7 @@ pub struct Reference {
     pub cluster_name: Option<String>,
 }
 
-/// An object of kind `K` as it was when the handle was made. It looks the same however it was had.
+/// An object of kind `K` as it was when the handle was made. It is the same whether it was created, read or wrapped.
 pub struct Handle<K> {
     object: Value,
     reference: Reference,
@@ -209,10 +209,7 @@ impl Objects {
             Some(template) => {
                 let services = Collection::of(&ObjectId::new("", "Service", collection.namespace.as_deref(), ""));
                 let mut services = api.list(&services, &Filter::default()).await?;
-                services.retain(|service| {
-                    let selector = Selector::of_labels(&service["spec"]["selector"]);
-                    !selector.is_empty() && selector.matches(&template["metadata"]["labels"])
-                });
+                services.retain(|service| kinds::service_selects(service, template));
                 services
             }
         };
@@ -221,14 +218,12 @@ impl Objects {
 
     async fn check_cluster(&self, Reference { object, cluster_id, .. }: &Reference) -> Result<ClusterInfo, Error> {
         let cluster = self.cluster().await?;
-        match cluster_id.as_ref().filter(|id| cluster.id.as_ref() != Some(id)) {
-            None => Ok(cluster),
-            Some(theirs) => {
-                let this = cluster.id.as_deref().unwrap_or("unknown");
-                let problem = Diagnostic::new(format!("{object} is in cluster {theirs}, and this is cluster {this}"));
-                Err(problem.hint("use a session on that cluster").into())
-            }
+        if let Some(theirs) = cluster_id.as_ref().filter(|id| cluster.id.as_ref() != Some(id)) {
+            let this = cluster.id.as_deref().unwrap_or("unknown");
+            let problem = Diagnostic::new(format!("{object} is in cluster {theirs}, and this is cluster {this}"));
+            return Err(problem.hint("use a session on that cluster").into());
         }
+        Ok(cluster)
     }
 
     async fn read<K: Kind>(&self, id: &ObjectId, cluster: &ClusterInfo) -> Result<Handle<K>, Error> {
@@ -250,11 +245,11 @@ fn require_map(body: &Value) -> Result<(), Diagnostic> {
 
 fn typed<K: Kind>(name: &str, mut body: Value) -> Result<Object, Diagnostic> {
     require_map(&body)?;
-    for (keys, wanted) in [(&["apiVersion"][..], K::API_VERSION), (&["kind"], K::KIND)] {
-        if body[keys[0]] != Value::Null && body[keys[0]] != json!(wanted) {
-            return Err(Diagnostic::new(format!("the `{}` of {name} must be {wanted}", keys[0])).hint("leave it out"));
+    for (key, wanted) in [("apiVersion", K::API_VERSION), ("kind", K::KIND)] {
+        if !body[key].is_null() && body[key] != wanted {
+            return Err(Diagnostic::new(format!("the `{key}` of {name} must be {wanted}")).hint("leave it out"));
         }
-        body.put(keys, wanted);
+        body.put(&[key], wanted);
     }
     body.put(&["metadata", "name"], name);
     body.try_into()

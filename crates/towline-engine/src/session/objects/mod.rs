@@ -1,4 +1,4 @@
-//! Objects without an app: no record, no lock and no prune. For programs that keep their own books.
+//! Objects without an app: no record, no lock and no prune. For programs that track their own objects.
 
 mod apply;
 mod handle;

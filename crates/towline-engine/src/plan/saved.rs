@@ -36,12 +36,13 @@ pub struct SavedPlan {
     files: Option<Load>,
     salt: Key,
     bundle: Bundle,
-    sealed: Vec<Sealed>,
+    /// The objects that are stored masked.
+    sealed: Vec<MaskedObject>,
     objects: Vec<Planned>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Sealed {
+struct MaskedObject {
     object: ObjectId,
     digest: Digest,
 }
@@ -68,28 +69,27 @@ impl Plan {
         }
         let mut bundle: Bundle =
             serde_json::from_slice(&self.snapshot.rendered).map_err(|_| Error::system("cannot decode the app"))?;
-        let key = sealing_key(&self.snapshot.salt, self.record.base.as_ref());
+        let key = digest_key(&self.snapshot.salt, self.record.base.as_ref());
         let mut sealed = Vec::new();
         for entry in &mut bundle.entries {
-            let (id, digest) = (entry.object.id(), seal(&key, entry, &self.snapshot.generated));
+            let (id, digest) = (entry.object.id(), entry_digest(&key, entry, &self.snapshot.generated));
             let mut is_secret = id.group_kind() == kinds::SECRET;
             for object in entry.creation.iter_mut().chain([&mut entry.object]) {
-                let masked = masked(&self.terms.sensitive, &id, without(&self.snapshot.generated, object));
+                let masked = masked(&self.terms.sensitive, &id, mask_generated(&self.snapshot.generated, object));
                 is_secret |= masked != *object.json();
                 *object = Object::try_from(masked)?;
             }
-            sealed.extend(is_secret.then_some(Sealed { object: id, digest }));
+            sealed.extend(is_secret.then_some(MaskedObject { object: id, digest }));
+        }
+        for input in bundle.inputs.values_mut() {
+            if input.secret || self.terms.sensitive.is_quoted_in(&input.value) {
+                (input.value, input.secret) = (HIDDEN.into(), true);
+            }
         }
         let mut files = files.cloned();
-        // What is no input is a value for a chart, and may be secret.
-        files.iter_mut().for_each(|files| files.set.retain(|(key, _)| bundle.inputs.contains_key(key)));
-        for (name, input) in bundle
-            .inputs
-            .iter_mut()
-            .filter(|(_, input)| input.secret || self.terms.sensitive.is_quoted_in(&input.value))
-        {
-            (input.value, input.secret) = (HIDDEN.into(), true);
-            files.iter_mut().for_each(|files| files.set.retain(|(key, _)| key != name));
+        if let Some(files) = &mut files {
+            // What is no input is a value for a chart, and may be secret.
+            files.set.retain(|(key, _)| bundle.inputs.get(key).is_some_and(|input| !input.secret));
         }
         if bundle.commands.iter().any(|command| self.terms.sensitive.is_quoted_in(&json!(command))) {
             return Err(Diagnostic::new("a command's arguments hold a secret, so the plan cannot be saved").into());
@@ -198,9 +198,9 @@ impl SavedPlan {
 
     /// The saved bundle, with the secrets of a fresh render in place of the masks.
     fn with_secrets(&self, baseline: &Baseline, fresh: Bundle) -> Result<Bundle, Error> {
-        let key = sealing_key(&self.salt, baseline.stored.as_ref());
+        let key = digest_key(&self.salt, baseline.stored.as_ref());
         let mut bundle = self.bundle.clone();
-        for Sealed { object: id, digest } in &self.sealed {
+        for MaskedObject { object: id, digest } in &self.sealed {
             let candidates =
                 fresh.entries.iter().filter(|entry| entry.object.name() == id.name && entry.object.kind() == id.kind);
             let mut located = candidates.cloned().map(|mut entry| {
@@ -208,7 +208,7 @@ impl SavedPlan {
                 entry
             });
             let found = located
-                .find(|entry| seal(&key, entry, &fresh.generated) == *digest)
+                .find(|entry| entry_digest(&key, entry, &fresh.generated) == *digest)
                 .zip(bundle.entries.iter_mut().find(|entry| entry.object.id() == *id));
             let (fresh, saved) =
                 found.ok_or_else(|| Error::Stale(format!("the source of {id}, which holds a secret, has changed")))?;
@@ -245,19 +245,19 @@ fn base_of(stored: Option<&Stored>) -> Option<(u64, String)> {
 }
 
 /// With the record's key in it, the file alone does not even allow guesses to be tested.
-fn sealing_key(salt: &Key, stored: Option<&Stored>) -> Key {
+fn digest_key(salt: &Key, stored: Option<&Stored>) -> Key {
     stored.map_or_else(|| salt.clone(), |stored| salt.with(&stored.record.key))
 }
 
-fn seal(key: &Key, entry: &Entry, generated: &[String]) -> Digest {
+fn entry_digest(key: &Key, entry: &Entry, generated: &[String]) -> Digest {
     let objects: Vec<_> =
-        entry.creation.iter().chain([&entry.object]).map(|object| without(generated, object)).collect();
+        entry.creation.iter().chain([&entry.object]).map(|object| mask_generated(generated, object)).collect();
     key.digest(&objects)
 }
 
-/// A chart makes these values up anew when the plan is applied. All must then come from that one render, since a
-/// certificate fits only its own key.
-fn without(generated: &[String], object: &Object) -> Value {
+/// A chart generates these values again when the plan is applied, so they are neither stored nor compared. All are
+/// then taken from that one render, since a certificate fits only its own key.
+fn mask_generated(generated: &[String], object: &Object) -> Value {
     let mut json = object.json().clone();
     each_scalar(&mut json, &mut |value| {
         if value.as_str().is_some_and(|text| generated.iter().any(|generated| generated == text)) {

@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 use std::time::Duration;
 
 use serde_json::Value;
-use similar::{ChangeTag, TextDiff};
+use similar::{DiffTag, TextDiff};
 use towline_render::{ObjectId, yaml};
 
 use super::terms::Terms;
@@ -49,23 +49,18 @@ pub(super) fn show_value(terms: &Terms, id: &ObjectId, path: &FieldPath, object:
 /// Each hunk is headed by the keys that enclose it, which say more than line numbers would.
 fn unified(before: &str, after: &str) -> String {
     let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(before, after);
-    let lines: Vec<&str> = after.lines().collect();
     let old_lines: Vec<&str> = before.lines().collect();
+    let new_lines: Vec<&str> = after.lines().collect();
     let mut text = String::new();
     for group in diff.grouped_ops(CONTEXT_LINES) {
-        let first = group.iter().find(|op| op.tag() != similar::DiffTag::Equal);
+        let first = group.iter().find(|op| op.tag() != DiffTag::Equal);
         let heading = first.map_or_else(String::new, |op| match op.new_range().is_empty() {
             true => enclosing_keys(&old_lines, op.old_range().start),
-            false => enclosing_keys(&lines, op.new_range().start),
+            false => enclosing_keys(&new_lines, op.new_range().start),
         });
         let _ = writeln!(text, "{}", format!("@@ {heading}").trim_end());
         for change in group.iter().flat_map(|op| diff.iter_changes(op)) {
-            let sign = match change.tag() {
-                ChangeTag::Equal => ' ',
-                ChangeTag::Delete => '-',
-                ChangeTag::Insert => '+',
-            };
-            let _ = writeln!(text, "{sign}{}", change.value().trim_end_matches('\n'));
+            let _ = writeln!(text, "{}{}", change.tag(), change.value().trim_end_matches('\n'));
         }
     }
     text

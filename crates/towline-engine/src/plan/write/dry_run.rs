@@ -31,7 +31,7 @@ impl Planner<'_> {
             Err(error) => error,
         };
         match error.cause {
-            Cause::Refused(refusal) if refusal.code != 401 => Ok(match self.excuse(&refusal) {
+            Cause::Refused(refusal) if refusal.code != 401 => Ok(match self.why_inconclusive(&refusal) {
                 Some(reason) => Answer::Unchecked(reason),
                 None => Answer::Refused(refusal),
             }),
@@ -40,7 +40,7 @@ impl Planner<'_> {
     }
 
     /// Why a refusal says nothing about the real write: dry runs store nothing, so they do not build on each other.
-    fn excuse(self, refusal: &Refusal) -> Option<String> {
+    fn why_inconclusive(self, refusal: &Refusal) -> Option<String> {
         if refusal.is_unreachable_webhook() {
             return Some("an admission webhook does not answer".into());
         }
@@ -54,8 +54,8 @@ impl Planner<'_> {
         let is_being_deleted = refusal.causes.iter().any(|cause| cause.reason == "NamespaceTerminating");
         let references = kinds::references(&self.desired.id, self.desired.creation());
         let missing = references.iter().map(|reference| &reference.target).find(|target| {
-            let is_due = is_about_absence || (is_being_deleted && target.group_kind() == kinds::NAMESPACE);
-            is_due && self.terms.arriving.contains(target) && refusal.message.contains(&target.name)
+            let fits_refusal = is_about_absence || (is_being_deleted && target.group_kind() == kinds::NAMESPACE);
+            fits_refusal && self.terms.arriving.contains(target) && refusal.message.contains(&target.name)
         });
         match missing {
             Some(missing) => Some(format!("{missing} does not exist yet")),
@@ -83,30 +83,29 @@ impl Planner<'_> {
             return self.desired.blocker(Obstacle::Refused, diagnostic);
         }
         let mut diagnostic = Diagnostic::new(format!("{id} is not valid"));
-        let causes = refusal.causes.iter().map(|cause| format!("{}: {}", cause.field, cause.message));
-        let mut lines: Vec<_> = causes.map(|line| line.trim_start_matches(": ").to_owned()).collect();
-        if lines.is_empty() {
-            // Such as "failed to create typed patch object (shop/web; apps/v1, Kind=Deployment): .spec.x: ...".
-            let message = refusal
-                .message
-                .split_once("): ")
-                .filter(|_| refusal.is_schema_mismatch())
-                .map_or(&*refusal.message, |(_, rest)| rest);
-            lines.extend(
-                message
-                    .lines()
-                    .filter(|line| *line != "errors:")
-                    .map(|line| line.trim().trim_start_matches('.').to_owned()),
-            );
-        }
-        diagnostic.details = lines.iter().map(|line| tidy(line, is_secret)).collect();
+        diagnostic.details = invalid_fields(refusal).iter().map(|line| shorten_cause(line, is_secret)).collect();
         diagnostic.details.dedup();
         self.desired.blocker(Obstacle::Invalid, diagnostic.hint("correct the field, and plan again"))
     }
 }
 
+/// One line for each field that the server objects to.
+fn invalid_fields(refusal: &Refusal) -> Vec<String> {
+    if !refusal.causes.is_empty() {
+        let causes = refusal.causes.iter().map(|cause| format!("{}: {}", cause.field, cause.message));
+        return causes.map(|line| line.trim_start_matches(": ").to_owned()).collect();
+    }
+    // Such as "failed to create typed patch object (shop/web; apps/v1, Kind=Deployment): .spec.x: ...".
+    let message = match refusal.message.split_once("): ") {
+        Some((_, rest)) if refusal.is_schema_mismatch() => rest,
+        _ => &refusal.message,
+    };
+    let lines = message.lines().filter(|line| *line != "errors:");
+    lines.map(|line| line.trim().trim_start_matches('.').to_owned()).collect()
+}
+
 /// The server quotes the offending value, which may be a page long, or a secret too short to be recognised as one.
-fn tidy(line: &str, is_secret: bool) -> String {
+fn shorten_cause(line: &str, is_secret: bool) -> String {
     let line = line.split_once(", got &").map_or(line, |(start, _)| start);
     match (line.split_once("Invalid value: "), line.rsplit_once(": ")) {
         (Some((field, _)), Some((_, why))) if is_secret || line.len() > LONGEST_CAUSE => format!("{field}{why}"),

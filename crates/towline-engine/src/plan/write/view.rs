@@ -25,28 +25,24 @@ pub(super) fn stored_digest(key: &Key, object: &Value) -> Digest {
     key.digest([&without_bookkeeping(object)])
 }
 
+fn annotation(name: &str) -> FieldPath {
+    FieldPath::of(&["metadata", "annotations", name])
+}
+
 /// Where controllers write after us. A field that the app declares is never among them.
 pub(super) fn written_by_controllers(desired: &Desired, live: &Value) -> Vec<FieldPath> {
-    let annotation = |name: &str| FieldPath::of(&["metadata", "annotations", name]);
-    let annotations_under = |prefixes: &[&str]| -> Vec<_> {
-        let names = live["metadata"]["annotations"].entries().map(|(name, _)| name);
-        names
-            .filter(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
-            .map(|name| annotation(name))
-            .collect()
+    let volume_binding = |prefixes: &[&str], spec_field: &str| {
+        let names = live["metadata"]["annotations"].entries().map(|(name, _)| name.as_str());
+        let names = names.filter(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)));
+        names.map(annotation).chain([FieldPath::of(&["spec", spec_field])]).collect()
     };
     let mut paths = match desired.id.group_kind() {
         kinds::DEPLOYMENT => vec![annotation("deployment.kubernetes.io/revision")],
         kinds::DAEMON_SET => vec![annotation("deprecated.daemonset.template.generation")],
         kinds::CLAIM => {
-            let mut paths =
-                annotations_under(&["pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/"]);
-            paths.push(FieldPath::of(&["spec", "volumeName"]));
-            paths
+            volume_binding(&["pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/"], "volumeName")
         }
-        kinds::VOLUME => {
-            [annotations_under(&["pv.kubernetes.io/"]), vec![FieldPath::of(&["spec", "claimRef"])]].concat()
-        }
+        kinds::VOLUME => volume_binding(&["pv.kubernetes.io/"], "claimRef"),
         kinds::SERVICE_ACCOUNT => vec![FieldPath::of(&["secrets"])],
         (kinds::RBAC, "ClusterRole") if live["aggregationRule"].is_object() => vec![FieldPath::of(&["rules"])],
         _ => Vec::new(),
@@ -56,24 +52,24 @@ pub(super) fn written_by_controllers(desired: &Desired, live: &Value) -> Vec<Fie
     paths
 }
 
-/// An object as a diff shows it.
-pub(super) fn visible(desired: &Desired, object: &Value) -> Value {
+/// Leaves out bookkeeping, what controllers write, and `more`.
+fn stripped(desired: &Desired, object: &Value, more: &[FieldPath]) -> Value {
     let mut view = without_bookkeeping(object);
-    view.pluck(&["metadata", "uid"]);
-    // Copies of the whole object, secrets and all.
-    let copies =
-        [kinds::LAST_APPLIED, "kapp.k14s.io/original"].map(|name| FieldPath::of(&["metadata", "annotations", name]));
-    for path in written_by_controllers(desired, object).iter().chain(&copies) {
+    for path in written_by_controllers(desired, object).iter().chain(more) {
         path.remove_with_empty_parents(&mut view);
     }
     view
 }
 
+/// An object as a diff shows it.
+pub(super) fn visible(desired: &Desired, object: &Value) -> Value {
+    // These annotations are copies of the whole object, secrets and all.
+    let hidden =
+        [FieldPath::of(&["metadata", "uid"]), annotation(kinds::LAST_APPLIED), annotation("kapp.k14s.io/original")];
+    stripped(desired, object, &hidden)
+}
+
 /// While this stays the same, nothing that the app declares has been changed, added to or replaced.
 pub(crate) fn content_digest(key: &Key, desired: &Desired, live: &Value) -> Digest {
-    let mut view = without_bookkeeping(live);
-    for path in written_by_controllers(desired, live).iter().chain(&desired.ceded) {
-        path.remove_with_empty_parents(&mut view);
-    }
-    key.digest([&view])
+    key.digest([&stripped(desired, live, &desired.ceded)])
 }

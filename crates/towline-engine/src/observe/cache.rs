@@ -50,7 +50,7 @@ struct Cached {
     is_gone: bool,
 }
 
-/// Versions of one collection are ordered numbers on every server backed by etcd. Others get the benefit of the doubt.
+/// Versions of one collection are ordered numbers on every server backed by etcd. Any other counts as not older.
 fn is_before(one: &str, other: &str) -> bool {
     matches!((one.parse::<u128>(), other.parse::<u128>()), (Ok(one), Ok(other)) if one < other)
 }

@@ -26,6 +26,9 @@ pub(super) enum Content {
     ReplicaSets,
 }
 
+/// `None` until the first list is in.
+type FeedState = Option<Result<(), RequestError>>;
+
 pub(super) struct Feeds {
     api: Api,
     cache: Arc<Mutex<Cache>>,
@@ -33,8 +36,7 @@ pub(super) struct Feeds {
 }
 
 pub(super) struct Feed {
-    /// `None` until the first list is in.
-    state: watch::Receiver<Option<Result<(), RequestError>>>,
+    state: watch::Receiver<FeedState>,
     follow: Arc<Notify>,
     written: Arc<Mutex<HashSet<CacheKey>>>,
     _task: AbortOnDropHandle<()>,
@@ -48,12 +50,11 @@ impl Feeds {
     pub fn get(&self, collection: &Collection, filter: &Filter, content: Content) -> Arc<Feed> {
         let start = || {
             let (sender, state) = watch::channel(None);
-            let follow = Arc::new(Notify::new());
+            let (follow, written) = (Arc::new(Notify::new()), Arc::<Mutex<_>>::default());
             let watcher = Watcher::new(&self.api, collection.clone(), filter.clone());
-            let (known, written) = (HashSet::new(), Arc::<Mutex<_>>::default());
             let (cache, collection) = (self.cache.clone(), collection.clone());
-            let sink = Sink { cache, collection, content, known, written: written.clone() };
-            let task = AbortOnDropHandle::new(tokio::spawn(run(watcher, sink, sender, follow.clone())));
+            let writer = CacheWriter { cache, collection, content, known: HashSet::new(), written: written.clone() };
+            let task = AbortOnDropHandle::new(tokio::spawn(writer.run(watcher, sender, follow.clone())));
             Arc::new(Feed { state, follow, written, _task: task })
         };
         self.running.lock().entry((collection.clone(), filter.clone(), content)).or_insert_with(start).clone()
@@ -62,16 +63,12 @@ impl Feeds {
 
 impl Feed {
     pub async fn listed(&self) -> Result<(), RequestError> {
-        self.state
-            .clone()
-            .wait_for(Option::is_some)
-            .await
-            .ok()
-            .and_then(|state| state.clone())
-            .unwrap_or_else(|| Err(ended()))
+        let mut state = self.state.clone();
+        let listed = state.wait_for(Option::is_some).await;
+        listed.ok().and_then(|state| state.clone()).unwrap_or_else(|| Err(ended()))
     }
 
-    /// Starts the watch. An app that is healthy at first sight never needs one.
+    /// Starts the watch. An app that is healthy in the first list never needs one.
     pub fn follow(&self) {
         self.follow.notify_one();
     }
@@ -92,33 +89,7 @@ fn ended() -> RequestError {
     RequestError { request: "watch".into(), cause: Cause::Network("the watch was shut down".into()) }
 }
 
-async fn run(
-    mut watcher: Watcher,
-    mut sink: Sink,
-    state: watch::Sender<Option<Result<(), RequestError>>>,
-    follow: Arc<Notify>,
-) {
-    let started = Instant::now();
-    loop {
-        match watcher.next().await {
-            Ok(update) => sink.take(update),
-            Err(error) if error.code() == Some(404) && started.elapsed() < NEW_KIND_LAG => {
-                sleep(Duration::from_millis(200)).await;
-                continue;
-            }
-            Err(error) => {
-                state.send_replace(Some(Err(error)));
-                return;
-            }
-        }
-        if state.borrow().is_none() {
-            state.send_replace(Some(Ok(())));
-            follow.notified().await;
-        }
-    }
-}
-
-struct Sink {
+struct CacheWriter {
     cache: Arc<Mutex<Cache>>,
     collection: Collection,
     content: Content,
@@ -127,8 +98,29 @@ struct Sink {
     written: Arc<Mutex<HashSet<CacheKey>>>,
 }
 
-impl Sink {
-    fn take(&mut self, update: WatchEvent) {
+impl CacheWriter {
+    async fn run(mut self, mut watcher: Watcher, state: watch::Sender<FeedState>, follow: Arc<Notify>) {
+        let started = Instant::now();
+        loop {
+            match watcher.next().await {
+                Ok(update) => self.apply(update),
+                Err(error) if error.code() == Some(404) && started.elapsed() < NEW_KIND_LAG => {
+                    sleep(Duration::from_millis(200)).await;
+                    continue;
+                }
+                Err(error) => {
+                    state.send_replace(Some(Err(error)));
+                    return;
+                }
+            }
+            if state.borrow().is_none() {
+                state.send_replace(Some(Ok(())));
+                follow.notified().await;
+            }
+        }
+    }
+
+    fn apply(&mut self, update: WatchEvent) {
         match update {
             WatchEvent::Listed { objects, version } => {
                 let mut before = std::mem::take(&mut self.known);

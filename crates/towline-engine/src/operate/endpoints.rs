@@ -7,7 +7,7 @@ use serde_json::Value;
 use towline_render::endpoints::{self, Endpoint, Surroundings};
 use towline_render::{ObjectId, Role};
 
-use crate::cluster::{Api, Collection, Filter, Resource};
+use crate::cluster::{Api, Filter, Resource};
 use crate::object::{AppId, Meta, kinds};
 use crate::plan::{Terms, Write};
 use crate::report::{ClusterInfo, RequestError};
@@ -75,6 +75,5 @@ pub(crate) async fn endpoints_of<'a>(
 
 async fn gateway(api: &Api, id: ObjectId) -> Option<Vec<Value>> {
     let resource = Resource::built_in(&format!("{}/v1", kinds::GATEWAY_API), "Gateway", "gateways", true);
-    let gateways: Collection = resource.within(id.namespace.as_deref());
-    api.list_if_possible(&gateways, &Filter::name(&id.name)).await
+    api.list_if_possible(&resource.within(id.namespace.as_deref()), &Filter::name(&id.name)).await
 }

@@ -21,8 +21,8 @@ use crate::report::{Error, Pod};
 
 /// How long a connection waits for a ready pod, as during a rollout that stops the old ones first.
 const WAIT_FOR_POD: Duration = Duration::from_secs(30);
-/// The protocol cannot pass on that a client has finished sending, so the answer gets this long between two pieces.
-const AFTER_CLIENT: Duration = Duration::from_secs(3);
+/// The protocol cannot pass on that a client has finished sending, so the pod may then be silent for this long.
+const HALF_CLOSED_TIMEOUT: Duration = Duration::from_secs(3);
 
 const REACHABLE: KindFilter =
     KindFilter { what: "pods", test: |id| kinds::is_workload(id) || id.group_kind() == kinds::SERVICE };
@@ -99,11 +99,8 @@ impl Forward {
 
     /// Serves until the session is cancelled or its timeout passes. A connection that fails is a warning.
     pub async fn serve(self) {
-        let mut routes = Vec::new();
-        for route in &self.routes {
-            routes.push(self.accept(route));
-        }
-        self.api.cancel.run_until_cancelled(timeout_at(self.api.deadline.at(), future::join_all(routes))).await;
+        let routes = future::join_all(self.routes.iter().map(|route| self.accept(route)));
+        self.api.cancel.run_until_cancelled(timeout_at(self.api.deadline.at(), routes)).await;
     }
 
     async fn accept(&self, route: &Route) {
@@ -164,7 +161,7 @@ impl Forward {
             loop {
                 let given_up = async {
                     client_done.cancelled().await;
-                    sleep(AFTER_CLIENT).await;
+                    sleep(HALF_CLOSED_TIMEOUT).await;
                 };
                 let length = tokio::select! {
                     read = from_pod.read(&mut buffer) => read.unwrap_or_default(),

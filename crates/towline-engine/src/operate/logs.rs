@@ -20,10 +20,10 @@ use crate::process::lines;
 use crate::record::{Deployed, WITH_PODS};
 use crate::report::{Cause, Error, RequestError};
 
-const AT_ONCE: usize = 16;
+const CONCURRENT_READS: usize = 16;
 const PAUSE_BEFORE_RESUMING: Duration = Duration::from_secs(1);
 /// How long the last lines may take once there is nothing left to follow.
-const LAST_LINES: Duration = Duration::from_secs(10);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Which lines to read. The default is all that the containers' current runs have written.
 #[derive(Clone, Debug, Default)]
@@ -114,17 +114,16 @@ struct ContainerRun {
     is_running: bool,
 }
 
-/// The containers that have started at least once, and whether each has an earlier run.
-fn started<'a>(pod: &'a Value, options: &'a LogOptions) -> impl Iterator<Item = (Container, ContainerRun, bool)> + 'a {
-    let statuses = kinds::container_statuses(pod);
-    statuses.filter_map(move |status| {
+/// The containers that have the log which the options ask for.
+fn with_logs<'a>(pod: &'a Value, options: &'a LogOptions) -> impl Iterator<Item = (Container, ContainerRun)> + 'a {
+    kinds::container_statuses(pod).filter_map(move |status| {
         let (container, state) = (status["name"].text(), &status["state"]);
         let run = ContainerRun { restarts: status["restartCount"].count(), is_running: state["running"].is_object() };
-        let has_earlier = status["lastState"]["terminated"].is_object();
-        let has_log = run.is_running || state["terminated"].is_object() || has_earlier;
+        let has_started = run.is_running || state["terminated"].is_object();
+        let has_log = status["lastState"]["terminated"].is_object() || (has_started && !options.previous);
         let pods = Collection::pods(Some(pod.meta("namespace")));
         (has_log && options.container.as_deref().is_none_or(|wanted| wanted == container))
-            .then(|| (Container { pods, pod: pod.name().into(), container: container.into() }, run, has_earlier))
+            .then(|| (Container { pods, pod: pod.name().into(), container: container.into() }, run))
     })
 }
 
@@ -138,14 +137,12 @@ pub(super) struct Reader<'a> {
 impl Reader<'_> {
     async fn read_all(self, queries: &[PodQuery], pods: &[Value]) -> Result<(), Error> {
         let mut reads = Vec::new();
-        for (source, _, has_earlier) in pods.iter().flat_map(|pod| started(pod, self.options)) {
-            if has_earlier || !self.options.previous {
-                reads.push(async move {
-                    let mut lines = Vec::new();
-                    let result = self.read(&source, false, None, self.options.tail, &mut |line| lines.push(line)).await;
-                    (lines, result)
-                });
-            }
+        for (source, _) in pods.iter().flat_map(|pod| with_logs(pod, self.options)) {
+            reads.push(async move {
+                let mut lines = Vec::new();
+                let result = self.read(&source, false, None, self.options.tail, &mut |line| lines.push(line)).await;
+                (lines, result)
+            });
         }
         if reads.is_empty() {
             let mut problem = nothing_to_read(queries, pods, self.options);
@@ -153,7 +150,7 @@ impl Reader<'_> {
             return Err(Error::Unavailable(problem));
         }
         pods.iter().for_each(|pod| self.warn_if_stuck(pod));
-        let (lines, results): (Vec<_>, Vec<_>) = stream::iter(reads).buffered(AT_ONCE).unzip().await;
+        let (lines, results): (Vec<_>, Vec<_>) = stream::iter(reads).buffered(CONCURRENT_READS).unzip().await;
         let mut lines = lines.concat();
         lines.sort_by_key(|line| line.time);
         lines.into_iter().for_each(self.on_line);
@@ -184,7 +181,7 @@ impl Reader<'_> {
                 // The watch may lag behind whatever has ended the wait.
                 Some(_) => match remaining.next() {
                     Some(query) => {
-                        (query, query.list(&self.api.with_deadline(LAST_LINES)).await.unwrap_or_default(), true)
+                        (query, query.list(&self.api.with_deadline(DRAIN_TIMEOUT)).await.unwrap_or_default(), true)
                     }
                     None => break,
                 },
@@ -212,11 +209,11 @@ impl Reader<'_> {
             if is_complete {
                 runs.retain(|(uid, _), (of, _)| of.parent != query.parent || pods.iter().any(|pod| pod.uid() == uid));
             }
-            // `tail` is about what was written before we came.
+            // `tail` limits only the pods of the first list. Later ones are read from their start.
             let tail = self.options.tail.filter(|_| listed.insert(&query.parent));
             for pod in pods.iter().filter(|pod| query.includes(pod)) {
                 self.warn_if_stuck(pod);
-                for (source, run, _) in started(pod, self.options) {
+                for (source, run) in with_logs(pod, self.options) {
                     let (_, sender) = runs.entry((pod.uid().into(), source.container.clone())).or_insert_with(|| {
                         let (sender, receiver) = watch::channel(run);
                         followers.push(self.follow_one(source, receiver, tail));
@@ -227,7 +224,7 @@ impl Reader<'_> {
             }
         }
         drop(runs);
-        let _ = timeout(LAST_LINES, followers.count()).await;
+        let _ = timeout(DRAIN_TIMEOUT, followers.count()).await;
         ended.ok_or(Error::Cancelled)
     }
 
@@ -251,7 +248,7 @@ impl Reader<'_> {
             };
             match self.read(&source, !is_last, after, tail, &mut pass_on).await {
                 Err(error) if error.is_forbidden() => return Err(error),
-                // Gone, between two runs, or cut off: the next turn tells which.
+                // Gone, between two runs, or cut off: the next iteration tells which.
                 Err(error) if matches!(error.code(), None | Some(400 | 404)) => tracing::debug!("{error}"),
                 Err(error) => self.api.events.warn(&error.to_string()),
                 Ok(()) => {}
@@ -304,7 +301,7 @@ impl Reader<'_> {
                 }
                 None => &line,
             };
-            // The server resumes by whole seconds.
+            // `sinceTime` has whole seconds, so a resumed log repeats lines.
             if after.is_none() || time > after {
                 let text = if self.options.show_secrets { text.into() } else { self.api.events.redactor.scrub(text) };
                 on_line(LogLine { pod: pod.clone(), container: container.clone(), time, text });

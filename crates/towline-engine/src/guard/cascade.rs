@@ -30,14 +30,14 @@ pub(super) async fn trace(api: &Api, id: &ObjectId, uid: &str) -> Result<Cascade
     let lists = try_join_all(holders.iter().map(|holder| api.list(holder, all))).await?;
     let data =
         holders.iter().zip(lists).flat_map(|(holder, list)| list.into_iter().map(|one| (holder.id(one.name()), one)));
-    // Each piece of data, with one of its ancestors.
-    let mut trails: Vec<_> = data.collect();
+    // Each object that holds data, with the ancestor that the search has reached, at first itself.
+    let mut ancestors: Vec<_> = data.collect();
     let (mut discovery, mut listed, mut by_uid) = (None, BTreeSet::new(), HashMap::new());
     loop {
-        if let Some((data, _)) = trails.iter().find(|(_, object)| owners(object).any(|owner| owner["uid"] == uid)) {
+        if let Some((data, _)) = ancestors.iter().find(|(_, object)| owners(object).any(|owner| owner["uid"] == uid)) {
             return Ok(Cascade::Takes(data.clone()));
         }
-        let kinds = trails.iter().flat_map(|(_, object)| owners(object));
+        let kinds = ancestors.iter().flat_map(|(_, object)| owners(object));
         let kinds = kinds.map(|owner| (owner["apiVersion"].text().to_owned(), owner["kind"].text().to_owned()));
         for (api_version, kind) in kinds.filter(|kind| listed.insert(kind.clone())).collect::<Vec<_>>() {
             let discovery = match &mut discovery {
@@ -57,10 +57,11 @@ pub(super) async fn trace(api: &Api, id: &ObjectId, uid: &str) -> Result<Cascade
             let Some(objects) = objects else { return Ok(Cascade::Unknown(kind)) };
             by_uid.extend(objects.into_iter().map(|object| (object.uid().to_owned(), object)));
         }
-        // Each ancestor is taken once, so that a circle of owners ends.
-        let steps = trails.iter().flat_map(|(data, object)| owners(object).map(move |owner| (data, owner)));
-        trails = steps.filter_map(|(data, owner)| Some((data.clone(), by_uid.remove(owner["uid"].text())?))).collect();
-        if trails.is_empty() {
+        // Each ancestor is taken once, so that a cycle of owners ends.
+        let steps = ancestors.iter().flat_map(|(data, object)| owners(object).map(move |owner| (data, owner)));
+        ancestors =
+            steps.filter_map(|(data, owner)| Some((data.clone(), by_uid.remove(owner["uid"].text())?))).collect();
+        if ancestors.is_empty() {
             return Ok(Cascade::Harmless);
         }
     }

@@ -29,16 +29,16 @@ pub(super) async fn other_apps(api: &Api, app: Option<&AppId>, id: &ObjectId, li
         _ => return Ok(None),
     };
     match holders {
-        Ok(holders) => Ok(holders
-            .iter()
-            .find(|holder| Some(*holder) != app)
-            .map(|other| Guard::firm(format!("app {other} still uses it")))),
+        Ok(holders) => {
+            let other = holders.iter().find(|holder| Some(*holder) != app);
+            Ok(other.map(|other| Guard::firm(format!("app {other} still uses it"))))
+        }
         Err(error) if error.is_forbidden() => Ok(Some(Guard::firm(format!("another app may use it: {error}")))),
         Err(error) => Err(error),
     }
 }
 
-/// The other apps that have objects in a namespace, wherever they are at home.
+/// The other apps that have objects in a namespace, whatever their home namespace.
 async fn tenants(api: &Api, app: Option<&AppId>, namespace: &str) -> Result<Vec<AppId>> {
     let discovery = Discovery::read(api).await?;
     // The labels of Endpoints are their Service's, and listing them earns a warning that they are deprecated.
@@ -70,7 +70,7 @@ async fn labelled(api: &Api, collection: &Collection) -> Result<Vec<Value>> {
         // An unrelated add-on that is down must not hold the run until its deadline.
         return Ok(api.list_if_possible(collection, filter).await.unwrap_or_default());
     }
-    // Hardly an account may list every kind, but it must see those that serve or hold data.
+    // Few accounts may list every kind, so a refusal counts only for the kinds that serve or hold data.
     let matters = matches!((&*resource.group, &*resource.kind), kinds::CLAIM | kinds::DEPLOYMENT | kinds::STATEFUL_SET);
     match api.list(collection, filter).await {
         Err(error) if !matters && matches!(error.code(), Some(403..=405)) => Ok(Vec::new()),

@@ -63,24 +63,23 @@ impl Deployed {
     fn covered(&self, targets: &[String]) -> Result<Vec<&Item>, Diagnostic> {
         let known = self.record.inventory.iter().map(|item| (&item.id, item.origin.as_deref()));
         let selection = Stacks(&self.record.declaration.stacks).select(targets, known)?;
-        let is_covered = |item: &&Item| selection.covers(&item.id, item.origin.as_deref());
-        Ok(self.record.inventory.iter().filter(is_covered).collect())
+        Ok(self.record.inventory.iter().filter(|item| selection.covers(&item.id, item.origin.as_deref())).collect())
     }
 
     /// What the targets name of these kinds. Each must name something. No target stands for all.
-    pub fn select(&self, targets: &[String], fit: KindFilter) -> Result<Vec<&Item>, Diagnostic> {
+    pub fn select(&self, targets: &[String], filter: KindFilter) -> Result<Vec<&Item>, Diagnostic> {
         let mut selected: Vec<&Item> = Vec::new();
         for target in if targets.is_empty() { vec![targets] } else { targets.chunks(1).collect() } {
             let name = target.first().unwrap_or(&self.app.name);
             // Plain manifests have no names of their own, so an object's name serves.
             let by_name = || self.record.inventory.iter().filter(|item| item.id.name == *name).collect::<Vec<_>>();
             let mut items = match self.covered(target) {
-                Err(error) if by_name().is_empty() => return Err(error.hint(self.choices(fit))),
+                Err(error) if by_name().is_empty() => return Err(error.hint(self.choices(filter))),
                 result => result.unwrap_or_else(|_| by_name()),
             };
-            items.retain(|item| (fit.test)(&item.id));
+            items.retain(|item| (filter.test)(&item.id));
             if items.is_empty() {
-                return Err(Diagnostic::new(format!("`{name}` has no {}", fit.what)).hint(self.choices(fit)));
+                return Err(Diagnostic::new(format!("`{name}` has no {}", filter.what)).hint(self.choices(filter)));
             }
             items.retain(|item| !selected.contains(item));
             selected.extend(items);
@@ -88,21 +87,21 @@ impl Deployed {
         Ok(selected)
     }
 
-    pub fn select_one(&self, target: &str, fit: KindFilter) -> Result<&Item, Diagnostic> {
-        match self.select(&[target.into()], fit)?[..] {
+    pub fn select_one(&self, target: &str, filter: KindFilter) -> Result<&Item, Diagnostic> {
+        match self.select(&[target.into()], filter)?[..] {
             [item] => Ok(item),
             ref several => Err(ambiguous(target, several)),
         }
     }
 
-    pub fn names(&self, fit: KindFilter) -> BTreeSet<String> {
-        let fitting = self.record.inventory.iter().filter(|item| (fit.test)(&item.id));
+    pub fn names(&self, filter: KindFilter) -> BTreeSet<String> {
+        let fitting = self.record.inventory.iter().filter(|item| (filter.test)(&item.id));
         fitting.map(|item| item.origin.clone().unwrap_or_else(|| item.id.to_string())).collect()
     }
 
-    fn choices(&self, fit: KindFilter) -> String {
-        match Vec::from_iter(self.names(fit)).join(", ") {
-            choices if choices.is_empty() => format!("the app has no {} at all", fit.what),
+    fn choices(&self, filter: KindFilter) -> String {
+        match Vec::from_iter(self.names(filter)).join(", ") {
+            choices if choices.is_empty() => format!("the app has no {} at all", filter.what),
             choices => format!("choose from: {choices}"),
         }
     }
@@ -129,13 +128,12 @@ impl Deployed {
             _ => try_join_all(items.iter().map(|item| self.find(item))).await?,
         };
         let queries = items.iter().zip(live).filter_map(|(item, live)| PodQuery::of(&item.id, &live?));
-        match queries.collect::<Vec<_>>() {
-            queries if queries.is_empty() => {
-                let problem = Diagnostic::new(format!("no pods can be found for {}", listed(items)));
-                Err(Error::Unavailable(problem.hint("`towline status` shows what exists")))
-            }
-            queries => Ok(queries),
+        let queries: Vec<_> = queries.collect();
+        if queries.is_empty() {
+            let problem = Diagnostic::new(format!("no pods can be found for {}", listed(items)));
+            return Err(Error::Unavailable(problem.hint("`towline status` shows what exists")));
         }
+        Ok(queries)
     }
 
     /// The pods of one workload, the newest first.

@@ -19,7 +19,7 @@ const SHORTEST: usize = 5;
 #[derive(Clone, Default)]
 pub(crate) struct Redactor(Arc<RwLock<BTreeSet<String>>>);
 
-/// What it knows is no part of the value that carries it, and must not be printed with that.
+/// Public values such as `Pod` carry a redactor, whose secrets must not show in their debug output.
 impl std::fmt::Debug for Redactor {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(HIDDEN)

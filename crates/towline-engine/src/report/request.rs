@@ -8,7 +8,7 @@ use crate::object::Meta;
 
 pub(crate) type Result<T> = std::result::Result<T, RequestError>;
 
-/// A request that failed for good: passing faults have been retried.
+/// A request that failed for good: transient faults have been retried.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("cannot {request}: {cause}")]
 #[non_exhaustive]

@@ -10,37 +10,37 @@ use crate::object::{Meta, each_scalar, kinds};
 
 /// The values that may not be shown, beyond the data of Secrets.
 pub(crate) struct Secrets {
-    /// Finds a value inside other text, if it is long enough to tell.
-    parts: Redactor,
-    wholes: BTreeSet<String>,
+    /// Finds a value inside other text, unless it is so short that it would match by chance.
+    substrings: Redactor,
+    exact: BTreeSet<String>,
     /// Kinds and names of objects from encrypted files. Even their flags and numbers may be secret.
     decrypted: BTreeSet<(String, String)>,
 }
 
 impl Secrets {
     pub fn new(bundle: &Bundle, earlier: &BTreeSet<String>) -> Self {
-        let wholes: BTreeSet<_> = bundle.sensitive.iter().chain(earlier).cloned().collect();
-        let parts = Redactor::default();
-        wholes.iter().for_each(|text| parts.learn(text.as_bytes()));
+        let exact: BTreeSet<_> = bundle.sensitive.iter().chain(earlier).cloned().collect();
+        let substrings = Redactor::default();
+        exact.iter().for_each(|text| substrings.learn(text.as_bytes()));
         let ids = bundle.entries.iter().filter(|entry| entry.origin.decrypted).map(|entry| entry.object.id());
         let decrypted = ids.filter(|id| id.group_kind() != kinds::SECRET).map(|id| (id.kind, id.name)).collect();
-        Self { parts, wholes, decrypted }
+        Self { substrings, exact, decrypted }
     }
 
     pub fn covers(&self, id: &ObjectId) -> bool {
         self.decrypted.iter().any(|(kind, name)| *kind == id.kind && *name == id.name)
     }
 
-    /// Whether a secret that is long enough to tell is in the value.
+    /// Whether the value's JSON text contains a secret, other than a very short one.
     pub fn is_quoted_in(&self, value: &Value) -> bool {
-        self.parts.finds(&value.to_string())
+        self.substrings.finds(&value.to_string())
     }
 
     /// A short number is too common to hide: every count and port of that value would go.
     pub fn finds_in(&self, value: &Value) -> bool {
         match value {
-            Value::String(text) => self.wholes.contains(text) || self.parts.finds(text),
-            Value::Number(number) => self.parts.finds(&number.to_string()),
+            Value::String(text) => self.exact.contains(text) || self.substrings.finds(text),
+            Value::Number(number) => self.substrings.finds(&number.to_string()),
             Value::Array(items) => items.iter().any(|item| self.finds_in(item)),
             Value::Object(map) => map.values().any(|item| self.finds_in(item)),
             Value::Null | Value::Bool(_) => false,
@@ -86,14 +86,13 @@ pub(crate) fn mask_secret(mut before: Option<&mut Value>, after: &mut Value) {
     before.iter().for_each(|before| own_values.learn_secret(before));
     for section in ["data", "stringData"] {
         let old = before.as_deref().map(|before| before[section].clone()).unwrap_or_default();
-        let changed: Vec<_> =
-            old.entries().filter(|(key, value)| after[section].get(key).is_some_and(|new| new != *value)).collect();
+        let is_changed = |(key, value): &(&String, &Value)| after[section].get(key).is_some_and(|new| new != *value);
+        let changed: Vec<_> = old.entries().filter(is_changed).map(|(key, _)| key).collect();
         let sides = before.as_deref_mut().map(|before| (before, "(hidden, old value)"));
         for (side, when_changed) in sides.into_iter().chain([(&mut *after, "(hidden, new value)")]) {
             match side.get_mut(section) {
                 Some(Value::Object(values)) => values.iter_mut().for_each(|(key, value)| {
-                    *value =
-                        if changed.iter().any(|(changed, _)| *changed == key) { when_changed } else { HIDDEN }.into();
+                    *value = if changed.contains(&key) { when_changed } else { HIDDEN }.into();
                 }),
                 Some(other) => *other = HIDDEN.into(),
                 None => {}

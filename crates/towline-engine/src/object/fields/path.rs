@@ -44,12 +44,12 @@ impl Segment {
         match self {
             Self::Field(name) => format!("f:{name}"),
             Self::Member(value) => format!("v:{value}"),
-            Self::Item(_) => format!("k:{}", self.least_value()),
+            Self::Item(_) => format!("k:{}", self.minimal_value()),
         }
     }
 
-    /// The smallest value that this segment finds.
-    fn least_value(&self) -> Value {
+    /// The smallest list item that this segment matches.
+    fn minimal_value(&self) -> Value {
         let parse = |text: &str| serde_json::from_str(text).unwrap_or_default();
         match self {
             Self::Field(_) => Value::Null,
@@ -61,7 +61,7 @@ impl Segment {
     pub fn position(&self, list: &Value) -> Option<usize> {
         list.items().iter().position(|item| match self {
             Self::Field(_) => false,
-            Self::Member(_) => *item == self.least_value(),
+            Self::Member(_) => *item == self.minimal_value(),
             Self::Item(keys) => keys.iter().all(|(key, value)| key_value(item, key) == *value),
         })
     }
@@ -89,7 +89,7 @@ impl Segment {
         }
         let index = self.position(value).unwrap_or_else(|| {
             let mut items = value.items().to_vec();
-            items.push(self.least_value());
+            items.push(self.minimal_value());
             *value = Value::Array(items);
             value.items().len() - 1
         });

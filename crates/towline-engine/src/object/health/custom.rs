@@ -7,7 +7,7 @@ use super::{Context, Health, State, explain};
 use crate::object::meta::Meta;
 
 pub(super) const NO_STATUS: &str = "no status reported";
-const BEHIND: &str = "its controller has not yet seen this version";
+pub(super) const OUTDATED: &str = "its controller has not yet seen this version";
 
 /// Whether the status says which version of the spec it is about.
 pub(crate) fn names_generation(object: &Value) -> bool {
@@ -35,7 +35,7 @@ pub(super) fn by_conditions(object: &Value, _: Context<'_>) -> Health {
         return Health::new(State::Unreported, NO_STATUS);
     }
     if is_outdated(status, object) {
-        return Health::new(State::Progressing, BEHIND);
+        return Health::new(State::Progressing, OUTDATED);
     }
     let current = |kind: &str| object.holds(kind).filter(|condition| !is_outdated(condition, object));
     if let Some(condition) = current("Stalled").or_else(|| current("Failed")) {
@@ -47,14 +47,14 @@ pub(super) fn by_conditions(object: &Value, _: Context<'_>) -> Health {
     if let Some(condition) = object.condition("Ready") {
         return by_condition(object, condition, "True");
     }
-    // Work that runs to an end says `Unknown` until then.
+    // `Succeeded` is `Unknown` while the work runs, so `False` is final.
     let has_failed = |condition: &&Value| condition["status"] == "False" && !is_outdated(condition, object);
     if let Some(condition) = object.condition("Succeeded").filter(has_failed) {
         return Health::new(State::Failed, explain(condition));
     }
-    // Each tells a part: an old version keeps a rollout `Available` while the new one is not `Healthy`.
-    let parts = ["Available", "Healthy", "Succeeded", "Complete", "Completed", "Established"];
-    let verdicts = parts.iter().filter_map(|kind| Some(by_condition(object, object.condition(kind)?, "True")));
+    // The worst of these counts: an old version keeps a rollout `Available` while the new one is not `Healthy`.
+    let partial = ["Available", "Healthy", "Succeeded", "Complete", "Completed", "Established"];
+    let verdicts = partial.iter().filter_map(|kind| Some(by_condition(object, object.condition(kind)?, "True")));
     if let Some(worst) = verdicts.min_by_key(|health| health.state == State::Ready) {
         return worst;
     }
@@ -73,7 +73,7 @@ pub(super) fn by_conditions(object: &Value, _: Context<'_>) -> Health {
 
 pub(super) fn by_rule(object: &Value, context: Context<'_>) -> Health {
     if is_outdated(&object["status"], object) {
-        return Health::new(State::Progressing, BEHIND);
+        return Health::new(State::Progressing, OUTDATED);
     }
     match context.rule {
         Some(ReadyRule::Condition { r#type, status, .. }) => match object.condition(r#type) {
@@ -96,7 +96,7 @@ pub(super) fn by_rule(object: &Value, context: Context<'_>) -> Health {
 
 fn by_condition(object: &Value, condition: &Value, wanted: &str) -> Health {
     if is_outdated(condition, object) {
-        Health::new(State::Progressing, BEHIND)
+        Health::new(State::Progressing, OUTDATED)
     } else if condition["status"] == wanted {
         Health::new(State::Ready, format!("{} is {wanted}", condition["type"].text()))
     } else {

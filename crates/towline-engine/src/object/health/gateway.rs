@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::custom::{NO_STATUS, is_outdated};
+use super::custom::{NO_STATUS, OUTDATED, is_outdated};
 use super::{Context, Health, State, explain};
 use crate::object::meta::Meta;
 
@@ -16,7 +16,7 @@ pub(super) fn gateway(object: &Value, _: Context<'_>) -> Health {
     let mut problems = listeners.filter_map(|listener| {
         Some(format!("listener {}: {}", listener["name"].text(), problem(object, listener, &[])?))
     });
-    // The whole often only says that a listener is at fault, and the listener says why.
+    // The Gateway's own condition often only says that a listener is at fault, and the listener says why.
     match Vec::from_iter(problem(object, status, required).into_iter().chain(problems.next())).join("; ") {
         none if none.is_empty() => Health::new(State::Ready, done),
         problems => Health::new(State::Progressing, problems),
@@ -50,9 +50,7 @@ fn problem(object: &Value, holder: &Value, required: &[&str]) -> Option<String> 
     ["Accepted", "ResolvedRefs", "Programmed"].into_iter().find_map(|kind| {
         match holder["conditions"].items().iter().find(|condition| condition["type"] == kind) {
             None if required.contains(&kind) => Some(format!("waiting for condition {kind}")),
-            Some(condition) if is_outdated(condition, object) => {
-                Some("its controller has not yet seen this version".into())
-            }
+            Some(condition) if is_outdated(condition, object) => Some(OUTDATED.into()),
             Some(condition) if condition["status"] != "True" => Some(explain(condition)),
             _ => None,
         }

@@ -58,14 +58,14 @@ pub(super) fn api_service(object: &Value, _: Context<'_>) -> Health {
 }
 
 pub(super) fn autoscaler(object: &Value, _: Context<'_>) -> Health {
-    let conditions = ["AbleToScale", "ScalingActive"].into_iter().filter_map(|kind| object.condition(kind));
-    match conditions.into_iter().find(|condition| condition["status"] == "False") {
+    let mut conditions = ["AbleToScale", "ScalingActive"].into_iter().filter_map(|kind| object.condition(kind));
+    match conditions.find(|condition| condition["status"] == "False") {
         Some(condition) => Health::new(State::Degraded, explain(condition)),
         None => Health::exists(),
     }
 }
 
-/// Too few healthy pods is the workload's own news; this reports a budget that cannot be worked out at all.
+/// Reports only a budget that cannot be computed. Too few healthy pods show in the workload's own health.
 pub(super) fn disruption_budget(object: &Value, _: Context<'_>) -> Health {
     match object.condition("DisruptionAllowed").filter(|condition| condition["reason"] == "SyncFailed") {
         Some(condition) => Health::new(State::Degraded, explain(condition)),

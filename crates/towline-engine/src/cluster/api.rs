@@ -198,28 +198,6 @@ impl Api {
         }
     }
 
-    /// The last lines of a container's log, if they can be had.
-    pub async fn log_tail(
-        &self,
-        pod: (&Collection, &str),
-        container: &str,
-        previous: bool,
-        lines: usize,
-    ) -> Option<String> {
-        let (pods, name) = pod;
-        let query = query(&[
-            ("container", Some(container)),
-            ("previous", previous.then_some("true")),
-            ("tailLines", Some(&lines.to_string())),
-            ("limitBytes", Some("16384")),
-        ]);
-        let mut call =
-            Call::get(format!("read the log of pod {name}"), format!("{}/log{query}", pods.object_path(name)));
-        (call.effect, call.accept) = (Effect::Optional, "*/*");
-        let bytes = self.bytes(&call).await.ok()?;
-        Some(self.events.redactor.scrub(&String::from_utf8_lossy(&bytes)))
-    }
-
     /// Server-side apply.
     pub async fn apply(
         &self,
@@ -274,7 +252,7 @@ impl Api {
         self.write(what, Method::PATCH, path, (content_type, patch.to_string()), commit).await
     }
 
-    /// Returns the object if it lingers, and `None` if it is gone.
+    /// Returns the object if it is still terminating, and `None` if it is gone.
     pub async fn delete(
         &self,
         collection: &Collection,

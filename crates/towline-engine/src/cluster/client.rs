@@ -38,12 +38,11 @@ impl Clients {
         Self { multiplexed: client.clone(), dedicated: client }
     }
 
-    pub fn build(config: &Config, route: &Route, credentials: &Credentials) -> Result<Self, BoxError> {
-        let mut config = config.clone();
+    pub fn build(mut config: Config, route: &Route, credentials: &Credentials) -> Result<Self, BoxError> {
         config.auth_info = credentials.user.clone();
         let mut tls = config.rustls_client_config()?;
         if let Some((certificate, key)) = &credentials.identity {
-            present(&mut tls, certificate, key)?;
+            set_client_certificate(&mut tls, certificate, key)?;
         }
         // Shared, so that a legacy provider's token is refreshed once.
         let auth = config.auth_layer()?;
@@ -81,7 +80,7 @@ impl Clients {
 }
 
 /// The certificate is passed on unread: rustls would refuse one of X.509's first version, such as MicroK8s makes.
-fn present(tls: &mut ClientConfig, certificate: &[u8], key: &[u8]) -> Result<(), BoxError> {
+fn set_client_certificate(tls: &mut ClientConfig, certificate: &[u8], key: &[u8]) -> Result<(), BoxError> {
     let chain = CertificateDer::pem_slice_iter(certificate).collect::<Result<Vec<_>, _>>().ok();
     let chain = chain.filter(|chain| !chain.is_empty()).ok_or("the client certificate is not PEM")?;
     let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| "the client key is not PEM, or is encrypted")?;
@@ -98,7 +97,7 @@ pub(super) fn cause_of(error: &kube::Error) -> Cause {
         _ => None,
     };
     match auth {
-        // The library's own message would print what the plugin has.
+        // The library's own message would print the plugin's output, which may hold a token.
         Some(kube::client::AuthError::AuthExecRun { out, .. }) => {
             Cause::Credentials(format!("the credential plugin failed ({})", out.status))
         }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
+use jiff::Timestamp;
 use kube::{Client, Config};
 use tokio::sync::{Mutex, Semaphore};
 use towline_render::Diagnostic;
@@ -43,7 +44,7 @@ pub(super) struct Shared {
     login: Arc<Mutex<Login>>,
     pub throttle: Throttle,
     pub shared_watches: Arc<Semaphore>,
-    /// Until the server has answered once, a failure means a wrong address rather than a bad moment.
+    /// Until the server has answered once, a failure means a wrong address rather than a passing fault.
     pub has_answered: AtomicBool,
     /// The `Date` of the latest reply in seconds since 1970, or 0.
     pub server_time: AtomicI64,
@@ -54,7 +55,7 @@ struct Login {
     /// Counts how often the credentials were fetched.
     generation: u64,
     clients: Option<Clients>,
-    credentials: Option<Credentials>,
+    expires: Option<Timestamp>,
 }
 
 impl Cluster {
@@ -100,26 +101,25 @@ impl Cluster {
     }
 
     /// What the server's clock showed at its latest reply.
-    pub(crate) fn server_time(&self) -> Option<jiff::Timestamp> {
+    pub(crate) fn server_time(&self) -> Option<Timestamp> {
         let seconds = self.0.server_time.load(Ordering::Relaxed);
-        jiff::Timestamp::from_second(seconds).ok().filter(|_| seconds != 0)
+        Timestamp::from_second(seconds).ok().filter(|_| seconds != 0)
     }
 
     /// A client, and the generation of its credentials.
     pub(super) async fn client(&self, lane: Lane) -> Result<(Client, u64), String> {
         let mut login = self.0.login.clone().lock_owned().await;
-        if let Some(clients) =
-            login.clients.as_ref().filter(|_| !login.credentials.iter().any(Credentials::have_expired))
-        {
+        let has_expired = login.expires.is_some_and(|expires| expires <= Timestamp::now());
+        if let Some(clients) = login.clients.as_ref().filter(|_| !has_expired) {
             return Ok((clients.on(lane), login.generation));
         }
         let (config, route) = (self.0.config.clone().ok_or("the client cannot be built again")?, self.0.route.clone());
         // In a task, since a login in a browser must outlast the request that happened to begin it.
         let renewal = tokio::spawn(async move {
             let credentials = Credentials::fetch(config.auth_info.clone()).await?;
-            let clients = Clients::build(&config, &route, &credentials).map_err(|error| root_cause(&*error))?;
+            let clients = Clients::build(config, &route, &credentials).map_err(|error| root_cause(&*error))?;
             let (client, generation) = (clients.on(lane), login.generation + 1);
-            *login = Login { generation, clients: Some(clients), credentials: Some(credentials) };
+            *login = Login { generation, clients: Some(clients), expires: credentials.expires };
             Ok((client, generation))
         });
         renewal.await.map_err(|error| error.to_string())?

@@ -1,7 +1,7 @@
-//! What a user of a kubeconfig presents just now.
+//! The current token or certificate of a kubeconfig's user.
 //!
-//! `kube` would run a credential plugin for each client, and in a token's last minute for each request, with that
-//! request's patience. Here it runs once for as long as its answer holds.
+//! `kube` would run a credential plugin for each client, and in a token's last minute for each request, under that
+//! request's timeout. Here it runs once, and again only when its answer has expired.
 
 use std::io::IsTerminal as _;
 use std::process::Stdio;
@@ -21,7 +21,7 @@ pub(super) struct Credentials {
     pub user: AuthInfo,
     /// A certificate and its key, as PEM.
     pub identity: Option<(Vec<u8>, Vec<u8>)>,
-    expires: Option<Timestamp>,
+    pub expires: Option<Timestamp>,
 }
 
 impl Credentials {
@@ -42,13 +42,9 @@ impl Credentials {
         let mut credentials = Self { user, identity: certificate.zip(key), expires: None };
         if let Some(plugin) = plugin.filter(|_| credentials.user.token.is_none() && credentials.user.username.is_none())
         {
-            credentials.accept(&ask(&plugin).await?)?;
+            credentials.accept(&run_plugin(&plugin).await?)?;
         }
         Ok(credentials)
-    }
-
-    pub fn have_expired(&self) -> bool {
-        self.expires.is_some_and(|expires| expires <= Timestamp::now())
     }
 
     fn accept(&mut self, status: &Value) -> Result<(), String> {
@@ -59,14 +55,14 @@ impl Credentials {
         }
         self.identity = identity.map(|(certificate, key)| (certificate.into(), key.into())).or(self.identity.take());
         self.user.token = given("token").map(Into::into);
-        // If our clock says that it has expired already, asking again would help no more: the server decides.
+        // If our clock says that it has expired already, asking again would not help, so the server decides.
         self.expires = status["expirationTimestamp"].text().parse().ok().filter(|expires| *expires > Timestamp::now());
         Ok(())
     }
 }
 
 /// The `status` of the plugin's answer. No error quotes its output or its arguments, which may hold a token.
-async fn ask(plugin: &ExecConfig) -> Result<Value, String> {
+async fn run_plugin(plugin: &ExecConfig) -> Result<Value, String> {
     let has_terminal = std::io::stdin().is_terminal();
     let interactive = match plugin.interactive_mode {
         Some(ExecInteractiveMode::Always) if !has_terminal => {

@@ -5,16 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::{join_all, try_join};
+use kube::core::discovery::v2::ACCEPT_AGGREGATED_DISCOVERY_V2 as AGGREGATED;
 use serde::Deserialize;
 use tokio::time::{Instant, sleep};
 
-use super::resource::{Resource, version_path};
+use super::resource::{Resource, split_api_version, version_path};
 use super::run::Api;
 use super::transport::{Call, Effect};
-use crate::report::{Error, Result};
-
-const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
-    application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
+use crate::report::{Error, RequestError};
 
 #[derive(Clone, Default)]
 pub(crate) struct Discovery {
@@ -35,7 +33,7 @@ pub(crate) enum Lookup {
 
 impl Discovery {
     /// Two requests, where the server aggregates; otherwise one more for each group version.
-    pub async fn read(api: &Api) -> Result<Self> {
+    pub async fn read(api: &Api) -> Result<Self, RequestError> {
         let root = |path: &str| Call { accept: AGGREGATED, ..Call::get("discover the API".into(), path.into()) };
         let (core, groups): (Root, Root) = try_join(api.json(&root("/api")), api.json(&root("/apis"))).await?;
         let mut discovery = Self::default();
@@ -65,8 +63,8 @@ impl Discovery {
         Ok(discovery)
     }
 
-    /// Asks these group versions themselves. The aggregated document lags behind a CRD that has just landed.
-    pub async fn refresh(&mut self, api: &Api, versions: impl IntoIterator<Item = (String, String)>) {
+    /// Asks these group versions themselves. The aggregated document lags behind a CRD that has just been created.
+    async fn refresh(&mut self, api: &Api, versions: impl IntoIterator<Item = (String, String)>) {
         let reads = versions.into_iter().map(|(group, version)| async move {
             let call = Call::get(format!("discover {group}/{version}"), version_path(&group, &version));
             (group, version, api.json::<ResourceList>(&Call { effect: Effect::Optional, ..call }).await)
@@ -102,7 +100,7 @@ impl Discovery {
     }
 
     pub fn find(&self, api_version: &str, kind: &str) -> Lookup {
-        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let (group, version) = split_api_version(api_version);
         let versions = self.kinds.get(&(group.into(), kind.into())).map_or(&[][..], Vec::as_slice);
         match (versions.iter().find(|known| known.version == version), versions.first()) {
             (Some(exact), _) => Lookup::Served(exact.clone()),
@@ -123,7 +121,7 @@ impl Discovery {
     /// Asks the groups themselves about each of these kinds that is unknown, so that "not served" is certain.
     pub async fn confirm<'a>(&mut self, api: &Api, kinds: impl Iterator<Item = (&'a str, &'a str)>) {
         let unknown = kinds.filter(|(api_version, kind)| !self.serves(api_version, kind));
-        let versions = unknown.map(|(api_version, _)| api_version.split_once('/').unwrap_or(("", api_version)));
+        let versions = unknown.map(|(api_version, _)| split_api_version(api_version));
         let versions: BTreeSet<_> = versions.map(|(group, version)| (group.into(), version.into())).collect();
         self.refresh(api, versions).await;
     }
@@ -156,9 +154,9 @@ impl Discovery {
 /// Repeats work that starts from discovery, for as long as discovery may still list a kind whose CRD has just gone.
 ///
 /// Such a kind answers with a bare 404. So does a version that is no longer served, so that alone is never "absent".
-pub(crate) async fn once_discovery_agrees<T, F>(api: &Api, work: impl Fn() -> F) -> std::result::Result<T, Error>
+pub(crate) async fn once_discovery_agrees<T, F>(api: &Api, work: impl Fn() -> F) -> Result<T, Error>
 where
-    F: Future<Output = std::result::Result<T, Error>>,
+    F: Future<Output = Result<T, Error>>,
 {
     for pause in [100, 400, 1500, 3000].map(Duration::from_millis) {
         // Running into the deadline would hide the cause.
@@ -174,6 +172,8 @@ where
 }
 
 /// `/api` or `/apis`, in the aggregated form (`items`) or the older one (`versions`, `groups`).
+///
+/// `kube`'s types for these would refuse a reply with `"verbs": null`, a field that is not needed here.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Root {

@@ -71,8 +71,8 @@ fn without_blanks(mut kubeconfig: Kubeconfig) -> Kubeconfig {
 fn select(kubeconfig: &Kubeconfig, name: Option<&str>) -> Result<Config, Diagnostic> {
     let Some(context) = kubeconfig.contexts.iter().find(|named| Some(&*named.name) == name) else {
         let known: Vec<_> = kubeconfig.contexts.iter().map(|named| named.name.as_str()).collect();
-        let lack = name.map_or("current context".into(), |name| format!("context `{name}`"));
-        return Err(Diagnostic::new(format!("the kubeconfig has no {lack}"))
+        let missing = name.map_or("current context".into(), |name| format!("context `{name}`"));
+        return Err(Diagnostic::new(format!("the kubeconfig has no {missing}"))
             .hint(format!("choose one of: {}", known.join(", "))));
     };
     let context = context.context.clone().unwrap_or_default();

@@ -5,9 +5,11 @@ use std::time::Duration;
 use futures::{Stream, TryStreamExt as _};
 use http_body_util::BodyExt as _;
 use k8s_openapi::api::core::v1::Pod;
+use kube::Client;
 use kube::api::{AttachParams, Portforwarder};
 use kube::client::Connection;
 
+use super::api::query;
 use super::client::{Lane, cause_of};
 use super::resource::Collection;
 use super::run::Api;
@@ -23,14 +25,31 @@ impl Api {
         (pods, name): (&Collection, &str),
         parameters: &[(&str, Option<&str>)],
     ) -> Result<impl Stream<Item = std::io::Result<bytes::Bytes>> + Send + use<>> {
-        let path = format!("{}/log{}", pods.object_path(name), super::api::query(parameters));
-        let mut call = Call::get(format!("read the log of pod {name}"), path);
-        (call.effect, call.accept) = (Effect::Optional, "*/*");
+        let mut call = log_call(pods, name, parameters);
         if parameters.contains(&("follow", Some("true"))) {
             call.lane = Lane::Dedicated;
         }
         let body = self.stream(&call).await?.into_data_stream();
         Ok(body.map_err(|error| std::io::Error::other(cause_of(&error).to_string())))
+    }
+
+    /// The last lines of a container's log, if they can be had.
+    pub async fn log_tail(
+        &self,
+        (pods, name): (&Collection, &str),
+        container: &str,
+        previous: bool,
+        lines: usize,
+    ) -> Option<String> {
+        let lines = lines.to_string();
+        let parameters = [
+            ("container", Some(container)),
+            ("previous", previous.then_some("true")),
+            ("tailLines", Some(&lines)),
+            ("limitBytes", Some("16384")),
+        ];
+        let bytes = self.bytes(&log_call(pods, name, &parameters)).await.ok()?;
+        Some(self.events.redactor.scrub(&String::from_utf8_lossy(&bytes)))
     }
 
     /// Never sent twice, since the first may have started the program.
@@ -40,27 +59,27 @@ impl Api {
         arguments: &[String],
         parameters: &AttachParams,
     ) -> Result<Connection> {
-        let request = format!("run a program in pod {name}");
-        let client = self.dedicated_client(&request).await?;
         let call = kube::core::Request::new(Collection::pods(Some(namespace)).path()).exec(name, arguments, parameters);
-        self.upgrade(request, async { client.connect(call.map_err(kube::Error::BuildRequest)?).await }).await
+        let handshake = |client: Client| async move { client.connect(call.map_err(kube::Error::BuildRequest)?).await };
+        self.upgrade(format!("run a program in pod {name}"), handshake).await
     }
 
     pub async fn port_forward(&self, (namespace, name): (&str, &str), port: u16) -> Result<Portforwarder> {
-        let request = format!("reach port {port} of pod {name}");
-        let pods = kube::Api::<Pod>::namespaced(self.dedicated_client(&request).await?, namespace);
-        self.upgrade(request, pods.portforward(name, &[port])).await
+        let handshake =
+            |client| async move { kube::Api::<Pod>::namespaced(client, namespace).portforward(name, &[port]).await };
+        self.upgrade(format!("reach port {port} of pod {name}"), handshake).await
     }
 
-    async fn dedicated_client(&self, request: &str) -> Result<kube::Client> {
-        match self.cluster.client(Lane::Dedicated).await {
-            Ok((client, _)) => Ok(client),
-            Err(cause) => Err(RequestError { request: request.into(), cause: Cause::Credentials(cause) }),
-        }
-    }
-
-    async fn upgrade<T>(&self, request: String, handshake: impl Future<Output = kube::Result<T>>) -> Result<T> {
-        let cause = match tokio::time::timeout(HANDSHAKE, handshake).await {
+    /// Opens a WebSocket on a connection of its own.
+    async fn upgrade<T, F>(&self, request: String, handshake: impl FnOnce(Client) -> F) -> Result<T>
+    where
+        F: Future<Output = kube::Result<T>>,
+    {
+        let client = match self.cluster.client(Lane::Dedicated).await {
+            Ok((client, _)) => client,
+            Err(cause) => return Err(RequestError { request, cause: Cause::Credentials(cause) }),
+        };
+        let cause = match tokio::time::timeout(HANDSHAKE, handshake(client)).await {
             Ok(Ok(connection)) => return Ok(connection),
             Ok(Err(kube::Error::Api(status))) => {
                 let scrub = |text: &str| self.events.redactor.scrub(text);
@@ -71,4 +90,9 @@ impl Api {
         };
         Err(RequestError { request, cause })
     }
+}
+
+fn log_call(pods: &Collection, name: &str, parameters: &[(&str, Option<&str>)]) -> Call {
+    let path = format!("{}/log{}", pods.object_path(name), query(parameters));
+    Call { effect: Effect::Optional, accept: "*/*", ..Call::get(format!("read the log of pod {name}"), path) }
 }

@@ -22,9 +22,9 @@ pub(crate) struct Resource {
 }
 
 impl Resource {
-    /// One of the kinds that the engine reads on its own account, and that every supported server has.
+    /// One of the kinds that the engine reads for its own purposes, and that every supported server has.
     pub fn built_in(api_version: &str, kind: &str, plural: &str, namespaced: bool) -> Arc<Self> {
-        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let (group, version) = split_api_version(api_version);
         let (group, version, kind, plural) = (group.into(), version.into(), kind.into(), plural.into());
         Arc::new(Self { group, version, kind, plural, namespaced, has_status: false })
     }
@@ -110,6 +110,11 @@ impl Collection {
             None => self.resource.plural.clone(),
         }
     }
+}
+
+/// The group, which is empty for the core API, and the version.
+pub(super) fn split_api_version(api_version: &str) -> (&str, &str) {
+    api_version.split_once('/').unwrap_or(("", api_version))
 }
 
 pub(super) fn version_path(group: &str, version: &str) -> String {

@@ -1,4 +1,4 @@
-//! The way to a server: straight, or through the proxy that Go's programs, and so kubectl and Docker, would choose.
+//! The route to a server: direct, or through the proxy that Go's programs, and so kubectl and Docker, would choose.
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -16,12 +16,12 @@ use tower::{BoxError, ServiceExt as _};
 
 const CONNECT: Duration = Duration::from_secs(10);
 
-/// Opens a stream to the server, on which its own TLS is still to be spoken.
-pub(crate) type Connector = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<TcpStream>>, BoxError>;
+/// Opens a stream to the server, before the TLS handshake with it.
+pub(super) type Connector = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<TcpStream>>, BoxError>;
 
 #[derive(Clone, Default)]
 pub(crate) struct Route {
-    /// Also as it was given.
+    /// The parsed proxy, and its URL as it was given.
     proxy: Option<(Intercept, String)>,
 }
 
@@ -57,8 +57,8 @@ impl Route {
         }
     }
 
-    /// `tls` serves for a proxy that speaks it.
-    pub fn connector(&self, tls: &ClientConfig) -> Connector {
+    /// `tls` is for the connection to an HTTPS proxy.
+    pub(super) fn connector(&self, tls: &ClientConfig) -> Connector {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);

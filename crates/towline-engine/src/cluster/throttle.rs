@@ -8,8 +8,8 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 /// With the shared watches and the lock, this fills the 100 streams of one connection.
 pub(crate) const MOST_IN_FLIGHT: usize = 72;
 const LEAST: usize = 2;
-/// Requests that were in flight together are refused together, which counts as one signal.
-const ONE_SIGNAL: Duration = Duration::from_millis(250);
+/// Requests that were in flight together are refused together, so refusals within this time count as one.
+const BURST: Duration = Duration::from_millis(250);
 
 pub(super) struct Throttle {
     permits: Semaphore,
@@ -47,7 +47,7 @@ impl Throttle {
 
     pub fn on_throttled(&self) {
         let mut state = self.state.lock();
-        if state.halved.is_none_or(|at| at.elapsed() > ONE_SIGNAL) {
+        if state.halved.is_none_or(|at| at.elapsed() > BURST) {
             state.limit = LEAST.max(state.limit / 2);
             state.successes = 0;
             state.halved = Some(Instant::now());

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use bytes::BytesMut;
 use http_body_util::BodyExt as _;
 use kube::client::Body;
 use serde_json::Value;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep_until, timeout};
+use tokio_util::codec::{AnyDelimiterCodec, Decoder as _};
 
 use super::api::{Filter, Listed};
 use super::client::Lane;
@@ -52,9 +54,9 @@ enum WatchState {
 
 struct Stream {
     body: Body,
-    unread: Vec<u8>,
-    /// How much of `unread` has been handed out.
-    consumed: usize,
+    unread: BytesMut,
+    /// Used without `FramedRead`, which would pass on the half line of a connection that was cut.
+    lines: AnyDelimiterCodec,
     _shared_lane: Option<OwnedSemaphorePermit>,
 }
 
@@ -63,7 +65,7 @@ impl Watcher {
         Self { api: api.clone(), collection, filter, state: WatchState::Unlisted, not_before: Instant::now() }
     }
 
-    /// Fails only for what no retry mends: a refusal, or the deadline.
+    /// Fails only for what a retry cannot fix: a refusal, or the deadline.
     pub async fn next(&mut self) -> Result<WatchEvent> {
         loop {
             if let Some(event) = self.step().await? {
@@ -122,22 +124,18 @@ impl Watcher {
         if self.filter.metadata_only {
             call.accept = METADATA;
         }
-        Ok(Stream { body: self.api.stream(&call).await?, unread: Vec::new(), consumed: 0, _shared_lane: shared_lane })
+        let lines = AnyDelimiterCodec::new(b"\n".into(), Vec::new());
+        Ok(Stream { body: self.api.stream(&call).await?, unread: BytesMut::new(), lines, _shared_lane: shared_lane })
     }
 }
 
 impl Stream {
     /// `None` once the stream has ended, in whatever way.
     async fn next_event(&mut self) -> Option<Value> {
-        let mut searched = self.consumed;
         loop {
-            if let Some(offset) = self.unread[searched..].iter().position(|byte| *byte == b'\n') {
-                let line = &self.unread[self.consumed..searched + offset];
-                self.consumed = searched + offset + 1;
-                return Some(serde_json::from_slice(line).unwrap_or_default());
+            if let Some(line) = self.lines.decode(&mut self.unread).ok()? {
+                return Some(serde_json::from_slice(&line).unwrap_or_default());
             }
-            self.unread.drain(..self.consumed);
-            (self.consumed, searched) = (0, self.unread.len());
             let frame = timeout(LONGEST_SILENCE, self.body.frame()).await.ok()??.ok()?;
             self.unread.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
         }

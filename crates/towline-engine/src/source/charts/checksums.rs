@@ -6,26 +6,20 @@
 use futures::future::try_join_all;
 use serde_json::Value;
 
-use super::live::{identity, read_live};
-use crate::cluster::Api;
+use super::helm::{Helm, Template};
+use super::live::{LiveObjects, identity};
 use crate::object::Meta;
-use crate::record::Baseline;
 use crate::report::Result;
 
 const ANNOTATIONS: &str = "/spec/template/metadata/annotations";
 
-/// Gives each sum its live value if it is random where `lookup` finds nothing, which `render_blind` shows.
+/// Gives each sum its live value if it is random where `lookup` finds nothing, which two renders offline show.
 ///
 /// Only for inputs that the cluster already has. A sum of someone else's object is not random, and still rolls pods.
-pub(super) async fn keep(
-    (api, baseline): (&Api, &Baseline),
-    namespace: &str,
-    objects: &mut [Value],
-    render_blind: impl Future<Output = Option<[Vec<Value>; 2]>>,
-) -> Result<()> {
+pub(super) async fn keep(cluster: LiveObjects<'_>, objects: &mut [Value], template: Template<'_>) -> Result<()> {
     let reads = objects.iter().enumerate().filter(|(_, object)| sums(object).next().is_some()).map(
         |(index, object)| async move {
-            let live = read_live((api, baseline), namespace, object).await?.unwrap_or_default();
+            let live = cluster.read(object).await?;
             let changed = sums(object).filter_map(|(key, sum)| {
                 annotation(&live, key).filter(|live| *live != sum).map(|live| (index, key.to_owned(), live.to_owned()))
             });
@@ -37,11 +31,13 @@ pub(super) async fn keep(
     if changed.is_empty() {
         return Ok(());
     }
-    let Some(renders) = render_blind.await else { return Ok(()) };
+    // A chart may refuse to render an upgrade without its passwords.
+    let install = Template { is_upgrade: false, ..template };
+    let render = async || Some(install.parse(&Helm::Offline.template(&install).await.ok()?.0).ok()?.0);
+    let (Some(first), Some(second)) = futures::join!(render(), render()) else { return Ok(()) };
     for (index, key, live) in changed {
-        let [one, other] = renders
-            .each_ref()
-            .map(|render| annotation(render.iter().find(|twin| identity(twin) == identity(&objects[index]))?, &key));
+        let is_same = |other: &&Value| identity(other) == identity(&objects[index]);
+        let [one, other] = [&first, &second].map(|render| annotation(render.iter().find(is_same)?, &key));
         if let Some(annotations) = objects[index].pointer_mut(ANNOTATIONS).filter(|_| one != other) {
             annotations[key] = live.into();
         }

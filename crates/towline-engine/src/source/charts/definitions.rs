@@ -4,7 +4,6 @@ use std::borrow::Borrow;
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use towline_render::internal::parse_output;
 
 use super::helm::{Helm, Template};
 use crate::cluster::{Discovery, Resource};
@@ -21,11 +20,11 @@ pub(super) fn api_names(resources: impl Iterator<Item = impl Borrow<Resource>>) 
 }
 
 /// The APIs in `crds/` that are not served yet. `objects` are what `template` renders to.
-pub(super) async fn coming(
+pub(super) async fn pending_apis(
     discovery: &Discovery,
     objects: &[Value],
-    (helm, template): (&Helm, &Template<'_>),
-    name: &str,
+    helm: &Helm,
+    template: &Template<'_>,
 ) -> Result<Vec<String>, Error> {
     let is_definition = |object: &&Value| object["kind"] == kinds::CRD.1;
     let is_unserved = |kind: &Resource| !discovery.serves(&kind.api_version(), &kind.kind);
@@ -37,7 +36,7 @@ pub(super) async fn coming(
     if !unserved.is_empty() {
         // A definition among the templates does not count: it may be rendered only because its API is missing.
         let (output, _) = helm.template(&Template { with_crds: false, ..template.clone() }).await?;
-        let (templated, _) = parse_output(&output, name)?;
+        let (templated, _) = template.parse(&output)?;
         unserved.retain(|crd| templated.iter().filter(is_definition).all(|other| other.name() != crd.name()));
     }
     Ok(api_names(unserved.into_iter().flat_map(Resource::defined_by)))

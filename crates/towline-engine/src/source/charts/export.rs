@@ -48,8 +48,7 @@ async fn archive(request: &ChartRequest) -> Result<ChartArchive, Diagnostic> {
     let mut package = helm::command("package");
     package.arg("--destination").arg(folder.path()).arg(&path);
     program::output(package, &[]).await.map_err(|fault| helm::explain(fault, message.clone(), "correct the chart"))?;
-    let read = || unpack(&folder.path().read_dir()?.next().ok_or(io::ErrorKind::NotFound)??.path());
-    read().map_err(failed)
+    helm::archive_in(folder.path()).and_then(|path| unpack(&path)).map_err(failed)
 }
 
 /// Helm has read the archive before, and so has checked its size.

@@ -1,13 +1,16 @@
 //! The `helm` program, in version 3 or 4.
 
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use tokio::process::Command;
+use towline_render::internal::parse_output;
 use towline_render::{ChartRequest, Diagnostic};
 
 use crate::cluster::{Cluster, SharedKubeconfig, clear_cluster_variables};
-use crate::report::Redactor;
+use crate::object::each_scalar;
+use crate::report::{Error, Redactor};
 use crate::source::program::{self, Fault};
 
 /// One render of a chart.
@@ -19,7 +22,7 @@ pub(super) struct Template<'a> {
     pub version: String,
     pub apis: Vec<String>,
     /// What the chart's own `crds/` will add to those.
-    pub coming_apis: Vec<String>,
+    pub pending_apis: Vec<String>,
     pub with_crds: bool,
     pub may_look_up: bool,
 }
@@ -31,7 +34,7 @@ pub(super) enum Helm {
         kubeconfig: SharedKubeconfig,
         is_helm_3: bool,
     },
-    /// The cluster was reached in a way that cannot be handed on.
+    /// The cluster is reached through the caller's client, for which no kubeconfig can be written.
     Unconnectable,
 }
 
@@ -42,13 +45,18 @@ pub(super) fn command(verb: &str) -> Command {
     command
 }
 
+/// What `helm pull` or `helm package` has written to an empty folder.
+pub(super) fn archive_in(folder: &Path) -> io::Result<PathBuf> {
+    Ok(folder.read_dir()?.next().ok_or(io::ErrorKind::NotFound)??.path())
+}
+
 pub(super) fn explain(fault: Fault, message: String, hint: &str) -> Diagnostic {
     match fault {
         Fault::Absent => Diagnostic::new("charts need the `helm` program, and it is not on PATH")
             .hint("install Helm 4, or Helm 3.14 or later"),
-        Fault::Failed(said) => {
+        Fault::Failed(stderr) => {
             let mut error = Diagnostic::new(message).hint(hint);
-            error.details = program::details(&said);
+            error.details = program::details(&stderr);
             error
         }
     }
@@ -78,44 +86,43 @@ impl Helm {
     /// The chart's output, and a warning if `lookup` could find nothing in a cluster that is there.
     pub async fn template(&self, template: &Template<'_>) -> Result<(String, Option<Diagnostic>), Diagnostic> {
         let name = &template.request.name;
-        let blind = |why: &str| Diagnostic::new(format!("`lookup` found nothing in chart `{name}`, since {why}"));
+        let no_lookup = |why: &str| {
+            let message = format!("`lookup` found nothing in chart `{name}`, since {why}");
+            template.may_look_up.then(|| Diagnostic::new(message))
+        };
         let too_early = || {
-            let warning = blind("Helm 4 gives a cluster to no chart that uses a kind which is not served yet");
+            let warning = no_lookup("Helm 4 gives a cluster to no chart that uses a kind which is not served yet")?;
             Some(warning.hint("the next plan looks up as usual"))
         };
         let explain = |fault| template.explain(fault).at(template.request.place.clone());
-        let (result, warning) = match self {
-            Self::Offline => (template.run(None).await, None),
-            Self::Unconnectable => (template.run(None).await, Some(blind("`helm` cannot use the caller's client"))),
-            Self::Connected { is_helm_3: true, .. } if !template.may_look_up => (template.run(None).await, None),
-            _ if self.ignores_given_apis() && !template.coming_apis.is_empty() => {
-                (template.run(None).await, too_early())
-            }
+        // Each arm that does not return falls back to a render without the cluster.
+        let warning = match self {
+            Self::Offline => None,
+            Self::Unconnectable => no_lookup("`helm` cannot use the caller's client"),
+            Self::Connected { is_helm_3: true, .. } if !template.may_look_up => None,
+            _ if self.ignores_given_apis() && !template.pending_apis.is_empty() => too_early(),
             Self::Connected { kubeconfig, is_helm_3 } => match template.run(Some((kubeconfig, *is_helm_3))).await {
-                Err(Fault::Failed(said)) if said.contains("resource mapping not found") => {
-                    (template.run(None).await, too_early())
-                }
+                Err(Fault::Failed(stderr)) if stderr.contains("resource mapping not found") => too_early(),
                 // Helm 4 reads every object, also those that a run on other targets has no right to.
-                Err(Fault::Failed(said)) if said.contains(" is forbidden: ") && !template.may_look_up => {
-                    (template.run(None).await, None)
+                Err(Fault::Failed(stderr)) if stderr.contains(" is forbidden: ") && !template.may_look_up => None,
+                Err(Fault::Failed(stderr)) if stderr.contains("cluster unreachable") && !template.may_look_up => {
+                    let message =
+                        format!("`helm` cannot reach the cluster, so chart `{name}` also sees APIs that are gone");
+                    Some(Diagnostic::new(message))
                 }
-                Err(Fault::Failed(said)) if said.contains("cluster unreachable") && !template.may_look_up => {
-                    let text = template.run(None).await.map_err(explain)?;
-                    let message = format!(
-                        "`helm` cannot reach the cluster, so chart `{}` also sees APIs that are gone",
-                        template.request.name
-                    );
-                    return Ok((text, Some(Diagnostic::new(message))));
-                }
-                result => (result, None),
+                result => return Ok((result.map_err(explain)?, None)),
             },
         };
-        let text = result.map_err(explain)?;
-        Ok((text, warning.filter(|_| template.may_look_up)))
+        Ok((template.run(None).await.map_err(explain)?, warning))
     }
 }
 
 impl Template<'_> {
+    /// The objects in a render's output, and warnings about repeated keys.
+    pub fn parse(&self, output: &str) -> Result<(Vec<Value>, Vec<Diagnostic>), Error> {
+        Ok(parse_output(output, &format!("the output of chart `{}`", self.request.name))?)
+    }
+
     async fn run(&self, cluster: Option<(&SharedKubeconfig, bool)>) -> Result<String, Fault> {
         let ChartRequest { release, namespace, values, .. } = self.request;
         let mut helm = command("template");
@@ -127,7 +134,7 @@ impl Template<'_> {
             // Helm 4 also checks the objects as an install would, which is the plan's job.
             helm.args(["--take-ownership", "--disable-openapi-validation"].iter().filter(|_| !is_helm_3));
         }
-        for some in self.apis.chunks(200).chain(self.coming_apis.chunks(200)) {
+        for some in self.apis.chunks(200).chain(self.pending_apis.chunks(200)) {
             helm.arg("--api-versions").arg(some.join(","));
         }
         helm.arg("--").arg(release).arg(self.path);
@@ -137,22 +144,17 @@ impl Template<'_> {
 
     /// Templates and schemas quote values in their errors, and there is no telling which are secret.
     fn explain(&self, fault: Fault) -> Diagnostic {
-        fn learn(value: &Value, redactor: &Redactor) {
-            match value {
-                Value::String(text) => redactor.learn(text.as_bytes()),
-                Value::Number(number) => redactor.learn(number.to_string().as_bytes()),
-                Value::Array(items) => items.iter().for_each(|item| learn(item, redactor)),
-                Value::Object(map) => map.values().for_each(|item| learn(item, redactor)),
-                _ => {}
-            }
-        }
         let redactor = Redactor::default();
-        learn(&self.request.values, &redactor);
+        each_scalar(&mut self.request.values.clone(), &mut |value| match value {
+            Value::String(text) => redactor.learn(text.as_bytes()),
+            Value::Number(number) => redactor.learn(number.to_string().as_bytes()),
+            _ => {}
+        });
         let (fault, hint) = match fault {
-            Fault::Failed(said) if said.contains("missing in charts/ directory") => {
-                (Fault::Failed(said), "run `helm dependency build` in the chart's folder")
+            Fault::Failed(stderr) if stderr.contains("missing in charts/ directory") => {
+                (Fault::Failed(stderr), "run `helm dependency build` in the chart's folder")
             }
-            Fault::Failed(said) => (Fault::Failed(redactor.scrub(&said)), "correct the chart or its values"),
+            Fault::Failed(stderr) => (Fault::Failed(redactor.scrub(&stderr)), "correct the chart or its values"),
             absent => (absent, ""),
         };
         explain(fault, format!("chart `{}` cannot be rendered", self.request.name), hint)

@@ -4,21 +4,26 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
-use crate::cluster::{Api, Collection, Filter};
+use crate::cluster::{Api, Collection, Discovery, Filter};
 use crate::object::Meta;
-use crate::record::Baseline;
 use crate::report::Result;
 
-/// `namespace` is for an object that states none.
-pub(crate) async fn read_live(
-    (api, baseline): (&Api, &Baseline),
-    namespace: &str,
-    object: &Value,
-) -> Result<Option<Value>> {
-    let resource = baseline.discovery.any_version(object["apiVersion"].text(), object["kind"].text());
-    let Some(resource) = resource.filter(|_| !object.name().is_empty()) else { return Ok(None) };
-    let namespace = Some(object.meta("namespace")).filter(|own| !own.is_empty()).unwrap_or(namespace);
-    api.get(&resource.within(Some(namespace)), object.name()).await
+#[derive(Clone, Copy)]
+pub(super) struct LiveObjects<'a> {
+    pub api: &'a Api,
+    pub discovery: &'a Discovery,
+    /// For an object that states none.
+    pub namespace: &'a str,
+}
+
+impl LiveObjects<'_> {
+    /// Null if the cluster has no such object.
+    pub async fn read(self, object: &Value) -> Result<Value> {
+        let resource = self.discovery.any_version(object["apiVersion"].text(), object["kind"].text());
+        let Some(resource) = resource.filter(|_| !object.name().is_empty()) else { return Ok(Value::Null) };
+        let namespace = Some(object.meta("namespace")).filter(|own| !own.is_empty()).unwrap_or(self.namespace);
+        Ok(self.api.get(&resource.within(Some(namespace)), object.name()).await?.unwrap_or_default())
+    }
 }
 
 pub(super) fn identity(object: &Value) -> [&str; 3] {

@@ -67,7 +67,7 @@ pub(super) fn read(path: &Path) -> Result<Vec<Pin>, Diagnostic> {
 /// Other entries stay, since another environment may use them.
 pub(super) fn add(path: &Path, pin: Pin) -> Result<(), String> {
     static WRITING: Mutex<()> = Mutex::new(());
-    let _turn = WRITING.lock();
+    let _guard = WRITING.lock();
     let mut pins = read(path).map_err(|error| error.message)?;
     pins.retain(|other| other.wanted != pin.wanted);
     pins.push(pin);

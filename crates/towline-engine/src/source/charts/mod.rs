@@ -1,23 +1,23 @@
-//! From a chart and its values to objects: find it, render it with `helm`, and steady what it makes up at random.
+//! From a chart and its values to objects: find it, render it with `helm`, and keep its random values stable.
 
 mod checksums;
 mod definitions;
-mod endings;
 mod export;
 mod helm;
 mod live;
 mod lock;
 mod package;
+mod random;
 mod reach;
 mod source;
-mod steady;
+mod whitespace;
 
 use serde_json::{Value, json};
-use towline_render::internal::parse_output;
 use towline_render::{ChartOutput, ChartRequest, Diagnostic, Release};
 
 pub use self::export::export_helm;
 use self::helm::{Helm, Template};
+use self::live::LiveObjects;
 pub(crate) use self::live::helm_release_secrets;
 use self::package::Package;
 use crate::cluster::Api;
@@ -40,7 +40,7 @@ pub(crate) async fn render(cluster: Option<(&Api, &Baseline)>, request: &ChartRe
         is_upgrade: release.is_upgrade,
         version: ASSUMED_VERSION.into(),
         apis: Vec::new(),
-        coming_apis: Vec::new(),
+        pending_apis: Vec::new(),
         with_crds: request.crds,
         may_look_up: package.may_look_up,
     };
@@ -53,47 +53,36 @@ pub(crate) async fn render(cluster: Option<(&Api, &Baseline)>, request: &ChartRe
             helm = Helm::connected(&api.cluster, &request.namespace).await.map_err(placed)?;
         }
     }
-    let name = format!("the output of chart `{}`", request.name);
-    let mut renders = Renders::of(&helm, &template, &name).await?;
+    let mut renders = Renders::of(&helm, &template).await?;
     if let Some((_, baseline)) = cluster.filter(|_| package.may_ask_for_apis && request.crds) {
-        template.coming_apis =
-            definitions::coming(&baseline.discovery, &renders.objects, (&helm, &template), &name).await?;
-        if !template.coming_apis.is_empty() {
-            renders = match Renders::of(&helm, &template, &name).await {
+        template.pending_apis =
+            definitions::pending_apis(&baseline.discovery, &renders.objects, &helm, &template).await?;
+        if !template.pending_apis.is_empty() {
+            renders = match Renders::of(&helm, &template).await {
                 // It may not render without what it looks up. The next plan has both.
                 Err(_) if package.may_look_up && helm.ignores_given_apis() => renders,
                 again => again?,
             };
         }
     }
-    let Renders { first, second, mut objects, repeats, blind } = renders;
-    warnings.extend(blind);
-    let mut generated = Vec::new();
-    if first != second {
-        let (mut others, _) = parse_output(&endings::trim(&second), &name)?;
-        drop_copies(&mut others);
-        let steadied = steady::steady(cluster, (request, &release), is_repeat, &mut objects, others).await?;
-        warnings.extend(steadied.warning);
-        generated = steadied.generated;
+    warnings.extend(renders.helm_warning);
+    let mut output = ChartOutput::new(release, renders.objects, warnings);
+    let live = cluster.map(|(api, baseline)| LiveObjects {
+        api,
+        discovery: &baseline.discovery,
+        namespace: &request.namespace,
+    });
+    if renders.first != renders.second {
+        let (others, _) = objects_of(&template, &renders.second)?;
+        random::stabilize(live, &request.name, is_repeat, &mut output, others).await?;
     }
-    if let Some(cluster) = cluster {
-        endings::keep(cluster, &request.namespace, &mut objects, &first).await?;
+    if let Some(live) = live {
+        whitespace::keep(live, &mut output.objects, &renders.first).await?;
+        if is_repeat && package.may_look_up && matches!(helm, Helm::Connected { .. }) {
+            checksums::keep(live, &mut output.objects, template).await?;
+        }
     }
-    if let Some(cluster) =
-        cluster.filter(|_| is_repeat && package.may_look_up && matches!(helm, Helm::Connected { .. }))
-    {
-        // A chart may refuse to render an upgrade without its passwords.
-        let install = Template { is_upgrade: false, ..template };
-        let blind = async || Some(parse_output(&Helm::Offline.template(&install).await.ok()?.0, &name).ok()?.0);
-        let both = async {
-            let (one, other) = futures::join!(blind(), blind());
-            Some([one?, other?])
-        };
-        checksums::keep(cluster, &request.namespace, &mut objects, both).await?;
-    }
-    let warnings = warnings.into_iter().map(placed).chain(repeats).collect();
-    let mut output = ChartOutput::new(release, objects, warnings);
-    output.generated = generated;
+    output.warnings = output.warnings.into_iter().map(placed).chain(renders.parse_warnings).collect();
     Ok(output)
 }
 
@@ -102,27 +91,29 @@ struct Renders {
     first: String,
     second: String,
     objects: Vec<Value>,
-    repeats: Vec<Diagnostic>,
-    blind: Option<Diagnostic>,
+    parse_warnings: Vec<Diagnostic>,
+    helm_warning: Option<Diagnostic>,
 }
 
 impl Renders {
-    async fn of(helm: &Helm, template: &Template<'_>, name: &str) -> Result<Self, Error> {
+    async fn of(helm: &Helm, template: &Template<'_>) -> Result<Self, Error> {
         let (first, second) = futures::join!(helm.template(template), helm.template(template));
-        let ((first, blind), (second, _)) = (first?, second?);
-        let (mut objects, repeats) = parse_output(&endings::trim(&first), name)?;
-        drop_copies(&mut objects);
-        Ok(Self { first, second, objects, repeats, blind })
+        let ((first, helm_warning), (second, _)) = (first?, second?);
+        let (objects, parse_warnings) = objects_of(template, &first)?;
+        Ok(Self { first, second, objects, parse_warnings, helm_warning })
     }
 }
 
-/// Two subcharts may each bring the same definition in `crds/`, which Helm creates once.
-fn drop_copies(objects: &mut Vec<Value>) {
-    for object in std::mem::take(objects) {
+fn objects_of(template: &Template<'_>, output: &str) -> Result<(Vec<Value>, Vec<Diagnostic>), Error> {
+    let (parsed, warnings) = template.parse(&whitespace::trim(output))?;
+    let mut objects = Vec::new();
+    for object in parsed {
+        // Two subcharts may each bring the same definition in `crds/`, which Helm creates once.
         if object["kind"] != kinds::CRD.1 || !objects.contains(&object) {
             objects.push(object);
         }
     }
+    Ok((objects, warnings))
 }
 
 /// Also says whether the cluster already has what these very inputs render to, from us or from Helm.
@@ -156,11 +147,8 @@ async fn release(
         }
         release.inputs = keyed;
     }
-    let is_helms = items.is_empty() && !helm_release_secrets(api, &release.namespace, &release.name).await?.is_empty();
-    release.is_upgrade = is_helms || items.iter().any(|item| item.written.uid.is_some() && item.follows_chart());
-    Ok((release, is_helms))
-}
-
-fn is_hook(object: &Value) -> bool {
-    object.annotation("helm.sh/hook").is_some()
+    let is_from_helm =
+        items.is_empty() && !helm_release_secrets(api, &release.namespace, &release.name).await?.is_empty();
+    release.is_upgrade = is_from_helm || items.iter().any(|item| item.written.uid.is_some() && item.follows_chart());
+    Ok((release, is_from_helm))
 }

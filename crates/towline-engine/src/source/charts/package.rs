@@ -7,7 +7,8 @@ use ring::digest::{Context, SHA256};
 use serde_json::Value;
 use towline_render::Diagnostic;
 
-use super::reach::{Ignored, Reach};
+use super::reach::{IgnoreRules, ReachableFiles};
+use super::source::cannot;
 
 const PARTS: [&str; 6] = ["Chart.yaml", "values.yaml", "templates", "charts", "crds", "files"];
 /// Deeper than any chart, so that a loop of links ends.
@@ -15,6 +16,7 @@ const DEPTH: usize = 32;
 /// Helm itself refuses a chart that unpacks to more.
 const UNPACKED_BYTES: u64 = 100 << 20;
 
+#[derive(Default)]
 pub(super) struct Package {
     pub digest: String,
     /// Whether any template may call `lookup`.
@@ -26,29 +28,20 @@ pub(super) struct Package {
 impl Package {
     /// The given values count as templates, since a chart may pass them to `tpl`.
     pub fn read(path: &Path, values: &Value) -> Result<Self, Diagnostic> {
-        let mut reader = Reader {
-            root: path,
-            digest: Context::new(&SHA256),
-            reach: Reach::default(),
-            may_look_up: false,
-            may_ask_for_apis: false,
-        };
+        let (digest, reachable) = (Context::new(&SHA256), ReachableFiles::default());
+        let mut reader = Reader { root: path, digest, reachable, package: Self::default() };
         reader.scan(path, &values.to_string().replace("\\\"", "\""));
-        reader.read().map_err(|error| {
-            Diagnostic::new(format!("cannot read the chart {}: {error}", path.display()))
-                .hint("check the path and its permissions")
-        })?;
-        let Reader { digest, may_look_up, may_ask_for_apis, .. } = reader;
-        Ok(Self { digest: hex::encode(digest.finish()), may_look_up, may_ask_for_apis })
+        reader.read().map_err(|error| cannot("read the chart", path, &error))?;
+        Ok(Self { digest: hex::encode(reader.digest.finish()), ..reader.package })
     }
 }
 
 struct Reader<'a> {
     root: &'a Path,
     digest: Context,
-    reach: Reach,
-    may_look_up: bool,
-    may_ask_for_apis: bool,
+    reachable: ReachableFiles,
+    /// What is known so far, without the digest.
+    package: Package,
 }
 
 impl Reader<'_> {
@@ -58,12 +51,12 @@ impl Reader<'_> {
         if !self.root.is_dir() {
             return self.file(self.root);
         }
-        let (mut due, mut rest): (Vec<_>, Vec<_>) =
+        let (mut to_read, mut rest): (Vec<_>, Vec<_>) =
             children(self.root)?.into_iter().partition(|part| PARTS.contains(&&*self.name(part)));
-        let ignored = Ignored::read(self.root);
-        while !due.is_empty() {
-            due.iter().try_for_each(|part| self.walk(part, 0, &ignored))?;
-            due = rest.extract_if(.., |part| self.reach.covers(&self.name(part))).collect();
+        let ignored = IgnoreRules::read(self.root);
+        while !to_read.is_empty() {
+            to_read.iter().try_for_each(|part| self.walk(part, 0, &ignored))?;
+            to_read = rest.extract_if(.., |part| self.reachable.covers(&self.name(part))).collect();
         }
         Ok(())
     }
@@ -72,8 +65,8 @@ impl Reader<'_> {
         path.strip_prefix(self.root).unwrap_or(path).to_string_lossy().replace('\\', "/")
     }
 
-    fn walk(&mut self, path: &Path, depth: usize, ignored: &Ignored) -> io::Result<()> {
-        if ignored.has(&self.name(path), path.is_dir()) {
+    fn walk(&mut self, path: &Path, depth: usize, ignored: &IgnoreRules) -> io::Result<()> {
+        if ignored.matches(&self.name(path), path.is_dir()) {
             return Ok(());
         }
         if !path.is_dir() {
@@ -107,17 +100,17 @@ impl Reader<'_> {
         self.scan(path, &text);
         // Errs towards yes: an archive inside an archive is not opened.
         if read.is_err() || text.contains(".tgz\0") {
-            (self.may_look_up, self.may_ask_for_apis) = (true, true);
+            (self.package.may_look_up, self.package.may_ask_for_apis) = (true, true);
         }
         Ok(())
     }
 
     fn scan(&mut self, path: &Path, text: &str) {
-        self.may_look_up |= text.contains("lookup");
-        self.may_ask_for_apis |= text.contains("APIVersions");
+        self.package.may_look_up |= text.contains("lookup");
+        self.package.may_ask_for_apis |= text.contains("APIVersions");
         // A subchart reaches only its own files, which all count.
         if !path.starts_with(self.root.join("charts")) {
-            self.reach.learn(text);
+            self.reachable.scan(text);
         }
     }
 }

@@ -51,7 +51,7 @@ fn sum(bytes: &[u8]) -> String {
     hex::encode(digest(&SHA256, bytes))
 }
 
-fn cannot(verb: &str, path: &Path, error: &std::io::Error) -> Diagnostic {
+pub(super) fn cannot(verb: &str, path: &Path, error: &std::io::Error) -> Diagnostic {
     Diagnostic::new(format!("cannot {verb} {}: {error}", path.display())).hint("check the path and its permissions")
 }
 
@@ -78,14 +78,14 @@ async fn pull(wanted: &Requested, version: Option<&String>) -> Result<Vec<u8>, D
     };
     let is_local = wanted.chart.strip_prefix("oci://").and_then(|rest| rest.split('/').next()).is_some_and(is_loopback);
     let pulled = match attempt(is_local).await {
-        // A registry on this machine may have TLS after all. If not, the first answer is the telling one.
+        // A registry on this machine may have TLS after all. If not, the first error says more.
         Err(fault) if is_local => attempt(false).await.map_err(|_| fault),
         pulled => pulled,
     };
     let hint = "check its name and version, and log in with `helm registry login` or `helm repo add` if need be";
     pulled.map_err(|fault| helm::explain(fault, format!("chart {} cannot be downloaded", wanted.chart), hint))?;
-    let read = || std::fs::read(folder.path().read_dir()?.next().ok_or(std::io::ErrorKind::NotFound)??.path());
-    read().map_err(|error| cannot("read the download in", folder.path(), &error))
+    let bytes = helm::archive_in(folder.path()).and_then(std::fs::read);
+    bytes.map_err(|error| cannot("read the download in", folder.path(), &error))
 }
 
 async fn version_of(archive: &Path) -> Result<String, Diagnostic> {

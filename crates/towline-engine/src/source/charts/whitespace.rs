@@ -1,14 +1,12 @@
 //! The white space at the end of each document, which Helm 3 cuts off and Helm 4 keeps.
 //!
-//! It is part of a config file that ends its ConfigMap, so changing programs would restart the pods that read that file.
+//! It is part of a config file that ends its ConfigMap, so switching versions would restart the pods that read it.
 
 use serde_json::Value;
 use towline_render::internal::parse_output;
 
-use super::live::{decoded, identity, read_live};
-use crate::cluster::Api;
+use super::live::{LiveObjects, decoded, identity};
 use crate::object::Meta;
-use crate::record::Baseline;
 use crate::report::Result;
 
 const SEPARATOR: &str = "\n---\n";
@@ -19,12 +17,7 @@ pub(super) fn trim(output: &str) -> String {
 }
 
 /// Lets the value that ends a document keep the ending that it has in the cluster.
-pub(super) async fn keep(
-    cluster: (&Api, &Baseline),
-    namespace: &str,
-    objects: &mut [Value],
-    output: &str,
-) -> Result<()> {
+pub(super) async fn keep(cluster: LiveObjects<'_>, objects: &mut [Value], output: &str) -> Result<()> {
     for text in output.split(SEPARATOR).filter(|text| text.contains("ConfigMap") || text.contains("stringData")) {
         let whole = parse_output(&format!("{text}\n"), "").ok().and_then(|(mut documents, _)| documents.pop());
         let whole = whole.unwrap_or_default();
@@ -40,7 +33,7 @@ pub(super) async fn keep(
         }) else {
             continue;
         };
-        let live = read_live(cluster, namespace, object).await?.unwrap_or_default();
+        let live = cluster.read(object).await?;
         let live =
             live["data"][key].as_str().and_then(|text| if is_secret { decoded(text) } else { Some(text.into()) });
         if let Some(live) = live.filter(|live| live.trim_end() == object[section][key].text().trim_end()) {

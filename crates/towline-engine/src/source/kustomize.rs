@@ -20,12 +20,13 @@ pub(crate) async fn build(folder: &Path) -> Result<String, Diagnostic> {
         match program::output(command, &[]).await {
             Ok(text) => return Ok(text),
             Err(Fault::Absent) => {}
-            Err(Fault::Failed(said)) => {
-                let said = said.lines().filter(|line| !line.starts_with("# Warning")).collect::<Vec<_>>().join("\n");
+            Err(Fault::Failed(message)) => {
+                let message =
+                    message.lines().filter(|line| !line.starts_with("# Warning")).collect::<Vec<_>>().join("\n");
                 let mut error = Diagnostic::new(format!("the kustomization in {shown} cannot be built"));
-                error.details = match may_quote_secret(&said) {
+                error.details = match may_quote_secret(&message) {
                     true => vec![format!("what `{name}` says may quote a secret, so it is not shown")],
-                    false => program::details(&said),
+                    false => program::details(&message),
                 };
                 return Err(error.hint(format!("try it with `{name} {verb} {shown}`")));
             }
@@ -36,7 +37,7 @@ pub(crate) async fn build(folder: &Path) -> Result<String, Diagnostic> {
 }
 
 /// Its errors quote a generator's literals, the text of a patch, and whole objects.
-fn may_quote_secret(said: &str) -> bool {
-    let complaint = said.to_lowercase();
-    ["\n", "{", "map[", "secret", "kv pairs", "unmarshal"].iter().any(|sign| complaint.contains(sign))
+fn may_quote_secret(message: &str) -> bool {
+    let message = message.to_lowercase();
+    ["\n", "{", "map[", "secret", "kv pairs", "unmarshal"].iter().any(|sign| message.contains(sign))
 }

@@ -17,8 +17,8 @@ use crate::source::program::{self, Fault};
 #[derive(Default)]
 pub(super) struct Login {
     pub credential: Option<DockerCredential>,
-    /// The words of a helper that failed. A public image needs no login, so they are kept for a denial.
-    pub complaint: Vec<String>,
+    /// The message of a helper that failed. A public image needs no login, so it is shown only if access is denied.
+    pub helper_error: Vec<String>,
 }
 
 pub(super) struct Config {
@@ -60,10 +60,10 @@ pub(super) async fn login<'a>(config: &'a Config, host: &str) -> Result<Login, D
         };
         section.get(server).or_else(alike).unwrap_or(&Value::Null)
     };
-    let mut login = Login { credential: stored(entry(&config.from_env["auths"])), complaint: Vec::new() };
+    let mut login = Login { credential: stored(entry(&config.from_env["auths"])), helper_error: Vec::new() };
     let helper = entry(&config.file["credHelpers"]).as_str().or(config.file["credsStore"].as_str());
     if let Some(helper) = helper.filter(|name| !name.is_empty() && login.credential.is_none()) {
-        login = ask(helper, server).await?;
+        login = run_helper(helper, server).await?;
     }
     if login.credential.is_none() {
         login.credential = stored(entry(&config.file["auths"]));
@@ -78,18 +78,18 @@ fn stored(entry: &Value) -> Option<DockerCredential> {
     docker_credential::get_credential_from_reader(json!({"auths": {"host": given}}).to_string().as_bytes(), "host").ok()
 }
 
-async fn ask(helper: &str, server: &str) -> Result<Login, Diagnostic> {
+async fn run_helper(helper: &str, server: &str) -> Result<Login, Diagnostic> {
     let name = format!("docker-credential-{helper}");
     let mut command = Command::new(&name);
     command.arg("get");
-    match program::output_or_complaint(command, server.as_bytes()).await {
+    match program::output_with_errors_on_stdout(command, server.as_bytes()).await {
         Err(Fault::Absent) => {
             Err(Diagnostic::new(format!("Docker's configuration names {name}, which is not on PATH"))
                 .hint("install it, or take it out of the configuration"))
         }
-        Err(Fault::Failed(said)) if said.contains("credentials not found") => Ok(Login::default()),
-        Err(Fault::Failed(said)) => {
-            Ok(Login { credential: None, complaint: program::details(&format!("{name}: {said}")) })
+        Err(Fault::Failed(message)) if message.contains("credentials not found") => Ok(Login::default()),
+        Err(Fault::Failed(message)) => {
+            Ok(Login { credential: None, helper_error: program::details(&format!("{name}: {message}")) })
         }
         Ok(reply) => {
             let reply: Value = serde_json::from_str(&reply).unwrap_or_default();
@@ -97,7 +97,7 @@ async fn ask(helper: &str, server: &str) -> Result<Login, Diagnostic> {
                 "<token>" => DockerCredential::IdentityToken(secret.into()),
                 user => DockerCredential::UsernamePassword(user.into(), secret.into()),
             });
-            Ok(Login { credential, complaint: Vec::new() })
+            Ok(Login { credential, helper_error: Vec::new() })
         }
     }
 }

@@ -50,7 +50,7 @@ impl Http {
                 .map_err(|_| Diagnostic::new("its registry's address or credentials are malformed"))?;
             let host = request.url().authority().to_owned();
             let result = self.send_once(request).await;
-            if attempt == ATTEMPTS || result.as_ref().is_ok_and(|(reply, _)| !may_pass(reply.status())) {
+            if attempt == ATTEMPTS || result.as_ref().is_ok_and(|(reply, _)| !is_transient(reply.status())) {
                 return result.map_err(|error| {
                     Diagnostic::new(format!("{host} cannot be reached: {}", root_cause(&*error)))
                         .hint("check the network, or leave this image out of `pinImages`")
@@ -66,7 +66,7 @@ impl Http {
         } else if request.url().scheme() == "https" && !self.has_roots {
             return Err("the system's root certificates cannot be loaded".into());
         }
-        // `reqwest` would go past a proxy whose address it cannot use.
+        // `reqwest` would bypass a proxy whose address it cannot use.
         Route::from_env(&request.url().as_str().parse()?)?;
         let client = if request.method() == Method::POST { &self.for_forms } else { &self.client };
         let (mut reply, mut body) = (client.execute(request).await?, Vec::new());
@@ -80,7 +80,7 @@ impl Http {
     }
 }
 
-pub(super) fn may_pass(status: StatusCode) -> bool {
+pub(super) fn is_transient(status: StatusCode) -> bool {
     status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS
 }
 

@@ -11,7 +11,6 @@ use futures::StreamExt as _;
 use serde_json::Value;
 use towline_render::{Bundle, Diagnostic, Object};
 
-use self::reference::Reference;
 use self::registry::Registries;
 use crate::object::kinds;
 use crate::report::Error;
@@ -38,21 +37,20 @@ pub(crate) async fn pin(bundle: &mut Bundle) -> Result<(), Error> {
             .hint("write it as the containers do, with or without the tag")
     }));
     let registries = &Registries::new()?;
-    let lookups = futures::stream::iter(places).map(|(image, place)| async move {
-        let digest = async { registries.digest(&Reference::parse(&image)?).await }.await;
-        let explain = |mut error: Diagnostic| {
-            error.message = format!("image {image} cannot be pinned: {}", error.message);
-            error.at(place)
-        };
-        digest.map_err(explain).map(|digest| (image, digest))
-    });
+    let mut lookups = futures::stream::iter(places)
+        .map(|(image, place)| async move { (registries.digest(&image).await, image, place) })
+        .buffered(AT_ONCE);
     let (mut digests, mut problems) = (HashMap::new(), Vec::new());
-    for result in lookups.buffered(AT_ONCE).collect::<Vec<_>>().await {
-        result.map_or_else(|problem| problems.push(problem), |(image, digest)| drop(digests.insert(image, digest)));
+    while let Some((digest, image, place)) = lookups.next().await {
+        match digest {
+            Ok(digest) => _ = digests.insert(image, digest),
+            Err(mut error) => {
+                error.message = format!("image {image} cannot be pinned: {}", error.message);
+                problems.push(error.at(place));
+            }
+        }
     }
-    if !problems.is_empty() {
-        return Err(Error::Input(problems.into()));
-    }
+    Error::unless_any(problems)?;
     for object in bundle.entries.iter_mut().flat_map(|entry| entry.creation.iter_mut().chain([&mut entry.object])) {
         for (pointer, image) in images(object) {
             let mut json = object.json().clone();

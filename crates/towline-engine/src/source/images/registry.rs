@@ -15,7 +15,7 @@ use tokio::sync::Mutex;
 use towline_render::Diagnostic;
 
 use super::credentials::{self, Login};
-use super::http::{Http, may_pass};
+use super::http::{Http, is_transient};
 use super::reference::Reference;
 use crate::cluster::is_loopback;
 
@@ -28,7 +28,7 @@ const MANIFESTS: &str = "application/vnd.oci.image.index.v1+json, \
 pub(super) struct Registries {
     http: Http,
     config: credentials::Config,
-    /// By host. A helper may ask the user to unlock a key chain, which once is enough for.
+    /// By host. A helper may ask the user to unlock a key chain, so it runs only once.
     logins: Mutex<HashMap<String, Arc<Login>>>,
 }
 
@@ -38,7 +38,8 @@ impl Registries {
         Ok(Self { http, config: credentials::read_config()?, logins: Mutex::default() })
     }
 
-    pub async fn digest(&self, image: &Reference) -> Result<String, Diagnostic> {
+    pub async fn digest(&self, image: &str) -> Result<String, Diagnostic> {
+        let image = &Reference::parse(image)?;
         let Reference { host, repository, tag } = image;
         let address = |scheme: &str| format!("{scheme}://{}/v2/{repository}/manifests/{tag}", image.api_host());
         let ask = |method, url: &str| self.http.client.request(method, url).header(ACCEPT, MANIFESTS);
@@ -112,7 +113,7 @@ impl Registries {
         } else {
             self.http.send(|| with_password(self.http.client.get(realm).query(&fields), login)).await?
         };
-        if may_pass(reply.status()) {
+        if is_transient(reply.status()) {
             return Err(Diagnostic::new(format!("the token server of {} answers {}", image.host, reply.status()))
                 .hint("try again"));
         }
@@ -131,7 +132,7 @@ fn with_password(request: RequestBuilder, login: &Login) -> RequestBuilder {
 
 fn denied(host: &str, login: &Login) -> Diagnostic {
     let mut denial = Diagnostic::new(format!("{host} refuses access to it"));
-    denial.details.clone_from(&login.complaint);
+    denial.details.clone_from(&login.helper_error);
     denial.hint(format!("check its name, and run `docker login {host}`"))
 }
 

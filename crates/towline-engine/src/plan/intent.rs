@@ -65,7 +65,7 @@ impl Intent {
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct PlanOptions {
-    /// Stacks from the description, stacks, or `Kind/name`.
+    /// Names from the description, stacks, or `Kind/name`.
     pub targets: Vec<String>,
     /// Take over objects that exist and belong to no Towline app.
     pub adopt: bool,

@@ -259,8 +259,8 @@ pub fn fuzz_record(json: &[u8]) {
         let _ = (record.expires(), record.says_more_than(&before));
     }
     if let Ok(bundle) = unpack::<Bundle>(&packed) {
-        let _ = crate::select_targets(&bundle, &Vec::from_iter(bundle.stacks.keys().cloned()));
-        crate::without_secrets(&bundle, bundle.entries.iter().map(|entry| &entry.object));
+        let _ = crate::object::select_targets(&bundle, &Vec::from_iter(bundle.stacks.keys().cloned()));
+        crate::report::without_secrets(&bundle, bundle.entries.iter().map(|entry| &entry.object));
     }
 }
 

@@ -29,6 +29,7 @@ use crate::report::Change;
 
 /// What one node of a plan does.
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "nearly all nodes are writes")]
 pub(crate) enum Work {
     Write(Write),
     Remove(Removal),

@@ -277,9 +277,9 @@ impl Planner<'_> {
         Ok(Some((claim, admitted)))
     }
 
-    /// The methods `client` and `replace`. The result is computed here, and sent on condition that nothing has changed.
-    async fn by_overwrite(self, live: &Value) -> Result<Attempt> {
-        let (api, desired) = (self.api, self.desired);
+    /// What the methods `client` and `replace` make of the live object.
+    fn overwritten(self, live: &Value) -> Value {
+        let desired = self.desired;
         let mut result = match desired.policy.method {
             Method::Client => {
                 let mut last_applied: Value =
@@ -314,7 +314,13 @@ impl Planner<'_> {
             generated
                 .for_each(|(key, value)| result.put(&["spec", "template", "metadata", "labels", key], value.clone()));
         }
-        let (mut result, mut version) = (writable(result), live.version().to_owned());
+        writable(result)
+    }
+
+    /// The result is computed here, and sent on condition that nothing has changed.
+    async fn by_overwrite(self, live: &Value) -> Result<Attempt> {
+        let (api, desired) = (self.api, self.desired);
+        let (mut result, mut version) = (self.overwritten(live), live.version().to_owned());
         result.put(&["metadata", "resourceVersion"], live.version());
         let mut answer = loop {
             match self

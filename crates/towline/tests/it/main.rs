@@ -11,6 +11,7 @@ mod ci;
 mod containers;
 mod deliver;
 mod description;
+mod done;
 mod examples;
 mod export;
 mod images;

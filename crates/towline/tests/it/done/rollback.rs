@@ -1,0 +1,92 @@
+//! A rollback has one goal, however often it is started, and takes back all of a release.
+
+use super::*;
+use crate::manifests::*;
+
+/// `cut_off` gets a rollback that cannot end by itself, since the bad version's pod does not stop.
+#[track_caller]
+fn assert_second_rollback_finishes_the_first(flags: &[&str], cut_off: impl Fn(&Scene, Running)) {
+    let app = Scene::new("again");
+    apply(&app, &[&server("web", "web:good")], &[]).succeeds();
+    apply(&app, &[&server("web", "web:bad")], &[]).succeeds();
+    let bad = pod(&app, "app=web");
+    steer(&app, &bad, "linger", "1h");
+
+    let first = app.spawn(&[&["rollback", "-y"], flags].concat());
+    app.wait_until("the bad pod is told to stop", || {
+        app.get(&pod_target(&bad))["metadata"]["deletionTimestamp"].is_string()
+    });
+    cut_off(&app, first);
+    steer(&app, &bad, "linger", "0s");
+
+    let second = app.towline(&["rollback", "-y"]).succeeds();
+    assert_eq!(image(&app.get("Deployment/web")), "web:good", "{second}");
+}
+
+#[test]
+fn a_rollback_that_was_interrupted_is_finished_by_the_next() {
+    assert_second_rollback_finishes_the_first(&[], |_, mut run| {
+        run.interrupt();
+        run.finish().exits(1);
+    });
+}
+
+#[test]
+fn a_rollback_that_met_its_deadline_is_finished_by_the_next() {
+    assert_second_rollback_finishes_the_first(&["--timeout", "10s"], |_, run| drop(run.finish().exits(1)));
+}
+
+#[test]
+fn a_rollback_that_was_killed_is_finished_by_the_next() {
+    assert_second_rollback_finishes_the_first(&[], |app, mut run| {
+        run.kill();
+        app.towline(&["unlock"]).succeeds();
+    });
+}
+
+fn unmanaged_web() -> Scene {
+    let app = Scene::new("adopted");
+    app.apply_as("kubectl", &server("web", "web:1").to_string());
+    pod_where(&app, "app=web", is_ready);
+    app
+}
+
+#[track_caller]
+fn assert_only_the_first_image_runs(app: &Scene, run: &Run) {
+    assert_eq!(image(&app.get("Deployment/web")), "web:1", "{run}");
+    let pods = app.list("Pod", "app=web");
+    assert!(matches!(&pods[..], [pod] if pod_image(pod) == "web:1" && is_ready(pod)), "{pods:?}");
+}
+
+#[test]
+fn a_failed_adoption_is_rolled_back_on_failure_to_what_ran_before() {
+    let app = unmanaged_web();
+    let run = apply(&app, &[&server("web", "web:crash")], &["--adopt", "--rollback-on-failure"]).exits(1);
+    assert_only_the_first_image_runs(&app, &run);
+}
+
+#[test]
+fn a_failed_adoption_can_be_rolled_back_later() {
+    let app = unmanaged_web();
+    apply(&app, &[&server("web", "web:crash")], &["--adopt"]).exits(1);
+    assert_only_the_first_image_runs(&app, &app.towline(&["rollback", "-y"]).succeeds());
+}
+
+#[test]
+fn a_rollback_of_one_target_takes_its_remembered_input_back() {
+    let app = Scene::new("remembered");
+    describe(
+        &app,
+        "inputs: {tag: {remember: true}}
+configs: {flags: {}}
+workloads: {web: {image: 'web:${tag}', probe: {port: 8080}}}",
+    );
+    app.towline(&["apply", "-y", "--set", "tag=good"]).succeeds();
+    app.towline(&["apply", "-y", "--set", "tag=bad"]).succeeds();
+    app.towline(&["rollback", "-y", "--only", "web"]).succeeds();
+    assert_eq!(image(&app.get("Deployment/web")), "web:good");
+
+    app.towline(&["plan", "--check"]).succeeds();
+    app.towline(&["apply", "-y"]).succeeds();
+    assert_eq!(image(&app.get("Deployment/web")), "web:good");
+}

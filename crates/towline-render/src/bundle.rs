@@ -100,6 +100,10 @@ pub struct Settings {
     pub failure_grace_seconds: u64,
     /// How long a custom resource gets to report a status.
     pub status_wait_seconds: u64,
+    /// How long new pods must stay up before the run succeeds. Default: 5s for a container without a readiness probe,
+    /// and 0s otherwise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steady_seconds: Option<u64>,
     /// How many revisions are kept.
     pub history: usize,
     /// How long after its last apply an ephemeral environment expires.
@@ -119,6 +123,7 @@ impl Default for Settings {
             editors: ["kubectl", "kubectl-*", "k9s", "towline-scale"].map(String::from).into(),
             failure_grace_seconds: 10,
             status_wait_seconds: 30,
+            steady_seconds: None,
             history: 10,
             ephemeral_seconds: None,
             cluster_domain: "cluster.local".into(),

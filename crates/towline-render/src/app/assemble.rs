@@ -277,6 +277,7 @@ fn settings(keys: &Description, problems: &mut Problems) -> Settings {
         editors: keys.editors.clone().unwrap_or(usual.editors),
         failure_grace_seconds: keys.health.grace.as_deref().copied().unwrap_or(usual.failure_grace_seconds),
         status_wait_seconds: keys.health.status_wait.as_deref().copied().unwrap_or(usual.status_wait_seconds),
+        steady_seconds: keys.health.steady.as_deref().copied(),
         history: keys.history.as_ref().map_or(usual.history, |history| history.value as usize),
         ephemeral_seconds: keys.ephemeral.as_deref().copied(),
         cluster_domain: keys.cluster.domain.as_deref().cloned().unwrap_or(usual.cluster_domain),

@@ -51,6 +51,15 @@ workloads:
 }
 
 #[test]
+fn the_time_to_stay_up_is_stored_only_where_it_is_set() {
+    let stored = |keys| {
+        let settings = describe(&format!("{{configs: {{c: {{}}}}, health: {{{keys}}}}}")).unwrap().settings;
+        serde_json::to_value(settings).unwrap().get("steadySeconds").cloned()
+    };
+    assert_eq!(["steady: 30s", "steady: 0s", ""].map(stored), [Some(30.into()), Some(0.into()), None]);
+}
+
+#[test]
 fn stacks_and_commands_reach_the_bundle_checked() {
     let text = "workloads: {web: {image: w}}
 commands: {warm: {in: web, create: [warm, 'a b'], needs: web}, page: {run: [page]}}

@@ -131,6 +131,9 @@ keys! {
         grace: Option<Seconds>,
         /// How long a custom resource gets to report a status. Default: 30s.
         status_wait: Option<Seconds>,
+        /// How long new pods must stay up before the run succeeds. Default: 5s for a container without a readiness
+        /// probe, and 0s otherwise.
+        steady: Option<Seconds>,
     }
 
     /// Which cluster, and what it is like.

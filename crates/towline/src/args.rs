@@ -120,6 +120,9 @@ pub struct ClusterArgs {
     /// One deadline for the whole run [default: 15m, or the app's longest timeout]
     #[arg(long, value_name = "DURATION", global = true, env = "TOWLINE_TIMEOUT", value_parser = duration)]
     pub timeout: Option<Duration>,
+    /// How long new pods must stay up [default: health.steady, or 5s without a readiness probe]
+    #[arg(long, value_name = "DURATION", global = true, env = "TOWLINE_STEADY", value_parser = duration)]
+    pub steady: Option<Duration>,
 }
 
 pub fn duration(text: &str) -> Result<Duration, String> {

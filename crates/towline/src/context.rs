@@ -124,6 +124,7 @@ impl Context {
             .actor(actor())
             .cancelled_by(self.cancellation())
             .on_event(move |event| ui.event(&event));
+        let session = args.steady.into_iter().fold(session, Session::steady);
         Ok(args.timeout.into_iter().fold(session, Session::timeout))
     }
 

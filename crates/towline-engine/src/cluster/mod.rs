@@ -6,6 +6,7 @@ mod connect;
 mod credentials;
 mod discovery;
 mod kubeconfig;
+mod named;
 mod pod_query;
 mod pods;
 mod resource;

@@ -60,6 +60,8 @@ pub(crate) struct Api {
     pub cluster: Cluster,
     pub events: Events,
     pub deadline: Deadline,
+    /// In place of each app's `health.steady`.
+    pub steady: Option<Duration>,
     pub cancel: CancellationToken,
     pub gate: Option<WriteGate>,
     /// Goes ahead of queued requests. For the lock.

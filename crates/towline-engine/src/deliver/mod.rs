@@ -2,6 +2,7 @@
 //!
 //! `schedule` walks the graph. `write`, `remove`, `command` and `hook` each carry out one kind of work.
 
+mod check;
 mod command;
 mod hook;
 mod lag;

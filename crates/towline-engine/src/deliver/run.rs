@@ -1,16 +1,20 @@
 //! One run of a plan: it hands each node to the executor for its kind of work, and keeps what comes of it.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tokio::sync::RwLock;
 use towline_render::ObjectId;
 
+use super::check::Freshness;
 use super::options::DeliverOptions;
 use super::schedule::{Turn, schedule};
+use super::steps::Steps;
 use crate::cluster::Api;
-use crate::object::{Health, kinds};
-use crate::observe::{Observer, Thresholds, Verdict};
-use crate::plan::{Invocation, NodeId, Plan, Purpose, Until, Work};
+use crate::object::{Fingerprint, Health, kinds};
+use crate::observe::{Observer, Thresholds};
+use crate::plan::{Invocation, NodeId, Plan, Purpose, Until, Work, Write};
 use crate::record::{CommandItem, Item, Lock};
 use crate::report::{
     Action, Change, CommandOutcome, Event, Failure, Halt, ObjectOutcome, Outcome, Progress, RevisionResult,
@@ -22,6 +26,8 @@ pub(crate) struct Run<'a> {
     pub options: &'a DeliverOptions,
     pub observer: Observer,
     pub state: Mutex<RunState>,
+    /// Shared by the hooks and commands that run. What they have changed is restored only while none does.
+    pub programs: RwLock<()>,
 }
 
 #[derive(Default)]
@@ -31,6 +37,10 @@ pub(super) struct RunState {
     pub failures: Vec<Failure>,
     /// Planned for deletion, and left after a second look.
     pub spared: BTreeSet<ObjectId>,
+    /// The objects that must exist at the end, with the declared fields that they must still have.
+    pub admitted: HashMap<ObjectId, Option<Arc<Fingerprint>>>,
+    /// A hook or a command has started, and may have changed anything.
+    pub has_run_programs: bool,
     pub command_outcomes: Vec<CommandOutcome>,
     /// The record's inventory and commands, as far as the run has confirmed them.
     pub inventory: BTreeMap<ObjectId, Item>,
@@ -47,7 +57,7 @@ impl<'a> Run<'a> {
             Observer::new(api, Thresholds::new(&plan.terms.settings, options.wait && options.drain), subjects);
         let inventory = plan.record.next.inventory.iter().map(|item| (item.id.clone(), item.clone())).collect();
         let state = RunState { inventory, commands: plan.record.next.commands.clone(), ..RunState::default() };
-        Self { api, plan, options, observer, state: state.into() }
+        Self { api, plan, options, observer, state: state.into(), programs: RwLock::new(()) }
     }
 
     /// Starts the watches of the kinds that are sure to be served already.
@@ -81,8 +91,11 @@ impl<'a> Run<'a> {
 
     /// For a plan that writes nothing: the app must still be healthy.
     pub async fn verify(&self) -> Option<Halt> {
-        self.plan.writes().for_each(|(node, _)| self.set(node, Progress::Done));
-        let halt = self.unless_halted(self.check()).await;
+        for (node, Write { desired, decision, .. }) in self.plan.writes() {
+            Steps::new(self, desired, decision).conclude(decision.converges);
+            self.set(node, Progress::Done);
+        }
+        let halt = self.unless_halted(self.check(Freshness::JustRead)).await;
         for (id, node) in self.plan.graph.iter().filter(|(_, node)| !matches!(node.work, Work::Write(_))) {
             if matches!(node.work, Work::Command(_)) || self.state.lock().failures.is_empty() {
                 self.set(id, Progress::Done);
@@ -111,12 +124,16 @@ impl<'a> Run<'a> {
     /// Returns whether the node has ended well.
     async fn execute(&self, turn: Turn) -> bool {
         let (node, work) = (turn.node, &self.plan.graph[turn.node].work);
+        let is_program = matches!(work, Work::Command(_) | Work::Hook(_));
+        let is_program = is_program && work.change().is_some_and(|change| change.action.is_change());
+        let _running = if is_program { Some(self.programs.read().await) } else { None };
+        self.state.lock().has_run_programs |= is_program;
         let result = match work {
             Work::Write(write) => Box::pin(self.write(&turn, write)).await,
             Work::Remove(removal) => Box::pin(self.remove(node, removal)).await,
             Work::Command(invocation) => Box::pin(self.run_command(node, invocation)).await,
             Work::Hook(hook) => Box::pin(self.run_hook(node, hook)).await,
-            Work::Check => return !self.options.wait || self.check().await,
+            Work::Check => return Box::pin(self.check(Freshness::Unknown)).await,
             Work::Barrier => Ok(()),
         };
         let Err(mut failure) = result else {
@@ -137,25 +154,6 @@ impl<'a> Run<'a> {
         }
         self.fail(failure);
         false
-    }
-
-    /// Returns whether all objects are healthy.
-    async fn check(&self) -> bool {
-        let watched: Vec<_> =
-            self.plan.writes().filter(|(_, write)| self.observer.watches(&write.desired.id)).collect();
-        watched.iter().for_each(|(node, _)| self.set(*node, Progress::Written));
-        let ids: Vec<_> = watched.iter().map(|(_, write)| &write.desired.id).collect();
-        let Verdict { healthy, failures } = self.observer.verdict(&ids).await;
-        for ((node, _), id) in watched.iter().zip(ids) {
-            if healthy.contains_key(id) {
-                self.set(*node, Progress::Done);
-            } else if !self.api.deadline.has_passed() && failures.iter().any(|one| one.object.as_ref() == Some(id)) {
-                self.set(*node, Progress::Unhealthy);
-            }
-        }
-        self.state.lock().health = healthy;
-        failures.iter().for_each(|failure| self.fail(failure.clone()));
-        failures.is_empty()
     }
 
     /// How far the deletion of the home namespace has come, if it has begun.

@@ -1,16 +1,15 @@
 //! Sends the steps of one object.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use super::lag::Lag;
 use super::run::Run;
 use crate::cluster::{Collection, Commit, Expect, Precondition};
-use crate::object::{Digest, Handover, Meta};
-use crate::observe::Outdated;
+use crate::object::{Digest, Fingerprint, Handover, Meta};
 use crate::plan::{Decision, Desired, Pin, Planner, Round, Seen, Step, content_digest};
 use crate::report::{Failure, RequestError};
-
-const CEDE_ATTEMPTS: usize = 3;
 
 pub(super) enum Stop {
     /// The object is no longer what the step expected.
@@ -28,13 +27,14 @@ pub(super) struct Steps<'a> {
     latest: Option<Value>,
     /// Of the last reply to a write of our payload. A later reply may already hold somebody else's edit.
     content: Option<Digest>,
-    outdated: Option<&'a Outdated>,
+    /// As `content`.
+    fingerprint: Option<Fingerprint>,
 }
 
 impl<'a> Steps<'a> {
     pub fn new(run: &'a Run<'a>, desired: &'a Desired, decision: &'a Decision) -> Self {
         let (seen, content) = (decision.seen.clone(), decision.content.clone());
-        Self { run, desired, seen, latest: None, content, outdated: decision.outdated.as_ref() }
+        Self { run, desired, seen, latest: None, content, fingerprint: decision.fingerprint.clone() }
     }
 
     pub async fn perform(&mut self, steps: &[Step]) -> Result<(), Stop> {
@@ -98,9 +98,7 @@ impl<'a> Steps<'a> {
         };
         self.content = Some(content_digest(&self.run.plan.terms.key, desired, &reply));
         self.run.note(&desired.id, |item| item.written.uid = Some(reply.uid().into()));
-        if let Some(outdated) = self.outdated {
-            self.run.observer.outdate(&desired.id, outdated, &reply);
-        }
+        self.fingerprint = Some(Fingerprint::new(&desired.payload, &reply));
         self.accept(reply);
         Ok(())
     }
@@ -182,16 +180,15 @@ impl<'a> Steps<'a> {
     async fn cede_seeds(&mut self) -> Result<(), Stop> {
         let (api, desired) = (self.run.api, self.desired);
         let seeder = desired.seed_manager();
-        let mut live = self.latest.clone();
-        let mut last_error = String::new();
-        for attempt in 0..=CEDE_ATTEMPTS {
-            if attempt > 0 || live.is_none() {
-                live = self.read().await?;
-            }
-            let entries = live.as_ref().map_or(&[][..], |live| live["metadata"]["managedFields"].items());
+        let (mut latest, mut refused) = (self.latest.clone(), None::<(String, RequestError)>);
+        loop {
+            let live = if latest.is_some() { latest.take() } else { self.read().await? }.unwrap_or_default();
+            let entries = live["metadata"]["managedFields"].items();
             let Some(index) = entries.iter().position(|entry| entry["manager"] == *seeder) else { return Ok(()) };
-            if attempt == CEDE_ATTEMPTS {
-                break;
+            // Only a refusal of an object that has not changed since is no lost race.
+            if let Some((_, error)) = refused.take().filter(|(version, _)| version == live.version()) {
+                let message = format!("cannot cede the seeds of {} from manager {seeder}: {}", desired.id, error.cause);
+                return Err(Stop::Failed(Failure::new(&desired.id, message)));
             }
             let entry = format!("/metadata/managedFields/{index}");
             let removal = match entries.len() {
@@ -200,20 +197,17 @@ impl<'a> Steps<'a> {
             };
             let patch = json!([{"op": "test", "path": format!("{entry}/manager"), "value": seeder}, removal]);
             match api.patch(&desired.collection, (&desired.id.name, &patch), &desired.manager, Commit::Store).await {
-                Ok(_) => return Ok(()),
-                Err(error) if error.refusal().is_some() => last_error = error.cause.to_string(),
-                Err(error) => return Err(Stop::Raced(error)),
+                Err(error) if error.refusal().is_some() => refused = Some((live.version().into(), error)),
+                result => return result.map(drop).map_err(Stop::Raced),
             }
         }
-        let message = format!(
-            "cannot cede the seeds of {} from manager {seeder} in {CEDE_ATTEMPTS} attempts: {last_error}",
-            desired.id
-        );
-        Err(Stop::Failed(Failure::new(&desired.id, message)))
     }
 
     pub fn conclude(self, converges: bool) {
-        let Self { run, desired, seen, latest, content, .. } = self;
+        let Self { run, desired, seen, latest, content, fingerprint } = self;
+        if seen.is_some() {
+            run.state.lock().admitted.insert(desired.id.clone(), fingerprint.filter(|_| converges).map(Arc::new));
+        }
         run.note(&desired.id, |item| {
             item.written.uid = seen.map(|seen| seen.uid).or(item.written.uid.take());
             if converges {

@@ -19,16 +19,30 @@ const REPLANS: usize = 8;
 impl Run<'_> {
     pub(super) async fn write(&self, turn: &Turn, write: &Write) -> Result<(), Failure> {
         let (desired, id) = (&write.desired, &write.desired.id);
-        self.send(turn.node, write).await?;
+        self.send(turn.node, write, Some(&write.decision)).await?;
+        // What comes next relies on it, and an earlier hook or command may have changed what the plan found unchanged.
+        if write.decision.steps.is_empty() && self.was_changed_by_programs(turn.node, write).await? {
+            self.restore(turn.node, write).await?;
+        }
         self.set(turn.node, Progress::Written);
         turn.written();
         if !self.observer.watches(id) {
             return Ok(());
         }
         self.observer.follow(id);
-        let health = tokio::select! {
-            health = self.observer.settled(id, self.api.deadline.at()) => health?,
-            never = self.unblock(write) => match never {},
+        let settled = || async {
+            tokio::select! {
+                health = self.observer.settled(id, self.api.deadline.at()) => health,
+                never = self.unblock(write) => match never {},
+            }
+        };
+        let health = match settled().await {
+            Err(_) if self.was_changed_by_programs(turn.node, write).await == Ok(true) => {
+                self.restore(turn.node, write).await?;
+                self.set(turn.node, Progress::Written);
+                settled().await?
+            }
+            health => health?,
         };
         if desired.is_job() && health.state == State::Ready {
             self.note(id, |item| item.workload.succeeded = Some(desired.run_digest(&self.plan.terms.key)));
@@ -37,45 +51,72 @@ impl Run<'_> {
         Ok(())
     }
 
-    async fn send(&self, node: NodeId, Write { desired, decision: planned, .. }: &Write) -> Result<(), Failure> {
-        let (id, terms) = (&desired.id, &*self.plan.terms);
-        let failed = |error: RequestError| Failure::of_request(id, &error);
-        let mut replanned: Option<Decision> = None;
-        for _ in 0..REPLANS {
-            let decision = replanned.as_ref().unwrap_or(planned);
+    async fn was_changed_by_programs(&self, node: NodeId, write: &Write) -> Result<bool, Failure> {
+        let has_run_programs = self.state.lock().has_run_programs;
+        Ok(has_run_programs && self.drift_of(&[(node, write)]).await?.iter().any(|drift| !drift.is_expected()))
+    }
+
+    /// Plans and writes again what a hook or a command has changed.
+    pub(super) async fn restore(&self, node: NodeId, write: &Write) -> Result<(), Failure> {
+        let _none_runs = self.programs.write().await;
+        self.api
+            .events
+            .warn(&format!("{} is not as declared after a hook or command, and is restored", write.desired.id));
+        Box::pin(self.send(node, write, None)).await
+    }
+
+    /// Starts with `first`, or else with planning.
+    async fn send(&self, node: NodeId, write: &Write, first: Option<&Decision>) -> Result<(), Failure> {
+        let (desired, id, action) = (&write.desired, &write.desired.id, write.decision.change.action);
+        for round in 0..REPLANS {
+            let replanned;
+            let decision = match first.filter(|_| round == 0) {
+                Some(first) => first,
+                None => {
+                    replanned = self.plan_again(write, first.is_none()).await?;
+                    &replanned
+                }
+            };
             if !decision.steps.is_empty() {
-                self.observer.prepare(id).await.map_err(failed)?;
+                self.observer.prepare(id).await.map_err(|error| Failure::of_request(id, &error))?;
                 self.set(node, Progress::Started);
             }
             let mut steps = Steps::new(self, desired, decision);
             match Box::pin(steps.perform(&decision.steps)).await {
                 Ok(()) => {
                     steps.conclude(decision.converges);
-                    if planned.change.action.is_change() {
-                        self.api.events.done(id, planned.change.action);
+                    if action.is_change() && first.is_some() {
+                        self.api.events.done(id, action);
                     }
                     return Ok(());
                 }
                 Err(Stop::Failed(failure)) => return Err(failure),
                 Err(Stop::Raced(race)) => tracing::debug!("planning {id} again: {race}"),
             }
-            let live = self.api.get(&desired.collection, &id.name).await.map_err(failed)?;
-            let renewed = live.as_ref().map(Meta::uid) != planned.seen.as_ref().map(|seen| seen.uid.as_str());
-            let planner = Planner { api: self.api, terms, desired, round: Round::Again { renewed } };
-            let decision = Box::pin(planner.decide(live.clone())).await.map_err(failed)?;
-            if let Some(blocker) = decision.blockers.first() {
-                return Err(Failure::of_blocker(blocker));
-            }
-            let diff = &decision.change.diff;
-            if terms.rules.is_reviewed && !renewed && !diff.is_empty() && *diff != planned.change.diff {
-                let message = format!("{id} changed during the run, so the saved plan no longer holds for it");
-                return Err(Failure::new(id, message));
-            }
-            live.into_iter().filter(|_| decision.steps.is_empty()).for_each(|live| self.observer.wrote(id, live));
-            replanned = Some(decision);
         }
         let message = format!("{id} was changed by somebody else each of the {REPLANS} times that it was planned");
         Err(Failure::new(id, message))
+    }
+
+    /// `was_sent` if the planned steps are done, so that they do not replace the object a second time.
+    async fn plan_again(&self, write: &Write, was_sent: bool) -> Result<Decision, Failure> {
+        let (Write { desired, decision: planned, .. }, terms) = (write, &*self.plan.terms);
+        let (id, after_programs) = (&desired.id, self.state.lock().has_run_programs);
+        let failed = |error: RequestError| Failure::of_request(id, &error);
+        let live = self.api.get(&desired.collection, &id.name).await.map_err(failed)?;
+        let renewed = was_sent || live.as_ref().map(Meta::uid) != planned.seen.as_ref().map(|seen| seen.uid.as_str());
+        let planner = Planner { api: self.api, terms, desired, round: Round::Again { renewed, after_programs } };
+        let decision = Box::pin(planner.decide(live.clone())).await.map_err(failed)?;
+        if let Some(blocker) = decision.blockers.first() {
+            return Err(Failure::of_blocker(blocker));
+        }
+        let is_other_diff = !decision.change.diff.is_empty() && decision.change.diff != planned.change.diff;
+        if terms.rules.is_reviewed && !renewed && !after_programs && is_other_diff {
+            let message = format!("{id} changed during the run, so the saved plan no longer holds for it");
+            return Err(Failure::new(id, message));
+        }
+        live.into_iter().filter(|_| decision.steps.is_empty()).for_each(|live| self.observer.wrote(id, live));
+        Ok(decision)
     }
 
     /// A StatefulSet replaces no pod while one is not ready, not even that one, so a bad revision would block its own

@@ -13,7 +13,7 @@ pub use self::app::AppId;
 pub(crate) use self::app::{APP_LABEL, CREATED_FOR};
 pub(crate) use self::digest::{Digest, Key};
 pub(crate) use self::fields::{
-    FieldPath, FieldSet, Handover, ListKeys, Owner, differences, drop_fields, merge_patch, overlay, owners,
+    FieldPath, FieldSet, Fingerprint, Handover, ListKeys, Owner, differences, drop_fields, merge_patch, overlay, owners,
 };
 pub use self::health::{Health, Replicas, State};
 pub(crate) use self::health::{Severity, Trouble};

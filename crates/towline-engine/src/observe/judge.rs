@@ -12,11 +12,9 @@ use super::explain::ClusterEvent;
 use super::memory::{Memory, Phase};
 use super::pods::{PodGroups, PodState, groups};
 use super::stateful_set;
+use super::steady::STEADY;
 use super::subject::{Subject, Thresholds};
 use crate::object::{Health, Meta, Severity, State, Trouble, health, kinds};
-
-/// A container without a probe is "ready" between two crashes, so one that has restarted must stay up this long.
-const STEADY: Duration = Duration::from_secs(5);
 
 pub(crate) struct Assessment {
     pub health: Health,
@@ -25,6 +23,8 @@ pub(crate) struct Assessment {
     /// The uid whose events explain it where no pod does.
     pub(super) event_source: Option<String>,
     pub(crate) old_pods_serving: usize,
+    /// Its new pods are ready, and all that is left is to see them stay up and the old ones go.
+    pub(super) serves: bool,
     pub(super) blocked_by: Option<BlockingPod>,
     /// When time alone may change this assessment.
     pub(super) recheck: Option<Instant>,
@@ -45,6 +45,7 @@ impl Assessment {
             failing_pod: None,
             event_source: None,
             old_pods_serving: 0,
+            serves: false,
             blocked_by: None,
             recheck: None,
             needs_events_of: None,
@@ -79,7 +80,7 @@ pub(super) fn judge(
         rule: subject.policy.ready.as_ref(),
         has_status: subject.collection.resource.has_status,
         waits_for_consumer: memory.waits_for_consumer == Some(true),
-        must_roll_out: subject.must_roll_out,
+        must_run: subject.must_run,
     };
     let present = cache.object(id);
     let object = match present.or(cache.departed(id)) {
@@ -93,7 +94,7 @@ pub(super) fn judge(
         Some(object) if present.is_some() || object.holds("Failed").is_some() => object,
         _ => return Assessment::of(Health::new(State::Missing, "it does not exist")),
     };
-    if let Some(reason) = memory.wrote.as_ref().and_then(|wrote| wrote.overruled(subject, object)) {
+    if let Some(reason) = memory.overruled(subject, object) {
         return Assessment::of(Health::new(State::Failed, reason));
     }
     let mut judge = Judge {
@@ -112,7 +113,8 @@ pub(super) fn judge(
     } else if !kinds::is_built_in(&id.group) {
         judge.silence();
     }
-    judge.outdated();
+    judge.earlier_containers();
+    judge.memory.has_looked = true;
     judge.assessment
 }
 
@@ -135,17 +137,18 @@ impl Judge<'_> {
         self.now >= due
     }
 
-    /// The health of the old version is not that of ours.
-    fn outdated(&mut self) {
-        if self.assessment.health.state != State::Ready {
+    /// A Pod's image can change in place, and its status says "ready" of the old container until that has stopped.
+    fn earlier_containers(&mut self) {
+        let Some(earlier) = self.subject.earlier_containers.iter().find(|earlier| earlier.is_outdated_in(self.object))
+        else {
             return;
-        }
-        let is_old = |status: &&Value| self.memory.old_containers.contains(&status["containerID"]);
-        if let Some(why) = self.memory.why_old_for_good {
-            self.assessment.set(State::Idle, why.into());
-        } else if let Some(status) = kinds::container_statuses(self.object).find(is_old) {
-            let reason = format!("container {} has yet to start its new image", status["name"].text());
-            self.assessment.set(State::Progressing, reason);
+        };
+        if kinds::has_ended(self.object) {
+            self.assessment
+                .set(State::Failed, "it has ended, so its new image does not run until it is recreated".into());
+        } else if self.assessment.health.state == State::Ready {
+            self.assessment
+                .set(State::Progressing, format!("container {} has yet to start its new image", earlier.name));
         }
     }
 
@@ -203,23 +206,45 @@ impl Judge<'_> {
             return;
         }
         let running: Vec<&PodState> = groups.new.iter().copied().filter(|pod| !pod.has_ended).collect();
+        let stale = running.iter().filter(|pod| pod.runs_other_than(&self.object["spec"]["template"])).count();
+        if stale > 0 {
+            let reason = format!(
+                "an earlier template runs in {}, which this kind never replaces; delete them",
+                counted(stale, "pod")
+            );
+            return self.assessment.set(State::Failed, reason);
+        }
+        // Each pod's time runs from when it is ready, beside the rest of the rollout and the drain.
+        let unsteady: Vec<_> =
+            running.iter().filter(|pod| !is_job && pod.trouble.is_none() && !self.is_steady(pod)).collect();
         if self.troubled_pods(&running, groups, is_job) {
             return;
         }
         if state == State::Progressing {
-            self.missing_pods(groups, running.len());
-        } else if let Some(pod) = running.iter().find(|pod| !self.is_steady(pod)) {
-            self.assessment
-                .set(State::Progressing, format!("pod {} has restarted, and must stay up for a moment", pod.name));
+            return self.missing_pods(groups, running.len());
+        }
+        self.assessment.serves = true;
+        if let Some(pod) = unsteady.iter().max_by_key(|pod| pod.uptime.restarts) {
+            let (name, seconds) = (&pod.name, pod.uptime.required(self.thresholds.steady).as_secs());
+            let reason = match pod.uptime.restarts {
+                0 => format!("{}; new pods must stay up for {seconds}s", self.assessment.health.reason),
+                _ => format!("pod {name} has restarted, and must stay up for {seconds}s"),
+            };
+            self.assessment.set(State::Progressing, reason);
         } else if self.thresholds.drain && self.subject.policy.drain {
             self.drain(groups);
         }
     }
 
     fn is_steady(&mut self, pod: &PodState) -> bool {
-        // The node's clock only spares the wait for old restarts; ours decides for the rest.
-        let old = if self.thresholds.is_one_look { STEADY } else { 12 * STEADY };
-        pod.restarted.is_none_or(|at| age(Some(at)) > old || self.has_lasted(&pod.uid, Phase::Restarted(at), STEADY))
+        let required = pod.uptime.required(self.thresholds.steady);
+        // Only the node's clock can tell how long a pod was up before we came. Ours decides for the rest.
+        let left = if self.memory.has_looked { required } else { required.saturating_sub(age(pod.uptime.since)) };
+        let due = *self.memory.since.entry((pod.uid.clone(), Phase::Up(pod.uptime.clone()))).or_insert(self.now + left);
+        if self.now < due {
+            self.assessment.recheck_at(due);
+        }
+        self.now >= due || (self.thresholds.is_one_look && pod.uptime.restarts == 0)
     }
 
     /// Returns whether any new pod is not ready.
@@ -273,7 +298,11 @@ impl Judge<'_> {
         }
         let Some(latest) = events.last().filter(|event| event.is_warning) else { return false };
         trouble.detail = format!("{}: {}", latest.reason, latest.message);
-        latest.reason == "FailedMount" && ["not found", "non-existent"].iter().any(|sign| latest.message.contains(sign))
+        // A storage driver that is "not found" has yet to register on a new node.
+        let names_config = ["secret \"", "configmap \""].iter().any(|kind| latest.message.contains(kind));
+        let lacks_config =
+            (names_config && latest.message.contains("not found")) || latest.message.contains("non-existent");
+        latest.reason == "FailedMount" && lacks_config
     }
 
     /// Looks for why pods are not being created: a quota, a missing account, an admission policy.

@@ -14,7 +14,7 @@ use super::cache::{Cache, CacheKey};
 use super::feed::{Content, Feed, Feeds};
 use super::judge::{self, Assessment, BlockingPod};
 use super::memory::{EventLog, Memory, Wrote};
-use super::subject::{Outdated, Subject, Thresholds, filter_for};
+use super::subject::{Subject, Thresholds, filter_for};
 use super::{explain, pods};
 use crate::cluster::{Api, Collection, Filter, Resource};
 use crate::object::{Health, Meta, State, kinds};
@@ -37,6 +37,8 @@ pub(crate) struct Observer {
     watched: HashMap<ObjectId, Watched>,
     /// Bounds the reads that only serve to explain.
     event_reads: Semaphore,
+    /// Something was not settled at the first look, so time has passed since the objects were read.
+    pub(super) has_waited: watch::Sender<bool>,
 }
 
 impl Observer {
@@ -50,16 +52,21 @@ impl Observer {
         let cache = Arc::<Mutex<Cache>>::default();
         Self {
             api: api.clone(),
-            thresholds,
+            thresholds: Thresholds { steady: api.steady.or(thresholds.steady), ..thresholds },
             feeds: Feeds::new(api, &cache),
             cache,
             watched: watched.collect(),
             event_reads: Semaphore::new(4),
+            has_waited: watch::Sender::new(false),
         }
     }
 
     pub fn watches(&self, id: &ObjectId) -> bool {
         self.watched.contains_key(id)
+    }
+
+    pub fn has_waited(&self) -> bool {
+        *self.has_waited.borrow()
     }
 
     /// Lists what this object's health depends on. Done before its write, so that nothing after it can be missed.
@@ -81,16 +88,12 @@ impl Observer {
     /// From here on, only this version of the object or a later one counts.
     pub fn wrote(&self, id: &ObjectId, reply: Value) {
         if let Some(watched) = self.watched.get(id) {
-            watched.memory.lock().wrote = Some(Wrote::new(&reply));
+            let mut memory = watched.memory.lock();
+            (memory.wrote, memory.replicas) =
+                (Some(Wrote::new(&watched.subject, &reply)), reply["spec"]["replicas"].as_u64());
+            drop(memory);
             self.cache.lock().put_object(id.clone(), reply);
             self.feeds_of(id).iter().take(1).for_each(|objects| objects.expect(CacheKey::Object(id.clone())));
-        }
-    }
-
-    /// `reply` is that to the very write which has left something outdated.
-    pub fn outdate(&self, id: &ObjectId, outdated: &Outdated, reply: &Value) {
-        if let Some(watched) = self.watched.get(id) {
-            watched.memory.lock().outdate(outdated, reply);
         }
     }
 
@@ -122,10 +125,21 @@ impl Observer {
     }
 
     /// Waits until the object has settled, and reports each change of its health on the way.
+    ///
+    /// Its own `timeout` bounds the wait until it serves, and not the drain.
     pub async fn settled(&self, id: &ObjectId, deadline: Instant) -> Result<Health, Failure> {
         let Some(watched) = self.watched.get(id) else { return Ok(Health::exists()) };
-        let Ok(health) = timeout_at(deadline, self.until_settled(id, watched)).await else {
-            return Err(self.explain(id, self.look(id).await, " before the deadline").await);
+        let timeout = watched.subject.policy.timeout_seconds.map(|seconds| Duration::from_secs(seconds.min(1 << 24)));
+        let mut end = timeout.map_or(deadline, |timeout| deadline.min(Instant::now() + timeout));
+        let health = loop {
+            if let Ok(health) = timeout_at(end, self.until_settled(id, watched)).await {
+                break health;
+            }
+            match self.look(id).await {
+                last if end == deadline => return Err(self.explain(id, last, " before the deadline").await),
+                last if last.serves || last.health.state.is_settled() => end = deadline,
+                last => return Err(self.explain(id, last, " within its timeout").await),
+            }
         };
         let health = match health? {
             Assessment { health, .. } if health.state.is_settled() => health,
@@ -157,6 +171,7 @@ impl Observer {
                 return Ok(assessment);
             }
             self.follow(id);
+            self.has_waited.send_if_modified(|has_waited| !std::mem::replace(has_waited, true));
             if let Some(uid) = &assessment.needs_events_of {
                 let _turn = self.event_reads.acquire().await;
                 let events = explain::events(&self.api, id.namespace.as_deref(), uid).await;

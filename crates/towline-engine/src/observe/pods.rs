@@ -8,6 +8,7 @@ use towline_render::ObjectId;
 
 use super::cache::Cache;
 use super::feed::Content;
+use super::steady::Uptime;
 use super::subject::Subject;
 use crate::cluster::{Collection, Filter, Resource};
 use crate::object::{Meta, Selector, Trouble, health, kinds, merge_selectors};
@@ -30,8 +31,9 @@ pub(super) struct PodState {
     pub has_ended: bool,
     pub finalizers: Vec<String>,
     pub trouble: Option<Trouble>,
-    /// When a container last started again after it had failed.
-    pub restarted: Option<Timestamp>,
+    pub uptime: Uptime,
+    /// Its containers, if its owner is of a kind that leaves pods as they are when its template changes.
+    containers: Option<Value>,
     /// When the last of the containers that now run was started.
     pub running_since: Option<Timestamp>,
 }
@@ -41,6 +43,8 @@ impl PodState {
         let owner = pod.controller().unwrap_or(&Value::Null);
         let statuses = kinds::container_statuses(pod);
         let start = |status: &Value| status["state"]["running"]["startedAt"].text().parse().ok();
+        let is_never_replaced = matches!(owner["kind"].text(), "ReplicaSet" | "ReplicationController")
+            && pod.label(TEMPLATE_HASH).is_none();
         Self {
             name: pod.name().into(),
             uid: pod.uid().into(),
@@ -57,9 +61,26 @@ impl PodState {
             has_ended: kinds::has_ended(pod),
             finalizers: pod["metadata"]["finalizers"].items().iter().map(|name| name.text().into()).collect(),
             trouble: health::trouble(pod),
-            restarted: statuses.clone().filter(|status| status["restartCount"].count() > 0).filter_map(start).max(),
+            uptime: Uptime::new(pod),
+            containers: is_never_replaced.then(|| pod["spec"]["containers"].clone()),
             running_since: statuses.filter_map(start).max(),
         }
+    }
+
+    /// Only what a container runs is compared, since webhooks add to a pod, and may pin or mirror its image.
+    pub fn runs_other_than(&self, template: &Value) -> bool {
+        let runs = |declared: &Value, actual: &Value| {
+            let name =
+                |container: &'_ Value| container["image"].text().rsplit('/').next().unwrap_or_default().to_owned();
+            declared["name"] == actual["name"]
+                && (name(actual) == name(declared) || name(actual).starts_with(&format!("{}@", name(declared))))
+                && ["command", "args"].iter().all(|key| declared[key] == actual[key])
+                && declared["env"].items().iter().all(|variable| actual["env"].items().contains(variable))
+        };
+        self.containers.as_ref().is_some_and(|containers| {
+            let is_missing = |declared| !containers.items().iter().any(|actual| runs(declared, actual));
+            template["spec"]["containers"].items().iter().any(is_missing)
+        })
     }
 }
 

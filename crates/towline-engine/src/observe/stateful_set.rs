@@ -47,7 +47,7 @@ pub(super) fn blocking_pod<'p>(id: &ObjectId, set: &Value, groups: &PodGroups<'p
 /// How long a pod that is not ready may run before it counts as broken. Deleting it sooner could cut its work off.
 pub(super) fn time_to_start(pod: &PodState, grace: Duration) -> Duration {
     match pod.trouble.as_ref().map(|trouble| trouble.severity) {
-        _ if pod.running_since.is_none() || pod.restarted.is_some() => Duration::ZERO,
+        _ if pod.running_since.is_none() || pod.uptime.restarts > 0 => Duration::ZERO,
         Some(Severity::Crashing | Severity::Broken) => Duration::ZERO,
         Some(Severity::Unready(allowed)) => allowed + grace,
         _ => SLOW_START,

@@ -8,6 +8,7 @@ use towline_render::{ObjectId, Policy, ReadyRule, Role, Settings};
 use super::pods;
 use crate::cluster::{Collection, Filter};
 use crate::object::{AppId, Meta, Selector, health, kinds};
+use crate::record::EarlierContainer;
 
 /// An object whose health is of interest.
 #[derive(Clone)]
@@ -19,18 +20,21 @@ pub(crate) struct Subject {
     pub(super) pods: Option<Selector>,
     /// Its pod template as the app declares it.
     pub(super) template: Value,
-    pub(super) must_roll_out: bool,
+    pub(super) must_run: bool,
+    pub count: Count,
+    /// Those of a Pod's containers that ran before its image was last changed.
+    pub earlier_containers: Vec<EarlierContainer>,
     /// Selects it, and as many other subjects as possible, so that they share a watch.
     pub(super) filter: Filter,
 }
 
-/// What still runs the old version after a write, where the object's status does not tell.
-#[derive(Clone)]
-pub(crate) enum Outdated {
-    /// The names of a Pod's containers that have a new image.
-    Containers(Vec<String>),
-    /// Nothing will start the new version by itself, for this reason.
-    ForGood(&'static str),
+/// Who decides how many pods a workload has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Count {
+    Declared,
+    /// Anybody may, but a rollout without pods proves nothing.
+    Undeclared,
+    Autoscaled,
 }
 
 impl Subject {
@@ -46,10 +50,15 @@ impl Subject {
         }
         let (rule, has_status) = (policy.ready.as_ref(), collection.resource.has_status);
         let context = health::Context { rule, has_status, ..Default::default() };
+        let is_stopped = object["spec"]["paused"] == true || object["spec"]["suspend"] == true;
+        // A queue asks for its Jobs to be declared as suspended, and starts them itself.
+        let is_queued = id.group_kind() == kinds::JOB && object.label("kueue.x-k8s.io/queue-name").is_some();
         health::has_rule(&id, object, context).then(|| Self {
             pods: pods::selector(&id, object),
             template: object["spec"]["template"].clone(),
-            must_roll_out: policy.role == Role::Own && object["spec"]["paused"] != true,
+            must_run: policy.role == Role::Own && (is_queued || !is_stopped),
+            count: if object["spec"]["replicas"].is_number() { Count::Declared } else { Count::Undeclared },
+            earlier_containers: Vec::new(),
             filter: filter_for(object, policy.role == Role::Own),
             id,
             collection: collection.clone(),
@@ -63,6 +72,8 @@ impl Subject {
 pub(crate) struct Thresholds {
     pub(super) failure_grace: Duration,
     pub(super) status_wait: Duration,
+    /// `None` leaves it to whether a pod has probes.
+    pub(super) steady: Option<Duration>,
     pub(super) drain: bool,
     /// There will be no second look, so only the node's clock can tell how long something has lasted.
     pub(super) is_one_look: bool,
@@ -74,6 +85,7 @@ impl Thresholds {
         Self {
             failure_grace: seconds(settings.failure_grace_seconds),
             status_wait: seconds(settings.status_wait_seconds),
+            steady: settings.steady_seconds.map(seconds),
             drain,
             is_one_look: false,
         }

@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use futures::StreamExt as _;
 use futures::stream::FuturesUnordered;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 use towline_render::{ObjectId, Policy, Settings};
 
+use super::drift::{Drift, Expected, find_drift};
 use super::observer::Observer;
-use super::subject::{Subject, Thresholds};
+use super::subject::{Count, Subject, Thresholds};
 use crate::cluster::{Api, Collection};
-use crate::object::{Health, Meta};
+use crate::object::{Fingerprint, Health, Meta};
 use crate::report::{Error, Failure};
 
 /// After a failure, others that are failing for the same reason get this long to say so.
@@ -29,7 +30,16 @@ impl Observer {
     /// Waits until all of these are healthy, one has failed, or the run's deadline has passed.
     pub async fn verdict(&self, ids: &[&ObjectId]) -> Verdict {
         let deadline = self.api.deadline.at();
-        decide(ids, deadline, |id| self.settled(id, deadline)).await
+        // What has settled at once needs no watch, unless something else takes time.
+        let follow_all = async {
+            let _ = self.has_waited.subscribe().wait_for(|has_waited| *has_waited).await;
+            ids.iter().for_each(|id| self.follow(id));
+            std::future::pending().await
+        };
+        tokio::select! {
+            verdict = decide(ids, deadline, |id| self.settled(id, deadline)) => verdict,
+            never = follow_all => never,
+        }
     }
 
     /// The verdict as a call's result. `if_cancelled` is what to say then.
@@ -84,6 +94,8 @@ async fn decide<'a, F: Future<Output = Result<Health, Failure>>>(
 /// An object that was written outside a delivery.
 pub(crate) struct Written {
     pub collection: Collection,
+    /// What was asked of it.
+    pub declared: Value,
     /// As the server last gave it.
     pub object: Value,
     /// `None` for a kind that is healthy as soon as it exists.
@@ -93,11 +105,12 @@ pub(crate) struct Written {
 impl Written {
     /// For an object of which nothing more was asked than it has now.
     pub fn new(collection: Collection, object: Value, policy: &Policy) -> Self {
-        Self { subject: Subject::new(&collection, &object, policy), collection, object }
+        let subject = Subject::new(&collection, &object, policy).map(|one| Subject { count: Count::Undeclared, ..one });
+        Self { declared: json!({"metadata": {"name": object.name()}}), subject, collection, object }
     }
 }
 
-/// The health of each, once all have settled and the pods that they replaced are gone.
+/// The health of each, once all have settled, the pods that they replaced are gone, and all are still as written.
 pub(crate) async fn await_written(api: &Api, settings: &Settings, written: &[Written]) -> Result<Vec<Health>, Error> {
     let subjects = written.iter().filter_map(|one| one.subject.clone()).collect();
     let observer = Observer::new(api, Thresholds::new(settings, true), subjects);
@@ -105,6 +118,19 @@ pub(crate) async fn await_written(api: &Api, settings: &Settings, written: &[Wri
     ids.iter().zip(written).for_each(|(id, one)| observer.wrote(id, one.object.clone()));
     let if_cancelled = "interrupted while waiting; what was written stays";
     let healthy = observer.require_health(&Vec::from_iter(&ids), if_cancelled).await?;
+    if observer.has_waited() {
+        let admitted: Vec<_> = written.iter().map(|one| Fingerprint::new(&one.declared, &one.object)).collect();
+        let expected = written.iter().zip(&admitted).map(|(Written { collection, declared, .. }, admitted)| Expected {
+            collection,
+            declared,
+            admitted: Some(admitted),
+        });
+        let drift = find_drift(api, None, &Vec::from_iter(expected)).await?;
+        let failures: Vec<_> = drift.iter().filter(|drift| !drift.is_expected()).map(Drift::failure).collect();
+        if !failures.is_empty() {
+            return Err(Error::Incomplete(failures));
+        }
+    }
     Ok(ids.iter().filter_map(|id| healthy.get(id).cloned()).collect())
 }
 

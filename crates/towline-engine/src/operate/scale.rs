@@ -55,6 +55,7 @@ pub(crate) async fn scale(
     options: &ScaleOptions,
 ) -> Result<Adjusted, Error> {
     let (api, item) = (&app.api, app.select_one(target, SCALABLE)?);
+    warn_of_hold(app);
     let warning = async { Ok(what_undoes(api, item, &app.read_revision().await?, replicas).await) };
     let (live, warning) = api.unless_cancelled(try_join(app.live(item), warning)).await?;
     let (mut scaled, object) = (live.clone(), item.id.clone());
@@ -73,6 +74,7 @@ pub(crate) async fn scale(
 
 pub(crate) async fn restart(app: &Deployed, targets: &[String], wait: bool) -> Result<Vec<Adjusted>, Error> {
     let (api, items) = (&app.api, app.select(targets, ROLLING)?);
+    warn_of_hold(app);
     let live = try_join_all(items.iter().map(|item| app.live(item)));
     let (live, _) = api.unless_cancelled(try_join(live, app.read_revision())).await?;
     let workloads: Vec<_> = items.iter().copied().zip(live).collect();
@@ -83,6 +85,11 @@ pub(crate) async fn restart(app: &Deployed, targets: &[String], wait: bool) -> R
     let settings = &app.record.declaration.settings;
     let mut health = if wait { await_written(api, settings, &written).await? } else { Vec::new() }.into_iter();
     Ok(items.iter().map(|item| Adjusted { object: item.id.clone(), health: health.next() }).collect())
+}
+
+/// Scaling and restarting are how an incident is handled, so a hold does not refuse them.
+fn warn_of_hold(app: &Deployed) {
+    app.record.hold.iter().for_each(|hold| app.api.events.warn(&Error::Held(hold.clone()).to_string()));
 }
 
 /// Patches the spec of one live workload after the other. Once the run is cancelled, no write starts.
@@ -98,7 +105,9 @@ async fn adjust(api: &Api, workloads: &[(&Item, Value)], spec: Value, manager: &
             failure.consequence = (!rest.is_empty()).then(|| format!("Not written: {}", rest.join(", ")));
             return Err(Error::Incomplete(vec![failure]));
         };
-        written.push(Written::new(collection, reply?, policy));
+        let mut one = Written::new(collection, reply?, policy);
+        one.declared.put(&["spec"], spec.clone());
+        written.push(one);
     }
     Ok(written)
 }

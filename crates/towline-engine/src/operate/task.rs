@@ -39,6 +39,7 @@ impl Task {
         if app.select(&[name.into()], JOBS).is_ok() {
             return Ok(None);
         }
+        app.record.check_hold()?;
         let commands: Vec<_> = match source {
             Some(source) => {
                 let bundle = source.render(api, &baseline).await?;

@@ -24,7 +24,7 @@ use towline_render::Diagnostic;
 
 pub(crate) use self::build::make_plan;
 pub(crate) use self::commands::{Invocation, Purpose, anchored};
-pub(crate) use self::graph::{Dag, Edge, NodeId, Until, Work};
+pub(crate) use self::graph::{Dag, Edge, NodeId, Until, Work, is_early};
 pub use self::graph::{Dependency, Graph, Wait};
 pub(crate) use self::hooks::{Disposal, HookRun, disposal};
 pub(crate) use self::inspect::{Inspection, inspect};

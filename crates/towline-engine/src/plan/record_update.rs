@@ -68,6 +68,7 @@ fn pending_item(Write { desired, decision, .. }: &Write, revision: u64) -> Item 
     item.declare_in(revision, change.notes.iter().any(|note| matches!(note, Note::Adopted { .. })));
     item.unproven |= change.action.is_change();
     item.written.carried.clone_from(&decision.carried);
+    item.workload.containers.clone_from(&decision.containers);
     // A Job that starts anew has not succeeded until it says so.
     item.workload.succeeded.take_if(|_| matches!(change.action, Action::Create | Action::Replace));
     item

@@ -63,6 +63,10 @@ impl Record {
         self.current().is_some_and(|revision| revision.result == RevisionResult::Running)
     }
 
+    pub fn check_hold(&self) -> Result<(), Error> {
+        self.hold.clone().map_or(Ok(()), |hold| Err(Error::Held(hold)))
+    }
+
     pub fn next_number(&self) -> u64 {
         self.current().map_or(0, |revision| revision.number).saturating_add(1)
     }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use towline_render::{ObjectId, Policy};
 
-use crate::object::{Digest, kinds};
+use crate::object::{Digest, Meta, kinds};
 
 /// One object of the inventory. Its parts are stored side by side in one map.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -75,6 +75,37 @@ pub(crate) struct WorkloadState {
     pub autoscaled: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub unmarked: Option<Unmarked>,
+    /// The containers that a Pod had when it was last changed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub containers: Vec<EarlierContainer>,
+}
+
+/// A Pod's status does not tell reliably which image a container was started with, so the record does.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct EarlierContainer {
+    pub name: String,
+    pub id: String,
+    pub image: String,
+}
+
+impl EarlierContainer {
+    /// The containers that a Pod has now. What is `known` of one holds for as long as it has not restarted.
+    pub fn all_in(pod: &Value, known: &[Self]) -> Vec<Self> {
+        let of = |container: &Value| {
+            let status = kinds::container_statuses(pod).find(|status| status["name"] == container["name"])?;
+            let (id, name, image) =
+                (status["containerID"].as_str()?, container["name"].text(), container["image"].text());
+            let new = || Self { name: name.into(), id: id.into(), image: image.into() };
+            Some(known.iter().find(|known| known.id == id).cloned().unwrap_or_else(new))
+        };
+        kinds::lasting_containers(pod).filter_map(of).collect()
+    }
+
+    /// Whether the Pod still has this container, and is meant to run another image in it.
+    pub fn is_outdated_in(&self, pod: &Value) -> bool {
+        kinds::container_statuses(pod).any(|status| status["containerID"] == *self.id)
+            && kinds::lasting_containers(pod).any(|one| one["name"] == *self.name && one["image"] != *self.image)
+    }
 }
 
 /// An adopted workload, whose pods must not restart merely to get our config mark.

@@ -31,6 +31,7 @@ pub struct Session {
     cluster: Cluster,
     listener: Listener,
     timeout: Option<Duration>,
+    steady: Option<Duration>,
     cancel: CancellationToken,
     actor: String,
 }
@@ -42,6 +43,7 @@ impl Session {
             cluster,
             listener: Arc::new(drop),
             timeout: None,
+            steady: None,
             cancel: CancellationToken::new(),
             actor: "towline".into(),
         }
@@ -57,6 +59,12 @@ impl Session {
     #[must_use]
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
+    }
+
+    /// How long new pods must stay up before a run succeeds, in place of the app's `health.steady`.
+    #[must_use]
+    pub fn steady(self, steady: Duration) -> Self {
+        Self { steady: Some(steady.min(Duration::from_secs(1 << 24))), ..self }
     }
 
     /// Once this is cancelled, a run stops writing, completes its record and frees its lock.
@@ -98,6 +106,14 @@ impl Session {
     fn begin_with_default(&self, header: &Header, timeout: Duration) -> Api {
         let about = About { app: app_id(&self.cluster, header).ok(), environment: header.environment.clone() };
         let (events, deadline) = (Events::new(&self.listener, about), Deadline::after(self.timeout.unwrap_or(timeout)));
-        Api { cluster: self.cluster.clone(), events, deadline, cancel: self.cancel.clone(), gate: None, urgent: false }
+        Api {
+            cluster: self.cluster.clone(),
+            events,
+            deadline,
+            steady: self.steady,
+            cancel: self.cancel.clone(),
+            gate: None,
+            urgent: false,
+        }
     }
 }

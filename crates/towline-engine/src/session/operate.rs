@@ -67,7 +67,8 @@ impl Session {
     /// `on_line` gets its log. At the deadline, which is the Job's `timeout` by default, the Job is stopped.
     ///
     /// # Errors
-    /// [The usual](Session#errors), and [`Error::Unavailable`] if the earlier one still runs. A Job that fails is no error.
+    /// [The usual](Session#errors), [`Error::Held`], and [`Error::Unavailable`] if the earlier one still runs. A Job that
+    /// fails is no error.
     pub async fn run_job(
         &self,
         header: &Header,
@@ -77,6 +78,7 @@ impl Session {
         // A run that is under way may be waiting for this very Job.
         let app = Deployed::read_after_other_runs(&self.begin(header), header).await?;
         let item = app.select_one(target, JOBS)?;
+        app.record.check_hold()?;
         let job = app.api.unless_cancelled(prepare_job(&app, item)).await?;
         let timeout = self.timeout.or(item.policy.timeout_seconds.map(Duration::from_secs));
         launch(&app.api.with_deadline(timeout.unwrap_or(DEFAULT_TIMEOUT)), job, &on_line).await
@@ -87,7 +89,7 @@ impl Session {
     /// Tasks come from `source`. Without one they come from the record, and only those that run in a pod.
     ///
     /// # Errors
-    /// [The usual](Session#errors), and [`Error::Input`] if there is no such task.
+    /// [The usual](Session#errors), [`Error::Held`], and [`Error::Input`] if there is no such task.
     pub async fn task(&self, header: &Header, source: Option<&Source>, name: &str) -> Result<Option<Task>, Error> {
         let api = self.begin(header);
         api.unless_cancelled(Task::find(&api, header, source, name)).await

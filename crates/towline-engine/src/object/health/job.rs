@@ -10,12 +10,15 @@ pub(crate) fn is_running_job(object: &Value) -> bool {
     !object.is_terminating() && job(object, Context::default()).state == State::Progressing
 }
 
-pub(super) fn job(object: &Value, _: Context<'_>) -> Health {
+pub(super) fn job(object: &Value, context: Context<'_>) -> Health {
     if object.holds("Complete").is_some() {
         return Health::new(State::Ready, "completed");
     }
     if let Some(condition) = object.holds("Failed").or(object.holds("FailureTarget")) {
         return Health::new(State::Failed, explain(condition));
+    }
+    if object["spec"]["suspend"] == true && context.must_run {
+        return Health::new(State::Progressing, "suspended by a queue or by somebody else; waiting for it to run");
     }
     if object["spec"]["suspend"] == true {
         return Health::new(State::Idle, "suspended, not run");

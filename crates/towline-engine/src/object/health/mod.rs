@@ -98,8 +98,8 @@ pub(crate) struct Context<'a> {
     pub has_status: bool,
     /// The claim's storage class binds only once a pod uses it.
     pub waits_for_consumer: bool,
-    /// The app declares that the Deployment rolls out, so a pause is somebody else's.
-    pub must_roll_out: bool,
+    /// The app declares neither a pause nor a suspension, so one that is there is somebody else's.
+    pub must_run: bool,
 }
 
 type Rule = fn(&Value, Context<'_>) -> Health;

@@ -84,6 +84,8 @@ pub(crate) fn trouble(pod: &Value) -> Option<Trouble> {
     if let Some(scheduled) = pod.condition("PodScheduled").filter(|condition| condition["status"] == "False") {
         let message = scheduled["message"].text();
         let may_pass = scheduled["reason"] != "Unschedulable"
+            // It has preempted other pods, and gets their room once they have stopped.
+            || !status["nominatedNodeName"].text().is_empty()
             || [
                 "unbound immediate PersistentVolumeClaims",
                 "node.kubernetes.io/not-ready",

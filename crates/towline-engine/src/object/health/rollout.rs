@@ -18,7 +18,7 @@ pub(super) fn deployment(object: &Value, context: Context<'_>) -> Health {
     let (state, reason) = match stalled {
         _ if is_behind(object) => (State::Progressing, UNSEEN.into()),
         _ if is_complete => (State::Ready, all_ready(replicas)),
-        _ if is_paused && !context.must_roll_out => (State::Idle, "paused, not rolled out".into()),
+        _ if is_paused && !context.must_run => (State::Idle, "paused, not rolled out".into()),
         _ if is_paused && old > 0 => {
             (State::Failed, format!("somebody else has paused it, with {}", progress(replicas, old)))
         }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! objects, commands and hooks ─▶ check ─▶ `delete` commands ─▶ pre-delete hooks ─▶ prune
-//!     ─▶ post-delete hooks ─▶ Helm's records ─▶ the home namespace
+//!     ─▶ post-delete hooks ─▶ check ─▶ Helm's records ─▶ the home namespace
 //! ```
 
 mod dag;
@@ -111,16 +111,21 @@ pub(crate) fn assemble(
     let (home, pruned): (Vec<_>, Vec<_>) =
         pruned.into_iter().partition(|(one, _)| one.deletes() && one.item.id == app.home());
     let prune = order::for_deletion(pruned.iter().map(|(removal, live)| Vertex::of_item(&removal.item, live)), stacks);
-    let later = [
+    let removals = [
         commands,
         in_order(take(Phase::PreDeleteHooks))?,
         prune.with(pruned.into_iter().map(|(removal, _)| Work::Remove(removal))),
         in_order(take(Phase::PostDeleteHooks))?,
+    ];
+    // A prune takes time, and may take along what the app still declares.
+    let acts = removals.iter().flat_map(Dag::works).filter_map(Work::change).any(|change| change.action.is_change());
+    let last = [
+        acts.then_some(Work::Check).into_iter().collect(),
         // Only now, so that a takeover that fails leaves Helm able to go on.
         take(Phase::HelmRecords).into_iter().collect(),
         home.into_iter().map(|(removal, _)| Work::Remove(removal)).collect(),
     ];
-    later.into_iter().fold(check, |start, phase| graph.append(start, phase, Work::Barrier));
+    removals.into_iter().chain(last).fold(check, |start, phase| graph.append(start, phase, Work::Barrier));
     take(Phase::OnFailure).into_iter().for_each(|handler| _ = graph.add(handler));
     Ok(graph)
 }

@@ -10,13 +10,9 @@ use super::Input;
 use super::autoscalers::Autoscalers;
 use super::desired::Desired;
 use super::home::Home;
-use crate::cluster::{Api, Collection, Discovery, Filter, Listed};
-use crate::object::AppId;
+use crate::cluster::{Collection, Discovery, Listed};
 use crate::record::Item;
 use crate::report::Result;
-
-/// Up to this many names are looked up one by one; for more, a list of all names is cheaper.
-const SINGLE_LOOKUPS: usize = 8;
 
 /// An object that is not here has been confirmed not to exist.
 pub(crate) struct Live {
@@ -33,14 +29,16 @@ impl Live {
         let wanted = declared.iter().map(|one| (one.id.clone(), one.collection.resource.api_version()));
         let wanted = by_collection(discovery, wanted.chain(retiring.iter().map(recorded)));
         let is_installed = input.baseline.stored.is_some();
-        let reads = wanted.iter().map(|(collection, names)| read_collection(api, app, collection, names, is_installed));
+        let reads = wanted
+            .iter()
+            .map(|(collection, names)| api.read_named(collection, names, Some(app).filter(|_| is_installed)));
 
         // What goes may own objects outside the targets. An account may have rights to its targets alone.
         let places: BTreeSet<_> = retiring.iter().map(|item| &item.id.namespace).collect();
         let others = input.untouched().filter(|item| places.contains(&None) || places.contains(&item.id.namespace));
         let others = by_collection(discovery, others.map(recorded));
         let optional_reads = others.iter().map(|(collection, names)| async move {
-            match read_collection(api, app, collection, names, true).await {
+            match api.read_named(collection, names, Some(app)).await {
                 Err(error) if error.is_forbidden() => Ok(Vec::new()),
                 result => result,
             }
@@ -74,37 +72,4 @@ fn by_collection(
         }
     }
     names
-}
-
-async fn read_collection(
-    api: &Api,
-    app: &AppId,
-    collection: &Collection,
-    names: &BTreeSet<String>,
-    is_installed: bool,
-) -> Result<Vec<(ObjectId, Listed)>> {
-    // An account may be allowed to read named objects and not to list them.
-    let list = async |filter: Filter| match api.list_unparsed(collection, &filter).await {
-        Err(error) if error.is_forbidden() => Ok(None),
-        result => {
-            result.map(|(items, _)| Some(items.into_iter().map(|item| (item.name(), item)).collect::<HashMap<_, _>>()))
-        }
-    };
-    let mut found = HashMap::new();
-    if is_installed && names.len() > 1 {
-        found = list(Filter::labels(app.selector())).await?.unwrap_or_default();
-        found.retain(|name, _| names.contains(name));
-    }
-    let mut missing: Vec<&String> = names.iter().filter(|name| !found.contains_key(*name)).collect();
-    if missing.len() > SINGLE_LOOKUPS
-        && let Some(existing) = list(Filter::default().metadata()).await?
-    {
-        missing.retain(|name| existing.contains_key(*name));
-    }
-    let lookups = try_join_all(
-        missing.iter().map(|name| async { Ok(api.get(collection, name).await?.map(|object| Listed::of(&object))) }),
-    )
-    .await?;
-    found.extend(missing.into_iter().zip(lookups).filter_map(|(name, object)| Some((name.clone(), object?))));
-    Ok(found.into_iter().map(|(name, object)| (collection.id(&name), object)).collect())
 }

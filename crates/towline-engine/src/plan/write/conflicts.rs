@@ -3,7 +3,7 @@
 use serde_json::Value;
 use towline_render::{Conflicts, Diagnostic, Method, Role};
 
-use super::decide::Decision;
+use super::decide::{Decision, Planner, Round};
 use super::diff::show_value;
 use super::terms::Terms;
 use crate::object::{FieldPath, Meta, Owner, kinds, owners};
@@ -78,14 +78,16 @@ fn is_editor(terms: &Terms, manager: &str) -> bool {
 
 /// Notes what will be taken and blocks on what may not be. Returns whether the apply must be forced.
 pub(super) fn resolve(
-    terms: &Terms,
-    desired: &Desired,
+    Planner { terms, desired, round, .. }: Planner<'_>,
     live: &Value,
     contested: &[Contested],
     collisions: &[FieldPath],
     decision: &mut Decision,
 ) -> bool {
-    let policy = terms.options.conflicts.unwrap_or(terms.settings.conflicts);
+    let policy = match round {
+        Round::Again { after_programs: true, .. } => Conflicts::Force,
+        _ => terms.options.conflicts.unwrap_or(terms.settings.conflicts),
+    };
     let conflict = |field: &str, path: Option<&FieldPath>, owner: &str| {
         let show =
             |object| path.map_or_else(|| "(another value)".into(), |path| show_value(terms, &desired.id, path, object));

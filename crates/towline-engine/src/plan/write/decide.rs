@@ -10,11 +10,10 @@ use super::terms::Terms;
 use super::view::{content_digest, visible};
 use super::{conflicts, diff};
 use crate::cluster::Api;
-use crate::object::{AppId, Digest, Meta, kinds, owners};
-use crate::observe::Outdated;
+use crate::object::{AppId, Digest, Fingerprint, Meta, kinds, owners};
 use crate::plan::read::Desired;
 use crate::plan::rules::Existing;
-use crate::record::Ownership;
+use crate::record::{EarlierContainer, Ownership};
 use crate::report::{Action, Blocker, Change, Note, Obstacle, Result};
 
 /// How often an object that changes between our read and our dry run is read again.
@@ -26,8 +25,13 @@ pub(crate) enum Round {
     First,
     /// Making the plan, for a kind whose CRD this run creates or changes.
     BeforeItsDefinition,
-    /// During the delivery. `renewed` if the object is no longer the one that the plan saw.
-    Again { renewed: bool },
+    /// During the delivery.
+    Again {
+        /// The object is no longer the one that the plan saw.
+        renewed: bool,
+        /// The app's own hooks or commands have run, and what they did to declared fields is taken back.
+        after_programs: bool,
+    },
 }
 
 #[derive(Clone)]
@@ -43,7 +47,10 @@ pub(crate) struct Decision {
     pub converges: bool,
     /// Live values of ceded fields that a replacement must keep.
     pub carried: Option<Value>,
-    pub outdated: Option<Outdated>,
+    /// The live object's declared fields.
+    pub fingerprint: Option<Fingerprint>,
+    /// Of a Pod.
+    pub containers: Vec<EarlierContainer>,
 }
 
 impl Decision {
@@ -57,7 +64,8 @@ impl Decision {
             content: None,
             converges: true,
             carried: None,
-            outdated: None,
+            fingerprint: None,
+            containers: Vec::new(),
         }
     }
 
@@ -98,6 +106,11 @@ impl Planner<'_> {
             let (mut decision, has_moved_on) = self.decide_against(live.as_ref()).await?;
             decision.seen = live.as_ref().map(|live| Seen::new(&self.terms.key, live));
             decision.content = live.as_ref().map(|live| content_digest(&self.terms.key, self.desired, live));
+            decision.fingerprint = live.as_ref().map(|live| Fingerprint::new(&self.desired.payload, live));
+            if let Some(pod) = live.as_ref().filter(|_| self.desired.id.group_kind() == kinds::POD) {
+                let known = self.desired.item.as_ref().map_or(&[][..], |item| &item.workload.containers);
+                decision.containers = EarlierContainer::all_in(pod, known);
+            }
             if !has_moved_on || rereads == REREADS {
                 return Ok(decision);
             }
@@ -115,7 +128,7 @@ impl Planner<'_> {
     async fn decide_against(self, live: Option<&Value>) -> Result<(Decision, bool)> {
         let (desired, id) = (self.desired, &self.desired.id);
         // An object that has come to be since the plan may be our own, whose reply was lost.
-        let is_renewed = self.round == Round::Again { renewed: true };
+        let is_renewed = matches!(self.round, Round::Again { renewed: true, .. });
         let existing = if is_renewed { Existing::Update } else { self.terms.rules.existing };
         if desired.is_job() && !self.terms.rules.runs_jobs {
             let why = (!desired.has_succeeded(&self.terms.key)).then_some("a rollback runs no Job without --run-jobs");

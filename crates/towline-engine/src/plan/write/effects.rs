@@ -6,7 +6,6 @@ use towline_render::Diagnostic;
 use super::decide::{Decision, Planner};
 use crate::guard;
 use crate::object::{Meta, kinds};
-use crate::observe::Outdated;
 use crate::report::Obstacle;
 
 impl Planner<'_> {
@@ -22,23 +21,20 @@ impl Planner<'_> {
         self.check_scaling(live, predicted, decision);
         let has_new_template = live["spec"]["template"] != predicted["spec"]["template"];
         let is_paused = predicted["spec"]["paused"] == true && desired.payload["spec"]["paused"] != true;
-        decision.outdated = match desired.id.group_kind() {
+        let has_pods = live["status"]["replicas"].count() > 0 && predicted["spec"]["replicas"] != 0;
+        match desired.id.group_kind() {
             kinds::DEPLOYMENT if has_new_template && is_paused => {
                 let message =
                     format!("{} has been paused by somebody else, so its new pods would not start", desired.id);
                 decision.blockers.push(desired.blocker(Obstacle::Paused, Diagnostic::new(message)));
-                None
             }
-            kinds::REPLICA_SET | kinds::REPLICATION_CONTROLLER => {
-                let has_pods = live["status"]["replicas"].count() > 0 && predicted["spec"]["replicas"] != 0;
-                (has_new_template && has_pods)
-                    .then_some(Outdated::ForGood("its running pods keep the old template until they are deleted"))
+            kinds::REPLICA_SET | kinds::REPLICATION_CONTROLLER if has_new_template && has_pods => {
+                decision.change.remark("its running pods keep the old template until they are deleted");
             }
-            kinds::POD => outdated_containers(live, predicted),
-            _ => None,
-        };
-        if let Some(Outdated::ForGood(why)) = decision.outdated {
-            decision.change.remark(why);
+            kinds::POD if kinds::has_ended(live) && live["spec"]["containers"] != predicted["spec"]["containers"] => {
+                decision.change.remark("it has ended, so its new image does not run until it is recreated");
+            }
+            _ => {}
         }
     }
 
@@ -49,18 +45,4 @@ impl Planner<'_> {
             decision.blockers.extend(loss.map(|loss| desired.blocker(Obstacle::DataLoss, loss)));
         }
     }
-}
-
-/// A Pod's image can change in place, and its status says "ready" of the old container until that has stopped.
-fn outdated_containers(live: &Value, predicted: &Value) -> Option<Outdated> {
-    let pairs = kinds::lasting_containers(live).zip(kinds::lasting_containers(predicted));
-    let changed: Vec<_> =
-        pairs.filter(|(old, new)| old["image"] != new["image"]).map(|(old, _)| old["name"].text().into()).collect();
-    if changed.is_empty() {
-        return None;
-    }
-    if kinds::has_ended(live) {
-        return Some(Outdated::ForGood("it has ended, so its new image does not run until it is recreated"));
-    }
-    Some(Outdated::Containers(changed))
 }

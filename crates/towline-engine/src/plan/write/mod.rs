@@ -30,7 +30,7 @@ use super::read::{Desired, Input, Live};
 use super::rules::Rules;
 use crate::cluster::{Api, Discovery, MOST_IN_FLIGHT};
 use crate::object::{Key, kinds};
-use crate::observe::Subject;
+use crate::observe::{Count, Subject};
 use crate::report::Error;
 
 /// How many objects are decided at once. Each holds several parsed copies of its object meanwhile.
@@ -51,7 +51,12 @@ impl Write {
         let Desired { collection, payload, policy, .. } = &*self.desired;
         let exists = self.decision.seen.is_some() || !self.decision.steps.is_empty();
         let is_of_interest = exists && (rules.runs_jobs || !self.desired.is_job()) && policy.role != Role::Provide;
-        is_of_interest.then(|| Subject::new(collection, payload, policy)).flatten()
+        let mut subject = is_of_interest.then(|| Subject::new(collection, payload, policy))??;
+        subject.earlier_containers.clone_from(&self.decision.containers);
+        if self.desired.autoscaler.is_some() {
+            subject.count = Count::Autoscaled;
+        }
+        Some(subject)
     }
 }
 

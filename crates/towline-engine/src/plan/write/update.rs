@@ -80,8 +80,7 @@ impl Planner<'_> {
         if differs {
             decision.change.diff = self.diff(Some(live), &predicted);
         }
-        let force =
-            conflicts::resolve(self.terms, desired, live, &attempt.contested, &attempt.collisions, &mut decision);
+        let force = conflicts::resolve(self, live, &attempt.contested, &attempt.collisions, &mut decision);
         let only_metadata_differs = || merge_patch(&before, &after).entries().all(|(key, _)| key == "metadata");
         let is_recreated =
             desired.policy.update == Update::Recreate && differs && (*claim == Claim::Ours || !only_metadata_differs());

@@ -110,11 +110,12 @@ impl Objects {
             let mut by_position = BTreeMap::new();
             for (position, ((collection, object), exists)) in pending {
                 let (id, subject) = (object.id(), Subject::new(&collection, object.json(), &Policy::default()));
+                let declared = object.into_json();
                 let object = api
-                    .apply(&collection, (object.json(), Expect::Anything), (&self.manager, self.force), Commit::Store)
+                    .apply(&collection, (&declared, Expect::Anything), (&self.manager, self.force), Commit::Store)
                     .await?;
                 api.events.done(&id, if exists { Action::Update } else { Action::Create });
-                let one = Written { collection, object, subject };
+                let one = Written { collection, declared, object, subject };
                 if id.group_kind() == kinds::CRD {
                     await_written(api, &Settings::default(), std::slice::from_ref(&one)).await?;
                 }

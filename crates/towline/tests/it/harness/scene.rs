@@ -149,7 +149,8 @@ impl Scene {
             .current_dir(&self.dir)
             .stdin(Stdio::null());
         command.env_clear().env("PATH", &self.cluster.path).env("HOME", self.home()).env("NO_COLOR", "1");
-        command.env("KUBECONFIG", &self.kubeconfig);
+        // Most manifests here have no probe, and waiting to see their pods stay up would double the time of the tests.
+        command.env("KUBECONFIG", &self.kubeconfig).env("TOWLINE_STEADY", "0s");
         command
     }
 

@@ -77,8 +77,8 @@ pub use jiff::Timestamp;
 pub use kube;
 pub use object::{AppId, Health, Replicas, State, select_targets};
 pub use operate::{
-    Adjusted, AppSummary, Forward, Forwarded, History, JobOutcome, JobResult, LogLine, LogOptions, ObjectStatus,
-    PortSpec, ScaleOptions, Status, Task,
+    Adjusted, AppSummary, Forward, Forwarded, History, JobOutcome, JobResult, LogLine, LogOptions, PortSpec,
+    ScaleOptions, Task,
 };
 pub use plan::{Dependency, Graph, Intent, Plan, PlanOptions, SavedPlan, Wait};
 pub use process::Streams;
@@ -86,9 +86,9 @@ pub use process::Streams;
 pub use record::fuzz_record;
 pub use report::{
     About, Action, Blocker, Cause, Change, ClusterInfo, CommandOutcome, Conflict, Counts, Error, Event, Failure, Halt,
-    Hold, Note, ObjectOutcome, Obstacle, Outcome, PlannedInput, Pod, Progress, Refusal, RequestError, Revision,
-    RevisionResult, Summary, Verb, without_secrets,
+    Hold, Note, ObjectOutcome, ObjectStatus, Obstacle, Outcome, PlannedInput, Pod, Progress, Refusal, RequestError,
+    Revision, RevisionResult, Status, Summary, Verb, without_secrets,
 };
 pub use session::{EnvironmentError, Environments, Handle, Objects, Reference, Session, kind};
-pub use source::{Source, export_helm, facts_offline, render_offline};
+pub use source::{Checkout, Source, export_helm, facts_offline, render_offline};
 pub use tokio_util::sync::CancellationToken;

@@ -10,6 +10,13 @@ pub struct Quantity {
     billionths: i128,
 }
 
+impl Quantity {
+    /// For adding amounts up.
+    pub fn billionths(self) -> i128 {
+        self.billionths
+    }
+}
+
 impl FromStr for Quantity {
     type Err = Diagnostic;
 

@@ -175,6 +175,12 @@ pub struct ConsentArgs {
     allow_replace: Vec<String>,
     #[command(flatten)]
     data_loss: DataLossArgs,
+    /// Deliver a git commit that is older than the live one
+    #[arg(long)]
+    allow_older: bool,
+    /// Remove the fields that hand edits have added
+    #[arg(long)]
+    drop_added: bool,
     /// Ask the server about every object, even those that nobody has changed
     #[arg(long)]
     thorough: bool,
@@ -188,7 +194,7 @@ pub struct ConsentArgs {
 
 #[derive(clap::Args)]
 pub struct DataLossArgs {
-    /// Delete or replace claims, volumes, namespaces and CRDs
+    /// Delete or replace claims, volumes, namespaces and CRDs, or take fields in use out of a CRD
     #[arg(long, value_name = "KIND/NAME", num_args = 0..=1, require_equals = true, default_missing_value = EVERY_OBJECT, value_parser = object_name)]
     allow_data_loss: Vec<String>,
     /// Forget commands that go, without running their `delete`
@@ -247,7 +253,8 @@ impl ConsentArgs {
             ConflictPolicy::Force => Conflicts::Force,
         });
         options.allow_replace = consent(&self.allow_replace);
-        options.thorough = self.thorough;
+        (options.thorough, options.allow_older, options.drop_added) =
+            (self.thorough, self.allow_older, self.drop_added);
         (options.retire_helm, options.run_tests) = (self.retire_helm, self.run_tests);
         options
     }

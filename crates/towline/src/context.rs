@@ -2,10 +2,9 @@
 
 use std::io::Read as _;
 use std::path::Path;
-use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
-use towline_engine::{CancellationToken, Cluster, Connection, Session};
+use towline_engine::{CancellationToken, Checkout, Cluster, Connection, Session};
 use towline_render::{App, Diagnostic, Facts, Header, Load};
 
 use crate::args::{GlobalArgs, Typed};
@@ -137,15 +136,12 @@ impl Context {
         self.interrupt.get_or_init(|| Interrupt::listen(self.ui.clone()))
     }
 
-    /// The commit of the repository that holds the files, if they are in one.
-    pub fn git_commit(&self) -> Option<String> {
+    /// The state of the repository that holds the files, if they are in one.
+    pub async fn checkout(&self) -> Option<Checkout> {
         let path = self.args.app.files.first().map_or(Path::new("."), |path| path);
         let folder =
             if path.is_dir() { path } else { path.parent().filter(|parent| parent.is_dir()).unwrap_or(Path::new(".")) };
-        let mut git = Command::new("git");
-        let output =
-            git.args(["rev-parse", "--short=12", "HEAD"]).current_dir(folder).stdin(Stdio::null()).output().ok()?;
-        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+        Checkout::read(folder).await
     }
 }
 

@@ -17,7 +17,8 @@ use crate::ui::{Detail, Ui};
 /// For `apply`, `create` and `recreate`.
 pub async fn deliver_files(context: &Context, args: DeliverArgs, verb: fn(Source) -> Intent) -> Result<(), Failure> {
     let intents: Vec<_> = context.apps()?.into_iter().map(|(_, app)| verb(app.into())).collect();
-    let (plan, run) = (args.consent.options(args.targets.clone()), run_options(context, &args));
+    let (mut plan, run) = (args.consent.options(args.targets.clone()), run_options(&args));
+    plan.checkout = context.checkout().await;
     match &intents[..] {
         [intent] => deliver(context, intent, &plan, &run, args.run.yes).await.map(drop),
         _ => deliver_in_order(context, intents, (&plan, &run), args.run.yes).await,
@@ -91,10 +92,9 @@ pub fn show_plans<'a>(ui: &Ui, plans: impl Iterator<Item = &'a Plan>, detail: De
     }
 }
 
-pub fn run_options(context: &Context, args: &DeliverArgs) -> DeliverOptions {
+pub fn run_options(args: &DeliverArgs) -> DeliverOptions {
     let mut options = args.run.options();
     options.rollback_on_failure = args.rollback_on_failure;
-    options.commit = context.git_commit();
     options
 }
 

@@ -117,8 +117,9 @@ impl From<Error> for Failure {
             Error::Request(request) => request_hint(request),
             Error::NoSuchApp { .. } => Some("check --app, -n and the context; `towline list -A` shows all apps"),
             Error::Record { .. } => Some(
-                "nothing was changed. Use a newer Towline, or restore the Secret. If you delete it, the next apply keeps \
-                 all declared objects, and the history is lost",
+                "nothing was changed. Use a newer Towline, or restore the Secret. If only a part is missing, an apply \
+                 of the whole app repairs that. If you delete the Secret, the next apply keeps all declared objects, and \
+                 the history is lost",
             ),
             Error::Held(_) => {
                 Some("run `towline hold --release` once the reason is gone; `towline rollback` works meanwhile")
@@ -159,6 +160,7 @@ pub fn explain_blockers(blockers: &[Blocker]) -> Vec<Diagnostic> {
             }
             Obstacle::Replace => format!("let it be deleted and created with --allow-replace={object}"),
             Obstacle::DataLoss => format!("back the data up, then allow it with --allow-data-loss={object}"),
+            Obstacle::Older => "deliver the newer commit, or go back on purpose with --allow-older".into(),
             Obstacle::Guarded => "undo that change, or delete the object yourself".into(),
             Obstacle::Paused => {
                 format!("resume it with `kubectl rollout resume {object}`, or declare `paused` in the app")

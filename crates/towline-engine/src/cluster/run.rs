@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use super::connect::Cluster;
 use crate::report::{Cause, Error, Events, Failure, Redactor, RequestError};
@@ -38,19 +39,36 @@ impl Deadline {
 
 /// Until when writes may start. The lock moves it forward with each renewal, and closes it when it is lost.
 #[derive(Clone)]
-pub(crate) struct WriteGate(pub watch::Receiver<Option<Instant>>);
+pub(crate) struct WriteGate {
+    open_until: watch::Receiver<Option<Instant>>,
+    /// The writes that have passed and are not answered yet. They go on when their run stops waiting for them.
+    pub in_flight: TaskTracker,
+}
 
 impl WriteGate {
+    pub fn new(open_until: watch::Receiver<Option<Instant>>) -> Self {
+        let in_flight = TaskTracker::new();
+        // Closing stops no task from being added. It only lets a wait end whenever there is none.
+        in_flight.close();
+        Self { open_until, in_flight }
+    }
+
     /// While the lease's renewal is overdue, a write waits: either the renewal succeeds, or the lock is lost.
     pub async fn pass(&self) -> std::result::Result<(), Cause> {
-        match self.0.clone().wait_for(|until| until.is_none_or(|until| Instant::now() < until)).await.as_deref() {
+        match self
+            .open_until
+            .clone()
+            .wait_for(|until| until.is_none_or(|until| Instant::now() < until))
+            .await
+            .as_deref()
+        {
             Ok(Some(_)) => Ok(()),
             _ => Err(Cause::LockLost),
         }
     }
 
     pub async fn closed(&self) {
-        let _ = self.0.clone().wait_for(Option::is_none).await;
+        let _ = self.open_until.clone().wait_for(Option::is_none).await;
     }
 }
 

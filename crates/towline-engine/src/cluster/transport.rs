@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder as _, ExponentialBuilder};
 use bytes::Bytes;
+use futures::FutureExt as _;
 use http::{Method, Response, header};
 use http_body_util::BodyExt as _;
 use kube::client::Body;
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
 
 use super::client::{Lane, cause_of};
 use super::run::Api;
@@ -89,18 +91,22 @@ impl Api {
             .with_jitter()
             .without_max_times()
             .build();
-        let mut limit = FIRST_TIMEOUT;
+        // Once one attempt is answered, the preconditions of the others no longer hold.
+        let (mut limit, answered) = (FIRST_TIMEOUT, CancellationToken::new());
         let (mut attempt, mut unauthorized, mut last_fault) = (0, 0, None);
         loop {
             attempt += 1;
             let once = async {
                 let _permit = if self.urgent { None } else { self.cluster.0.throttle.admit().await };
-                let response = self.send_once(call, limit).await?;
+                let response = self.send_once(call, limit, &answered).await?;
                 read(response, limit).await.map_err(Fault::from)
             };
             let started = Instant::now();
             let Fault { cause, retry_after } = match timeout_at(self.deadline.at(), once).await {
-                Ok(Ok(reply)) => return Ok(reply),
+                Ok(Ok(reply)) => {
+                    answered.cancel();
+                    return Ok(reply);
+                }
                 Ok(Err(fault)) => fault,
                 Err(_) => return Err(call.error(Cause::Deadline(last_fault))),
             };
@@ -122,6 +128,7 @@ impl Api {
                 _ => false,
             };
             if !again || (call.effect == Effect::Optional && attempt >= 3) {
+                answered.cancel();
                 return Err(call.error(cause));
             }
             if timed_out {
@@ -139,7 +146,12 @@ impl Api {
         }
     }
 
-    async fn send_once(&self, call: &Call, limit: Duration) -> std::result::Result<Response<Body>, Fault> {
+    async fn send_once(
+        &self,
+        call: &Call,
+        limit: Duration,
+        answered: &CancellationToken,
+    ) -> std::result::Result<Response<Body>, Fault> {
         let shared = &self.cluster.0;
         let (client, generation) = self.cluster.client(call.lane).await.map_err(Cause::Credentials)?;
         let mut request = http::Request::builder()
@@ -153,14 +165,20 @@ impl Api {
             body = bytes.clone().into();
         }
         let request = request.body(body).map_err(|error| Cause::Malformed(error.to_string()))?;
-        if let (Effect::Write, Some(gate)) = (call.effect, &self.gate) {
-            gate.pass().await?;
-        }
+        let send = async move { client.send(request).await };
+        let reply = match self.gate.as_ref().filter(|_| call.effect == Effect::Write) {
+            Some(gate) => {
+                gate.pass().await?;
+                let task = gate.in_flight.spawn(answered.clone().run_until_cancelled_owned(send));
+                task.map(|reply| reply.ok().flatten()).left_future()
+            }
+            None => send.map(Some).right_future(),
+        };
         let started = Instant::now();
-        let response = match timeout(limit, client.send(request)).await {
-            Ok(Ok(response)) => response,
-            Ok(Err(error)) => Err(cause_of(&error))?,
-            Err(_) => Err(silence(limit))?,
+        let response = match timeout(limit, reply).await {
+            Ok(Some(Ok(response))) => response,
+            Ok(Some(Err(error))) => Err(cause_of(&error))?,
+            Ok(None) | Err(_) => Err(silence(limit))?,
         };
         let code = response.status().as_u16();
         tracing::debug!("{} {} {code} in {:.0?}", call.method, call.path, started.elapsed());

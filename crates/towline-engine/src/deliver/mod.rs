@@ -15,6 +15,7 @@ mod write;
 
 use std::time::Duration;
 
+use futures::future::try_join;
 use jiff::Timestamp;
 use serde_json::Value;
 use towline_render::ObjectId;
@@ -54,7 +55,7 @@ impl Delivery<'_> {
     /// For a plan that writes nothing.
     pub async fn verify(self) -> Result<Outcome, Error> {
         let run = Run::new(self.api, self.plan, self.options);
-        run.outcome(None, run.verify().await).into_result()
+        run.outcome(&self.plan.record.next, None, run.verify().await).into_result()
     }
 
     /// The lock lives in the home namespace, so that comes first.
@@ -88,7 +89,8 @@ impl Delivery<'_> {
         let revision = stored.record.current().map_or(0, |revision| revision.number);
         api.events.emit(|about| Event::Started { about, revision });
         let halt = run.deliver(lock).await;
-        let mut outcome = run.outcome(Some(revision), halt);
+        lock.await_answers().await;
+        let mut outcome = run.outcome(&stored.record, Some(revision), halt);
         let is_home_gone = match run.home_progress() {
             Some(Progress::Done) => !run.state.lock().spared.contains(&app.home()),
             progress => progress == Some(Progress::Written),
@@ -111,6 +113,13 @@ impl Delivery<'_> {
         for revision in record.revisions.iter_mut().filter(|revision| revision.result == RevisionResult::Running) {
             revision.result = RevisionResult::Interrupted;
         }
+        let RecordUpdate { base, adopted, files, is_named, .. } = &plan.record;
+        let objects = store.pack(&format!("v{number}"), &plan.snapshot.whole)?;
+        let adopted = adopted
+            .as_ref()
+            .map(|json| store.pack(&format!("v{number}-before"), json))
+            .transpose()?
+            .unwrap_or_default();
         record.revisions.push(Revision {
             number,
             verb: summary.verb,
@@ -118,15 +127,27 @@ impl Delivery<'_> {
             by: self.actor.into(),
             started: Timestamp::now(),
             finished: None,
-            commit: self.options.commit.clone(),
+            commit: files.commit.clone().or_else(|| self.options.commit.clone().filter(|_| summary.restores.is_none())),
+            dirty: files.dirty,
             restores: summary.restores,
             targets: summary.targets.clone(),
             changes: summary.counts,
             error: None,
             unproven: Vec::new(),
-            parts: store.write_bundle(number, &plan.snapshot.whole).await?,
+            parts: objects.names(),
+            adopted: adopted.names(),
+            lost: false,
+            named: *is_named,
+            lineage: files.lineage.clone(),
         });
-        store.commit(record, plan.record.base.as_ref()).await
+        let write_parts = try_join(store.write_parts(&objects), store.write_parts(&adopted));
+        if base.is_some() {
+            write_parts.await?;
+            return store.commit(record, base.as_ref()).await;
+        }
+        // Nothing would ever find a part that has no head, while a head that lacks a part is repaired.
+        let stored = store.commit(record, None).await?;
+        write_parts.await.map(|_| stored)
     }
 
     async fn conclude(
@@ -143,7 +164,7 @@ impl Delivery<'_> {
         let mut record = Record { inventory: inventory.into_values().collect(), commands, ..stored.record.clone() };
         let mut unproven = Vec::new();
         if outcome.is_success() {
-            let RecordUpdate { proves, remembered, .. } = &self.plan.record;
+            let (proves, remembered) = (&self.plan.record.proves, &self.plan.snapshot.remembered.values);
             let stays_unproven = |id: &ObjectId| proves.as_ref().is_some_and(|proven| !proven.contains(id));
             record.inventory.iter_mut().for_each(|item| item.unproven &= stays_unproven(&item.id));
             unproven.extend(record.inventory.iter().filter(|item| item.unproven).map(|item| item.id.clone()));

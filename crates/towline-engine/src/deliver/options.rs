@@ -10,7 +10,7 @@ pub struct DeliverOptions {
     pub drain: bool,
     /// After a failure, go back to the last good revision.
     pub rollback_on_failure: bool,
-    /// The git commit of the files, for the history.
+    /// A commit to name in the history, where the plan has no [`Checkout`](crate::Checkout).
     pub commit: Option<String>,
 }
 

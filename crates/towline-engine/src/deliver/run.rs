@@ -15,7 +15,7 @@ use crate::cluster::Api;
 use crate::object::{Fingerprint, Health, kinds};
 use crate::observe::{Observer, Thresholds};
 use crate::plan::{Invocation, NodeId, Plan, Purpose, Until, Work, Write};
-use crate::record::{CommandItem, Item, Lock};
+use crate::record::{CommandItem, Item, Lock, Record};
 use crate::report::{
     Action, Change, CommandOutcome, Event, Failure, Halt, ObjectOutcome, Outcome, Progress, RevisionResult,
 };
@@ -134,6 +134,7 @@ impl<'a> Run<'a> {
             Work::Command(invocation) => Box::pin(self.run_command(node, invocation)).await,
             Work::Hook(hook) => Box::pin(self.run_hook(node, hook)).await,
             Work::Check => return Box::pin(self.check(Freshness::Unknown)).await,
+            Work::DropKeys(write) => Box::pin(self.drop_keys(node, write)).await,
             Work::Barrier => Ok(()),
         };
         let Err(mut failure) = result else {
@@ -172,7 +173,14 @@ impl<'a> Run<'a> {
         self.state.lock().progress.insert(node, progress);
     }
 
-    pub fn fail(&self, failure: Failure) {
+    pub fn fail(&self, mut failure: Failure) {
+        let failed = self.plan.writes().find(|(_, write)| failure.object.as_ref() == Some(&write.desired.id));
+        if let Some((consequence, (_, write))) = failure.consequence.as_mut().zip(failed) {
+            for config in &write.changed_config {
+                *consequence +=
+                    &format!(" {config} has changed under the old pods: one that restarts reads the new values.");
+            }
+        }
         self.api.events.emit(|about| Event::Failed { about, failure: failure.clone() });
         self.state.lock().failures.push(failure);
     }
@@ -186,7 +194,8 @@ impl<'a> Run<'a> {
         self.state.lock().inventory.remove(id);
     }
 
-    pub fn outcome(&self, revision: Option<u64>, halt: Option<Halt>) -> Outcome {
+    /// `record` has the run's revision, if it made one.
+    pub fn outcome(&self, record: &Record, revision: Option<u64>, halt: Option<Halt>) -> Outcome {
         let state = self.state.lock();
         let objects = self.plan.graph.iter().filter_map(|(id, node)| {
             let is_handler = matches!(node.work, Work::Command(Invocation { purpose: Purpose::OnFailure(_), .. }));
@@ -202,7 +211,6 @@ impl<'a> Run<'a> {
             _ if self.options.wait => RevisionResult::Succeeded,
             _ => RevisionResult::Unverified,
         };
-        let mut earlier = self.plan.record.next.revisions.iter().rev().skip(usize::from(revision.is_none()));
         Outcome {
             app: self.plan.summary.app.clone(),
             verb: self.plan.summary.verb,
@@ -213,7 +221,7 @@ impl<'a> Run<'a> {
             commands: state.command_outcomes.clone(),
             endpoints: Vec::new(),
             failures: state.failures.clone(),
-            last_good: earlier.find(|revision| revision.is_good()).map(|revision| revision.number),
+            last_good: record.way_back(),
             rollback: None,
         }
     }

@@ -51,6 +51,22 @@ impl Run<'_> {
         Ok(())
     }
 
+    pub(super) async fn drop_keys(&self, node: NodeId, write: &Write) -> Result<(), Failure> {
+        let id = &write.desired.id;
+        // A partition, a pause or `OnDelete` lets a run end with old pods left.
+        let has_old_pods = |(_, reader): (NodeId, &Write)| {
+            let replicas = self.state.lock().health.get(&reader.desired.id).and_then(|health| health.replicas);
+            reader.changed_config.contains(id) && replicas.is_some_and(|replicas| replicas.updated < replicas.wanted)
+        };
+        if self.plan.writes().any(has_old_pods) {
+            self.api.events.warn(&format!("{id} keeps its removed keys for pods that are not replaced yet"));
+            return Ok(());
+        }
+        self.send(node, write, None).await?;
+        self.note(id, |item| item.written.held.clear());
+        Ok(())
+    }
+
     async fn was_changed_by_programs(&self, node: NodeId, write: &Write) -> Result<bool, Failure> {
         let has_run_programs = self.state.lock().has_run_programs;
         Ok(has_run_programs && self.drift_of(&[(node, write)]).await?.iter().any(|drift| !drift.is_expected()))

@@ -2,6 +2,7 @@
 
 mod cascade;
 mod consent;
+mod definitions;
 mod replica_claims;
 mod survivors;
 mod tenants;
@@ -11,6 +12,7 @@ use towline_render::{ObjectId, Policy};
 
 use self::cascade::Cascade;
 pub use self::consent::Consent;
+pub(crate) use self::definitions::lost_by_narrowing;
 pub(crate) use self::replica_claims::{claims_of, lost_by_scaling};
 pub(crate) use self::survivors::{Related, for_survivors};
 use self::tenants::other_apps;

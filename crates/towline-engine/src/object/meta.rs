@@ -107,3 +107,26 @@ pub(crate) fn each_scalar(value: &mut Value, visit: &mut impl FnMut(&mut Value))
         _ => visit(value),
     }
 }
+
+/// Metadata that changes without anybody having changed the object.
+const BOOKKEEPING: [&str; 5] = ["resourceVersion", "generation", "managedFields", "creationTimestamp", "selfLink"];
+
+pub(crate) fn without_bookkeeping(object: &Value) -> Value {
+    let copy = |value: &Value, left_out: &[&str]| -> Map<_, _> {
+        value
+            .entries()
+            .filter(|(key, _)| !left_out.contains(&key.as_str()))
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect()
+    };
+    let mut view = copy(object, &["status", "metadata"]);
+    view.insert("metadata".into(), copy(&object["metadata"], &BOOKKEEPING).into());
+    view.into()
+}
+
+/// A live object in the form of a manifest.
+pub(crate) fn as_declaration(live: &Value) -> Value {
+    let mut object = without_bookkeeping(live);
+    object.pluck(&["metadata", "uid"]);
+    object
+}

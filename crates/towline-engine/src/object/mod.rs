@@ -18,7 +18,7 @@ pub(crate) use self::fields::{
 pub use self::health::{Health, Replicas, State};
 pub(crate) use self::health::{Severity, Trouble};
 pub(crate) use self::kinds::{Reference, Selector, defined_kind, merge_selectors};
-pub(crate) use self::meta::{Meta, each_scalar};
+pub(crate) use self::meta::{Meta, as_declaration, each_scalar, without_bookkeeping};
 pub(crate) use self::release::{ReleaseId, release_of, runs_to_an_end};
 pub use self::targets::select_targets;
 pub(crate) use self::targets::{Selection, Stacks, command_id, is_named};

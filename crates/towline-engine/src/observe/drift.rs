@@ -36,9 +36,8 @@ impl Drift {
         )
     }
 
-    /// A webhook's own server or hook completes its configuration, with a certificate or a stricter failure policy.
     pub fn is_expected(&self) -> bool {
-        self.field.is_some() && self.id.group == kinds::ADMISSION
+        self.field.is_some() && kinds::is_completed_by_others(&self.id)
     }
 }
 

@@ -12,7 +12,7 @@ use crate::cluster::{Api, Collection, Commit, Expect, Filter, PodQuery, Propagat
 use crate::object::{Health, Meta, State, health, kinds};
 use crate::observe::await_gone;
 use crate::plan::Desired;
-use crate::record::{Deployed, Item, KindFilter};
+use crate::record::{Deployed, Item, KindFilter, Store};
 use crate::report::{Cause, Error};
 
 /// How long stopping a Job may take, once the deadline has passed.
@@ -86,7 +86,7 @@ pub(crate) async fn launch(api: &Api, launch: Launch<'_>, on_line: OnLine<'_>) -
 
 /// The app's Job of this name as its current revision has it, or a run of its CronJob.
 pub(crate) async fn prepare_job<'a>(app: &'a Deployed, item: &'a Item) -> Result<Launch<'a>, Error> {
-    let (id, bundle) = (&item.id, app.read_revision().await?);
+    let (id, bundle) = (&item.id, Store::new(&app.api, &app.app).read_current(&app.record).await?);
     let jobs = Collection::of(&ObjectId { kind: kinds::JOB.1.into(), ..id.clone() });
     let manager = item.policy.field_manager.as_ref().unwrap_or(&app.record.declaration.settings.field_manager);
     if id.group_kind() == kinds::CRON_JOB {
@@ -97,7 +97,10 @@ pub(crate) async fn prepare_job<'a>(app: &'a Deployed, item: &'a Item) -> Result
         Diagnostic::new(format!("{id} is not one of the current revision's own objects"))
             .hint("declare and apply it first")
     })?;
-    let job = (**Desired::new(entry, jobs.clone(), &app.app, &bundle.settings, Some(item))?.creation()).clone();
+    let mut desired = Desired::new(entry, jobs.clone(), &app.app, &bundle.settings, Some(item))?;
+    // Without its mark, the next apply would take it for another Job and run that.
+    item.workload.mark.iter().for_each(|mark| desired.mark_with(mark));
+    let job = (**desired.creation()).clone();
     Ok(Launch { jobs, job, manager, earlier: app.find(item).await? })
 }
 

@@ -22,6 +22,5 @@ pub use self::logs::{LogLine, LogOptions};
 pub use self::ports::PortSpec;
 pub use self::scale::{Adjusted, ScaleOptions};
 pub(crate) use self::scale::{restart, scale};
-pub use self::status::{ObjectStatus, Status};
 pub(crate) use self::status::{await_status, status};
 pub use self::task::Task;

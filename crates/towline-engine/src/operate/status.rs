@@ -1,72 +1,18 @@
 //! How an app is doing: the current revision, held against the live cluster.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use futures::future::{join_all, try_join_all};
-use serde::Serialize;
 use serde_json::Value;
-use towline_render::endpoints::Endpoint;
 use towline_render::{Header, ObjectId};
 
 use super::endpoints::{read_declared, read_endpoints};
 use crate::cluster::{Api, Collection, Filter, PodQuery, is_pod_of};
-use crate::object::{AppId, Health, Meta, Selector, State, kinds};
+use crate::object::{Health, Meta, Selector, State, kinds};
 use crate::observe::{Observer, Thresholds};
 use crate::plan::{Inspection, Write, inspect};
-use crate::record::wait_for_other_runs;
-use crate::report::{Action, Error, Hold, Revision};
-
-/// The current revision, held against the live cluster.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Status {
-    /// Its name and home namespace.
-    pub app: AppId,
-    /// What it was delivered as.
-    pub environment: Option<String>,
-    /// The current revision.
-    pub revision: Option<Revision>,
-    /// The hold that is in force.
-    pub hold: Option<Hold>,
-    /// The targets hold something, every object is there and has settled, and no command or hook is still due.
-    ///
-    /// Drift counts against it only after a revision that did not end well, where it may be the old version.
-    pub healthy: bool,
-    /// With each command that is still due, as missing.
-    pub objects: Vec<ObjectStatus>,
-    /// Where it can be reached.
-    pub endpoints: Vec<Endpoint>,
-    /// No longer declared, and still in the cluster.
-    pub kept: Vec<ObjectId>,
-}
-
-/// One object of a [`Status`].
-#[derive(Clone, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct ObjectStatus {
-    /// The object. A command has the kind `Command`.
-    pub object: ObjectId,
-    /// The name in the description that it came from.
-    pub target: Option<String>,
-    /// How it is doing.
-    pub health: Health,
-    /// How many of the ready pods in `health` are of an earlier revision.
-    pub old_ready: u64,
-    /// A declared field differs from the current revision.
-    pub drift: bool,
-    /// Of a workload's containers, as they are in the cluster.
-    pub images: Vec<String>,
-    /// How often the containers of a workload's pods have restarted. `None` where there are no pods to read.
-    pub restarts: Option<u64>,
-}
-
-impl ObjectStatus {
-    fn missing(object: ObjectId, target: Option<String>, reason: &str) -> Self {
-        let health = Health::new(State::Missing, reason);
-        Self { object, target, health, old_ready: 0, drift: false, images: Vec::new(), restarts: None }
-    }
-}
+use crate::record::{EarlierContainer, wait_for_other_runs};
+use crate::report::{Action, Error, Note, ObjectStatus, Revision, Status};
 
 pub(crate) async fn status(api: &Api, header: &Header, targets: &[String]) -> Result<Status, Error> {
     api.unless_cancelled(report(api, &inspect(api, header, targets).await?, &HashMap::new())).await
@@ -81,7 +27,11 @@ pub(crate) async fn await_status(api: &Api, header: &Header, targets: &[String],
     let observer = Observer::new(api, Thresholds::new(&app.terms.settings, drain), app.subjects());
     let ids: Vec<_> = app.objects.iter().map(|one| &one.desired.id).filter(|id| observer.watches(id)).collect();
     let awaited = observer.require_health(&ids, "interrupted").await?;
-    api.unless_cancelled(report(api, &app, &awaited)).await
+    if observer.has_waited() {
+        app = inspect(api, header, targets).await?;
+    }
+    let status = api.unless_cancelled(report(api, &app, &awaited)).await?;
+    if status.healthy && status.problems().is_empty() { Ok(status) } else { Err(Error::Unhealthy(status.into())) }
 }
 
 /// For each workload that exists: its images, and the restarts of its pods.
@@ -108,15 +58,35 @@ async fn containers(api: &Api, app: &Inspection) -> Result<HashMap<ObjectId, (Ve
     let lists = join_all(reads).await;
     let pods: HashMap<_, _> = lists.iter().flatten().flatten().map(|pod| (pod.uid(), pod)).collect();
     let describe = |(id, live): (&ObjectId, &Value)| {
-        let containers = kinds::pod_template(id, live).into_iter().flat_map(kinds::lasting_containers);
-        let images = containers.map(|container| api.events.redactor.scrub(container["image"].text())).collect();
         let own =
             pods.values().filter(|pod| id.namespace.as_deref() == Some(pod.meta("namespace")) && is_pod_of(id, pod));
+        let earlier = app.record.item(id).map_or(&[][..], |item| &item.workload.containers);
+        let images = images(kinds::pod_template(id, live).unwrap_or(live), own.clone().copied(), earlier);
+        let images = images.iter().map(|image| api.events.redactor.scrub(image)).collect();
         let statuses = own.flat_map(|pod| kinds::container_statuses(pod));
         let restarts = statuses.map(|status| status["restartCount"].count()).reduce(u64::saturating_add);
         (id.clone(), (images, restarts))
     };
     Ok(workloads.iter().map(describe).collect())
+}
+
+/// For each container of the template, every image that it runs with, the declared one first.
+fn images<'a>(
+    template: &'a Value,
+    pods: impl Iterator<Item = &'a Value> + Clone,
+    earlier: &'a [EarlierContainer],
+) -> Vec<&'a str> {
+    let pods = pods.filter(|pod| !kinds::has_ended(pod) && !pod.is_terminating());
+    let of = |declared: &'a Value| {
+        let (name, image) = (declared["name"].text(), declared["image"].text());
+        let runs = |pod: &'a Value| match earlier.iter().find(|one| one.name == name && one.is_outdated_in(pod)) {
+            Some(earlier) => Some(earlier.image.as_str()),
+            None => kinds::lasting_containers(pod).find(|one| one["name"] == name)?["image"].as_str(),
+        };
+        let running: BTreeSet<_> = pods.clone().filter_map(runs).map(|running| (running != image, running)).collect();
+        if running.is_empty() { vec![image] } else { running.into_iter().map(|(_, running)| running).collect() }
+    };
+    kinds::lasting_containers(template).flat_map(of).collect()
 }
 
 /// A health that was `awaited` is not looked at again: a single look knows less.
@@ -156,8 +126,10 @@ async fn report(api: &Api, app: &Inspection, awaited: &HashMap<ObjectId, Health>
         let is_rerun = desired.id.group_kind() == kinds::JOB && health.state == State::Failed;
         let drift = decision.seen.is_some() && !decision.change.diff.is_empty() && !is_rerun;
         let (object, target) = (desired.id.clone(), desired.origin.name.clone());
+        let added = |note: &Note| if let Note::HandAdded { field, .. } = note { Some(field.clone()) } else { None };
+        let added = decision.change.notes.iter().filter_map(added).collect();
         let (images, restarts) = containers.get(&object).cloned().unwrap_or_default();
-        Ok::<_, Error>(ObjectStatus { object, target, health, old_ready, drift, images, restarts })
+        Ok::<_, Error>(ObjectStatus { object, target, health, old_ready, drift, added, images, restarts })
     }))
     .await?;
     objects.extend(app.unserved.iter().map(|entry| {

@@ -11,18 +11,18 @@ use super::prune::Prune;
 use super::read::{Home, Input, Live};
 use super::record_update::RecordUpdate;
 use super::snapshot::Snapshot;
-use super::write::{Terms, plan_writes};
+use super::write::{Terms, plan_writes, protect_old_pods};
 use crate::cluster::{Api, once_discovery_agrees};
 use crate::object::Key;
-use crate::record::Baseline;
+use crate::record::{Baseline, Store};
 use crate::report::{Counts, Error, Findings, PlannedInput, Summary, Verb};
 
 pub(crate) async fn make_plan(api: &Api, intent: &Intent, options: &PlanOptions) -> Result<Plan, Error> {
     let attempt = || async {
         let baseline = Baseline::read(api, intent.header()).await?;
         let Goal { bundle, rules, options, verb, restores, salt } = Goal::of(api, &baseline, intent, options).await?;
-        let input = Input::resolve(api, baseline, bundle, rules, options).await?;
-        let plan = build(input, verb, restores, salt).await?;
+        let input = Input::resolve(api, baseline, bundle, rules, options, restores).await?;
+        let plan = build(input, verb, salt).await?;
         if let Intent::Saved { plan: saved, .. } = intent {
             saved.check_plan(&plan)?;
         }
@@ -31,24 +31,26 @@ pub(crate) async fn make_plan(api: &Api, intent: &Intent, options: &PlanOptions)
     api.unless_cancelled(once_discovery_agrees(api, || Box::pin(attempt()))).await
 }
 
-async fn build(input: Input<'_>, verb: Verb, restores: Option<u64>, salt: Key) -> Result<Plan, Error> {
+async fn build(input: Input<'_>, verb: Verb, salt: Key) -> Result<Plan, Error> {
     let (snapshot, charts) = (Snapshot::of(&input, salt).await?, chart_digests(&input));
     let (input, objects, hooks) = input.into_objects()?;
     let commands = Commands::plan(&input)?;
     let (hooks, retiring) = ChartHooks::select(&input, charts, hooks).await?;
-    let live = Live::read(&input, &objects, &retiring).await?;
-    let prune = Prune::plan(&input, retiring, &objects, &live, restores).await?;
+    let store = Store::new(input.api, input.app());
+    let (live, lost) = futures::try_join!(Live::read(&input, &objects, &retiring), store.find_lost(&input.base))?;
+    let prune = Prune::plan(&input, retiring, &objects, &live).await?;
     let terms = Terms::new(&input, &live, &objects, hooks.ids(), &prune.deleted);
     let writes = plan_writes(&input, &terms, objects, &live, &prune.deleted, &snapshot.salt).await?;
+    let writes = protect_old_pods(&input, &terms, &live, writes).await?;
     let hooks = hooks.plan(&input, &terms, &writes, &live, &prune.deleted).await?;
-    let hazards = find_hazards(&input, &writes, &hooks.runs, &prune.deleted, restores.is_some()).await?;
+    let hazards = find_hazards(&input, &live, &writes, &hooks.runs, &prune.deleted).await?;
     let declared_home = writes.iter().map(|write| &*write.desired).find(|one| one.id == terms.app.home());
     let creates_home = live.home != Home::Present && declared_home.is_none();
     let home = live.home.clone().check(&input, declared_home).await?;
-    let record = RecordUpdate::new(&input, &live, &writes, &prune, hooks.items, commands.items);
+    let record = RecordUpdate::new(&input, &live, &writes, &prune, (hooks.items, commands.items), (&snapshot, &lost))?;
 
     let blockers = writes.iter().flat_map(|write| write.decision.blockers.clone()).collect();
-    let own = Findings { blockers, warnings: input.bundle.warnings.clone() };
+    let own = Findings { blockers, warnings: [&input.bundle.warnings[..], &snapshot.remembered.warnings].concat() };
     let findings = [own, prune.findings, hazards, commands.findings, hooks.findings];
     let works = writes.into_iter().map(Work::Write).chain(commands.invocations.into_iter().map(Work::Command));
     let works =
@@ -66,7 +68,7 @@ async fn build(input: Input<'_>, verb: Verb, restores: Option<u64>, salt: Key) -
         cluster: input.baseline.cluster.clone(),
         verb,
         base_revision: input.base.current().map(|revision| revision.number),
-        restores,
+        restores: input.restores.as_ref().map(|restores| restores.revision),
         targets: input.options.targets.clone(),
         inputs: inputs.collect(),
         creates_home,

@@ -1,14 +1,16 @@
 //! From an intent to the state that its plan must lead to.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
-use towline_render::{Bundle, Diagnostic, Header};
+use towline_render::{Bundle, Diagnostic, ObjectId};
 
 use super::intent::{Intent, PlanOptions};
 use super::rules::{Existing, Rules};
 use crate::cluster::Api;
 use crate::guard::Consent;
 use crate::object::Key;
-use crate::record::{Baseline, Record, Store, read_restored};
+use crate::record::{Baseline, Store, read_restored, read_unadopted};
 use crate::report::{Error, Verb};
 use crate::source::Source;
 
@@ -19,10 +21,19 @@ pub(crate) struct Goal {
     pub options: PlanOptions,
     /// Only to be shown and recorded: what it means is in the rules.
     pub verb: Verb,
-    /// The revision that a rollback goes back to.
-    pub restores: Option<u64>,
+    pub restores: Option<Restores>,
     /// For the digests of a saved plan.
     pub salt: Key,
+}
+
+/// What a rollback goes back to.
+#[derive(Clone)]
+pub(crate) struct Restores {
+    pub revision: u64,
+    /// The caller has chosen it.
+    pub is_named: bool,
+    /// The objects of the goal that go back to how they were before their adoption, and are then no longer declared.
+    pub unadopted: BTreeSet<ObjectId>,
 }
 
 impl Goal {
@@ -38,7 +49,9 @@ impl Goal {
             Intent::Recreate(source) => {
                 (Verb::Recreate, Rules::create(Existing::Recreate, &options), render(source).await?)
             }
-            Intent::Delete(_) => (Verb::Delete, Rules::delete(&options), nothing(baseline.require_record()?, header)),
+            Intent::Delete(_) => {
+                (Verb::Delete, Rules::delete(&options), baseline.require_record()?.without_objects(header))
+            }
             Intent::Expire(_) => {
                 let record = baseline.require_record()?;
                 if record.expires().is_none_or(|expires| expires > Timestamp::now()) {
@@ -47,26 +60,20 @@ impl Goal {
                 let PlanOptions { skip_delete_commands, skip_hooks, .. } = options;
                 options = PlanOptions { skip_delete_commands, skip_hooks, ..PlanOptions::default() };
                 options.allow_data_loss = Consent::All;
-                (Verb::Delete, Rules::expire(&options), nothing(record, header))
+                (Verb::Delete, Rules::expire(&options), record.without_objects(header))
             }
             Intent::Rollback { revision, .. } => {
                 let (store, record) = (Store::new(api, &baseline.app), baseline.require_record()?);
-                let (number, bundle) = read_restored(&store, record, *revision, &options.targets).await?;
-                restores = Some(number);
+                let (number, mut bundle) = read_restored(&store, record, header, *revision, &options.targets).await?;
+                let entries = read_unadopted(&store, record, number, &bundle).await?;
+                let unadopted = entries.iter().map(|entry| entry.object.id()).collect();
+                bundle.entries.extend(entries);
+                restores = Some(Restores { revision: number, is_named: revision.is_some(), unadopted });
+                options.checkout = None;
                 (Verb::Rollback, Rules::rollback(&options), bundle)
             }
             Intent::Saved { plan, source } => return plan.goal(api, baseline, source.as_ref()).await,
         };
         Ok(Self { bundle, rules, options, verb, restores, salt: Key::generate()? })
     }
-}
-
-/// The app without any objects.
-fn nothing(record: &Record, header: &Header) -> Bundle {
-    let mut bundle = Bundle::default();
-    bundle.header = header.clone();
-    bundle.header.environment.clone_from(&record.declaration.environment);
-    bundle.settings = record.declaration.settings.clone();
-    bundle.stacks = record.declaration.stacks.clone();
-    bundle
 }

@@ -12,7 +12,7 @@ use super::write::{Terms, Write, plan_writes};
 use crate::cluster::{Api, Discovery, Lookup, once_discovery_agrees};
 use crate::object::{Meta, Stacks};
 use crate::observe::Subject;
-use crate::record::{Baseline, Ownership, Record, Standing, Store};
+use crate::record::{Baseline, Ownership, Record, Standing, read_or_rebuild};
 use crate::report::{ClusterInfo, Error};
 
 pub(crate) struct Inspection {
@@ -42,7 +42,7 @@ pub(crate) async fn inspect(api: &Api, header: &Header, targets: &[String]) -> R
 
 async fn read(api: &Api, header: &Header, targets: &[String]) -> Result<Inspection, Error> {
     let mut baseline = Baseline::read(api, header).await?;
-    let mut bundle = Store::new(api, &baseline.app).read_current(baseline.require_record()?).await?;
+    let mut bundle = read_or_rebuild(api, &baseline.app, baseline.require_record()?).await?;
     let used: BTreeSet<_> =
         bundle.entries.iter().map(|entry| (entry.object.api_version(), entry.object.kind())).collect();
     baseline.discovery.confirm(api, used.into_iter()).await;
@@ -51,7 +51,9 @@ async fn read(api: &Api, header: &Header, targets: &[String]) -> Result<Inspecti
     unserved.retain(|entry| selection.covers_entry(entry) && entry.policy.hook.is_none());
 
     let options = PlanOptions { targets: targets.to_vec(), read_only: true, ..PlanOptions::default() };
-    let input = Input::resolve(api, baseline, bundle, Rules::inspect(&options), options).await?;
+    let keeps_definitions = baseline.require_record()?.current().is_some_and(|current| current.restores.is_some());
+    let rules = Rules { keeps_definitions, ..Rules::inspect(&options) };
+    let input = Input::resolve(api, baseline, bundle, rules, options, None).await?;
     let (input, objects, _) = input.into_objects()?;
     let mut undeclared: Vec<_> =
         input.base.inventory.iter().filter(|item| item.standing != Standing::Declared).cloned().collect();

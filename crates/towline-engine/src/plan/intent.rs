@@ -5,7 +5,7 @@ use towline_render::{Conflicts, Header};
 
 use super::saved::SavedPlan;
 use crate::guard::Consent;
-use crate::source::Source;
+use crate::source::{Checkout, Source};
 
 /// What a plan is to bring about.
 #[derive(Clone)]
@@ -91,4 +91,10 @@ pub struct PlanOptions {
     pub run_tests: bool,
     /// Delete Helm's record of the releases that the app has taken over.
     pub retire_helm: bool,
+    /// Remove the fields that hand edits have added.
+    pub drop_added: bool,
+    /// The git commit that the files are at. It is recorded, and refused if a newer one is live.
+    pub checkout: Option<Checkout>,
+    /// Deliver a commit that is older than the live one.
+    pub allow_older: bool,
 }

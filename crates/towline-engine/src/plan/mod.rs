@@ -13,6 +13,7 @@ mod intent;
 mod prune;
 mod read;
 mod record_update;
+mod remembered;
 mod rules;
 mod saved;
 mod snapshot;

@@ -1,17 +1,18 @@
 //! What a run records before its first write, so that a crash orphans nothing.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::Value;
-use towline_render::{Bundle, ObjectId};
+use towline_render::{Entry, Object, ObjectId};
 
 use super::prune::Prune;
 use super::read::{Input, Live};
-use super::write::Write;
-use crate::object::kinds;
-use crate::record::{CommandItem, Declaration, Item, Record, Stored};
-use crate::report::{Action, Note, Redactor};
+use super::snapshot::{Snapshot, encode};
+use super::write::{Write, visible};
+use crate::object::{kinds, runs_to_an_end};
+use crate::record::{Adoption, CommandItem, Declaration, Item, Record, Standing, Stored};
+use crate::report::{Action, Error, Lineage, Note, Redactor, Revision};
 
 #[derive(Clone)]
 pub(crate) struct RecordUpdate {
@@ -19,53 +20,109 @@ pub(crate) struct RecordUpdate {
     pub base: Option<Stored>,
     /// The record as it must stand before the first write, less the new revision.
     pub next: Arc<Record>,
-    /// The inputs to remember if the run ends well.
-    pub remembered: BTreeMap<String, Value>,
+    /// The objects that the run adopts, as they are before it.
+    pub adopted: Option<Arc<[u8]>>,
+    pub files: Files,
+    /// A rollback's revision was chosen by the caller.
+    pub is_named: bool,
     /// The objects that stop being unproven if the run ends well. `None` for all.
     pub proves: Option<BTreeSet<ObjectId>>,
     /// It must be written even if no object is.
     pub is_due: bool,
 }
 
+/// Which commit the new revision's objects are from.
+#[derive(Clone, Default)]
+pub(crate) struct Files {
+    pub commit: Option<String>,
+    pub dirty: bool,
+    pub lineage: Option<Lineage>,
+}
+
+impl Files {
+    fn of(Input { base, options, restores, .. }: &Input<'_>) -> Self {
+        let restored = restores.as_ref().and_then(|restores| base.revision(restores.revision));
+        match (&options.checkout, restored.cloned()) {
+            (_, Some(Revision { commit, dirty, lineage, .. })) => Self { commit, dirty, lineage },
+            (Some(checkout), _) => {
+                let lineage = Some(checkout.lineage_after(base.last_from_files()));
+                Self { commit: Some(checkout.commit.clone()), dirty: checkout.dirty, lineage }
+            }
+            (None, None) => Self::default(),
+        }
+    }
+}
+
 impl RecordUpdate {
+    /// `lost` are the revisions whose objects have been deleted.
     pub(super) fn new(
         input: &Input<'_>,
         live: &Live,
         writes: &[Write],
         prune: &Prune,
-        hooks: Vec<Item>,
-        commands: Vec<CommandItem>,
-    ) -> Self {
+        (hooks, commands): (Vec<Item>, Vec<CommandItem>),
+        (snapshot, lost): (&Snapshot, &[u64]),
+    ) -> Result<Self, Error> {
         let Input { base, bundle, .. } = input;
-        let mut inventory: Vec<_> = writes.iter().map(|write| pending_item(write, base.next_number())).collect();
+        let mut inventory: Vec<_> = writes.iter().map(|write| pending_item(input, write)).collect();
+        let adopted = before_adoption(live, writes, &inventory, base.next_number())?;
         let has_unproven = inventory.iter().any(|item| item.unproven);
         inventory.extend(prune.removals.iter().filter_map(|(removal, _)| removal.pending_item()).chain(hooks));
         let proves =
             (!input.options.targets.is_empty()).then(|| inventory.iter().map(|item| item.id.clone()).collect());
         inventory.extend(input.untouched().cloned());
         inventory.sort_by(|one, other| one.id.cmp(&other.id));
-        let (mut declaration, mut remembered) = (base.declaration.clone(), base.remembered.clone());
+        let mut next = Record { inventory, commands, sensitive: exposed(input, live, writes), ..base.clone() };
+        next.revisions.iter_mut().for_each(|revision| revision.lost = lost.contains(&revision.number));
         if input.rules.declares_app {
             let (settings, stacks) = (bundle.settings.clone(), bundle.stacks.clone());
-            declaration = Declaration { environment: bundle.header.environment.clone(), settings, stacks };
-            remembered = remembered_inputs(bundle);
+            next.declaration = Declaration { environment: bundle.header.environment.clone(), settings, stacks };
+        } else {
+            // What tells which inputs go back with some targets is gone once the run has begun.
+            next.remembered.clone_from(&snapshot.remembered.values);
         }
-        let next = Record { inventory, declaration, commands, sensitive: exposed(input, live, writes), ..base.clone() };
-        let is_due = has_unproven || next.says_more_than(base) || remembered != base.remembered;
-        Self { base: input.baseline.stored.clone(), next: next.into(), remembered, proves, is_due }
+        let is_lost = next.current().is_some_and(|current| current.lost);
+        let is_due =
+            has_unproven || is_lost || next.says_more_than(base) || snapshot.remembered.values != base.remembered;
+        let is_named = input.restores.as_ref().is_some_and(|restores| restores.is_named);
+        Ok(Self {
+            base: input.baseline.stored.clone(),
+            next: next.into(),
+            adopted,
+            files: Files::of(input),
+            is_named,
+            proves,
+            is_due,
+        })
     }
 }
 
-pub(crate) fn remembered_inputs(bundle: &Bundle) -> BTreeMap<String, Value> {
-    let inputs = bundle.inputs.iter().filter(|(_, input)| input.remember);
-    inputs.map(|(name, input)| (name.clone(), input.value.clone())).collect()
+/// A Job would run again, and what holds data or other objects is never taken back. `items` are those of `writes`.
+fn before_adoption(live: &Live, writes: &[Write], items: &[Item], revision: u64) -> Result<Option<Arc<[u8]>>, Error> {
+    let mut entries = Vec::new();
+    for (Write { desired, .. }, item) in writes.iter().zip(items) {
+        let is_adopted = item.adoption == Some(Adoption { revision, undone: false });
+        let goes_back = is_adopted && !runs_to_an_end(&item.id) && !kinds::holds_data(&item.id);
+        if let Some(live) = goes_back.then(|| live.of(desired)).flatten() {
+            let mut entry = Entry::new(Object::try_from(visible(desired, &live))?);
+            (entry.policy, entry.origin) = (desired.policy.clone(), desired.origin.clone());
+            entry.policy.roll_on_config = false;
+            entries.push(entry);
+        }
+    }
+    (!entries.is_empty()).then(|| encode(&entries)).transpose()
 }
 
-/// `revision` is the number that the run will have.
-fn pending_item(Write { desired, decision, .. }: &Write, revision: u64) -> Item {
+fn pending_item(input: &Input<'_>, Write { desired, decision, held, .. }: &Write) -> Item {
     let (mut item, change) = (desired.pending_item(), &decision.change);
     item.adoption.take_if(|adoption| adoption.undone && change.action == Action::Create);
-    item.declare_in(revision, change.notes.iter().any(|note| matches!(note, Note::Adopted { .. })));
+    if input.unadopts(&item.id) {
+        item.adoption.iter_mut().for_each(|adoption| adoption.undone = true);
+        item.standing = Standing::Kept;
+    } else {
+        item.declare_in(input.base.next_number(), change.notes.iter().any(|note| matches!(note, Note::Adopted { .. })));
+    }
+    item.written.held = held.as_ref().map(|held| held.keys.clone()).unwrap_or_default();
     item.unproven |= change.action.is_change();
     item.written.carried.clone_from(&decision.carried);
     item.workload.containers.clone_from(&decision.containers);

@@ -11,6 +11,8 @@ pub(crate) struct Rules {
     pub runs_jobs: bool,
     /// A Job that is no longer declared may be deleted while it runs.
     pub stops_jobs: bool,
+    /// A CRD that exists is left as it is, since other people's objects may use what it has gained.
+    pub keeps_definitions: bool,
     /// A stack's `onFailure` command runs when one of its members fails.
     pub handles_failures: bool,
     /// A failure may be followed by a rollback.
@@ -67,6 +69,7 @@ impl Rules {
             hooks: if options.skip_hooks { Hooks::None } else { Hooks::InstallAndUpgrade },
             runs_jobs: true,
             stops_jobs: true,
+            keeps_definitions: false,
             handles_failures: true,
             may_roll_back: true,
             obeys_hold: true,
@@ -98,6 +101,7 @@ impl Rules {
             runs_jobs: options.run_jobs,
             // A deadline may have set it off, and a deadline never kills a Job.
             stops_jobs: false,
+            keeps_definitions: true,
             // It is how an incident is ended.
             obeys_hold: false,
             declares_app: options.targets.is_empty(),

@@ -20,7 +20,7 @@ use crate::record::{Baseline, Stored};
 use crate::report::{Action, Change, ClusterInfo, Error, HIDDEN, Verb, masked};
 use crate::source::Source;
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 /// It holds no secret: an object that has one is stored masked, with a salted digest of what it must be.
 #[derive(Clone, Serialize, Deserialize)]

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use towline_render::Bundle;
+use serde::Serialize;
 
 use super::read::Input;
+use super::remembered::Remembered;
 use crate::object::Key;
 use crate::record::Store;
 use crate::report::Error;
@@ -15,6 +16,7 @@ pub(crate) struct Snapshot {
     pub rendered: Arc<[u8]>,
     /// As it is after the run: outside the targets, the objects are those of the current revision.
     pub whole: Arc<[u8]>,
+    pub remembered: Remembered,
     /// What charts made up in that render.
     pub generated: Vec<String>,
     /// For the digests of a saved plan.
@@ -23,17 +25,24 @@ pub(crate) struct Snapshot {
 
 impl Snapshot {
     pub(super) async fn of(input: &Input<'_>, salt: Key) -> Result<Self, Error> {
-        let encode = |bundle: &Bundle| match serde_json::to_vec(bundle) {
-            Ok(json) => Ok(Arc::<[u8]>::from(json)),
-            Err(error) => Err(Error::system(format!("cannot encode the app: {error}"))),
-        };
-        let rendered = encode(&input.bundle)?;
-        let whole = if input.options.targets.is_empty() {
-            rendered.clone()
-        } else {
+        let (Input { bundle, scope, .. }, is_whole) = (input, input.options.targets.is_empty());
+        let rendered = encode(bundle)?;
+        let (mut whole, mut remembered) = (None, Remembered::after_run(input));
+        if !is_whole {
             let current = Store::new(input.api, input.app()).read_current(&input.base).await?;
-            encode(&input.scope.carry_forward(&input.bundle, current))?
-        };
-        Ok(Self { rendered, whole, generated: input.bundle.generated.clone(), salt })
+            if input.restores.is_some() {
+                remembered = Remembered::after_partial_rollback(input, &current);
+            }
+            whole = Some(scope.carry_forward(bundle, current));
+        }
+        if input.restores.as_ref().is_some_and(|restores| !restores.unadopted.is_empty()) {
+            whole.get_or_insert_with(|| bundle.clone()).entries.retain(|entry| !input.unadopts(&entry.object.id()));
+        }
+        let whole = whole.as_ref().map_or(Ok(rendered.clone()), encode)?;
+        Ok(Self { rendered, whole, remembered, generated: bundle.generated.clone(), salt })
     }
+}
+
+pub(super) fn encode(value: &impl Serialize) -> Result<Arc<[u8]>, Error> {
+    serde_json::to_vec(value).map(Into::into).map_err(|error| Error::system(format!("cannot encode the app: {error}")))
 }

@@ -11,7 +11,7 @@ use super::baseline::{app_id, check_pin, no_such_app, read_record};
 use super::format::Record;
 use super::item::Item;
 use super::lock::wait_for_other_runs;
-use super::store::Store;
+use super::rebuild::read_or_rebuild;
 use crate::cluster::{Api, Collection, PodQuery};
 use crate::object::{AppId, Stacks, kinds};
 use crate::report::{Error, Pod};
@@ -56,7 +56,7 @@ impl Deployed {
 
     /// The current revision. From here on, its secrets are hidden in what pods and programs print.
     pub async fn read_revision(&self) -> Result<Bundle, Error> {
-        Store::new(&self.api, &self.app).read_current(&self.record).await
+        read_or_rebuild(&self.api, &self.app, &self.record).await
     }
 
     /// Everything that the targets name.

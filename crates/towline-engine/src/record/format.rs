@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use towline_render::{Command, ObjectId, Settings, Stack};
+use towline_render::{Bundle, Command, Header, ObjectId, Settings, Stack};
 
-use super::item::Item;
+use super::item::{Item, Standing};
 use crate::object::{Digest, Key};
 use crate::report::{Error, Hold, Revision, RevisionResult, Verb};
 
@@ -58,6 +58,28 @@ impl Record {
         self.revisions.last()
     }
 
+    /// The revision whose files the app was last brought to, as a whole or in part.
+    pub fn last_from_files(&self) -> Option<&Revision> {
+        let only_takes_back = |revision: &Revision| revision.restores.is_some() || revision.verb == Verb::Delete;
+        self.revisions.iter().rfind(|revision| revision.targets.is_empty() || !only_takes_back(revision))
+    }
+
+    pub fn revision(&self, number: u64) -> Option<&Revision> {
+        self.revisions.iter().find(|revision| revision.number == number)
+    }
+
+    /// Where a rollback goes that names no revision. It is 0 for what ran before an adoption, if nothing else is good.
+    ///
+    /// The same command again has the same goal, and so never leads back to what the first one left.
+    pub fn way_back(&self) -> Option<u64> {
+        let current = self.current()?;
+        let is_stored = |number: &u64| *number == 0 || self.revision(*number).is_some_and(Revision::is_restorable);
+        let last_good =
+            || self.revisions.iter().rev().skip(1).find(|revision| revision.is_good()).map(|good| good.number);
+        let has_adopted = self.revisions.iter().any(|revision| !revision.adopted.is_empty());
+        current.restores.filter(|_| !current.named).filter(is_stored).or_else(last_good).or(has_adopted.then_some(0))
+    }
+
     /// Whether a run is under way, or was killed.
     pub fn is_open(&self) -> bool {
         self.current().is_some_and(|revision| revision.result == RevisionResult::Running)
@@ -67,13 +89,23 @@ impl Record {
         self.hold.clone().map_or(Ok(()), |hold| Err(Error::Held(hold)))
     }
 
+    /// The app as the record declares it, with nothing in it.
+    pub fn without_objects(&self, header: &Header) -> Bundle {
+        let mut bundle = Bundle::default();
+        bundle.header = header.clone();
+        bundle.header.environment.clone_from(&self.declaration.environment);
+        bundle.settings = self.declaration.settings.clone();
+        bundle.stacks = self.declaration.stacks.clone();
+        bundle
+    }
+
     pub fn next_number(&self) -> u64 {
         self.current().map_or(0, |revision| revision.number).saturating_add(1)
     }
 
     /// Whether to restore this revision is to go back to before the object was adopted.
     pub fn precedes_adoption(&self, restored: u64, item: &Item) -> bool {
-        let revision = |number| self.revisions.iter().find(|revision| revision.number == number);
+        let revision = |number| self.revision(number);
         item.adoption.is_some_and(|adoption| {
             // What a failed run did is taken back, though runs on targets have carried it along since.
             let is_carried = revision(restored).is_some_and(|revision| revision.unproven.contains(&item.id))
@@ -96,8 +128,15 @@ impl Record {
         is_ageing
             || self.declaration != stored.declaration
             || !self.commands.iter().map(CommandItem::portable).eq(stored.commands.iter().map(CommandItem::portable))
-            || self.inventory.len() != stored.inventory.len()
-            || self.inventory.iter().zip(&stored.inventory).any(differ)
+            || self.certain().count() != stored.certain().count()
+            || self.certain().zip(stored.certain()).any(differ)
+    }
+
+    /// Without the objects that are recorded only in case a late write creates them.
+    fn certain(&self) -> impl Iterator<Item = &Item> {
+        self.inventory
+            .iter()
+            .filter(|item| item.standing != Standing::Retired || item.written.uid.is_some() || item.unproven)
     }
 
     /// When an ephemeral environment may be deleted.
@@ -112,12 +151,14 @@ impl Record {
         // A rollback looks further back for the objects that a revision holds unproven.
         let before_failure =
             good.clone().skip_while(|revision| revision.is_delivered()).find(|revision| revision.is_delivered());
-        let spared = [good.next(), before_failure].map(|revision| revision.map(|revision| revision.number));
+        let [last_good, before_failure] = [good.next(), before_failure].map(|good| good.map(|good| good.number));
+        let spared = [last_good, before_failure, self.way_back()];
         let first_kept = self.revisions.len().saturating_sub(self.declaration.settings.history.max(2));
         let mut position = 0;
         self.revisions.retain(|revision| {
             position += 1;
-            position > first_kept || spared.contains(&Some(revision.number))
+            let undoes_adoption = !revision.adopted.is_empty() && Some(revision.number) > last_good;
+            position > first_kept || spared.contains(&Some(revision.number)) || undoes_adoption
         });
     }
 }

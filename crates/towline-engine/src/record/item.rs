@@ -1,5 +1,7 @@
 //! What a record knows of one object. Every later version must read what an earlier one wrote.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use towline_render::{ObjectId, Policy};
@@ -61,6 +63,9 @@ pub(crate) struct WriteState {
     /// Live values of ceded fields, held while the object is replaced so that an interruption cannot lose them.
     #[serde(skip_serializing_if = "is_default")]
     pub carried: Option<Value>,
+    /// Keys of a ConfigMap or Secret that are no longer declared, and stay for old pods.
+    #[serde(skip_serializing_if = "is_default")]
+    pub held: BTreeSet<String>,
 }
 
 /// What is known only of objects that run pods.
@@ -75,6 +80,9 @@ pub(crate) struct WorkloadState {
     pub autoscaled: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub unmarked: Option<Unmarked>,
+    /// The config mark of a Job that has one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub mark: Option<String>,
     /// The containers that a Pod had when it was last changed.
     #[serde(skip_serializing_if = "is_default")]
     pub containers: Vec<EarlierContainer>,
@@ -136,6 +144,12 @@ pub(crate) struct Adoption {
     pub revision: u64,
     /// A rollback has gone back past that revision. Nobody asked for a delete, so later runs keep the object too.
     pub undone: bool,
+}
+
+impl Adoption {
+    pub fn why_kept(self) -> String {
+        format!("it existed before revision {} adopted it, which was rolled back", self.revision)
+    }
 }
 
 impl Item {

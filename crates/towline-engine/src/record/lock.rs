@@ -1,5 +1,6 @@
 //! One writer at a time: a Lease that names its holder, is renewed, and expires when its holder dies.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures::StreamExt as _;
@@ -7,7 +8,7 @@ use futures::stream::FuturesUnordered;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{MANAGER, RECORD_LABEL};
@@ -22,6 +23,9 @@ const RENEW_EVERY: Duration = Duration::from_secs(3);
 /// No write starts this long after the last renewal was sent. The rest of the lease is for writes in flight.
 const OVERDUE: Duration = Duration::from_secs(10);
 
+/// How long a run that has stopped waits for the answers to its last writes.
+const LAST_ANSWERS: Duration = Duration::from_secs(10);
+
 /// A Lease that looks old is still watched for one renewal, since a gateway's clock may be ahead of the server's.
 const SHORTEST_WATCH: Duration = Duration::from_secs(5);
 
@@ -33,6 +37,7 @@ pub(crate) struct Lock {
     /// Another run held it when we came, so whatever was planned before may be out of date.
     pub was_contended: bool,
     renewal: AbortOnDropHandle<()>,
+    has_given_up: AtomicBool,
 }
 
 #[derive(Clone)]
@@ -58,10 +63,17 @@ impl Lock {
         match lease.take(&mut other_holder).await {
             Ok((held, sent)) => {
                 let (open_until, gate) = watch::channel(Some(sent + OVERDUE));
-                let (renewed, gate) = (lease.clone(), WriteGate(gate));
+                let (renewed, gate) = (lease.clone(), WriteGate::new(gate));
                 let renewal = tokio::spawn(async move { keep_renewing(|| renewed.renew(), open_until, sent).await });
                 let renewal = AbortOnDropHandle::new(renewal);
-                Ok(Self { lease, uid: held.uid().into(), gate, was_contended: other_holder.is_some(), renewal })
+                Ok(Self {
+                    lease,
+                    uid: held.uid().into(),
+                    gate,
+                    was_contended: other_holder.is_some(),
+                    renewal,
+                    has_given_up: false.into(),
+                })
             }
             Err(error) => match (&error.cause, other_holder) {
                 (Cause::Deadline(_), Some(holder)) => Err(Error::Locked { holder }),
@@ -79,8 +91,23 @@ impl Lock {
         self.gate.closed().await;
     }
 
+    /// Returns whether every write that was sent under this lock has been answered.
+    pub async fn await_answers(&self) -> bool {
+        let patience = if self.has_given_up.load(Ordering::Relaxed) { Duration::ZERO } else { LAST_ANSWERS };
+        let is_answered = timeout(patience, self.gate.in_flight.wait()).await.is_ok();
+        self.has_given_up.store(!is_answered, Ordering::Relaxed);
+        is_answered
+    }
+
     /// A lock that cannot be released expires, so failing to is no error.
     pub async fn release(self) {
+        if !self.await_answers().await {
+            return self
+                .lease
+                .api
+                .events
+                .warn("a write was not answered and may still arrive, so the lock is left to expire");
+        }
         // A takeover replaces the Lease with a new one, so the uid is enough to spare another run's lock.
         let api = self.lease.api.with_deadline(Duration::from_secs(5));
         drop(self.renewal);

@@ -6,16 +6,18 @@ mod format;
 mod item;
 mod lock;
 mod ownership;
+mod rebuild;
 mod restore;
 mod store;
 
 pub(crate) use self::baseline::{Baseline, app_id, check_pin, identify, read_record};
 pub(crate) use self::deployed::{Deployed, KindFilter, WITH_PODS, ambiguous};
 pub(crate) use self::format::{CommandItem, Declaration, Record};
-pub(crate) use self::item::{EarlierContainer, HookState, Item, Standing, Unmarked};
+pub(crate) use self::item::{Adoption, EarlierContainer, HookState, Item, Standing, Unmarked};
 pub(crate) use self::lock::{Lock, remove_lock, wait_for_other_runs};
 pub(crate) use self::ownership::Ownership;
-pub(crate) use self::restore::read_restored;
+pub(crate) use self::rebuild::read_or_rebuild;
+pub(crate) use self::restore::{read_restored, read_unadopted};
 pub(crate) use self::store::{Store, Stored, list_records, record_holders};
 
 /// The label of every Secret and Lease that belongs to a record. Its value is the app's name.

@@ -2,36 +2,71 @@
 
 use std::collections::BTreeSet;
 
-use towline_render::{Bundle, Diagnostic, Entry};
+use towline_render::{Bundle, Diagnostic, Entry, Header};
 
 use super::format::Record;
+use super::item::Item;
 use super::store::Store;
 use crate::object::{Stacks, kinds};
 use crate::report::{Error, Revision};
 
-/// The revision with this number as it was, or else the last good one before the current.
+/// The revision with this number as it was, or else the record's way back.
 pub(crate) async fn read_restored(
     store: &Store<'_>,
     record: &Record,
+    header: &Header,
     number: Option<u64>,
     targets: &[String],
 ) -> Result<(u64, Bundle), Error> {
-    let revision = choose(record, number)?;
+    let chosen = choose(record, number)?;
+    let Some(revision) = record.revision(chosen) else { return Ok((chosen, record.without_objects(header))) };
     let mut bundle = store.read_bundle(revision).await?;
     if number.is_none() && !revision.unproven.is_empty() {
         leave_out_failures(|revision| store.read_bundle(revision), record, revision, &mut bundle, targets).await?;
     }
-    Ok((revision.number, bundle))
+    if number.is_none()
+        && record.current().is_some_and(|current| current.is_finished_rollback() && current.restores == Some(chosen))
+    {
+        let problem = Diagnostic::new("the last run was a rollback already, and this one has the same goal");
+        bundle.warnings.push(problem.hint("to go elsewhere, name a revision from the history"));
+    }
+    Ok((chosen, bundle))
 }
 
-fn choose(record: &Record, number: Option<u64>) -> Result<&Revision, Diagnostic> {
-    let restorable = record.revisions.iter().filter(|revision| revision.is_restorable());
-    let found = match number {
-        Some(number) => restorable.clone().find(|revision| revision.number == number),
-        None => record.revisions.iter().rev().skip(1).find(|revision| revision.is_good()),
-    };
-    found.ok_or_else(|| {
-        let stored: Vec<_> = restorable.map(|revision| revision.number.to_string()).collect();
+/// The objects that were adopted after the restored revision, as they were before that.
+pub(crate) async fn read_unadopted(
+    store: &Store<'_>,
+    record: &Record,
+    restored: u64,
+    bundle: &Bundle,
+) -> Result<Vec<Entry>, Error> {
+    // Once a rollback has given an object back, it may have been changed by whoever has it now.
+    let is_unfinished =
+        record.current().is_some_and(|current| current.restores.is_some() && !current.result.is_success());
+    let declared: BTreeSet<_> = bundle.entries.iter().map(|entry| entry.object.id()).collect();
+    let mut entries = Vec::new();
+    for revision in record.revisions.iter().filter(|revision| !revision.adopted.is_empty()) {
+        let goes_back = |item: &Item| {
+            item.adoption
+                .is_some_and(|adoption| adoption.revision == revision.number && (is_unfinished || !adoption.undone))
+                && record.precedes_adoption(restored, item)
+                && !declared.contains(&item.id)
+        };
+        if record.inventory.iter().any(goes_back) {
+            let adopted = store.read_adopted(revision).await?.into_iter();
+            entries.extend(adopted.filter(|entry| record.item(&entry.object.id()).is_some_and(goes_back)));
+        }
+    }
+    Ok(entries)
+}
+
+fn choose(record: &Record, number: Option<u64>) -> Result<u64, Diagnostic> {
+    let has_adopted = record.revisions.iter().any(|revision| !revision.adopted.is_empty());
+    let restorable =
+        record.revisions.iter().filter(|revision| revision.is_restorable()).map(|revision| revision.number);
+    let restorable: Vec<_> = has_adopted.then_some(0).into_iter().chain(restorable).collect();
+    number.or_else(|| record.way_back()).filter(|number| restorable.contains(number)).ok_or_else(|| {
+        let stored: Vec<_> = restorable.iter().map(u64::to_string).collect();
         let wanted = number.map_or("no earlier revision that ended well".into(), |number| {
             format!("no revision {number} to go back to")
         });
@@ -59,7 +94,7 @@ async fn leave_out_failures<'r, F: Future<Output = Result<Bundle, Error>>>(
     let references = sound.flat_map(|entry| kinds::references(&entry.object.id(), entry.object.json()));
     let needed: BTreeSet<_> = references.map(|reference| reference.target).collect();
     let earlier = record.revisions.iter().rev().filter(|revision| revision.number < restored.number);
-    for (steps, revision) in (1..).zip(earlier).filter(|(_, revision)| revision.result.is_success()) {
+    for (steps, revision) in (1..).zip(earlier).filter(|(_, revision)| revision.result.is_success() && !revision.lost) {
         let proven: BTreeSet<_> = unproven.extract_if(.., |id| !revision.unproven.contains(id)).collect();
         if proven.is_empty() {
             continue;

@@ -12,7 +12,7 @@ use futures::future::try_join_all;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use towline_render::Bundle;
+use towline_render::{Bundle, Entry};
 
 use super::baseline::no_such_app;
 use super::format::Record;
@@ -21,7 +21,8 @@ use crate::cluster::{Api, Collection, Commit, Filter, Precondition, Propagation}
 use crate::object::{AppId, Meta};
 use crate::report::{Error, RequestError, Revision};
 
-const FORMAT: u32 = 1;
+/// Format 2 only adds keys. An older Towline would drop them, and with them what a rollback needs.
+const FORMAT: u32 = 2;
 const HEAD_TYPE: &str = "towline/record";
 const PART_TYPE: &str = "towline/record-part";
 /// A Secret holds 1 MiB, counting all of its values.
@@ -37,6 +38,16 @@ pub(crate) struct Stored {
     pub version: String,
     /// The Secrets that hold the rest of a head too large for one.
     overflow: Vec<String>,
+}
+
+/// Compressed JSON under fresh names. It means nothing until a committed head names them.
+#[derive(Default)]
+pub(crate) struct Parts(Vec<(String, Vec<u8>)>);
+
+impl Parts {
+    pub fn names(&self) -> Vec<String> {
+        self.0.iter().map(|(name, _)| name.clone()).collect()
+    }
 }
 
 pub(crate) struct Store<'a> {
@@ -74,7 +85,7 @@ impl<'a> Store<'a> {
         let text = |key| String::from_utf8_lossy(&value_of(head, key)).into_owned();
         match text("format").parse::<u32>() {
             _ if head["type"] != HEAD_TYPE => return Err(self.damaged("a Secret of another kind has its name")),
-            Ok(FORMAT) => {}
+            Ok(1..=FORMAT) => {}
             Ok(format) if format > FORMAT => {
                 return Err(
                     self.damaged(&format!("a newer Towline wrote it in format {format}, and this one reads {FORMAT}"))
@@ -95,6 +106,17 @@ impl<'a> Store<'a> {
         unpack(&packed).map_err(|cause| self.damaged(&format!("revision {}: {cause}", revision.number)))
     }
 
+    /// The objects that a revision adopted, as they were before. None if that has been deleted.
+    pub async fn read_adopted(&self, revision: &Revision) -> Result<Vec<Entry>, Error> {
+        match self.read_parts(&revision.adopted).await {
+            Err(error @ Error::Record { .. }) => {
+                self.api.events.warn(&format!("what revision {} adopted stays as it is: {error}", revision.number));
+                Ok(Vec::new())
+            }
+            packed => unpack(&packed?).map_err(|cause| self.damaged(&format!("revision {}: {cause}", revision.number))),
+        }
+    }
+
     /// The whole app as the current revision has it. From here on, the run hides its secrets.
     pub async fn read_current(&self, record: &Record) -> Result<Bundle, Error> {
         let bundle = match record.current() {
@@ -105,6 +127,20 @@ impl<'a> Store<'a> {
         Ok(bundle)
     }
 
+    /// The numbers of the revisions whose objects have been deleted, as far as this account can tell.
+    pub async fn find_lost(&self, record: &Record) -> Result<Vec<u64>, RequestError> {
+        let parts = match record.revisions.is_empty() {
+            true => Vec::new(),
+            false => match self.list_parts().await {
+                Err(error) if error.is_forbidden() => return Ok(Vec::new()),
+                result => result?,
+            },
+        };
+        let is_lost =
+            |revision: &&Revision| revision.parts.iter().any(|name| parts.iter().all(|part| part.name() != name));
+        Ok(record.revisions.iter().filter(is_lost).map(|revision| revision.number).collect())
+    }
+
     async fn read_parts(&self, names: &[String]) -> Result<Vec<u8>, Error> {
         let parts = try_join_all(names.iter().map(|name| async move {
             let part = self.api.get(&self.secrets, name).await?;
@@ -113,33 +149,44 @@ impl<'a> Store<'a> {
         Ok(parts.await?.concat())
     }
 
-    /// Stores JSON under fresh names. It means nothing until a committed head names them.
-    pub async fn write_bundle(&self, revision: u64, json: &[u8]) -> Result<Vec<String>, Error> {
-        self.write_parts(&format!("v{revision}"), &compress(json)?).await
+    pub fn pack(&self, stem: &str, json: &[u8]) -> Result<Parts, Error> {
+        Ok(self.split(stem, &compress(json)?))
     }
 
-    async fn write_parts(&self, stem: &str, packed: &[u8]) -> Result<Vec<String>, Error> {
+    fn split(&self, stem: &str, packed: &[u8]) -> Parts {
         let stem = format!("{}.{stem}-{:08x}", self.head_name(), fastrand::u32(..));
-        let writes = packed.chunks(PART_SIZE).enumerate().map(|(index, chunk)| {
-            let name = format!("{stem}-{index}");
-            let mut part = self.secret(&name, PART_TYPE, json!({"data": STANDARD.encode(chunk)}));
+        Parts(
+            packed
+                .chunks(PART_SIZE)
+                .enumerate()
+                .map(|(index, chunk)| (format!("{stem}-{index}"), chunk.into()))
+                .collect(),
+        )
+    }
+
+    pub async fn write_parts(&self, parts: &Parts) -> Result<(), Error> {
+        let mut writes = Vec::new();
+        for (name, chunk) in &parts.0 {
+            let mut part = self.secret(name, PART_TYPE, json!({"data": STANDARD.encode(chunk)}));
             part.put(&["immutable"], true);
-            async move {
+            writes.push(async move {
                 match self.api.create(&self.secrets, &part, MANAGER, Commit::Store).await {
                     // The name is random, so only an attempt whose reply was lost can have taken it.
                     Err(error) if error.refusal().is_none_or(|refusal| refusal.reason != "AlreadyExists") => Err(error),
-                    _ => Ok(name),
+                    _ => Ok(()),
                 }
-            }
-        });
-        Ok(try_join_all(writes).await?)
+            });
+        }
+        Ok(try_join_all(writes).await.map(drop)?)
     }
 
     /// Replaces `base` with `record`, or fails with [`Error::Stale`] if somebody else has replaced it first.
     pub async fn commit(&self, record: Record, base: Option<&Stored>) -> Result<Stored, Error> {
         let packed = compress(&to_json(&record)?)?;
         let (first, rest) = packed.split_at(packed.len().min(PART_SIZE));
-        let overflow = self.write_parts("head", rest).await?;
+        let rest = self.split("head", rest);
+        self.write_parts(&rest).await?;
+        let overflow = rest.names();
         let mut data = json!({"format": STANDARD.encode(FORMAT.to_string()), "data": STANDARD.encode(first)});
         if !overflow.is_empty() {
             data.put(&["overflow"], STANDARD.encode(overflow.join("\n")));
@@ -172,7 +219,8 @@ impl<'a> Store<'a> {
         let named: BTreeSet<&str> = stored
             .into_iter()
             .flat_map(|stored| {
-                stored.record.revisions.iter().flat_map(|revision| &revision.parts).chain(&stored.overflow)
+                let revisions = stored.record.revisions.iter();
+                revisions.flat_map(|revision| revision.parts.iter().chain(&revision.adopted)).chain(&stored.overflow)
             })
             .map(String::as_str)
             .collect();

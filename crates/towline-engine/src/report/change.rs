@@ -207,12 +207,14 @@ pub enum Obstacle {
     },
     /// It has to be replaced, which was not allowed.
     Replace,
-    /// Replacing it would destroy data, which was not allowed.
+    /// Replacing or changing it would destroy data, which was not allowed.
     DataLoss,
     /// It has to be replaced, which a guard forbids.
     Guarded,
     /// Somebody paused the Deployment, so its new template would not roll out.
     Paused,
+    /// The files are at an older git commit than the one that is live. The blocker's object has the kind `Commit`.
+    Older,
 }
 
 impl Obstacle {

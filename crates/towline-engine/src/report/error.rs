@@ -6,6 +6,7 @@ use super::change::Blocker;
 use super::outcome::{Failure, Outcome};
 use super::request::RequestError;
 use super::revision::Hold;
+use super::status::Status;
 
 /// An error says what happened. What to type next is for the caller to add.
 #[derive(Debug, thiserror::Error)]
@@ -68,6 +69,9 @@ pub enum Error {
     /// An operation other than a delivery began, and was not seen to end well.
     #[error("{}", Failure::describe_all(.0))]
     Incomplete(Vec<Failure>),
+    /// A wait has ended, and an object is missing or not as declared, or a command or a hook is still due.
+    #[error("the app is not as its current revision has it{}", .0.problems().iter().map(|line| format!("\n{line}")).collect::<String>())]
+    Unhealthy(Box<Status>),
     /// This machine refused something.
     #[error("{0}")]
     System(String),

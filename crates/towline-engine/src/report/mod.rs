@@ -9,6 +9,7 @@ mod redact;
 mod request;
 mod revision;
 mod secrets;
+mod status;
 mod summary;
 
 pub use self::change::{Action, Blocker, Change, Conflict, Note, Obstacle};
@@ -20,8 +21,10 @@ pub use self::pod::Pod;
 pub(crate) use self::redact::{HIDDEN, Redactor};
 pub use self::request::{Cause, Refusal, RequestError};
 pub(crate) use self::request::{FieldCause, Result};
+pub(crate) use self::revision::Lineage;
 pub use self::revision::{Counts, Hold, Revision, RevisionResult, Verb};
 pub use self::secrets::without_secrets;
 pub(crate) use self::secrets::{Secrets, mask_secret, masked};
+pub use self::status::{ObjectStatus, Status};
 pub(crate) use self::summary::Findings;
 pub use self::summary::{ClusterInfo, PlannedInput, Summary};

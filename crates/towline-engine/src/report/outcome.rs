@@ -33,7 +33,7 @@ pub struct Outcome {
     pub endpoints: Vec<Endpoint>,
     /// Empty if it ended well.
     pub failures: Vec<Failure>,
-    /// The revision that a rollback would go back to.
+    /// The revision that a rollback would go back to. 0 stands for what ran before the app adopted it.
     pub last_good: Option<u64>,
     /// The rollback that followed a failure.
     pub rollback: Option<Box<Outcome>>,

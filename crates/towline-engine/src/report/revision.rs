@@ -37,7 +37,10 @@ pub struct Revision {
     pub finished: Option<Timestamp>,
     /// The git commit of the files.
     pub commit: Option<String>,
-    /// The revision that a rollback went back to.
+    /// The files had changes that were not committed.
+    #[serde(default)]
+    pub dirty: bool,
+    /// The revision that a rollback went back to. 0 stands for what ran before the app adopted it.
     pub restores: Option<u64>,
     /// Empty for the whole app.
     pub targets: Vec<String>,
@@ -51,17 +54,38 @@ pub struct Revision {
     /// The Secrets that hold its objects.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) parts: Vec<String>,
+    /// The Secrets that hold the objects which it adopted, as they were before.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) adopted: Vec<String>,
+    /// One of its `parts` has been deleted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) lost: bool,
+    /// The caller named the revision that this one `restores`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) named: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) lineage: Option<Lineage>,
+}
+
+/// What tells whether another commit is older, where git does not have this one.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Lineage {
+    /// When it was committed, in seconds since the epoch.
+    pub time: i64,
+    pub branch: Option<String>,
+    /// Short ids, the nearest first.
+    pub ancestors: Vec<String>,
 }
 
 impl Revision {
     /// Whether it is a state to go back to.
     pub fn is_good(&self) -> bool {
-        self.verb != Verb::Delete && self.result.is_success()
+        self.verb != Verb::Delete && self.result.is_success() && !self.lost
     }
 
     /// Whether it has objects to restore, which a delete of the whole app has not.
     pub(crate) fn is_restorable(&self) -> bool {
-        self.verb != Verb::Delete || !self.targets.is_empty()
+        !self.lost && (self.verb != Verb::Delete || !self.targets.is_empty())
     }
 
     /// Whether it went back to an earlier revision, which leaves commands as they are on purpose.
@@ -76,7 +100,7 @@ impl Revision {
 
     /// For callers, to whom the way in which it is stored is no promise.
     pub(crate) fn shown(&self) -> Self {
-        Self { parts: Vec::new(), ..self.clone() }
+        Self { parts: Vec::new(), adopted: Vec::new(), lost: false, named: false, lineage: None, ..self.clone() }
     }
 }
 

@@ -23,7 +23,7 @@ pub struct Summary {
     pub verb: Verb,
     /// The revision that the plan was made against.
     pub base_revision: Option<u64>,
-    /// The revision that a rollback goes back to.
+    /// The revision that a rollback goes back to. 0 stands for what ran before the app adopted it.
     pub restores: Option<u64>,
     /// Empty for the whole app.
     pub targets: Vec<String>,

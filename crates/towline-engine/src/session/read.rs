@@ -5,11 +5,11 @@ use towline_render::{App, Bundle, Facts, Header};
 
 use super::Session;
 use crate::operate::{
-    AppSummary, History, LogLine, LogOptions, Status, await_status, list_apps, read_endpoints, read_logs, status,
+    AppSummary, History, LogLine, LogOptions, await_status, list_apps, read_endpoints, read_logs, status,
 };
 use crate::plan::{Inspection, inspect};
 use crate::record::{Baseline, Deployed};
-use crate::report::{Error, Pod, Revision};
+use crate::report::{Error, Pod, Revision, Status};
 use crate::source::{Source, gather};
 
 impl Session {
@@ -43,6 +43,7 @@ impl Session {
     ///
     /// # Errors
     /// [The usual](Session#errors), and [`Error::Incomplete`] as soon as an object has failed, or at the deadline.
+    /// [`Error::Unhealthy`] if nothing is left to wait for, and an object is missing or not as declared.
     pub async fn wait_until_healthy(&self, header: &Header, targets: &[String], drain: bool) -> Result<Status, Error> {
         await_status(&self.begin(header), header, targets, drain).await
     }

@@ -2,6 +2,7 @@
 
 mod charts;
 mod facts;
+mod git;
 mod images;
 mod kustomize;
 mod program;
@@ -12,6 +13,7 @@ pub use self::charts::export_helm;
 pub(crate) use self::charts::helm_release_secrets;
 pub(crate) use self::facts::gather;
 pub use self::facts::{facts_offline, render_offline};
+pub use self::git::Checkout;
 use crate::cluster::Api;
 use crate::record::Baseline;
 use crate::report::Error;

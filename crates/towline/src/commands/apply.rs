@@ -72,5 +72,5 @@ pub async fn cmd_apply(ApplyArgs { plan, deliver: args }: ApplyArgs, context: &C
         Ok(App::load(&load)?.into())
     });
     let intent = Intent::saved(saved, source.transpose()?);
-    deliver(context, &intent, &PlanOptions::default(), &run_options(context, &args), args.run.yes).await.map(drop)
+    deliver(context, &intent, &PlanOptions::default(), &run_options(&args), args.run.yes).await.map(drop)
 }

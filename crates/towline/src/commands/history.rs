@@ -19,12 +19,9 @@ pub async fn cmd_history(HistoryArgs {}: HistoryArgs, context: &Context) -> Resu
     }
     let mut table = Table::new(&["REV", "WHEN", "WHO", "COMMIT", "RESULT", "SUMMARY"]);
     for revision in &history.revisions {
-        let cells = [
-            &revision.number.to_string(),
-            &ago(revision.started),
-            &revision.by,
-            revision.commit.as_deref().unwrap_or_default(),
-        ];
+        let commit =
+            format!("{}{}", revision.commit.as_deref().unwrap_or_default(), if revision.dirty { "-dirty" } else { "" });
+        let cells = [&revision.number.to_string(), &ago(revision.started), &revision.by, &commit];
         table.row(
             cells.map(Text::plain).into_iter().chain([result_text(revision.result), Text::plain(&summary(revision))]),
         );
@@ -60,6 +57,7 @@ pub fn result_text(result: RevisionResult) -> Text {
 
 fn summary(revision: &Revision) -> String {
     let verb = match revision.verb {
+        Verb::Rollback if revision.restores == Some(0) => "rollback of the adoption".into(),
         Verb::Rollback => format!("rollback to {}", revision.restores.unwrap_or_default()),
         Verb::Create => "create".into(),
         Verb::Recreate => "recreate".into(),

@@ -48,7 +48,7 @@ pub async fn cmd_plan(args: PlanArgs, context: &Context) -> Result<(), Failure> 
     let (loads, intents): (Vec<_>, Vec<_>) =
         context.apps()?.into_iter().map(|(load, app)| (load, Intent::Apply(app.into()))).unzip();
     let mut options = args.consent.options(args.targets);
-    options.read_only = args.read_only;
+    (options.read_only, options.checkout) = (args.read_only, context.checkout().await);
     let environments = plan_each(context, intents, &options).await?;
     let plans: Vec<_> = environments.plans().collect();
     match context.args.output.format {

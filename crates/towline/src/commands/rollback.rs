@@ -16,7 +16,7 @@ Examples:
   towline rollback
   towline rollback 12 --only web")]
 pub struct RollbackArgs {
-    /// [default: the last good one before the current]
+    /// [default: the last good one before the current, or after such a rollback the same one again]
     revision: Option<u64>,
     /// Take back this target alone
     #[arg(long, value_name = "TARGET")]

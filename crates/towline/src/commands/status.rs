@@ -1,7 +1,7 @@
 //! `towline status`
 
 use anstyle::Style;
-use towline_engine::{ObjectStatus, State, Status};
+use towline_engine::{Error, ObjectStatus, State, Status};
 
 use super::history::result_text;
 use crate::context::Context;
@@ -30,7 +30,10 @@ pub async fn cmd_status(args: StatusArgs, context: &Context) -> Result<(), Failu
     let (ui, header) = (&context.ui, context.header()?);
     let session = context.session(&header).await?;
     let status = match args.wait {
-        true => session.wait_until_healthy(&header, &args.targets, !args.no_drain).await?,
+        true => match session.wait_until_healthy(&header, &args.targets, !args.no_drain).await {
+            Err(Error::Unhealthy(status)) => *status,
+            result => result?,
+        },
         false => session.status(&header, &args.targets).await?,
     };
     ui.end_progress();
@@ -39,10 +42,11 @@ pub async fn cmd_status(args: StatusArgs, context: &Context) -> Result<(), Failu
     } else {
         print(&status, ui);
     }
-    if args.wait && !status.healthy {
-        let problem = towline_render::Diagnostic::new(
+    if args.wait && !(status.healthy && status.problems().is_empty()) {
+        let mut problem = towline_render::Diagnostic::new(
             "objects are missing or are not as the current revision has them, or a command or a hook is still due",
         );
+        problem.details = status.problems();
         return Err(Failure::cluster(problem.hint("see what differs with `towline plan`")));
     }
     Ok(())
@@ -61,7 +65,8 @@ fn print(status: &Status, ui: &Ui) {
         heading.push(style::CAUTION, &format!("\nOn hold: {} (by {})", hold.reason, hold.by));
     }
     ui.print_text(&heading.then("\n"));
-    let is_plain = |object: &&ObjectStatus| object.health.only_exists && !object.drift && !ui.verbose();
+    let is_plain =
+        |object: &&ObjectStatus| object.health.only_exists && !object.drift && object.added.is_empty() && !ui.verbose();
     let (plain, shown): (Vec<_>, Vec<_>) = status.objects.iter().partition(is_plain);
     if !shown.is_empty() {
         print_table(&shown, ui);
@@ -77,6 +82,10 @@ fn print(status: &Status, ui: &Ui) {
     for object in shown.iter().filter(|object| object.health.state != State::Ready) {
         let name = Text::styled(state_style(object.health.state).0, &ui.name(&object.object));
         ui.print_text(&name.then(&format!(": {}", object.health.reason)));
+    }
+    for object in shown.iter().filter(|object| !object.added.is_empty()) {
+        let name = Text::styled(style::CAUTION, &ui.name(&object.object));
+        ui.print_text(&name.then(&format!(": added by hand: {}", object.added.join(", "))));
     }
     if !status.kept.is_empty() {
         let names: Vec<_> = status.kept.iter().map(|id| ui.name(id)).collect();
@@ -98,7 +107,17 @@ fn print_table(objects: &[&ObjectStatus], ui: &Ui) {
             (colour, word.into()),
             (style::PLAIN, replicas.unwrap_or_default()),
             (if object.restarts > Some(0) { style::CAUTION } else { style::PLAIN }, restarts),
-            (style::CAUTION, if object.drift { "drifted" } else { "" }.into()),
+            (
+                style::CAUTION,
+                if object.drift {
+                    "drifted"
+                } else if object.added.is_empty() {
+                    ""
+                } else {
+                    "added to"
+                }
+                .into(),
+            ),
             (style::PLAIN, object.images.first().cloned().unwrap_or_default()),
         ]
     };

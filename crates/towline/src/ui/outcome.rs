@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 use towline_engine::{Action, ObjectOutcome, Outcome, Progress, RevisionResult, Verb};
 
+use super::plan::restored;
 use super::progress::past_tense;
 use super::{Text, Ui, style};
 
@@ -21,9 +22,9 @@ impl Ui {
         self.summarise(outcome, &format!(" in {:.1}s", took.as_secs_f64()));
         self.endpoints_in_brief(&outcome.endpoints);
         if let Some(rollback) = &outcome.rollback {
-            let to = outcome.last_good.unwrap_or_default();
+            let to = restored(outcome.last_good.unwrap_or_default());
             self.print(&format!(
-                "{} to revision {to}.",
+                "{} to {to}.",
                 if rollback.is_success() { "Rolled back" } else { "Tried to roll back" }
             ));
             self.summarise(rollback, "");

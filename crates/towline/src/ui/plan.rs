@@ -122,7 +122,7 @@ pub fn heading(summary: &Summary) -> Text {
         text = text.with(style::DIM, &format!(" at {server}"));
     }
     if let Some(revision) = summary.restores {
-        text = text.then(&format!("\nBack to revision {revision}"));
+        text = text.then(&format!("\nBack to {}", restored(revision)));
     }
     if !summary.targets.is_empty() {
         text = text.then(&format!("\nTargets: {}", summary.targets.join(", ")));
@@ -146,6 +146,11 @@ pub fn heading(summary: &Summary) -> Text {
         text = text.with(style::CAUTION, &format!("\nOn hold: {} (by {})", hold.reason, hold.by));
     }
     text
+}
+
+/// What a rollback to this number goes back to.
+pub fn restored(revision: u64) -> String {
+    if revision == 0 { "what ran before the adoption".into() } else { format!("revision {revision}") }
 }
 
 pub fn totals(summary: &Summary) -> String {

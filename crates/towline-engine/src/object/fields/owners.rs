@@ -23,6 +23,10 @@ impl<'a> Owner<'a> {
         self.0["manager"].text()
     }
 
+    pub fn api_version(self) -> &'a str {
+        self.0["apiVersion"].text()
+    }
+
     pub fn subresource(self) -> &'a str {
         self.0["subresource"].text()
     }

@@ -114,3 +114,8 @@ pub(crate) fn rolls_out(id: &ObjectId) -> bool {
 pub(crate) fn is_container(id: &ObjectId) -> bool {
     matches!(id.group_kind(), NAMESPACE | CRD)
 }
+
+/// A webhook's own server or hook completes its configuration, with a certificate or a stricter failure policy.
+pub(crate) fn is_completed_by_others(id: &ObjectId) -> bool {
+    id.group == ADMISSION && id.kind.ends_with("WebhookConfiguration")
+}

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! objects, commands and hooks ─▶ check ─▶ `delete` commands ─▶ pre-delete hooks ─▶ prune
-//!     ─▶ post-delete hooks ─▶ check ─▶ Helm's records ─▶ the home namespace
+//!     ─▶ post-delete hooks ─▶ check ─▶ held keys ─▶ Helm's records ─▶ the home namespace
 //! ```
 
 mod dag;
@@ -35,6 +35,8 @@ pub(crate) enum Work {
     Remove(Removal),
     Command(Invocation),
     Hook(HookRun),
+    /// Writes a ConfigMap or Secret without the keys that were held for old pods.
+    DropKeys(Write),
     /// Gives the verdict on all objects at once.
     Check,
     /// Does nothing. What comes after it waits for all that comes before it.
@@ -60,8 +62,13 @@ impl Work {
             Self::Write(write) => Some(&write.decision.change),
             Self::Remove(Removal { change, .. }) | Self::Command(Invocation { change, .. }) => change.as_ref(),
             Self::Hook(hook) => Some(&hook.change),
-            Self::Check | Self::Barrier => None,
+            Self::DropKeys(_) | Self::Check | Self::Barrier => None,
         }
+    }
+
+    fn second_half(&self) -> Option<Self> {
+        let Self::Write(write @ Write { held: Some(held), .. }) = self else { return None };
+        Some(Self::DropKeys(Write { desired: held.declared.clone(), ..write.clone() }))
     }
 
     fn phase(&self) -> Phase {
@@ -80,7 +87,7 @@ impl Work {
             Self::Write(write) => Some(Vertex::of_desired(&write.desired, None)),
             Self::Hook(hook) => Some(Vertex::of_desired(&hook.desired, Some(hook.event))),
             Self::Command(Invocation { id, command, needs, .. }) => Some(Vertex::of_command(id, command, needs)),
-            Self::Remove(_) | Self::Check | Self::Barrier => None,
+            Self::Remove(_) | Self::DropKeys(_) | Self::Check | Self::Barrier => None,
         }
     }
 }
@@ -121,6 +128,7 @@ pub(crate) fn assemble(
     let acts = removals.iter().flat_map(Dag::works).filter_map(Work::change).any(|change| change.action.is_change());
     let last = [
         acts.then_some(Work::Check).into_iter().collect(),
+        graph.works().filter_map(Work::second_half).collect(),
         // Only now, so that a takeover that fails leaves Helm able to go on.
         take(Phase::HelmRecords).into_iter().collect(),
         home.into_iter().map(|(removal, _)| Work::Remove(removal)).collect(),

@@ -7,26 +7,30 @@ use std::collections::BTreeSet;
 use towline_render::{Diagnostic, ObjectId};
 
 use super::hooks::HookRun;
-use super::read::Input;
-use super::record_update::remembered_inputs;
+use super::read::{Input, Live};
 use super::write::Write;
+use crate::guard::lost_by_narrowing;
 use crate::object::kinds;
 use crate::report::{Action, Blocker, Findings, Obstacle, Result};
 
 pub(crate) async fn find_hazards(
     input: &Input<'_>,
+    live: &Live,
     writes: &[Write],
     hooks: &[HookRun],
     deleted: &BTreeSet<ObjectId>,
-    goes_back: bool,
 ) -> Result<Findings> {
     let mut findings = missing_config::find(input.api, writes, hooks, deleted).await?;
     findings.blockers.extend(required_objects(input).await?);
-    if goes_back && !input.rules.declares_app && remembered_inputs(&input.bundle) != input.base.remembered {
-        let hint = "give the earlier values to the next apply, or it will bring the newer ones back";
-        findings.warnings.push(Diagnostic::new("remembered inputs are not rolled back with single targets").hint(hint));
+    findings.blockers.extend(older_commit(input).await);
+    for Write { desired, decision, .. } in writes.iter().filter(|write| write.desired.id.group_kind() == kinds::CRD) {
+        let is_asked = decision.change.action.is_change() && !input.options.allow_data_loss.covers(&desired.id);
+        if let Some(live) = is_asked.then(|| live.of(desired)).flatten() {
+            let loss = lost_by_narrowing(input.api, input.app(), &live, &desired.payload).await;
+            findings.blockers.extend(loss.map(|loss| desired.blocker(Obstacle::DataLoss, loss)));
+        }
     }
-    findings.warnings.extend(writes.iter().filter(|_| goes_back).filter_map(secret_going_back));
+    findings.warnings.extend(writes.iter().filter(|_| input.restores.is_some()).filter_map(secret_going_back));
     Ok(findings)
 }
 
@@ -56,4 +60,13 @@ async fn required_objects(input: &Input<'_>) -> Result<Vec<Blocker>> {
         blockers.push(Blocker { object, obstacle: Obstacle::Missing, diagnostic });
     }
     Ok(blockers)
+}
+
+/// A rerun of an old pipeline would take back, and prune, what newer commits have delivered.
+async fn older_commit(Input { base, options, .. }: &Input<'_>) -> Option<Blocker> {
+    let (checkout, live) = (options.checkout.as_ref().filter(|_| !options.allow_older)?, base.last_from_files()?);
+    let (why, older, newer) = (checkout.precedes(live).await?, &checkout.commit, live.commit.as_ref()?);
+    let message = format!("commit {older} is older than {newer}, which revision {} delivered", live.number);
+    let (object, diagnostic) = (ObjectId::new("towline", "Commit", None, older), Diagnostic::new(message).detail(why));
+    Some(Blocker { object, obstacle: Obstacle::Older, diagnostic })
 }

@@ -89,7 +89,7 @@ impl ChartHooks {
         let owing = retiring.iter().map(|item| (item.id.clone(), self.owed(item, base, retiring)));
         let mut owing: BTreeMap<ObjectId, _> = owing.filter(|(_, events)| !events.is_empty()).collect();
         // A delete that failed has left a revision without objects.
-        let (mut revisions, mut hooks) = (base.revisions.iter().rev(), Vec::new());
+        let (mut revisions, mut hooks) = (base.revisions.iter().rev().filter(|revision| !revision.lost), Vec::new());
         while let Some(id) = owing.keys().next() {
             let Some(revision) = revisions.next() else {
                 let problem = Diagnostic::new(format!("the delete hook {id} cannot be run"))

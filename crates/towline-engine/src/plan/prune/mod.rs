@@ -15,7 +15,7 @@ use crate::cluster::{Collection, Commit, Listed, Lookup, Precondition};
 use crate::guard::{self, Guard, Related};
 use crate::object::{AppId, Meta, health, kinds, owners};
 use crate::record::{Item, Ownership, Standing};
-use crate::report::{Action, Blocker, Findings, Obstacle, Result};
+use crate::report::{Action, Blocker, Findings, Obstacle, Result, Revision, RevisionResult};
 
 pub(crate) struct Prune {
     /// Each with its live object, from which their order follows. That is null for one that is not there.
@@ -28,14 +28,7 @@ pub(crate) struct Prune {
 type Leftover = (Item, Option<(Collection, Value)>);
 
 impl Prune {
-    /// `restores` is the revision that a rollback goes back to.
-    pub async fn plan(
-        input: &Input<'_>,
-        retiring: Vec<Item>,
-        declared: &[Desired],
-        live: &Live,
-        restores: Option<u64>,
-    ) -> Result<Self> {
+    pub async fn plan(input: &Input<'_>, retiring: Vec<Item>, declared: &[Desired], live: &Live) -> Result<Self> {
         let with_live = |item| (live.of_item(&item, &input.baseline.discovery), item);
         let mut leftovers: Vec<_> = retiring.into_iter().map(with_live).map(|(found, item)| (item, found)).collect();
         if input.rules.deletes_replica_claims {
@@ -43,7 +36,7 @@ impl Prune {
         }
         // One stored object can go by two names, in two API groups.
         let declared_uids = declared.iter().filter_map(|one| Some(live.objects.get(&one.id)?.uid())).collect();
-        let decisions = leftovers.iter().map(|leftover| decide(input, leftover, &declared_uids, restores));
+        let decisions = leftovers.iter().map(|leftover| decide(input, leftover, &declared_uids));
         let (removals, warnings): (Vec<_>, Vec<_>) = try_join_all(decisions).await?.into_iter().unzip();
         let objects = leftovers.into_iter().map(|(_, found)| found.map(|(_, object)| object).unwrap_or_default());
         let mut removals: Vec<_> = removals.into_iter().zip(objects).collect();
@@ -87,10 +80,17 @@ async fn decide(
     input: &Input<'_>,
     (item, found): &Leftover,
     declared_uids: &BTreeSet<String>,
-    restores: Option<u64>,
 ) -> Result<(Removal, Option<Diagnostic>)> {
     let (id, forget) = (&item.id, || Removal { item: item.clone(), fate: Fate::Forget, change: None });
     let Some((collection, live)) = found else {
+        // A write that a cut-off run had sent may still arrive.
+        let was_cut_off =
+            |last: &Revision| matches!(last.result, RevisionResult::Running | RevisionResult::Interrupted);
+        let is_unconfirmed =
+            item.standing == Standing::Declared && item.written.uid.is_none() && item.policy.hook.is_none();
+        if is_unconfirmed && !input.rules.removes_record && input.base.current().is_some_and(was_cut_off) {
+            return Ok((Removal { fate: Fate::Stay(Standing::Retired), ..forget() }, None));
+        }
         let is_unknown = matches!(input.baseline.discovery.find(&item.api_version, &id.kind), Lookup::Broken);
         let guard = Guard::firm(format!("the API group {} cannot be read; the next run tries again", id.group));
         return Ok((if is_unknown { Removal::keep(item.clone(), Standing::Retired, guard) } else { forget() }, None));
@@ -100,7 +100,7 @@ async fn decide(
     let whose = match (item.policy.role, Ownership::of(input.app(), Some(item), live)) {
         (Role::Own, _) if declared_uids.contains(live.uid()) => None,
         (Role::Own, ownership) if ownership.allows_deletion() => {
-            return Ok((delete_unless_guarded(input, item, collection, live, restores).await?, None));
+            return Ok((delete_unless_guarded(input, item, collection, live).await?, None));
         }
         (Role::Amend, _) if has_our_fields() => {
             return Ok((Removal::new(item.clone(), Fate::Release(collection.clone()), Action::Release), None));
@@ -119,14 +119,14 @@ async fn delete_unless_guarded(
     item: &Item,
     collection: &Collection,
     live: &Value,
-    restores: Option<u64>,
 ) -> Result<Removal> {
     let Input { api, rules, options, base, .. } = input;
     let (id, mut item) = (&item.id, item.clone());
-    let precedes_adoption = restores.is_some_and(|restored| base.precedes_adoption(restored, &item));
+    let precedes_adoption =
+        input.restores.as_ref().is_some_and(|restores| base.precedes_adoption(restores.revision, &item));
     if let Some(adoption) = item.adoption.as_mut().filter(|adoption| adoption.undone || precedes_adoption) {
         adoption.undone = true;
-        let reason = format!("it existed before revision {} adopted it, which was rolled back", adoption.revision);
+        let reason = adoption.why_kept();
         return Ok(Removal::keep(item, Standing::Kept, Guard::firm(reason)));
     }
     if !rules.stops_jobs && id.group_kind() == kinds::JOB && health::is_running_job(live) {

@@ -10,6 +10,9 @@ use crate::object::{AppId, Digest, FieldPath, Key, Meta, differences, kinds};
 use crate::record::{Item, Unmarked};
 use crate::report::{Action, Blocker, Change, Obstacle};
 
+pub(crate) const CONFIG_MARK: &str = "towline/config";
+
+#[derive(Clone)]
 pub(crate) struct Desired {
     pub id: ObjectId,
     pub collection: Collection,
@@ -104,6 +107,11 @@ impl Desired {
         }
     }
 
+    /// Sets the mark that tells which config its pods were started with.
+    pub fn mark_with(&mut self, mark: &str) {
+        self.put(&["spec", "template", "metadata", "annotations", CONFIG_MARK], mark);
+    }
+
     pub fn creation(&self) -> &Arc<Value> {
         self.creation.as_ref().unwrap_or(&self.payload)
     }
@@ -146,6 +154,8 @@ impl Desired {
         item.unproven |= self.item.as_ref().is_none_or(|old| old.policy.release != self.policy.release);
         item.workload.autoscaled |= self.autoscaler.is_some();
         item.workload.unmarked.clone_from(&self.unmarked);
+        item.workload.mark =
+            self.payload["spec"]["template"].annotation(CONFIG_MARK).filter(|_| self.is_job()).map(Into::into);
         Item { origin: self.origin.name.clone(), needs: self.needs.clone(), ..item }
     }
 

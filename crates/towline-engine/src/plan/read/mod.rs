@@ -10,15 +10,16 @@ mod scope;
 
 use std::sync::Arc;
 
-use towline_render::Bundle;
+use towline_render::{Bundle, ObjectId};
 
-pub(crate) use self::desired::{Desired, seed_manager};
+pub(crate) use self::desired::{CONFIG_MARK, Desired, seed_manager};
 pub(crate) use self::home::Home;
 pub(crate) use self::live::Live;
 pub(crate) use self::locate::{locate, set_namespace};
 use self::needs::check_commands;
 pub(crate) use self::needs::{check_needs, command_needs};
 use self::scope::Scope;
+use super::goal::Restores;
 use super::intent::PlanOptions;
 use super::rules::Rules;
 use crate::cluster::{Api, Collection};
@@ -38,6 +39,7 @@ pub(crate) struct Input<'a> {
     pub scope: Scope,
     pub rules: Rules,
     pub options: PlanOptions,
+    pub restores: Option<Restores>,
     /// Secret text that may be in objects other than Secrets.
     pub sensitive: Arc<Secrets>,
 }
@@ -49,6 +51,7 @@ impl<'a> Input<'a> {
         mut bundle: Bundle,
         rules: Rules,
         options: PlanOptions,
+        restores: Option<Restores>,
     ) -> Result<Self, Error> {
         let base = baseline.record().cloned().map_or_else(Record::new, Ok)?;
         api.events.redactor.learn_app(&bundle, &base.sensitive);
@@ -60,7 +63,7 @@ impl<'a> Input<'a> {
         }
         let scope = Scope::new(&bundle, &base, &options.targets, rules.prerequisites)?;
         let sensitive = Secrets::new(&bundle, &base.sensitive).into();
-        Ok(Self { api, baseline, base, bundle, collections, scope, rules, options, sensitive })
+        Ok(Self { api, baseline, base, bundle, collections, scope, rules, options, restores, sensitive })
     }
 
     /// Moves the entries out of the bundle, so that each is held once. Returns the objects in scope, and the hooks.
@@ -80,6 +83,11 @@ impl<'a> Input<'a> {
 
     pub fn app(&self) -> &AppId {
         &self.baseline.app
+    }
+
+    /// Whether a rollback gives this object back as it was before its adoption.
+    pub fn unadopts(&self, id: &ObjectId) -> bool {
+        self.restores.as_ref().is_some_and(|restores| restores.unadopted.contains(id))
     }
 
     pub fn stacks(&self) -> Stacks<'_> {

@@ -1,12 +1,12 @@
 //! Fields that others have changed or added, and what the app's policy makes of them.
 
 use serde_json::Value;
-use towline_render::{Conflicts, Diagnostic, Method, Role};
+use towline_render::{Conflicts, Diagnostic, Role};
 
 use super::decide::{Decision, Planner, Round};
 use super::diff::show_value;
 use super::terms::Terms;
-use crate::object::{FieldPath, Meta, Owner, kinds, owners};
+use crate::object::{FieldPath, FieldSet, Meta, Owner, kinds, owners};
 use crate::plan::read::Desired;
 use crate::report::{Conflict, FieldCause, Note, Obstacle, Refusal};
 
@@ -143,19 +143,40 @@ fn undeclared<'a>(
 
 /// The fields that hand edits added and that `predicted` still has.
 pub(super) fn hand_added(terms: &Terms, desired: &Desired, live: &Value, predicted: &Value) -> Vec<Note> {
-    if desired.policy.method != Method::Server || desired.policy.role != Role::Own || !terms.app.owns(live) {
-        return Vec::new();
-    }
+    let added = added(terms, desired, live).into_iter().filter(|(path, _)| path.get(predicted).is_some());
+    added.map(|(path, owner)| Note::HandAdded { field: path.to_string(), owner: owner.into() }).collect()
+}
+
+/// The fields that hand edits added, if the run is to remove them. Each is given with the maps that only it is in.
+pub(super) fn to_drop(terms: &Terms, desired: &Desired, live: &Value) -> Vec<FieldPath> {
+    let added = if terms.options.drop_added { added(terms, desired, live) } else { Vec::new() };
+    let by_others: FieldSet =
+        owners(live).filter(|owner| !is_editor(terms, owner.manager())).flat_map(Owner::fields).collect();
+    let is_free = |outer: &FieldPath| {
+        let is_inside = |path: &FieldPath| path.is_within(outer);
+        !by_others.iter().chain(&desired.ceded).any(is_inside) && !outer.ends_with("annotations")
+    };
+    added.into_iter().map(|(path, _)| path.first_missing(&desired.payload).filter(is_free).unwrap_or(path)).collect()
+}
+
+fn added<'a>(terms: &'a Terms, desired: &'a Desired, live: &'a Value) -> Vec<(FieldPath, &'a str)> {
     let mut listed: Vec<(FieldPath, &str)> = Vec::new();
+    if desired.policy.role != Role::Own || !terms.app.owns(live) {
+        return listed;
+    }
     for (path, owner) in undeclared(terms, desired, live) {
         // A list item stands for its fields; a map or a list is told by what is in it.
         let is_told_whole =
-            path.is_item() || path.get(predicted).is_some_and(|value| !value.is_object() && !value[0].is_object());
-        if is_told_whole && path.get(predicted).is_some() && !listed.iter().any(|(known, _)| path.is_within(known)) {
+            path.is_item() || path.get(live).is_some_and(|value| !value.is_object() && !value[0].is_object());
+        // A node selector or a list of tolerations is owned as a whole.
+        let has_content =
+            || path.get(live).is_some_and(|value| value[0].is_object() || value.entries().next().is_some());
+        let is_alone = || !owners(live).flat_map(Owner::fields).any(|inner| inner != path && inner.is_within(&path));
+        if (is_told_whole || (has_content() && is_alone())) && !listed.iter().any(|(known, _)| path.is_within(known)) {
             listed.push((path, owner));
         }
     }
-    listed.into_iter().map(|(path, owner)| Note::HandAdded { field: path.to_string(), owner: owner.into() }).collect()
+    listed
 }
 
 /// Undeclared fields that could be why the server finds our declaration invalid.

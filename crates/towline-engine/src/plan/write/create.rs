@@ -94,7 +94,10 @@ impl Planner<'_> {
             Answer::Admitted(_) => {}
             Answer::Unchecked(reason) => decision.change.notes.push(Note::Unchecked { reason }),
             Answer::Refused(refusal) if refusal.reason == "AlreadyExists" => {}
-            Answer::Refused(refusal) if leaving.is_some_and(|old| quota::fits_once_gone(&refusal, old, creation)) => {
+            Answer::Refused(refusal)
+                if let Some(old) = leaving.filter(|_| refusal.exceeds_quota())
+                    && quota::fits_once_gone(api, &desired.collection, old, creation).await =>
+            {
                 let reason = "the object that it replaces still counts against a quota".into();
                 decision.change.notes.push(Note::Unchecked { reason });
             }

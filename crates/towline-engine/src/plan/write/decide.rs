@@ -49,6 +49,8 @@ pub(crate) struct Decision {
     pub carried: Option<Value>,
     /// The live object's declared fields.
     pub fingerprint: Option<Fingerprint>,
+    /// The keys that a ConfigMap or Secret loses.
+    pub removed_keys: BTreeSet<String>,
     /// Of a Pod.
     pub containers: Vec<EarlierContainer>,
 }
@@ -65,6 +67,7 @@ impl Decision {
             converges: true,
             carried: None,
             fingerprint: None,
+            removed_keys: BTreeSet::new(),
             containers: Vec::new(),
         }
     }
@@ -147,6 +150,10 @@ impl Planner<'_> {
             Ok(claim) => claim,
             Err((obstacle, message)) => return Ok((Decision::blocked(desired, obstacle, message), false)),
         };
+        if id.group_kind() == kinds::CRD && self.terms.rules.keeps_definitions && claim == Claim::Ours {
+            let why = (!self.is_untouched(live)).then_some("a rollback leaves a CRD as it is");
+            return Ok((Decision::left_alone(desired, why), false));
+        }
         let mut remark = None;
         if existing == Existing::Recreate && desired.policy.role == Role::Own {
             match self.recreate(live).await? {
@@ -231,6 +238,7 @@ impl Planner<'_> {
                 item.written.payload == Some(desired.digest(key))
                     && item.written.content == Some(content_digest(key, desired, live))
             })
+            && conflicts::to_drop(self.terms, desired, live).is_empty()
             && desired.absent_seeds(live).next().is_none()
             && !owners(live).any(|owner| owner.manager() == seed_manager)
     }

@@ -4,6 +4,7 @@ use serde_json::Value;
 use towline_render::Diagnostic;
 
 use super::decide::{Decision, Planner};
+use super::old_pods::{config_keys, is_config};
 use crate::guard;
 use crate::object::{Meta, kinds};
 use crate::report::Obstacle;
@@ -21,6 +22,9 @@ impl Planner<'_> {
         self.check_scaling(live, predicted, decision);
         let has_new_template = live["spec"]["template"] != predicted["spec"]["template"];
         let is_paused = predicted["spec"]["paused"] == true && desired.payload["spec"]["paused"] != true;
+        if is_config(&desired.id) {
+            decision.removed_keys = &config_keys(live) - &config_keys(predicted);
+        }
         let has_pods = live["status"]["replicas"].count() > 0 && predicted["spec"]["replicas"] != 0;
         match desired.id.group_kind() {
             kinds::DEPLOYMENT if has_new_template && is_paused => {

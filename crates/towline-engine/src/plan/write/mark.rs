@@ -1,4 +1,4 @@
-//! The mark on a pod template that makes pods restart when the config that they read changes.
+//! The mark on a pod template that makes pods restart, and Jobs run again, when the config that they read changes.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -6,15 +6,14 @@ use serde_json::{Value, json};
 use towline_render::{ObjectId, Role, Update};
 
 use crate::object::{Digest, Key, Meta, kinds};
-use crate::plan::read::{Desired, Live};
-use crate::record::Unmarked;
+use crate::plan::read::{CONFIG_MARK, Desired, Live};
+use crate::record::{Item, Unmarked};
 
-const ANNOTATION: &str = "towline/config";
-const KEYS: [&str; 5] = ["spec", "template", "metadata", "annotations", ANNOTATION];
-
-/// The other kinds start no new pods when their template changes.
+/// The other kinds start no new pods when their template changes. A chart's Job runs when it would with Helm.
 fn rolls(desired: &Desired) -> bool {
-    kinds::rolls_out(&desired.id) && desired.policy.roll_on_config && desired.policy.role == Role::Own
+    (kinds::rolls_out(&desired.id) || (desired.is_job() && desired.policy.release.is_none()))
+        && desired.policy.roll_on_config
+        && desired.policy.role == Role::Own
 }
 
 /// The declared config that one workload's pods read.
@@ -29,12 +28,18 @@ fn reads(desired: &[Desired], key: &Key) -> Vec<Option<Reads>> {
     // The declaration of an object that is never updated says nothing about what pods find in it.
     let is_delivered =
         |desired: &&Desired| desired.policy.update != Update::Never && desired.policy.role != Role::Provide;
-    let declared: HashMap<&ObjectId, &Value> =
-        desired.iter().filter(is_delivered).map(|desired| (&desired.id, &*desired.payload)).collect();
+    let declared: HashMap<_, _> = desired.iter().filter(is_delivered).map(|desired| (&desired.id, desired)).collect();
     let of = |workload: &Desired| {
         let (mut sources, mut contents) = (BTreeSet::new(), Vec::new());
         for reference in kinds::references(&workload.id, workload.creation()) {
             let Some(source) = declared.get(&reference.target) else { continue };
+            // A Job's work is in its config and its own files. A new password is no reason to do it again.
+            let is_own =
+                source.origin.name.is_some() && source.origin.name == workload.origin.name && workload.origin.generated;
+            if workload.is_job() && !is_own && reference.target.group_kind() != kinds::CONFIG_MAP {
+                continue;
+            }
+            let source = &*source.payload;
             let content = match (&reference.key, reference.target.group_kind()) {
                 (_, kinds::SERVICE_ACCOUNT) => account_annotations(source),
                 _ if !reference.read_by_containers => continue,
@@ -71,13 +76,13 @@ impl Reads {
 
     /// Leaves a running workload that is new to the record with the mark that it has, or with none.
     pub fn spare(&self, workload: &mut Desired, live: &Value, key: &Key) {
-        let mark = live["spec"]["template"].annotation(ANNOTATION).map(Into::into);
+        let mark = live["spec"]["template"].annotation(CONFIG_MARK).map(Into::into);
         self.set(workload, Some(Unmarked { basis: self.basis(workload, key), mark }));
     }
 
     fn set(&self, workload: &mut Desired, spared: Option<Unmarked>) {
         if let Some(mark) = spared.as_ref().map_or(Some(self.mark.as_str()), |spared| spared.mark.as_deref()) {
-            workload.put(&KEYS, mark);
+            workload.mark_with(mark);
         }
         workload.unmarked = spared;
     }
@@ -100,12 +105,16 @@ pub(super) fn mark_pods(desired: &mut [Desired], live: &Live, key: &Key) {
     for (index, reads) in reads(desired, key).into_iter().enumerate() {
         let Some(reads) = reads else { continue };
         let is_new_to_us = desired[index].item.as_ref().is_none_or(|item| item.policy.role != Role::Own);
+        // A release that marked no Jobs has recorded this one, and an upgrade must not run it again.
+        let has_no_mark = |item: &Item| item.workload.mark.is_none() && item.workload.unmarked.is_none();
+        let is_unmarked_job = desired[index].is_job() && desired[index].item.as_ref().is_some_and(has_no_mark);
         let config_changes = || {
             desired
                 .iter()
                 .any(|config| reads.sources.contains(&config.id) && content_differs(config, live.of(config).as_ref()))
         };
-        match is_new_to_us.then(|| live.of(&desired[index])).flatten().filter(|_| !config_changes()) {
+        let running = (is_new_to_us || is_unmarked_job).then(|| live.of(&desired[index])).flatten();
+        match running.or(is_unmarked_job.then_some(Value::Null)).filter(|_| !config_changes()) {
             Some(running) => reads.spare(&mut desired[index], &running, key),
             None => reads.mark(&mut desired[index], key),
         }

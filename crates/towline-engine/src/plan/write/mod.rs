@@ -7,6 +7,7 @@ mod diff;
 mod dry_run;
 mod effects;
 mod mark;
+mod old_pods;
 mod quota;
 mod replace;
 mod step;
@@ -23,15 +24,17 @@ use towline_render::{ObjectId, Role};
 
 pub(crate) use self::decide::{Decision, Planner, Round};
 use self::mark::mark_pods;
+use self::old_pods::HeldKeys;
+pub(crate) use self::old_pods::protect_old_pods;
 pub(crate) use self::step::{Pin, Seen, Step, propagation};
 pub(crate) use self::terms::Terms;
-pub(crate) use self::view::content_digest;
+pub(crate) use self::view::{content_digest, visible};
 use super::read::{Desired, Input, Live};
 use super::rules::Rules;
 use crate::cluster::{Api, Discovery, MOST_IN_FLIGHT};
 use crate::object::{Key, kinds};
 use crate::observe::{Count, Subject};
-use crate::report::Error;
+use crate::report::{Action, Error, Note};
 
 /// How many objects are decided at once. Each holds several parsed copies of its object meanwhile.
 const AT_ONCE: usize = MOST_IN_FLIGHT;
@@ -43,6 +46,10 @@ pub(crate) struct Write {
     pub decision: Decision,
     /// Autoscalers that must be gone first, or they would take the replica count away again at once.
     pub former_autoscalers: Vec<ObjectId>,
+    /// `desired` has these keys for now.
+    pub held: Option<HeldKeys>,
+    /// The config that the run changes, and that its running pods read.
+    pub changed_config: BTreeSet<ObjectId>,
 }
 
 impl Write {
@@ -80,7 +87,16 @@ pub(crate) async fn plan_writes(
         }
         let takes_count_back = desired.autoscaler.is_none() && desired.was_autoscaled();
         let former = live.autoscalers.of(&desired.id).filter(|id| takes_count_back && deleted.contains(id));
-        Write { former_autoscalers: former.cloned().collect(), desired: desired.into(), decision }
+        if let Some(adoption) =
+            desired.item.as_ref().and_then(|item| item.adoption).filter(|_| input.unadopts(&desired.id))
+        {
+            decision.change.notes.push(Note::Kept { reason: adoption.why_kept(), needs_consent: false });
+            if decision.change.action == Action::Unchanged {
+                decision.change.action = Action::Keep;
+            }
+        }
+        let former_autoscalers = former.cloned().collect();
+        Write { former_autoscalers, desired: desired.into(), decision, held: None, changed_config: BTreeSet::new() }
     };
     Ok(objects.into_iter().zip(decisions).map(write).collect())
 }

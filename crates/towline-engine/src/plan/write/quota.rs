@@ -1,41 +1,57 @@
-//! Whether a replacement fits into a full quota. Its dry run is counted on top of the object that it replaces.
-
-use std::collections::BTreeMap;
+//! Whether a replacement fits into the quotas. Its dry run is counted on top of the object that it replaces.
 
 use serde_json::Value;
 use towline_render::internal::Quantity;
 
+use crate::cluster::{Api, Collection, Filter, Resource};
 use crate::object::{Meta, kinds};
-use crate::report::Refusal;
 
-/// True only where that is certain, since the old object is deleted first.
-pub(super) fn fits_once_gone(refusal: &Refusal, old: &Value, new: &Value) -> bool {
-    let amounts = |heading| amounts(&refusal.message, heading);
-    let (used, limited) = (amounts("used"), amounts("limited"));
-    let fits = |(resource, used): (&&str, &Quantity)| {
-        limited.get(resource).is_some_and(|limit| used <= limit) && needs_no_more(resource, old, new)
+/// True only where that is certain, since the old object is deleted first. The server names just one quota that refuses.
+pub(super) async fn fits_once_gone(api: &Api, collection: &Collection, old: &Value, new: &Value) -> bool {
+    let id = &collection.id(old.name());
+    let usage = |resource: &str, object| usage(collection, resource, object);
+    let quotas = Resource::built_in("v1", "ResourceQuota", "resourcequotas", true).within(id.namespace.as_deref());
+    let fits = |quota: &Value| {
+        quota["status"]["hard"].entries().all(|(resource, hard)| {
+            // A limit range gives the new object the defaults that it gave the old one.
+            let freed = if kinds::has_ended(old) { 0 } else { usage(resource, old) };
+            let needed = Some(usage(resource, new)).filter(|needed| *needed > 0 || id.group_kind() != kinds::POD);
+            let (needed, used) = (needed.unwrap_or(usage(resource, old)), amount(&quota["status"]["used"][resource]));
+            needed == 0 || used.saturating_sub(freed).saturating_add(needed) <= amount(hard)
+        })
     };
-    refusal.exceeds_quota() && !used.is_empty() && used.iter().all(fits)
+    api.list_if_possible(&quotas, &Filter::default()).await.is_some_and(|quotas| quotas.iter().all(fits))
 }
 
-/// One list of `exceeded quota: q, requested: pods=1,cpu=1, used: pods=2,cpu=2, limited: pods=2,cpu=2`.
-fn amounts<'a>(message: &'a str, heading: &str) -> BTreeMap<&'a str, Quantity> {
-    let list = message.split(", ").find_map(|part| part.strip_prefix(heading)?.strip_prefix(": "));
-    let amount = |item: &'a str| item.split_once('=').and_then(|(name, amount)| Some((name, amount.parse().ok()?)));
-    list.and_then(|list| list.split(',').map(amount).collect()).unwrap_or_default()
+fn amount(value: &Value) -> i128 {
+    let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
+    text.parse::<Quantity>().map_or(0, Quantity::billionths)
 }
 
-fn needs_no_more(resource: &str, old: &Value, new: &Value) -> bool {
-    match resource {
-        "configmaps" | "secrets" | "services" | "persistentvolumeclaims" | "replicationcontrollers" => true,
-        // A Pod that has ended has given its share back already.
-        "pods" => !kinds::has_ended(old),
-        "services.loadbalancers" => old["spec"]["type"] == new["spec"]["type"],
-        "services.nodeports" => {
-            let ports = |service: &Value| service["spec"]["ports"].items().len();
-            let held = old["spec"]["ports"].items().iter().filter(|port| port["nodePort"].is_number()).count();
-            ports(new) <= held
+/// How much of one of a quota's resources an object takes.
+fn usage(collection: &Collection, resource: &str, object: &Value) -> i128 {
+    let (spec, count) = (&object["spec"], |count: usize| amount(&count.into()));
+    let (class, resource) = resource.split_once(".storageclass.storage.k8s.io/").unwrap_or(("", resource));
+    let counted = resource.strip_prefix("count/").unwrap_or(resource);
+    let (plural, group) = counted.split_once('.').unwrap_or((counted, ""));
+    let own = &collection.resource;
+    match ((own.group.as_str(), own.kind.as_str()), resource) {
+        _ if !class.is_empty() && spec["storageClassName"].as_str().is_some_and(|own| own != class) => 0,
+        _ if group == own.group && plural == own.plural => count(1),
+        (kinds::CLAIM, "requests.storage") => amount(&spec["resources"]["requests"]["storage"]),
+        (kinds::SERVICE, "services.loadbalancers") => count((spec["type"] == "LoadBalancer").into()),
+        (kinds::SERVICE, "services.nodeports") if matches!(spec["type"].text(), "NodePort" | "LoadBalancer") => {
+            count(spec["ports"].items().len())
         }
-        _ => resource.starts_with("count/"),
+        (kinds::POD, _) => {
+            let (section, name) = resource.split_once('.').unwrap_or(("requests", resource));
+            // A request that is left out is as large as the limit.
+            let of = |container: &Value| {
+                amount(container["resources"][section].get(name).unwrap_or(&container["resources"]["limits"][name]))
+            };
+            let lasting = kinds::lasting_containers(object).map(of).fold(0, i128::saturating_add);
+            lasting.max(kinds::containers(object).map(of).max().unwrap_or_default()).max(of(spec))
+        }
+        _ => 0,
     }
 }

@@ -119,7 +119,7 @@ impl Planner<'_> {
             .flat_map(|owner| owner.fields())
             .collect();
         let owns_ceded = desired.ceded.iter().any(|ceded| ours.iter().any(|path| path.is_within(ceded)));
-        handover.cede.clone_from(&desired.ceded);
+        (handover.cede, handover.claim) = (desired.ceded.clone(), conflicts::to_drop(self.terms, desired, live));
         let declared_before =
             live.annotation(kinds::LAST_APPLIED).is_some_and(|text| text.contains("\"imagePullPolicy\""));
         if handover.takes_over() && !declared_before {
@@ -162,12 +162,17 @@ impl Planner<'_> {
             answer = self.try_out(live, &estimate).await?;
         }
         let without = |claim: &[FieldPath]| {
-            self.estimate(live, &dry_run_payload, &Handover { claim: claim.to_vec(), ..handover.clone() })
+            self.estimate(
+                live,
+                &dry_run_payload,
+                &Handover { claim: [claim, &handover.claim].concat(), ..handover.clone() },
+            )
         };
+        let mut collisions = Vec::new();
         if let Some((claimed, admitted)) = self.find_collisions(live, (&answer, &estimate), without).await? {
-            (handover.claim, estimate, answer) = (claimed, admitted.clone(), Answer::Admitted(admitted));
+            (collisions, estimate, answer) = (claimed, admitted.clone(), Answer::Admitted(admitted));
+            handover.claim.extend(collisions.iter().cloned());
         }
-        let collisions = handover.claim.clone();
         let changes_owners = handover.takes_over() || owns_ceded;
         let mut steps = Vec::from_iter(changes_owners.then(|| Step::Hand(handover, payload.clone())));
         steps.push(Step::Apply { payload: payload.clone(), force: false, pin: Pin::Version });
@@ -302,6 +307,7 @@ impl Planner<'_> {
                 result
             }
         };
+        conflicts::to_drop(self.terms, desired, live).iter().for_each(|path| path.remove(&mut result));
         desired.absent_seeds(live).for_each(|path| path.copy(desired.creation(), &mut result));
         desired.ceded.iter().for_each(|path| path.copy(live, &mut result));
         if desired.is_job() && desired.policy.method == Method::Replace {

@@ -1,25 +1,9 @@
 //! The parts of a live object that count: for a diff, and for knowing that nobody has changed it.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use crate::object::{Digest, FieldPath, Key, Meta, kinds};
+use crate::object::{Digest, FieldPath, Key, Meta, kinds, without_bookkeeping};
 use crate::plan::read::Desired;
-
-/// Metadata that changes without anybody having changed the object.
-const BOOKKEEPING: [&str; 5] = ["resourceVersion", "generation", "managedFields", "creationTimestamp", "selfLink"];
-
-fn without_bookkeeping(object: &Value) -> Value {
-    let copy = |value: &Value, left_out: &[&str]| -> Map<_, _> {
-        value
-            .entries()
-            .filter(|(key, _)| !left_out.contains(&key.as_str()))
-            .map(|(key, value)| (key.clone(), value.clone()))
-            .collect()
-    };
-    let mut view = copy(object, &["status", "metadata"]);
-    view.insert("metadata".into(), copy(&object["metadata"], &BOOKKEEPING).into());
-    view.into()
-}
 
 pub(super) fn stored_digest(key: &Key, object: &Value) -> Digest {
     key.digest([&without_bookkeeping(object)])
@@ -62,7 +46,7 @@ fn stripped(desired: &Desired, object: &Value, more: &[FieldPath]) -> Value {
 }
 
 /// An object as a diff shows it.
-pub(super) fn visible(desired: &Desired, object: &Value) -> Value {
+pub(crate) fn visible(desired: &Desired, object: &Value) -> Value {
     // These annotations are copies of the whole object, secrets and all.
     let hidden =
         [FieldPath::of(&["metadata", "uid"]), annotation(kinds::LAST_APPLIED), annotation("kapp.k14s.io/original")];

@@ -23,7 +23,7 @@ async fn write_at(at: u64, reply: fn(u64) -> (u64, Option<u16>)) -> Option<u64> 
     let passed = Mutex::new(None);
     let write = async {
         sleep(Duration::from_secs(at)).await;
-        *passed.lock() = WriteGate(gate).pass().await.ok().map(|()| begin.elapsed().as_secs());
+        *passed.lock() = WriteGate::new(gate).pass().await.ok().map(|()| begin.elapsed().as_secs());
     };
     tokio::select! {
         () = write => {}

@@ -20,7 +20,7 @@ fn record(history: &str) -> Record {
 }
 
 fn chosen(history: &str, number: Option<u64>) -> Option<u64> {
-    choose(&record(history), number).ok().map(|revision| revision.number)
+    choose(&record(history), number).ok()
 }
 
 #[test]
@@ -29,6 +29,17 @@ fn the_default_is_the_last_good_revision_before_the_current() {
     assert_eq!(chosen("apply:unverified apply:failed apply:interrupted apply:running", None), Some(1));
     assert_eq!(chosen("apply:succeeded delete:succeeded apply:failed", None), Some(1));
     assert_eq!(chosen("apply:failed apply:succeeded", None), None);
+}
+
+#[test]
+fn a_rollback_again_has_the_goal_of_the_first_unless_that_named_its_revision() {
+    for result in ["running", "failed", "succeeded"] {
+        let mut record = record(&format!("apply:succeeded apply:succeeded rollback:{result}"));
+        record.revisions[2].restores = Some(1);
+        assert_eq!(record.way_back(), Some(1));
+        record.revisions[2].named = true;
+        assert_eq!(record.way_back(), Some(2));
+    }
 }
 
 #[test]
@@ -41,7 +52,7 @@ fn a_number_may_name_a_failure_but_no_delete_of_the_whole_app() {
 fn trimming_spares_the_way_back() {
     let mut record = record(&format!("apply:succeeded apply:succeeded{}", " apply:failed".repeat(30)));
     record.trim();
-    assert_eq!(choose(&record, None).unwrap().number, 2);
+    assert_eq!(choose(&record, None).unwrap(), 2);
     assert_eq!(record.revisions.len(), record.declaration.settings.history + 1);
 }
 

@@ -5,6 +5,7 @@ mod client;
 mod connect;
 mod credentials;
 mod discovery;
+mod guardian;
 mod kubeconfig;
 mod named;
 mod pod_query;
@@ -21,6 +22,7 @@ pub(crate) use self::api::{Commit, Expect, Filter, Listed, Precondition, Propaga
 pub(crate) use self::client::root_cause;
 pub use self::connect::{Cluster, Connection};
 pub(crate) use self::discovery::{Discovery, Lookup, once_discovery_agrees};
+pub(crate) use self::guardian::Guardian;
 pub(crate) use self::pod_query::{PodQuery, is_pod_of};
 pub(crate) use self::resource::{Collection, Resource};
 pub(crate) use self::route::{Route, is_loopback};

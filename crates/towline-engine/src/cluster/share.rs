@@ -8,15 +8,26 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::connect::Cluster;
+use super::guardian::Guardian;
 
 const EXEC_EXTENSION: &str = "client.authentication.k8s.io/exec";
 
-/// The file goes when this is dropped, with the lock files and copies that kubectl may have put beside it.
-pub(crate) struct SharedKubeconfig(TempDir);
+/// The file goes when this is dropped or the process dies, with the lock files and copies that kubectl may have put
+/// beside it.
+pub(crate) struct SharedKubeconfig {
+    // Fields are dropped in order, so the guardian stays until the folder is gone.
+    folder: TempDir,
+    pub guardian: Guardian,
+}
 
 impl SharedKubeconfig {
     pub fn path(&self) -> std::path::PathBuf {
-        self.0.path().join("kubeconfig")
+        self.folder.path().join("kubeconfig")
+    }
+
+    /// A new folder that goes when the file does.
+    pub fn empty_folder(&self) -> io::Result<TempDir> {
+        tempfile::tempdir_in(&self.folder)
     }
 }
 
@@ -49,8 +60,9 @@ impl Cluster {
         let mut folder = tempfile::Builder::new();
         #[cfg(unix)]
         folder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let shared = SharedKubeconfig(folder.prefix("towline-").tempdir()?);
-        let mut file = tempfile::NamedTempFile::new_in(shared.0.path())?;
+        let folder = folder.prefix("towline-").tempdir()?;
+        let shared = SharedKubeconfig { guardian: Guardian::of(folder.path()), folder };
+        let mut file = tempfile::NamedTempFile::new_in(&shared.folder)?;
         file.write_all(kubeconfig.to_string().as_bytes())?;
         file.persist(shared.path())?;
         Ok(shared)

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use towline_render::{Command, Diagnostic};
 
 use super::exec::{Streams, relay};
-use crate::cluster::clear_cluster_variables;
+use crate::cluster::{Guardian, clear_cluster_variables};
 use crate::record::Deployed;
 use crate::report::Error;
 
@@ -30,38 +30,41 @@ pub(crate) async fn run_locally(
 ) -> Result<i32, Error> {
     let (program, rest) = arguments.split_first().ok_or_else(|| Diagnostic::new("there is no program to run"))?;
     let failed = |error: std::io::Error| Error::system(format!("cannot run `{program}`: {error}"));
-    let kubeconfig = app.api.cluster.share(&app.app.namespace).map_err(failed)?;
+    let mut kubeconfig = app.api.cluster.share(&app.app.namespace).map_err(failed)?;
     // A recorded folder may not exist on this machine. Its relative paths must not then mean the user's files.
-    let empty = tempfile::tempdir().map_err(failed)?;
+    let empty = kubeconfig.empty_folder().map_err(failed)?;
     let folder = command.folder.as_deref().map(Path::new).filter(|folder| folder.is_dir()).unwrap_or(empty.path());
     let path = if program.contains('/') { folder.join(program) } else { program.into() };
     let mut process = tokio::process::Command::new(path);
     process.args(rest).current_dir(folder).env("KUBECONFIG", kubeconfig.path()).kill_on_drop(true);
     clear_cluster_variables(&mut process);
+    let guardian = &mut kubeconfig.guardian;
     let status = match attachment {
-        Attachment::Shared(cancel) => wait_attached(process.spawn().map_err(failed)?, cancel).await,
+        Attachment::Shared(cancel) => {
+            wait_attached(Running::start(&mut process, guardian).map_err(failed)?, cancel).await
+        }
         Attachment::Captured(streams) => {
             #[cfg(unix)]
             process.process_group(0);
-            let child = process.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-            wait_captured(child.map_err(failed)?, streams).await
+            process.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+            wait_captured(Running::start(&mut process, guardian).map_err(failed)?, streams).await
         }
     };
     status.map(exit_code).map_err(failed)
 }
 
 /// The program decides when it ends, so that it can clean up and restore the terminal.
-async fn wait_attached(mut child: Child, cancel: &CancellationToken) -> std::io::Result<ExitStatus> {
-    if let Some(status) = cancel.run_until_cancelled(child.wait()).await {
+async fn wait_attached(mut program: Running<'_>, cancel: &CancellationToken) -> std::io::Result<ExitStatus> {
+    if let Some(status) = cancel.run_until_cancelled(program.wait()).await {
         return status;
     }
     #[cfg(unix)]
-    if let Some(process) = pid(&child) {
+    if let Some(process) = pid(&program.child) {
         let _ = rustix::process::kill_process(process, rustix::process::Signal::TERM);
     }
     #[cfg(not(unix))]
-    let _ = child.start_kill();
-    child.wait().await
+    let _ = program.child.start_kill();
+    program.wait().await
 }
 
 /// It has none once it has been waited for.
@@ -70,26 +73,48 @@ fn pid(child: &Child) -> Option<rustix::process::Pid> {
     rustix::process::Pid::from_raw(child.id()?.try_into().ok()?)
 }
 
-async fn wait_captured(mut child: Child, Streams { stdout, stderr, .. }: Streams<'_>) -> std::io::Result<ExitStatus> {
+async fn wait_captured(mut program: Running<'_>, streams: Streams<'_>) -> std::io::Result<ExitStatus> {
+    let (Streams { stdout, stderr, .. }, child) = (streams, &mut program.child);
     let output = futures::future::join(relay(child.stdout.take(), stdout), relay(child.stderr.take(), stderr));
-    let (mut output, mut leader) = (std::pin::pin!(output), ProcessGroup(child));
+    let mut output = std::pin::pin!(output);
     tokio::select! {
-        _ = &mut output => leader.0.wait().await,
-        status = leader.0.wait() => {
+        _ = &mut output => program.wait().await,
+        status = program.wait() => {
             let _ = tokio::time::timeout(LAST_OUTPUT, output).await;
             status
         }
     }
 }
 
-/// A program with a process group of its own. If it is cut short, nothing that it started may go on changing the
-/// cluster after the lock is free.
-struct ProcessGroup(Child);
+/// If a program is cut short, or this process dies, nothing that it started may go on changing the cluster after the
+/// lock is free. What it leaves behind when it ends by itself is its own affair.
+struct Running<'a> {
+    child: Child,
+    guardian: &'a mut Guardian,
+}
 
-impl Drop for ProcessGroup {
+impl<'a> Running<'a> {
+    fn start(process: &mut tokio::process::Command, guardian: &'a mut Guardian) -> std::io::Result<Self> {
+        let child = process.spawn()?;
+        guardian.watch(child.id());
+        Ok(Self { child, guardian })
+    }
+
+    async fn wait(&mut self) -> std::io::Result<ExitStatus> {
+        let status = self.child.wait().await;
+        self.guardian.watch(self.child.id());
+        status
+    }
+}
+
+impl Drop for Running<'_> {
     fn drop(&mut self) {
+        if self.child.id().is_some() {
+            self.guardian.clean_up();
+        }
+        // For a machine without a shell. A program that shares our group leads none, so this cannot hit us.
         #[cfg(unix)]
-        if let Some(group) = pid(&self.0) {
+        if let Some(group) = pid(&self.child) {
             let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
         }
     }

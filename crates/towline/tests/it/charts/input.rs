@@ -144,6 +144,22 @@ fn values_reach_helm_through_no_argument_and_no_file() {
 }
 
 #[test]
+fn no_kubeconfig_stays_when_towline_is_killed_while_helm_runs() {
+    let app = demo("helm-orphan", &[&config("flags", json!({}))]);
+    app.write("demo/templates/_unused.tpl", "{{/* lookup */}}");
+    app.write("towline.yaml", "{app: test, charts: {demo: {chart: demo}}}");
+    let killer = "#!/bin/sh\nfor word; do\n\
+                  case $word in */kubeconfig) echo \"$word\" >lent; kill -KILL $PPID;; esac\n\
+                  done; echo v4.0.0\n";
+    let killer = app.write("bin/helm", killer);
+    std::fs::set_permissions(&killer, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let mut running = app.start(app.command(&["plan"]).env("PATH", killer.parent().unwrap()));
+    app.wait_until("it is killed", || !running.is_running());
+    let kubeconfig = std::fs::read_to_string(app.dir().join("lent")).unwrap();
+    app.wait_until("its kubeconfig is gone", || !std::path::Path::new(kubeconfig.trim()).exists());
+}
+
+#[test]
 fn values_arrive_whatever_their_length() {
     let app = Scene::new("long-values");
     chart(&app, "demo", &[&config("all", json!({"length": "is {{ len .Values.pad }}"}))]);

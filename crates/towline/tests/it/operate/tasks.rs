@@ -67,3 +67,25 @@ fn a_local_task_decides_itself_what_a_signal_means() {
     running.signal(Signal::TERM);
     running.finish().exits(9).says("carrying on").says("cleaned up");
 }
+
+#[test]
+fn a_local_task_ends_with_its_children_and_its_kubeconfig_when_towline_cannot_wait_for_it() {
+    let app = Scene::new("task-orphans");
+    app.run(&mut app.program("mkfifo", &["pipe"])).succeeds();
+    app.write("task.sh", "trap '' TERM; exec 3>pipe; echo \"$KUBECONFIG\" >&3; sleep 100 & echo begun; wait");
+    app.put_description("configs: {flags: {}}\ncommands: {console: {run: [sh, task.sh]}}");
+    for (timeout, signal) in [("10m", Some(Signal::KILL)), ("10m", Some(Signal::TERM)), ("5s", None)] {
+        // The read ends once no process holds the pipe open.
+        let pipe = app.dir().join("pipe");
+        let reader = std::thread::spawn(|| std::fs::read_to_string(pipe).unwrap());
+        let mut running = app.spawn(&["run", "console", "--timeout", timeout]);
+        running.wait_for_output("begun");
+        // The second request to terminate ends Towline at once.
+        app.wait_until("the task's child has ended", || {
+            signal.into_iter().for_each(|signal| running.signal(signal));
+            reader.is_finished()
+        });
+        let kubeconfig = reader.join().unwrap();
+        app.wait_until("its kubeconfig is gone", || !std::path::Path::new(kubeconfig.trim()).exists());
+    }
+}

@@ -12,7 +12,7 @@ inputs:
 workloads:
   web:
     image: example.com/portal/web:1
-    ports: {http: {port: 80, target: 8080}}
+    ports: {http: {port: 80, target: 8080}}   # with no `probe`, a pod is ready once 8080 is open
     network: {from: [anywhere], to: [db, dns]}
   web-next:
     image: example.com/portal/web:2

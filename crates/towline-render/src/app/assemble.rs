@@ -196,7 +196,7 @@ impl Rules<'_> {
         let seed_steps: Vec<_> =
             transforms.iter().filter(|_| draft.is_workload).flat_map(|(.., steps)| steps).collect();
         let untransformed = if seed_steps.is_empty() { Value::Null } else { draft.object.clone() };
-        let Draft { object, name, mark, generated, release, .. } = draft;
+        let Draft { object, name, mark, generated, release, default_probe, .. } = draft;
         let mut payload = |mut json: Value, scenario| {
             let id = format!(
                 "{}/{}: ",
@@ -208,6 +208,9 @@ impl Rules<'_> {
                     error.message.insert_str(0, &id);
                     mark.locate(error)
                 }))?;
+            }
+            if let Some(probe) = default_probe {
+                probe.add_to(&mut json);
             }
             // Manifests were cleaned as they were read.
             if !generated && transforms.is_empty() {

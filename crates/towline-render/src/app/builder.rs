@@ -116,7 +116,8 @@ impl Workload {
         self.with(&["replicas"], replicas)
     }
 
-    /// Adds a TCP port, which gives the workload a Service.
+    /// Adds a TCP port, which gives the workload a Service. By default a pod is ready once the first is open, except
+    /// in a Job.
     pub fn port(self, name: &str, port: u16) -> Self {
         self.with(&["ports", name], port)
     }
@@ -124,6 +125,11 @@ impl Workload {
     /// A pod is ready once this path answers by HTTP on the first port.
     pub fn probe(self, path: &str) -> Self {
         self.with(&["probe", "path"], path)
+    }
+
+    /// A pod is ready as soon as it runs, whether or not its first port is open.
+    pub fn without_probe(self) -> Self {
+        self.with(&["probe"], false)
     }
 
     /// Sets an environment variable of the main container.

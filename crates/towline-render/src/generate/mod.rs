@@ -5,6 +5,7 @@ mod certificates;
 mod components;
 mod container;
 mod data;
+mod default_probe;
 mod env;
 mod foreign;
 mod ingress;
@@ -31,6 +32,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 pub(crate) use container::resources;
+use default_probe::DefaultProbe;
 pub(crate) use env::{variable, variables};
 
 use crate::description::decode::{At, Named};
@@ -54,6 +56,7 @@ pub(crate) struct Draft {
     pub role: Role,
     /// Whether this is the workload itself, such as the Deployment, and not its Service or another companion.
     pub is_workload: bool,
+    pub default_probe: Option<DefaultProbe>,
     pub needs: Vec<At<String>>,
     pub delivery: Option<Box<Delivery>>,
     pub release: Option<crate::Release>,
@@ -74,6 +77,7 @@ impl Draft {
             generated: true,
             role: Role::Own,
             is_workload: false,
+            default_probe: None,
             needs: Vec::new(),
             delivery: None,
             release: None,

@@ -13,7 +13,7 @@ use crate::problems::suggest;
 type Timing = (u64, u64, u64);
 type Field = (&'static str, Value);
 
-const STARTUP: Timing = (2, 3, 150);
+pub(super) const STARTUP: Timing = (2, 3, 150);
 /// How long a container may take to start, however often it is checked.
 const STARTUP_SECONDS: u64 = STARTUP.0 * STARTUP.2;
 const READINESS: Timing = (2, 3, 5);

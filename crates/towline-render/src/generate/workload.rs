@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::components::WorkloadSpec;
+use super::default_probe::DefaultProbe;
 use super::pod::Pod;
 use super::workload_kind::{kind_name, unsuitable};
 use super::{Generated, Generator, Owner, Pods, fields, list, missing, object, one_of, refuse, rollout};
@@ -91,6 +92,7 @@ impl Generator<'_> {
         let needs: Vec<_> = inherited.flat_map(|needs| needs.iter()).filter(|need| !is_inside(need)).cloned().collect();
         let draft = self.emit(owner, object(&kind_name(kind), name, None, body), Some(&keys.metadata))?;
         draft.is_workload = true;
+        draft.default_probe = DefaultProbe::of(workload);
         draft.delivery = Some(delivery.into());
         draft.needs.extend(needs);
 

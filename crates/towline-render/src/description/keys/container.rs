@@ -27,7 +27,7 @@ keys! {
         env_from: Vec<At<EnvFrom>>,
         /// Ports by name or as a list, each `8080`, `53/udp` or a map. They give the workload a Service.
         ports: Option<Ports>,
-        /// A startup and a readiness probe. `false` turns off an inherited one.
+        /// A startup and a readiness probe, or `false` for none. Default, for a workload's main container unless it runs to its end: a readiness probe of the first TCP port.
         probe: Switch<Probe>,
         /// Requests and limits.
         resources: Option<At<Resources>>,

@@ -97,7 +97,7 @@ keys! {
         env: OwnEnv,
         /// Volumes by their path in the container.
         mounts: Named<Mount>,
-        /// The probe of a workload that has none. The first listed component with one gives it.
+        /// The probe of a workload that has none. The first listed component with one gives it. `false` keeps the default probe off this port.
         probe: Switch<Probe>,
         /// Settings of its Service, or `false` for none.
         service: Switch<Service>,

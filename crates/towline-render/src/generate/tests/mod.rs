@@ -1,4 +1,5 @@
 mod access;
 mod components;
+mod default_probe;
 mod traffic;
 mod workloads;

@@ -14,6 +14,7 @@ mod description;
 mod done;
 mod examples;
 mod export;
+mod histories;
 mod images;
 mod kubeconfig;
 mod kustomize;

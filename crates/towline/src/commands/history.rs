@@ -23,7 +23,10 @@ pub async fn cmd_history(HistoryArgs {}: HistoryArgs, context: &Context) -> Resu
             format!("{}{}", revision.commit.as_deref().unwrap_or_default(), if revision.dirty { "-dirty" } else { "" });
         let cells = [&revision.number.to_string(), &ago(revision.started), &revision.by, &commit];
         table.row(
-            cells.map(Text::plain).into_iter().chain([result_text(revision.result), Text::plain(&summary(revision))]),
+            cells
+                .map(|cell| Text::plain(cell))
+                .into_iter()
+                .chain([result_text(revision.result), Text::plain(&summary(revision))]),
         );
     }
     table.print(ui);

@@ -67,7 +67,7 @@ fn what_a_failed_run_left_in_the_chosen_revision_goes_further_back() {
         bundle.entries = names.map(|name| Entry::new(Object::try_from(config(name)).unwrap())).collect();
         bundle
     };
-    let restored = choose(&record, None).unwrap();
+    let restored = record.revision(choose(&record, None).unwrap()).unwrap();
     let mut bundle = read(restored);
     let leave_out =
         leave_out_failures(|revision| std::future::ready(Ok(read(revision))), &record, restored, &mut bundle, &[]);

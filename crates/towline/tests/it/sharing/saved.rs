@@ -80,6 +80,6 @@ fn a_saved_plan_refuses_flags_that_it_would_ignore_and_not_their_variables() {
 fn deserializing_refuses_a_newer_format() {
     let plan: Value = include_str!("../trust/samples/plan-1.json").parse().unwrap();
     assert!(serde_json::from_value::<SavedPlan>(plan.clone()).is_ok());
-    let error = serde_json::from_value::<SavedPlan>(plan.with("towlinePlan", 2)).err().unwrap();
-    assert!(error.to_string().contains("a newer Towline, in format 2"), "{error}");
+    let error = serde_json::from_value::<SavedPlan>(plan.with("towlinePlan", 99)).err().unwrap();
+    assert!(error.to_string().contains("a newer Towline, in format 99"), "{error}");
 }

@@ -91,7 +91,7 @@ fn a_saved_plan_of_format_1_opens_whole_and_applies() {
         app.write("sample.plan", plan);
         app.towline(&["apply", "-y", "--plan", "sample.plan", "--set", "token=not-a-real-token"])
     };
-    apply(&plan.replace("\"towlinePlan\": 1", "\"towlinePlan\": 2")).exits(2).says("a newer Towline, in format 2");
+    apply(&plan.replace("\"towlinePlan\": 1", "\"towlinePlan\": 99")).exits(2).says("a newer Towline, in format 99");
     apply(&plan[..plan.len() / 2]).exits(2).says("is not a saved plan");
     apply(&plan).succeeds().says("2 created");
     app.towline(&["delete", "-y", "--app", "sample", "-n", "saved-sample"]).succeeds();

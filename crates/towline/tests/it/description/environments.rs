@@ -77,6 +77,8 @@ fn only_expired_environments_go_with_their_claims_and_the_namespace_that_we_made
     app.create("{apiVersion: v1, kind: ConfigMap, metadata: {name: foreign}}");
     app.create(&crate::manifests::claim("data-db-backup", "1Gi").to_string());
     deliver(&app, &["apply", "-e", "made,given,young,lasting"]).succeeds();
+    // The lifetimes count from the applies, which have ended.
+    std::thread::sleep(std::time::Duration::from_secs(1));
     deliver(&app, &["delete", "--expired", "-A"]).succeeds().never_says("no longer carries");
 
     let exists = |suffix: &str| app.find(&format!("Namespace/{}{suffix}", app.namespace)).is_some();

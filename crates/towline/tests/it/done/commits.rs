@@ -94,3 +94,17 @@ fn a_tree_with_uncommitted_changes_is_recorded_as_dirty() {
     start_in(&app, "newer", &[]).finish().succeeds();
     app.on_app(&["history"]).succeeds().says("dirty");
 }
+
+#[test]
+fn another_branch_and_the_commit_that_a_rollback_restored_go_on() {
+    let app = two_checkouts("branches", &[]);
+    start_in(&app, "older", &[]).finish().succeeds();
+    start_in(&app, "newer", &[]).finish().succeeds();
+    app.on_app(&["rollback", "-y"]).succeeds();
+    start_in(&app, "older", &[]).finish().succeeds();
+
+    start_in(&app, "newer", &[]).finish().succeeds();
+    git(&app, "2024-05-01T13:00:00Z", &["-C", "older", "commit", "--allow-empty", "-m", "aside"]);
+    start_in(&app, "older", &[]).finish().succeeds();
+    assert_eq!(app.get("ConfigMap/version")["data"]["of"], "older");
+}

@@ -90,3 +90,31 @@ workloads: {web: {image: 'web:${tag}', probe: {port: 8080}}}",
     app.towline(&["apply", "-y"]).succeeds();
     assert_eq!(image(&app.get("Deployment/web")), "web:good");
 }
+
+#[test]
+fn a_rollback_that_has_ended_is_not_undone_by_the_same_command() {
+    let app = Scene::new("retried");
+    for version in ["good", "bad"] {
+        apply(&app, &[&config("flags", json!({"version": version}))], &[]).succeeds();
+    }
+    let version_after = |arguments: &[&str]| {
+        app.towline(arguments).succeeds();
+        app.get("ConfigMap/flags")["data"]["version"].clone()
+    };
+    assert_eq!([version_after(&["rollback", "-y"]), version_after(&["rollback", "-y"])], ["good", "good"]);
+    assert_eq!([version_after(&["rollback", "-y", "2"]), version_after(&["rollback", "-y"])], ["bad", "good"]);
+}
+
+#[test]
+fn a_rollback_of_one_target_leaves_the_inputs_of_the_others() {
+    let app = Scene::new("two-inputs");
+    describe(
+        &app,
+        "inputs: {one: {remember: true}, two: {remember: true}}
+configs: {first: {values: {of: '${one}'}}, second: {values: {of: '${two}'}}}",
+    );
+    app.towline(&["apply", "-y", "--set", "one=red", "--set", "two=small"]).succeeds();
+    app.towline(&["apply", "-y", "--set", "one=blue", "--set", "two=large"]).succeeds();
+    app.towline(&["rollback", "-y", "--only", "first"]).succeeds();
+    app.towline(&["plan", "--check"]).succeeds().says("one = red").says("two = large");
+}

@@ -64,13 +64,15 @@ fn a_new_pod_must_stay_up_for_a_while() {
     let app = Scene::new("steady");
     let short_lived = |web: Value| web.pods("run-for", "2s").pods("crash", "3");
     apply(&app, &[&server("web", "web:1")], &[]).succeeds();
-    apply(&app, &[&short_lived(deployment("web", "web:2"))], &[]).exits(1).says("exit code 3");
+    declare(&app, &[&short_lived(deployment("web", "web:2"))]);
+    let by_default = || app.run(app.command(&["apply", "-y"]).env_remove("TOWLINE_STEADY"));
+    by_default().exits(1).says("exit code 3");
 
     // With a probe, only where that is asked for.
     apply(&app, &[&short_lived(server("web", "web:3"))], &["--steady", "1m"]).exits(1).says("exit code 3");
     declare(&app, &[&short_lived(server("web", "web:4"))]);
     app.write("towline.yaml", "{app: test, health: {grace: 1s, steady: 1m}, manifests: [objects.yaml]}");
-    app.towline(&["apply", "-y"]).exits(1).says("exit code 3");
+    by_default().exits(1).says("exit code 3");
     assert_eq!(app.results(), ["succeeded", "failed", "failed", "failed"]);
 }
 
@@ -137,4 +139,38 @@ fn a_pod_is_not_deleted_for_a_replacement_that_any_quota_would_refuse() {
         let run = apply(&app, &[&worker("2")], &["--allow-replace"]).exits(1).says("quota");
         assert_eq!(app.find("Pod/worker").as_ref().map(uid), Some(before.clone()), "{run}");
     }
+}
+
+/// `meddle` acts while the run waits for a pod, which is then let go.
+#[track_caller]
+fn run_with(meddle: impl Fn(&Scene)) -> (Scene, Run) {
+    let app = Scene::new("meddled");
+    let web = server("web", "web:1").pods("start-after", "1h");
+    let run = start(&app, &[&config("flags", json!({"beta": "on"})), &web], &[]);
+    let waiting = pod(&app, "app=web");
+    app.wait_until("the ConfigMap is written", || app.find("ConfigMap/flags").is_some());
+    meddle(&app);
+    steer(&app, &waiting, "start-after", "0s");
+    (app, run.finish())
+}
+
+#[test]
+fn an_object_that_somebody_changes_or_deletes_during_the_run_fails_it() {
+    let edit = |data: Value| move |app: &Scene| drop(app.edit("ConfigMap/flags", "somebody", json!({"data": data})));
+    run_with(edit(json!({"beta": "off"}))).1.exits(1).says("somebody else changed data.beta");
+    run_with(|app| app.delete("ConfigMap/flags")).1.exits(1).says("ConfigMap/flags was deleted");
+    run_with(edit(json!({"theirs": "x"}))).1.succeeds();
+}
+
+#[test]
+fn a_wait_for_one_target_finds_no_drift_where_there_is_none() {
+    let app = Scene::new("one-target");
+    describe(
+        &app,
+        "configs: {flags: {values: {beta: 'on'}}}
+workloads: {web: {image: 'web:1', resources: {cpu: 0.5}, env: {BETA: {config: flags, key: beta}}}}",
+    );
+    app.towline(&["apply", "-y"]).succeeds();
+    app.towline(&["restart", "web"]).succeeds();
+    app.towline(&["status", "--wait", "web"]).succeeds().never_says("drifted");
 }

@@ -95,18 +95,14 @@ impl Past {
             Command::Rollback { .. } => {
                 let last_good = self.revisions.iter().rev().skip(1).find(|revision| revision.is_good());
                 let mut goals = last_good.map(Revision::restored).unwrap_or_default();
-                if let Some(unfinished) = self.unfinished_rollback() {
-                    // A rollback with other arguments may finish it, or start afresh.
-                    goals.retain(|_| unfinished.command != *command);
-                    goals.push(unfinished.goal.clone());
+                if let Some(earlier) =
+                    self.revisions.last().filter(|last| matches!(last.command, Command::Rollback { .. }))
+                {
+                    goals = vec![earlier.goal.clone()];
                 }
                 goals
             }
         }
-    }
-
-    fn unfinished_rollback(&self) -> Option<&Revision> {
-        self.revisions.last().filter(|last| last.command.is_rollback() && last.proven.is_none())
     }
 
     /// The pasts that follow if the run had this goal.

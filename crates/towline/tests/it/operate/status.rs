@@ -27,7 +27,9 @@ fn the_table_and_the_json_have_health_replicas_images_restarts_drift_and_endpoin
     });
     app.edit("Service/web", "kubectl-edit", json!({"spec": {"ports": [{"port": 80, "targetPort": 81}]}}));
 
-    let table = app.towline(&["status", "--wait"]).succeeds().says(&format!("web.{}.svc", app.namespace));
+    let table = app.towline(&["status", "--wait"]).exits(1).says("Service/web is not as declared");
+    app.towline(&["status", "--wait", "Deployment/web"]).succeeds();
+    let table = table.says(&format!("web.{}.svc", app.namespace));
     assert_eq!(cells(&table.stdout, "OBJECT"), ["OBJECT", "HEALTH", "READY", "RESTARTS", "DRIFT", "IMAGE"]);
     assert_eq!(cells(&table.stdout, "Deployment/web"), ["Deployment/web", "ready", "2/2", "1", "web:1"]);
     assert_eq!(cells(&table.stdout, "Service/web"), ["Service/web", "ready", "drifted"]);
@@ -64,7 +66,7 @@ fn a_hand_edit_that_broke_a_workload_shows_as_failed_and_drifted() {
     app.towline(&["status"]).succeeds().says("0/1 +1 old");
     assert_eq!(
         (&row(&status, "Deployment")["drift"], &row(&status, "Deployment")["images"]),
-        (&json!(true), &json!(["crash:2"]))
+        (&json!(true), &json!(["crash:2", "web:1"]))
     );
 }
 

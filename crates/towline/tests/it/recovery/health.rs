@@ -228,8 +228,9 @@ fn a_replica_set_says_that_its_pods_stay_old() {
     let set = |image| deployment("web", image).with("kind", "ReplicaSet");
     app.converge(&[&set("web:1")], &[]).never_says("old template");
     app.plan(&yaml(&[&set("web:2")])).succeeds().says("its running pods keep the old template");
-    let outcome = app.converge(&[&set("web:2")], &["-o", "json"]).json_lines().pop().unwrap();
-    assert_eq!(outcome["objects"][0]["health"]["state"], "idle");
+    app.apply_with(&yaml(&[&set("web:2")]), &[]).exits(1).says("an earlier template runs in 1 pod");
+    app.delete(&format!("Pod/{}", app.names("Pod")[0]));
+    app.converge(&[&set("web:2")], &[]);
 }
 
 #[test]

@@ -90,9 +90,10 @@ fn a_rollback_deletes_neither_what_was_only_adopted_nor_a_running_job_nor_what_t
         .exits(1)
         .says("Rolled back to revision 1");
     assert!(app.get("Job/migrate")["metadata"]["deletionTimestamp"].is_null());
-    assert_eq!([app.names("ConfigMap"), app.names("RoleBinding")].concat(), ["flags", "new", "migrate"]);
+    assert_eq!([app.names("ConfigMap"), app.names("RoleBinding")].concat(), ["flags", "migrate"]);
+    assert!(app.get("Deployment/theirs")["spec"]["template"]["spec"]["containers"][0]["envFrom"].is_null());
 
-    app.converge(&[&flags], &[]).says("it existed before revision 2 adopted it").says("3 deleted, 2 kept");
+    app.converge(&[&flags], &[]).says("it existed before revision 2 adopted it").says("3 deleted, 1 kept");
     assert_eq!((uid(&app.get("Deployment/theirs")), app.names("Job")), (before, vec![]));
     app.converge(&[&flags, &theirs, &new], &[]);
     app.converge(&[&flags], &[]).says("2 deleted");

@@ -31,8 +31,13 @@ pub(crate) async fn make_plan(api: &Api, intent: &Intent, options: &PlanOptions)
     api.unless_cancelled(once_discovery_agrees(api, || Box::pin(attempt()))).await
 }
 
-async fn build(input: Input<'_>, verb: Verb, salt: Key) -> Result<Plan, Error> {
-    let (snapshot, charts) = (Snapshot::of(&input, salt).await?, chart_digests(&input));
+async fn build(mut input: Input<'_>, verb: Verb, salt: Key) -> Result<Plan, Error> {
+    let mut current = None;
+    if !input.options.targets.is_empty() {
+        let current = current.insert(Store::new(input.api, input.app()).read_current(&input.base).await?);
+        input.other_config = input.config_outside_targets(current)?;
+    }
+    let (snapshot, charts) = (Snapshot::of(&input, current, salt)?, chart_digests(&input));
     let (input, objects, hooks) = input.into_objects()?;
     let commands = Commands::plan(&input)?;
     let (hooks, retiring) = ChartHooks::select(&input, charts, hooks).await?;

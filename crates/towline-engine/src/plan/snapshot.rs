@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use serde::Serialize;
+use towline_render::Bundle;
 
 use super::read::Input;
 use super::remembered::Remembered;
 use crate::object::Key;
-use crate::record::Store;
 use crate::report::Error;
 
 #[derive(Clone)]
@@ -24,12 +24,12 @@ pub(crate) struct Snapshot {
 }
 
 impl Snapshot {
-    pub(super) async fn of(input: &Input<'_>, salt: Key) -> Result<Self, Error> {
-        let (Input { bundle, scope, .. }, is_whole) = (input, input.options.targets.is_empty());
+    /// `current` is the current revision, if the run is on targets.
+    pub(super) fn of(input: &Input<'_>, current: Option<Bundle>, salt: Key) -> Result<Self, Error> {
+        let Input { bundle, scope, .. } = input;
         let rendered = encode(bundle)?;
         let (mut whole, mut remembered) = (None, Remembered::after_run(input));
-        if !is_whole {
-            let current = Store::new(input.api, input.app()).read_current(&input.base).await?;
+        if let Some(current) = current {
             if input.restores.is_some() {
                 remembered = Remembered::after_partial_rollback(input, &current);
             }

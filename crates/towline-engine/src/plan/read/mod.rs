@@ -10,7 +10,7 @@ mod scope;
 
 use std::sync::Arc;
 
-use towline_render::{Bundle, ObjectId};
+use towline_render::{Bundle, Diagnostic, Entry, ObjectId};
 
 pub(crate) use self::desired::{CONFIG_MARK, Desired, seed_manager};
 pub(crate) use self::home::Home;
@@ -23,7 +23,7 @@ use super::goal::Restores;
 use super::intent::PlanOptions;
 use super::rules::Rules;
 use crate::cluster::{Api, Collection};
-use crate::object::{AppId, Stacks};
+use crate::object::{AppId, Stacks, kinds};
 use crate::record::{Baseline, Item, Record};
 use crate::report::{Error, Secrets};
 
@@ -40,6 +40,8 @@ pub(crate) struct Input<'a> {
     pub rules: Rules,
     pub options: PlanOptions,
     pub restores: Option<Restores>,
+    /// The config and accounts outside the targets, as the current revision has them.
+    pub other_config: Vec<Desired>,
     /// Secret text that may be in objects other than Secrets.
     pub sensitive: Arc<Secrets>,
 }
@@ -63,7 +65,19 @@ impl<'a> Input<'a> {
         }
         let scope = Scope::new(&bundle, &base, &options.targets, rules.prerequisites)?;
         let sensitive = Secrets::new(&bundle, &base.sensitive).into();
-        Ok(Self { api, baseline, base, bundle, collections, scope, rules, options, restores, sensitive })
+        Ok(Self {
+            api,
+            baseline,
+            base,
+            bundle,
+            collections,
+            scope,
+            rules,
+            options,
+            restores,
+            other_config: Vec::new(),
+            sensitive,
+        })
     }
 
     /// Moves the entries out of the bundle, so that each is held once. Returns the objects in scope, and the hooks.
@@ -79,6 +93,20 @@ impl<'a> Input<'a> {
         Error::unless_any(problems)?;
         let (hooks, objects) = objects.into_iter().partition(|object| object.policy.hook.is_some());
         Ok((self, objects, hooks))
+    }
+
+    /// The targets' pods are marked with what they read, which may lie outside the targets.
+    pub fn config_outside_targets(&self, current: &Bundle) -> Result<Vec<Desired>, Diagnostic> {
+        let is_config = |id: ObjectId| {
+            matches!(id.group_kind(), kinds::CONFIG_MAP | kinds::SECRET | kinds::SERVICE_ACCOUNT)
+                && self.scope.leaves_alone(&id)
+        };
+        let entries =
+            current.entries.iter().filter(|entry| entry.policy.hook.is_none() && is_config(entry.object.id()));
+        let desired = |entry: &Entry| {
+            Desired::new(entry.clone(), Collection::of(&entry.object.id()), self.app(), &current.settings, None)
+        };
+        entries.map(desired).collect()
     }
 
     pub fn app(&self) -> &AppId {

@@ -24,11 +24,12 @@ struct Reads {
 }
 
 /// For each of `desired`, what it reads, if it is to be marked.
-fn reads(desired: &[Desired], key: &Key) -> Vec<Option<Reads>> {
+fn reads(desired: &[Desired], others: &[Desired], key: &Key) -> Vec<Option<Reads>> {
     // The declaration of an object that is never updated says nothing about what pods find in it.
     let is_delivered =
         |desired: &&Desired| desired.policy.update != Update::Never && desired.policy.role != Role::Provide;
-    let declared: HashMap<_, _> = desired.iter().filter(is_delivered).map(|desired| (&desired.id, desired)).collect();
+    let declared: HashMap<_, _> =
+        desired.iter().chain(others).filter(is_delivered).map(|desired| (&desired.id, desired)).collect();
     let of = |workload: &Desired| {
         let (mut sources, mut contents) = (BTreeSet::new(), Vec::new());
         for reference in kinds::references(&workload.id, workload.creation()) {
@@ -101,8 +102,8 @@ fn content_differs(config: &Desired, live: Option<&Value>) -> bool {
     }
 }
 
-pub(super) fn mark_pods(desired: &mut [Desired], live: &Live, key: &Key) {
-    for (index, reads) in reads(desired, key).into_iter().enumerate() {
+pub(super) fn mark_pods(desired: &mut [Desired], others: &[Desired], live: &Live, key: &Key) {
+    for (index, reads) in reads(desired, others, key).into_iter().enumerate() {
         let Some(reads) = reads else { continue };
         let is_new_to_us = desired[index].item.as_ref().is_none_or(|item| item.policy.role != Role::Own);
         // A release that marked no Jobs has recorded this one, and an upgrade must not run it again.

@@ -77,7 +77,7 @@ pub(crate) async fn plan_writes(
     salt: &Key,
 ) -> Result<Vec<Write>, Error> {
     live.autoscalers.cede(&mut objects, deleted, |desired| live.of(desired));
-    mark_pods(&mut objects, live, &terms.key);
+    mark_pods(&mut objects, &input.other_config, live, &terms.key);
     let decisions = decide_all(input.api, terms, &objects, live, &input.baseline.discovery).await?;
     let write = |(desired, mut decision): (Desired, Decision)| {
         if input.baseline.stored.is_none() {

@@ -173,4 +173,6 @@ workloads: {web: {image: 'web:1', resources: {cpu: 0.5}, env: {BETA: {config: fl
     app.towline(&["apply", "-y"]).succeeds();
     app.towline(&["restart", "web"]).succeeds();
     app.towline(&["status", "--wait", "web"]).succeeds().never_says("drifted");
+    app.towline(&["recreate", "web", "-y"]).succeeds();
+    app.towline(&["plan", "--check"]).succeeds();
 }

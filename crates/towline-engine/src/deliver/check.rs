@@ -1,11 +1,9 @@
 //! The executor for checks: it restores what the app's own programs have changed, and gives the verdict on all objects.
 
-use std::collections::BTreeSet;
-
 use futures::future::join_all;
 
 use super::run::Run;
-use crate::object::{kinds, release_of};
+use crate::object::{kinds, release_of, runs_to_an_end};
 use crate::observe::{Drift, Expected, Verdict, find_drift};
 use crate::plan::{NodeId, Work, Write, is_early};
 use crate::report::{Failure, Progress};
@@ -21,10 +19,11 @@ impl Run<'_> {
     /// Returns whether all objects are as declared, and healthy.
     pub(super) async fn check(&self, freshness: Freshness) -> bool {
         let writes: Vec<_> = self.plan.writes().collect();
-        let mut failures = Vec::new();
-        if self.state.lock().has_run_programs {
-            failures = self.restore_all(&writes).await;
-        }
+        let restores = writes.iter().map(|(node, write)| async {
+            self.restore(*node, write).await.map(|was_due| was_due.then(|| self.set(*node, Progress::Done)))
+        });
+        let mut failures: Vec<_> =
+            join_all(Vec::from_iter(restores)).await.into_iter().filter_map(Result::err).collect();
         if self.options.wait && failures.is_empty() {
             failures = self.await_health(&writes).await;
             if failures.is_empty() && (freshness == Freshness::Unknown || self.observer.has_waited()) {
@@ -40,15 +39,37 @@ impl Run<'_> {
         failures.is_empty()
     }
 
-    async fn restore_all(&self, writes: &[(NodeId, &Write)]) -> Vec<Failure> {
-        let drifted: BTreeSet<_> = match self.drift_of(writes).await {
-            Ok(drift) => drift.into_iter().filter(|drift| !self.is_tolerated(drift)).map(|drift| drift.id).collect(),
-            Err(failure) => return vec![failure],
-        };
-        let drifted = writes.iter().filter(|(_, write)| drifted.contains(&write.desired.id));
-        let restores = drifted
-            .map(|(node, write)| async { self.restore(*node, write).await.map(|()| self.set(*node, Progress::Done)) });
-        join_all(Vec::from_iter(restores)).await.into_iter().filter_map(Result::err).collect()
+    /// Runs a hook or a command, and then notes what it has changed. A later change is somebody else's.
+    pub(super) async fn as_program(
+        &self,
+        work: &Work,
+        run: impl Future<Output = Result<(), Failure>>,
+    ) -> Result<(), Failure> {
+        let hook = if let Work::Hook(hook) = work { Some(hook) } else { None };
+        let acts = work.change().is_some_and(|change| change.action.is_change());
+        if !acts || hook.is_some_and(|hook| !runs_to_an_end(&hook.desired.id)) {
+            return run.await;
+        }
+        self.programs.send_modify(|running| *running += 1);
+        let drift = async {
+            run.await?;
+            self.drift_of(&Vec::from_iter(self.plan.writes())).await
+        }
+        .await;
+        // A chart's hook that runs after its objects are written may be there to complete one, and Helm lets that stand.
+        let chart = hook.filter(|hook| !is_early(hook.event)).and_then(|hook| release_of(&hook.desired.policy));
+        for Drift { id, field } in drift.iter().flatten().filter(|drift| !drift.is_expected()) {
+            let is_its =
+                chart.is_some() && self.plan.record.next.item(id).and_then(|item| release_of(&item.policy)) == chart;
+            let mut state = self.state.lock();
+            if field.is_some() && ((is_its && !kinds::is_workload(id)) || state.completed_by_hooks.contains(id)) {
+                state.completed_by_hooks.insert(id.clone());
+            } else {
+                state.to_restore.insert(id.clone());
+            }
+        }
+        self.programs.send_modify(|running| *running -= 1);
+        drift.map(drop)
     }
 
     async fn await_health(&self, writes: &[(NodeId, &Write)]) -> Vec<Failure> {
@@ -86,11 +107,7 @@ impl Run<'_> {
         drift.map_err(|error| Failure::of_run(error.to_string()))
     }
 
-    /// A chart's hook that runs after its objects are written may be there to complete one, and Helm lets that stand.
     fn is_tolerated(&self, drift: &Drift) -> bool {
-        let release = self.plan.record.next.item(&drift.id).and_then(|item| release_of(&item.policy));
-        let completes = |work: &Work| matches!(work, Work::Hook(hook) if !is_early(hook.event) && release_of(&hook.desired.policy) == release);
-        let may_be_completed = drift.field.is_some() && release.is_some() && !kinds::is_workload(&drift.id);
-        drift.is_expected() || (may_be_completed && self.plan.graph.works().any(completes))
+        drift.is_expected() || (drift.field.is_some() && self.state.lock().completed_by_hooks.contains(&drift.id))
     }
 }

@@ -2,6 +2,7 @@
 
 use futures::future::join_all;
 use serde_json::Value;
+use tokio::time::Instant;
 use towline_render::{Hook, HookEvent};
 
 use super::lag::Lag;
@@ -17,10 +18,16 @@ impl Run<'_> {
     pub(super) async fn run_hook(&self, node: NodeId, run: &HookRun) -> Result<(), Failure> {
         let (HookRun { desired, event, batch, .. }, id) = (run, &run.desired.id);
         let asks = |hook: &Desired, test: fn(&Hook) -> bool| hook.policy.hook.as_ref().is_some_and(test);
+        let started = Instant::now();
         if let Err(mut failure) = self.create_and_await(node, run).await {
             let was_written = self.progress(node) == Progress::Written;
-            if was_written && self.api.deadline.has_passed() {
-                let message = format!("{id}, a {event} hook, did not end before the deadline, and goes on running");
+            let is_overdue = self.api.deadline.has_passed();
+            if was_written
+                && (is_overdue
+                    || desired.policy.timeout_seconds.is_some_and(|limit| started.elapsed().as_secs() >= limit))
+            {
+                let when = if is_overdue { "before the deadline" } else { "within its timeout" };
+                let message = format!("{id}, a {event} hook, did not end {when}, and goes on running");
                 return Err(Failure::new(id, message));
             }
             failure.consequence = Some(match event {

@@ -55,7 +55,34 @@ impl Delivery<'_> {
     /// For a plan that writes nothing.
     pub async fn verify(self) -> Result<Outcome, Error> {
         let run = Run::new(self.api, self.plan, self.options);
-        run.outcome(&self.plan.record.next, None, run.verify().await).into_result()
+        let (halt, noted) = futures::join!(run.verify(), self.api.unless_cancelled(self.note_commit()));
+        match noted {
+            Err(stale @ Error::Stale(_)) => return Err(stale),
+            Err(error) => self.api.events.warn(&format!("the commit was not recorded: {error}")),
+            Ok(()) => {}
+        }
+        run.outcome(&self.plan.record.next, None, halt).into_result()
+    }
+
+    /// A commit that changes nothing, such as a revert, must still keep out the ones before it.
+    ///
+    /// This needs no lock: no run is open, and one that begins meanwhile makes either its own write or this one fail.
+    async fn note_commit(self) -> Result<(), Error> {
+        let RecordUpdate { base, files, .. } = &self.plan.record;
+        let Some((stored, live)) = base.as_ref().and_then(|stored| Some((stored, stored.record.last_from_files()?)))
+        else {
+            return Ok(());
+        };
+        if self.plan.terms.options.checkout.is_none() || live.newest_commit() == files.commit.as_ref() {
+            return Ok(());
+        }
+        let mut record = stored.record.clone();
+        record
+            .revisions
+            .iter_mut()
+            .filter(|one| one.number == live.number)
+            .for_each(|one| one.lineage.clone_from(&files.lineage));
+        Store::new(self.api, &self.plan.summary.app).commit(record, Some(stored)).await.map(drop)
     }
 
     /// The lock lives in the home namespace, so that comes first.

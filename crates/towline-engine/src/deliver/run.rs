@@ -4,13 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::sync::RwLock;
+use tokio::sync::watch;
 use towline_render::ObjectId;
 
 use super::check::Freshness;
 use super::options::DeliverOptions;
 use super::schedule::{Turn, schedule};
-use super::steps::Steps;
 use crate::cluster::Api;
 use crate::object::{Fingerprint, Health, kinds};
 use crate::observe::{Observer, Thresholds};
@@ -26,8 +25,8 @@ pub(crate) struct Run<'a> {
     pub options: &'a DeliverOptions,
     pub observer: Observer,
     pub state: Mutex<RunState>,
-    /// Shared by the hooks and commands that run. What they have changed is restored only while none does.
-    pub programs: RwLock<()>,
+    /// How many hooks and commands are running.
+    pub programs: watch::Sender<usize>,
 }
 
 #[derive(Default)]
@@ -39,8 +38,10 @@ pub(super) struct RunState {
     pub spared: BTreeSet<ObjectId>,
     /// The objects that must exist at the end, with the declared fields that they must still have.
     pub admitted: HashMap<ObjectId, Option<Arc<Fingerprint>>>,
-    /// A hook or a command has started, and may have changed anything.
-    pub has_run_programs: bool,
+    /// Found changed when a hook or a command ended, and still to be restored.
+    pub to_restore: HashSet<ObjectId>,
+    /// Changed by a hook of their own chart, and left so.
+    pub completed_by_hooks: HashSet<ObjectId>,
     pub command_outcomes: Vec<CommandOutcome>,
     /// The record's inventory and commands, as far as the run has confirmed them.
     pub inventory: BTreeMap<ObjectId, Item>,
@@ -56,8 +57,17 @@ impl<'a> Run<'a> {
         let observer =
             Observer::new(api, Thresholds::new(&plan.terms.settings, options.wait && options.drain), subjects);
         let inventory = plan.record.next.inventory.iter().map(|item| (item.id.clone(), item.clone())).collect();
-        let state = RunState { inventory, commands: plan.record.next.commands.clone(), ..RunState::default() };
-        Self { api, plan, options, observer, state: state.into(), programs: RwLock::new(()) }
+        let existing = plan.writes().map(|(_, write)| write).filter(|write| write.decision.seen.is_some());
+        let admitted = existing.map(|Write { desired, decision, .. }| {
+            (desired.id.clone(), decision.fingerprint.clone().filter(|_| decision.converges).map(Arc::new))
+        });
+        let state = RunState {
+            admitted: admitted.collect(),
+            inventory,
+            commands: plan.record.next.commands.clone(),
+            ..RunState::default()
+        };
+        Self { api, plan, options, observer, state: state.into(), programs: watch::Sender::new(0) }
     }
 
     /// Starts the watches of the kinds that are sure to be served already.
@@ -91,10 +101,7 @@ impl<'a> Run<'a> {
 
     /// For a plan that writes nothing: the app must still be healthy.
     pub async fn verify(&self) -> Option<Halt> {
-        for (node, Write { desired, decision, .. }) in self.plan.writes() {
-            Steps::new(self, desired, decision).conclude(decision.converges);
-            self.set(node, Progress::Done);
-        }
+        self.plan.writes().for_each(|(node, _)| self.set(node, Progress::Done));
         let halt = self.unless_halted(self.check(Freshness::JustRead)).await;
         for (id, node) in self.plan.graph.iter().filter(|(_, node)| !matches!(node.work, Work::Write(_))) {
             if matches!(node.work, Work::Command(_)) || self.state.lock().failures.is_empty() {
@@ -124,15 +131,11 @@ impl<'a> Run<'a> {
     /// Returns whether the node has ended well.
     async fn execute(&self, turn: Turn) -> bool {
         let (node, work) = (turn.node, &self.plan.graph[turn.node].work);
-        let is_program = matches!(work, Work::Command(_) | Work::Hook(_));
-        let is_program = is_program && work.change().is_some_and(|change| change.action.is_change());
-        let _running = if is_program { Some(self.programs.read().await) } else { None };
-        self.state.lock().has_run_programs |= is_program;
         let result = match work {
             Work::Write(write) => Box::pin(self.write(&turn, write)).await,
             Work::Remove(removal) => Box::pin(self.remove(node, removal)).await,
-            Work::Command(invocation) => Box::pin(self.run_command(node, invocation)).await,
-            Work::Hook(hook) => Box::pin(self.run_hook(node, hook)).await,
+            Work::Command(invocation) => Box::pin(self.as_program(work, self.run_command(node, invocation))).await,
+            Work::Hook(hook) => Box::pin(self.as_program(work, self.run_hook(node, hook))).await,
             Work::Check => return Box::pin(self.check(Freshness::Unknown)).await,
             Work::DropKeys(write) => Box::pin(self.drop_keys(node, write)).await,
             Work::Barrier => Ok(()),

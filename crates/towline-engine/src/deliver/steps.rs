@@ -205,7 +205,7 @@ impl<'a> Steps<'a> {
 
     pub fn conclude(self, converges: bool) {
         let Self { run, desired, seen, latest, content, fingerprint } = self;
-        if seen.is_some() {
+        if latest.is_some() || fingerprint.is_some() {
             run.state.lock().admitted.insert(desired.id.clone(), fingerprint.filter(|_| converges).map(Arc::new));
         }
         run.note(&desired.id, |item| {

@@ -19,10 +19,9 @@ const REPLANS: usize = 8;
 impl Run<'_> {
     pub(super) async fn write(&self, turn: &Turn, write: &Write) -> Result<(), Failure> {
         let (desired, id) = (&write.desired, &write.desired.id);
-        self.send(turn.node, write, Some(&write.decision)).await?;
         // What comes next relies on it, and an earlier hook or command may have changed what the plan found unchanged.
-        if write.decision.steps.is_empty() && self.was_changed_by_programs(turn.node, write).await? {
-            self.restore(turn.node, write).await?;
+        if !write.decision.steps.is_empty() || !self.restore(turn.node, write).await? {
+            self.send(turn.node, write, Some(&write.decision)).await?;
         }
         self.set(turn.node, Progress::Written);
         turn.written();
@@ -37,7 +36,7 @@ impl Run<'_> {
             }
         };
         let health = match settled().await {
-            Err(_) if self.was_changed_by_programs(turn.node, write).await == Ok(true) => {
+            Err(_) if self.was_changed_by_programs(turn.node, write).await => {
                 self.restore(turn.node, write).await?;
                 self.set(turn.node, Progress::Written);
                 settled().await?
@@ -53,10 +52,12 @@ impl Run<'_> {
 
     pub(super) async fn drop_keys(&self, node: NodeId, write: &Write) -> Result<(), Failure> {
         let id = &write.desired.id;
-        // A partition, a pause or `OnDelete` lets a run end with old pods left.
+        // A run that does not wait ends with old pods left, as it does with a partition, a pause or `OnDelete`.
         let has_old_pods = |(_, reader): (NodeId, &Write)| {
             let replicas = self.state.lock().health.get(&reader.desired.id).and_then(|health| health.replicas);
-            reader.changed_config.contains(id) && replicas.is_some_and(|replicas| replicas.updated < replicas.wanted)
+            let is_unknown = !self.options.wait && !reader.decision.steps.is_empty();
+            reader.changed_config.contains(id)
+                && (is_unknown || replicas.is_some_and(|replicas| replicas.updated < replicas.wanted))
         };
         if self.plan.writes().any(has_old_pods) {
             self.api.events.warn(&format!("{id} keeps its removed keys for pods that are not replaced yet"));
@@ -67,18 +68,26 @@ impl Run<'_> {
         Ok(())
     }
 
-    async fn was_changed_by_programs(&self, node: NodeId, write: &Write) -> Result<bool, Failure> {
-        let has_run_programs = self.state.lock().has_run_programs;
-        Ok(has_run_programs && self.drift_of(&[(node, write)]).await?.iter().any(|drift| !drift.is_expected()))
+    /// Who has changed it shows only once the programs that run now have ended.
+    async fn was_changed_by_programs(&self, node: NodeId, write: &Write) -> bool {
+        let is_running = *self.programs.borrow() > 0;
+        if is_running && self.drift_of(&[(node, write)]).await.is_ok_and(|drift| !drift.is_empty()) {
+            let _ = self.programs.subscribe().wait_for(|running| *running == 0).await;
+        }
+        self.state.lock().to_restore.contains(&write.desired.id)
     }
 
-    /// Plans and writes again what a hook or a command has changed.
-    pub(super) async fn restore(&self, node: NodeId, write: &Write) -> Result<(), Failure> {
-        let _none_runs = self.programs.write().await;
-        self.api
-            .events
-            .warn(&format!("{} is not as declared after a hook or command, and is restored", write.desired.id));
-        Box::pin(self.send(node, write, None)).await
+    /// Plans and writes the object again if a hook or a command has changed it. Returns whether one has.
+    pub(super) async fn restore(&self, node: NodeId, write: &Write) -> Result<bool, Failure> {
+        let id = &write.desired.id;
+        let is_due = self.state.lock().to_restore.contains(id);
+        // The write that this run has made itself may have looked like a change.
+        if !is_due || self.drift_of(&[(node, write)]).await?.is_empty() {
+            self.state.lock().to_restore.remove(id);
+            return Ok(false);
+        }
+        self.api.events.warn(&format!("{id} is not as declared after a hook or command, and is restored"));
+        Box::pin(self.send(node, write, None)).await.map(|()| true)
     }
 
     /// Starts with `first`, or else with planning.
@@ -101,6 +110,7 @@ impl Run<'_> {
             match Box::pin(steps.perform(&decision.steps)).await {
                 Ok(()) => {
                     steps.conclude(decision.converges);
+                    self.state.lock().to_restore.remove(id);
                     if action.is_change() && first.is_some() {
                         self.api.events.done(id, action);
                     }
@@ -117,7 +127,7 @@ impl Run<'_> {
     /// `was_sent` if the planned steps are done, so that they do not replace the object a second time.
     async fn plan_again(&self, write: &Write, was_sent: bool) -> Result<Decision, Failure> {
         let (Write { desired, decision: planned, .. }, terms) = (write, &*self.plan.terms);
-        let (id, after_programs) = (&desired.id, self.state.lock().has_run_programs);
+        let (id, after_programs) = (&desired.id, self.state.lock().to_restore.contains(&desired.id));
         let failed = |error: RequestError| Failure::of_request(id, &error);
         let live = self.api.get(&desired.collection, &id.name).await.map_err(failed)?;
         let renewed = was_sent || live.as_ref().map(Meta::uid) != planned.seen.as_ref().map(|seen| seen.uid.as_str());

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use serde_json::Value;
 use tokio::time::Instant;
 use towline_render::internal::counted;
@@ -12,7 +11,7 @@ use super::explain::ClusterEvent;
 use super::memory::{Memory, Phase};
 use super::pods::{PodGroups, PodState, groups};
 use super::stateful_set;
-use super::steady::STEADY;
+use super::steady::{STEADY, age};
 use super::subject::{Subject, Thresholds};
 use crate::object::{Health, Meta, Severity, State, Trouble, health, kinds};
 
@@ -395,10 +394,6 @@ impl Judge<'_> {
     fn blame(&mut self, pod: &PodState, trouble: Trouble) {
         self.assessment.failing_pod = Some(FailingPod { name: pod.name.clone(), uid: pod.uid.clone(), trouble });
     }
-}
-
-fn age(since: Option<Timestamp>) -> Duration {
-    since.and_then(|since| Timestamp::now().duration_since(since).try_into().ok()).unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -20,6 +20,7 @@ pub(super) struct Uptime {
     pub restarts: u64,
     /// When it last became ready or started a container.
     pub since: Option<Timestamp>,
+    started: Option<Timestamp>,
     lacks_probe: bool,
     /// The longest of the short lives that its containers last had.
     last_life: Duration,
@@ -38,6 +39,7 @@ impl Uptime {
         };
         Self {
             restarts: running.clone().map(|status| status["restartCount"].count()).fold(0, u64::saturating_add),
+            started: starts.clone().max(),
             since: starts.chain(pod.holds("Ready").and_then(|ready| time(&ready["lastTransitionTime"]))).max(),
             lacks_probe: kinds::lasting_containers(pod).any(|container| !container["readinessProbe"].is_object()),
             last_life: running.filter_map(life).max().unwrap_or_default(),
@@ -49,6 +51,11 @@ impl Uptime {
         let steady = steady.unwrap_or(if self.lacks_probe { STEADY } else { Duration::ZERO });
         // The node gives its times in whole seconds.
         let outlived = self.last_life * 3 / 2 + Duration::from_secs(2);
-        if self.restarts > 0 { steady.max(STEADY).max(outlived) } else { steady }
+        let is_recent = self.restarts > 0 && age(self.started) < outlived + SHORT_LIFE;
+        if is_recent { steady.max(STEADY).max(outlived) } else { steady }
     }
+}
+
+pub(super) fn age(since: Option<Timestamp>) -> Duration {
+    since.and_then(|since| Timestamp::now().duration_since(since).try_into().ok()).unwrap_or_default()
 }

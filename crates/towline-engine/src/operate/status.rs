@@ -122,8 +122,9 @@ async fn report(api: &Api, app: &Inspection, awaited: &HashMap<ObjectId, Health>
         // The pods and their controller's count are read at different moments.
         let old_ready = health.replicas.map_or(0, |replicas| replicas.ready.min(old_pods as u64));
         let health = Health { reason: api.events.redactor.scrub(&health.reason), ..health };
-        // A failed Job has a diff only because it is to run again.
-        let is_rerun = desired.id.group_kind() == kinds::JOB && health.state == State::Failed;
+        // A failed Job has a diff only because it is to run again, and a rollback leaves Jobs as they are on purpose.
+        let is_rerun = desired.is_job()
+            && (health.state == State::Failed || record.current().is_some_and(Revision::is_finished_rollback));
         let drift = decision.seen.is_some() && !decision.change.diff.is_empty() && !is_rerun;
         let (object, target) = (desired.id.clone(), desired.origin.name.clone());
         let added = |note: &Note| if let Note::HandAdded { field, .. } = note { Some(field.clone()) } else { None };

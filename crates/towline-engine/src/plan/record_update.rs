@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::Value;
-use towline_render::{Entry, Object, ObjectId};
+use towline_render::{Entry, Object, ObjectId, Role};
 
 use super::prune::Prune;
 use super::read::{Input, Live};
@@ -46,7 +46,7 @@ impl Files {
             (_, Some(Revision { commit, dirty, lineage, .. })) => Self { commit, dirty, lineage },
             (Some(checkout), _) => {
                 let lineage = Some(checkout.lineage_after(base.last_from_files()));
-                Self { commit: Some(checkout.commit.clone()), dirty: checkout.dirty, lineage }
+                Self { commit: Some(checkout.lineage.commit.clone()), dirty: checkout.dirty, lineage }
             }
             (None, None) => Self::default(),
         }
@@ -120,7 +120,13 @@ fn pending_item(input: &Input<'_>, Write { desired, decision, held, .. }: &Write
         item.adoption.iter_mut().for_each(|adoption| adoption.undone = true);
         item.standing = Standing::Kept;
     } else {
-        item.declare_in(input.base.next_number(), change.notes.iter().any(|note| matches!(note, Note::Adopted { .. })));
+        // What has the app's labels and is new to the record, as after the loss of one, was there before too.
+        let existed = desired.item.is_none()
+            && desired.policy.role == Role::Own
+            && decision.seen.is_some()
+            && change.action != Action::Create;
+        let is_adopted = existed || change.notes.iter().any(|note| matches!(note, Note::Adopted { .. }));
+        item.declare_in(input.base.next_number(), is_adopted);
     }
     item.written.held = held.as_ref().map(|held| held.keys.clone()).unwrap_or_default();
     item.unproven |= change.action.is_change();

@@ -76,8 +76,20 @@ impl Record {
         let is_stored = |number: &u64| *number == 0 || self.revision(*number).is_some_and(Revision::is_restorable);
         let last_good =
             || self.revisions.iter().rev().skip(1).find(|revision| revision.is_good()).map(|good| good.number);
-        let has_adopted = self.revisions.iter().any(|revision| !revision.adopted.is_empty());
-        current.restores.filter(|_| !current.named).filter(is_stored).or_else(last_good).or(has_adopted.then_some(0))
+        current
+            .restores
+            .filter(|_| !current.named)
+            .filter(is_stored)
+            .or_else(last_good)
+            .or(self.began_by_adopting().then_some(0))
+    }
+
+    /// Whether there is a state before the first revision to go back to.
+    pub fn began_by_adopting(&self) -> bool {
+        let untrimmed = (1..).zip(&self.revisions).take_while(|(number, revision)| revision.number == *number);
+        let mut decisive =
+            untrimmed.map(|(_, revision)| revision).filter(|one| !one.adopted.is_empty() || one.result.is_success());
+        decisive.next().is_some_and(|revision| !revision.adopted.is_empty())
     }
 
     /// Whether a run is under way, or was killed.

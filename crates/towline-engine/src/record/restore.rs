@@ -61,10 +61,9 @@ pub(crate) async fn read_unadopted(
 }
 
 fn choose(record: &Record, number: Option<u64>) -> Result<u64, Diagnostic> {
-    let has_adopted = record.revisions.iter().any(|revision| !revision.adopted.is_empty());
     let restorable =
         record.revisions.iter().filter(|revision| revision.is_restorable()).map(|revision| revision.number);
-    let restorable: Vec<_> = has_adopted.then_some(0).into_iter().chain(restorable).collect();
+    let restorable: Vec<_> = record.began_by_adopting().then_some(0).into_iter().chain(restorable).collect();
     number.or_else(|| record.way_back()).filter(|number| restorable.contains(number)).ok_or_else(|| {
         let stored: Vec<_> = restorable.iter().map(u64::to_string).collect();
         let wanted = number.map_or("no earlier revision that ended well".into(), |number| {

@@ -63,6 +63,7 @@ pub struct Revision {
     /// The caller named the revision that this one `restores`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) named: bool,
+    /// Of its commit, or of a later one that had nothing to change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) lineage: Option<Lineage>,
 }
@@ -70,6 +71,7 @@ pub struct Revision {
 /// What tells whether another commit is older, where git does not have this one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Lineage {
+    pub commit: String,
     /// When it was committed, in seconds since the epoch.
     pub time: i64,
     pub branch: Option<String>,
@@ -81,6 +83,11 @@ impl Revision {
     /// Whether it is a state to go back to.
     pub fn is_good(&self) -> bool {
         self.verb != Verb::Delete && self.result.is_success() && !self.lost
+    }
+
+    /// The newest commit that is known to declare it.
+    pub(crate) fn newest_commit(&self) -> Option<&String> {
+        self.lineage.as_ref().map(|lineage| &lineage.commit).or(self.commit.as_ref())
     }
 
     /// Whether it has objects to restore, which a delete of the whole app has not.

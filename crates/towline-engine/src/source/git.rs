@@ -18,7 +18,6 @@ const BRANCH_VARIABLES: [&str; 6] =
 /// The state of a git working tree. A plan that is given one records it, and refuses it after a newer commit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Checkout {
-    pub(crate) commit: String,
     pub(crate) dirty: bool,
     pub(crate) lineage: Lineage,
     /// `None` in a saved plan, which may be applied on another machine.
@@ -49,9 +48,9 @@ impl Checkout {
         let is_tag = std::env::var_os("CI_COMMIT_TAG").is_some()
             || std::env::var("GITHUB_REF_TYPE").is_ok_and(|kind| kind == "tag");
         Some(Self {
-            commit: ids.next()?,
             dirty: status.lines().any(|line| !line.starts_with('#')),
             lineage: Lineage {
+                commit: ids.next()?,
                 time: header("committer ").next()?.rsplit(' ').nth(1)?.parse().ok()?,
                 branch: branch.map(Into::into).or_else(from_ci).filter(|_| branch.is_some() || !is_tag),
                 ancestors: ids.collect(),
@@ -62,12 +61,12 @@ impl Checkout {
 
     /// Why this is older than the commit of `live`, if it is.
     pub(crate) async fn precedes(&self, live: &Revision) -> Option<&'static str> {
-        let id = live.commit.as_ref().filter(|id| id.chars().all(|c| c.is_ascii_hexdigit()))?;
-        if id.starts_with(&self.commit) || self.lineage.ancestors.contains(id) {
+        let id = live.newest_commit().filter(|id| id.chars().all(|c| c.is_ascii_hexdigit()))?;
+        if id.starts_with(&self.lineage.commit) || self.lineage.ancestors.contains(id) {
             return None;
         }
         let (mut is_ancestor, mut is_known) =
-            (live.lineage.iter().any(|live| live.ancestors.contains(&self.commit)), false);
+            (live.lineage.iter().any(|live| live.ancestors.contains(&self.lineage.commit)), false);
         if let Some(folder) = self.folder.as_ref().filter(|_| !is_ancestor) {
             // The commits that lead from here to there and back. Git fails if it does not have the other one.
             let counts = git(folder, &["rev-list", "--left-right", "--count", &format!("HEAD...{id}"), "--"]).await;
@@ -90,9 +89,9 @@ impl Checkout {
     /// What to record. Ancestors are handed on from run to run, since a shallow clone knows only the nearest.
     pub(crate) fn lineage_after(&self, live: Option<&Revision>) -> Lineage {
         let mut lineage = self.lineage.clone();
-        let is_ours = |id: &String| *id == self.commit || lineage.ancestors.contains(id);
+        let is_ours = |id: &String| *id == self.lineage.commit || lineage.ancestors.contains(id);
         if let Some(earlier) =
-            live.filter(|live| live.commit.as_ref().is_some_and(is_ours)).and_then(|live| live.lineage.as_ref())
+            live.filter(|live| live.newest_commit().is_some_and(is_ours)).and_then(|live| live.lineage.as_ref())
         {
             lineage
                 .ancestors

@@ -115,7 +115,7 @@ pub(crate) fn is_container(id: &ObjectId) -> bool {
     matches!(id.group_kind(), NAMESPACE | CRD)
 }
 
-/// A webhook's own server or hook completes its configuration, with a certificate or a stricter failure policy.
+/// What tells the API server of a webhook is completed by others, with a certificate or a stricter failure policy.
 pub(crate) fn is_completed_by_others(id: &ObjectId) -> bool {
-    id.group == ADMISSION && id.kind.ends_with("WebhookConfiguration")
+    matches!(id.group_kind(), CRD | API_SERVICE) || (id.group == ADMISSION && id.kind.ends_with("WebhookConfiguration"))
 }

@@ -50,7 +50,7 @@ impl Scene {
 }
 
 fn running() -> Value {
-    json!({"running": {"startedAt": Timestamp::now()}})
+    json!({"running": {"startedAt": jiff::Timestamp::now()}})
 }
 
 #[tokio::test(start_paused = true)]

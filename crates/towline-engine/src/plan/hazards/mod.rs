@@ -65,8 +65,8 @@ async fn required_objects(input: &Input<'_>) -> Result<Vec<Blocker>> {
 /// A rerun of an old pipeline would take back, and prune, what newer commits have delivered.
 async fn older_commit(Input { base, options, .. }: &Input<'_>) -> Option<Blocker> {
     let (checkout, live) = (options.checkout.as_ref().filter(|_| !options.allow_older)?, base.last_from_files()?);
-    let (why, older, newer) = (checkout.precedes(live).await?, &checkout.commit, live.commit.as_ref()?);
-    let message = format!("commit {older} is older than {newer}, which revision {} delivered", live.number);
+    let (why, older, newer) = (checkout.precedes(live).await?, &checkout.lineage.commit, live.newest_commit()?);
+    let message = format!("commit {older} is older than {newer}, which is live as revision {}", live.number);
     let (object, diagnostic) = (ObjectId::new("towline", "Commit", None, older), Diagnostic::new(message).detail(why));
     Some(Blocker { object, obstacle: Obstacle::Older, diagnostic })
 }

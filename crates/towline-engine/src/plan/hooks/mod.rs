@@ -60,8 +60,9 @@ impl ChartHooks {
         deleted: &BTreeSet<ObjectId>,
     ) -> Result<HookPlan> {
         let (options, key) = (&input.options, &terms.key);
-        // Only an object that is new to the record can be Helm's, unless Helm's record is still to go.
-        let may_be_helms = |desired: &&Desired| desired.item.is_none() || options.retire_helm;
+        // Only an object that is new to the app can be Helm's, unless Helm's record is still to go.
+        let is_given_back = |item: &Item| item.adoption.is_some_and(|adoption| adoption.undone);
+        let may_be_helms = |desired: &&Desired| desired.item.as_ref().is_none_or(is_given_back) || options.retire_helm;
         let objects = writes.iter().map(|write| &*write.desired).filter(may_be_helms);
         let objects: Vec<_> = objects.map(|desired| (desired, live.of(desired))).collect();
 

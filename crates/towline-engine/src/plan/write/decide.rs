@@ -29,7 +29,7 @@ pub(crate) enum Round {
     Again {
         /// The object is no longer the one that the plan saw.
         renewed: bool,
-        /// The app's own hooks or commands have run, and what they did to declared fields is taken back.
+        /// One of the app's own hooks or commands has changed it, which is taken back whatever manager that wrote as.
         after_programs: bool,
     },
 }

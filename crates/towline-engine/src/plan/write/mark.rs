@@ -18,7 +18,8 @@ fn rolls(desired: &Desired) -> bool {
 
 /// The declared config that one workload's pods read.
 struct Reads {
-    pub sources: BTreeSet<ObjectId>,
+    /// Each with the one key that is read of it, if not all are.
+    pub sources: BTreeSet<(ObjectId, Option<String>)>,
     /// Keyed, so that whoever can read pods learns nothing about a Secret's value.
     mark: Digest,
 }
@@ -49,7 +50,7 @@ fn reads(desired: &[Desired], others: &[Desired], key: &Key) -> Vec<Option<Reads
             };
             if let Some(content) = content {
                 contents.push(json!([reference.target.to_string(), content]));
-                sources.insert(reference.target);
+                sources.insert((reference.target, reference.key));
             }
         }
         (!sources.is_empty()).then(|| Reads { sources, mark: key.digest(&contents) })
@@ -102,6 +103,16 @@ fn content_differs(config: &Desired, live: Option<&Value>) -> bool {
     }
 }
 
+/// Whether the app's files have changed this key, or any. What others have done to the object does not count.
+fn is_declared_anew(config: &Desired, name: Option<&str>, live: Value, key: &Key) -> bool {
+    let differs = |section: &&str| {
+        let mut read = config.payload[section].entries().filter(|(other, _)| name.is_none_or(|name| name == *other));
+        read.any(|(name, value)| live[section][name] != *value)
+    };
+    config.item.as_ref().is_none_or(|item| item.written.payload != Some(config.digest(key)))
+        && ["data", "binaryData"].iter().any(differs)
+}
+
 pub(super) fn mark_pods(desired: &mut [Desired], others: &[Desired], live: &Live, key: &Key) {
     for (index, reads) in reads(desired, others, key).into_iter().enumerate() {
         let Some(reads) = reads else { continue };
@@ -109,11 +120,14 @@ pub(super) fn mark_pods(desired: &mut [Desired], others: &[Desired], live: &Live
         // A release that marked no Jobs has recorded this one, and an upgrade must not run it again.
         let has_no_mark = |item: &Item| item.workload.mark.is_none() && item.workload.unmarked.is_none();
         let is_unmarked_job = desired[index].is_job() && desired[index].item.as_ref().is_some_and(has_no_mark);
-        let config_changes = || {
-            desired
-                .iter()
-                .any(|config| reads.sources.contains(&config.id) && content_differs(config, live.of(config).as_ref()))
+        let changes = |config: &Desired| {
+            let mut keys = reads.sources.iter().filter(|(id, _)| *id == config.id).map(|(_, name)| name.as_deref());
+            match is_unmarked_job {
+                true => keys.any(|name| is_declared_anew(config, name, live.of(config).unwrap_or_default(), key)),
+                false => keys.next().is_some() && content_differs(config, live.of(config).as_ref()),
+            }
         };
+        let config_changes = || desired.iter().any(changes);
         let running = (is_new_to_us || is_unmarked_job).then(|| live.of(&desired[index])).flatten();
         match running.or(is_unmarked_job.then_some(Value::Null)).filter(|_| !config_changes()) {
             Some(running) => reads.spare(&mut desired[index], &running, key),

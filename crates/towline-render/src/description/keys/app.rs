@@ -180,7 +180,7 @@ keys! {
         keep: Option<bool>,
         /// Wait until replaced pods are gone. Default: true.
         drain: Option<bool>,
-        /// Roll the pods when config that they read changes. Default: true.
+        /// Roll the pods, or run a Job again, when config that they read changes. Default: true.
         roll_on_config: Option<bool>,
         /// `written`, `condition=Type[=Status]` or `status.field=value`, in place of the built-in health rule.
         ready: Option<Ready>,

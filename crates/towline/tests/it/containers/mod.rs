@@ -4,3 +4,4 @@
 mod cases;
 mod stage;
 mod terminal;
+mod verdict;

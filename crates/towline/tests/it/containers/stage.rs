@@ -101,6 +101,12 @@ impl Stage {
         self.start(self.command(arguments).stdin(input)).finish()
     }
 
+    pub fn delete_pod(&self, name: &str) {
+        RUNTIME
+            .block_on(Api::<Pod>::namespaced(self.client.clone(), &self.namespace).delete(name, &Default::default()))
+            .unwrap();
+    }
+
     /// The names of a workload's pods, terminating ones too.
     pub fn pods(&self, workload: &str) -> Vec<String> {
         let pods = Api::<Pod>::namespaced(self.client.clone(), &self.namespace);

@@ -108,3 +108,16 @@ fn another_branch_and_the_commit_that_a_rollback_restored_go_on() {
     start_in(&app, "older", &[]).finish().succeeds();
     assert_eq!(app.get("ConfigMap/version")["data"]["of"], "older");
 }
+
+#[test]
+fn a_commit_that_changes_nothing_still_keeps_out_the_ones_before_it() {
+    let app = two_checkouts("reverted", &[]);
+    start_in(&app, "older", &[]).finish().succeeds();
+    let origin = format!("file://{}", app.dir().join("origin").display());
+    git(&app, "2024-05-03T12:00:00Z", &["-C", "origin", "revert", "--no-edit", "HEAD"]);
+    git(&app, "2024-05-03T12:00:00Z", &["clone", &origin, "revert"]);
+    start_in(&app, "revert", &[]).finish().succeeds().says("No changes");
+
+    start_in(&app, "newer", &[]).finish().exits(1).says("--allow-older");
+    assert_eq!(app.results(), ["succeeded"]);
+}

@@ -46,3 +46,17 @@ fn an_unchanged_deployment_that_a_command_scales_to_zero_is_scaled_back() {
     );
     assert_web_serves(&app, &app.towline(&["apply", "-y"]));
 }
+
+#[test]
+fn a_change_after_a_command_has_ended_is_somebody_elses() {
+    let app = Scene::new("not-ours");
+    app.write(
+        "objects.yaml",
+        &yaml(&[&server("web", "web:1").pods("start-after", "1h").annotated("towline/needs", "migrate")]),
+    );
+    describe(&app, "manifests: [objects.yaml]\ncommands: {migrate: {create: ['true']}}");
+    let run = app.spawn(&["apply", "-y"]);
+    pod(&app, "app=web");
+    app.scale("Deployment/web", "kubectl", 0);
+    run.finish().exits(1).says("somebody else scaled it");
+}

@@ -118,3 +118,34 @@ configs: {first: {values: {of: '${one}'}}, second: {values: {of: '${two}'}}}",
     app.towline(&["rollback", "-y", "--only", "first"]).succeeds();
     app.towline(&["plan", "--check"]).succeeds().says("one = red").says("two = large");
 }
+
+#[test]
+fn a_rollback_after_the_loss_of_the_record_deletes_nothing_that_was_there() {
+    let app = Scene::new("headless");
+    let flags = config("flags", json!({}));
+    apply(&app, &[&server("web", "web:1"), &flags], &[]).succeeds();
+    app.delete("Secret/towline.test");
+    let run = apply(&app, &[&server("web", "web:crash"), &flags], &["--rollback-on-failure"]).exits(1);
+    assert_only_the_first_image_runs(&app, &run);
+    assert_eq!(app.names("ConfigMap"), ["flags"]);
+}
+
+#[test]
+fn there_is_no_going_back_to_before_an_app_that_only_adopted_later() {
+    let app = unmanaged_web();
+    let flags = config("flags", json!({}));
+    apply(&app, &[&flags], &[]).succeeds();
+    apply(&app, &[&flags, &server("web", "web:1")], &["--adopt"]).succeeds();
+    app.towline(&["rollback", "0", "-y"]).exits(2).says("no revision 0");
+}
+
+#[test]
+fn a_chart_whose_adoption_was_rolled_back_is_still_upgraded_and_not_installed() {
+    let app = unmanaged_web();
+    let hook = |event: &str| job(event, "hook:1").annotated("helm.sh/hook", event);
+    for (image, code) in [("web:crash", 1), ("web:2", 0)] {
+        declare_chart(&app, &[&server("web", image), &hook("pre-install"), &hook("pre-upgrade")]);
+        app.towline(&["apply", "-y", "--adopt", "--rollback-on-failure"]).exits(code).never_says("pre-install hook");
+    }
+    assert_eq!(app.names("Job"), ["pre-upgrade"]);
+}

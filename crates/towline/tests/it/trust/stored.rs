@@ -7,7 +7,7 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 use towline_engine::SavedPlan;
-use towline_render::Bundle;
+use towline_render::{Bundle, Entry};
 
 use crate::harness::Scene;
 use crate::manifests::*;
@@ -31,40 +31,82 @@ fn assert_kept(sample: &Value, rewritten: &Value, path: &str) {
     }
 }
 
-fn stored(name: &str, content: &Value) -> Value {
+fn stored(name: &str, content: &Value, format: &str) -> Value {
     let mut packer = GzEncoder::new(Vec::new(), flate2::Compression::fast());
     packer.write_all(content.to_string().as_bytes()).unwrap();
     let secret = object("v1", "Secret", name)
         .with("metadata/labels/towline~1record", "sample")
         .with("data/data", BASE64_STANDARD.encode(packer.finish().unwrap()));
     match name {
-        HEAD => secret.with("type", "towline/record").with("stringData/format", "1"),
+        HEAD => secret.with("type", "towline/record").with("stringData/format", format),
         _ => secret.with("type", "towline/record-part"),
     }
+}
+
+/// Puts a record's Secrets into the scene's namespace, and returns their content.
+fn install(app: &Scene, record: &str, format: &str) -> serde_json::Map<String, Value> {
+    let secrets: serde_json::Map<_, _> =
+        serde_json::from_str(&record.replace("stored-sample", &app.namespace)).unwrap();
+    for (name, content) in &secrets {
+        app.create(&stored(name, content, format).to_string());
+        if name.contains("-before-") {
+            assert_kept(content, &json!(serde_json::from_value::<Vec<Entry>>(content.clone()).unwrap()), name);
+        } else if name != HEAD {
+            assert_kept(content, &json!(serde_json::from_value::<Bundle>(content.clone()).unwrap()), name);
+        }
+    }
+    secrets
+}
+
+/// Releasing a hold reads the head and writes it back.
+#[track_caller]
+fn assert_head_is_kept(app: &Scene, head: &Value) {
+    app.towline(&["hold", "--release", "--app", "sample"]).succeeds();
+    let packed = BASE64_STANDARD.decode(app.get(&format!("Secret/{HEAD}"))["data"]["data"].as_str().unwrap()).unwrap();
+    let mut rewritten = String::new();
+    GzDecoder::new(&packed[..]).read_to_string(&mut rewritten).unwrap();
+    assert_kept(&head.clone().with("hold", Value::Null), &rewritten.parse().unwrap(), HEAD);
+}
+
+#[test]
+fn a_job_that_reads_config_does_not_run_again_because_its_record_is_of_format_1() {
+    let app = Scene::new("stored-job");
+    install(&app, include_str!("samples/record-1-job.json"), "1");
+    app.write("towline.yaml", include_str!("samples/record-1-job.source.yaml"));
+    app.create(&yaml(&[
+        &config("schema", json!({"sql": "create table a"})),
+        &config("migrate-files", json!({"up.sql": "select 1"})),
+    ]));
+    app.towline(&["apply", "-y", "--adopt"]).succeeds();
+    assert!(app.find("Job/migrate").is_none());
+
+    app.towline(&["apply", "-y", "--set", "sql=create table b"]).succeeds();
+    assert_eq!(app.get("Job/migrate")["status"]["succeeded"], 1);
+}
+
+#[test]
+fn a_record_of_format_2_opens_whole_and_rolls_back() {
+    let app = Scene::new("stored-2");
+    let secrets = install(&app, include_str!("samples/record-2.json"), "2");
+    assert_head_is_kept(&app, &secrets[HEAD]);
+    app.towline(&["rollback", "0", "-y", "--app", "sample"]).succeeds();
+    assert_eq!(app.get("ConfigMap/legacy")["data"], json!({"was": "before"}));
+}
+
+#[test]
+fn a_saved_plan_of_format_2_opens_whole() {
+    let plan = include_str!("samples/plan-2.json");
+    assert_kept(&plan.parse().unwrap(), &json!(SavedPlan::parse(plan.as_bytes(), "sample").unwrap()), "plan");
 }
 
 #[test]
 fn a_record_of_format_1_opens_whole_and_rolls_back() {
     let app = Scene::new("stored");
-    let secrets: serde_json::Map<_, _> =
-        serde_json::from_str(&RECORD.replace("stored-sample", &app.namespace)).unwrap();
-    for (name, content) in &secrets {
-        app.create(&stored(name, content).to_string());
-        if name != HEAD {
-            assert_kept(content, &json!(serde_json::from_value::<Bundle>(content.clone()).unwrap()), name);
-        }
-    }
+    let secrets = install(&app, RECORD, "1");
     let on_sample = |arguments: &[&str]| app.towline(&[arguments, &["--app", "sample"]].concat()).succeeds();
     on_sample(&["history"]).says("an incident").says("apply +9");
-
     on_sample(&["history", "-o", "json"]).never_says("towline.sample.v");
-
-    // This reads the head and writes it back.
-    on_sample(&["hold", "--release"]);
-    let packed = BASE64_STANDARD.decode(app.get(&format!("Secret/{HEAD}"))["data"]["data"].as_str().unwrap()).unwrap();
-    let mut rewritten = String::new();
-    GzDecoder::new(&packed[..]).read_to_string(&mut rewritten).unwrap();
-    assert_kept(&secrets[HEAD].clone().with("hold", Value::Null), &rewritten.parse().unwrap(), HEAD);
+    assert_head_is_kept(&app, &secrets[HEAD]);
 
     // Digests that were computed otherwise would run every Job and command again, and restart every pod.
     on_sample(&["rollback", "1", "-y"]).never_says("not-a-real-token").never_says("a rollback runs no");

@@ -80,7 +80,7 @@ fn a_job_that_reads_config_does_not_run_again_because_its_record_is_of_format_1(
     app.towline(&["apply", "-y", "--adopt"]).succeeds();
     assert!(app.find("Job/migrate").is_none());
 
-    app.towline(&["apply", "-y", "--set", "sql=create table b"]).succeeds();
+    app.towline(&["apply", "-y", "--set", "sql=create table b", "--conflicts", "force"]).succeeds();
     assert_eq!(app.get("Job/migrate")["status"]["succeeded"], 1);
 }
 

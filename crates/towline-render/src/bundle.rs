@@ -6,11 +6,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
-use crate::{Diagnostic, Object, Place, Policy};
+use crate::secrecy::{SecretFields, SecretTexts, exposed};
+use crate::{Diagnostic, Object, Place, Policy, Secret};
 
-/// A whole app, ready to be planned.
+/// A whole app, ready to be planned. It holds secrets, and so does not implement `Serialize`.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(remote = "Self", default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Bundle {
     /// The app's name, and the namespace and cluster that it goes to.
@@ -24,9 +25,15 @@ pub struct Bundle {
     /// Names that stand for other names: stacks, and components for the workload that runs them.
     pub stacks: BTreeMap<String, Stack>,
     /// The value that each input had in this render, by name.
+    #[serde(with = "crate::stored::inputs")]
     pub inputs: BTreeMap<String, Input>,
-    /// Secret text, such as decrypted values, that may have reached objects other than Secrets.
-    pub sensitive: Vec<String>,
+    /// Secret text beyond the data of its Secrets, to be hidden where a log or a message quotes it.
+    #[serde(rename = "sensitive", with = "exposed")]
+    #[doc(hidden)]
+    pub secrets: SecretTexts,
+    /// Whether the entries know their secret fields. Those of a revision in format 1 do not.
+    #[doc(hidden)]
+    pub is_traced: bool,
     /// Some value comes from an encrypted file, and so must not be written to a plain one.
     #[serde(skip)]
     #[doc(hidden)]
@@ -54,7 +61,7 @@ impl Bundle {
     }
 }
 
-/// Leaves out inputs and sensitive text.
+/// Leaves out what says nothing without its values.
 impl std::fmt::Debug for Bundle {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Bundle").field("header", &self.header).field("entries", &self.entries).finish_non_exhaustive()
@@ -192,6 +199,10 @@ pub struct Origin {
     /// Made from a file that was encrypted, so that any of its values may be secret.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub decrypted: bool,
+    /// The fields that depend on a secret value, beyond the data of a Secret.
+    #[serde(skip_serializing_if = "SecretFields::is_empty")]
+    #[doc(hidden)]
+    pub secret_fields: SecretFields,
 }
 
 /// A named group of targets.
@@ -234,13 +245,20 @@ pub struct Command {
     pub place: Option<Place>,
 }
 
+impl Command {
+    pub(crate) fn arguments(&self) -> impl Iterator<Item = &String> {
+        [&self.create, &self.update, &self.delete, &self.run].into_iter().flatten()
+    }
+}
+
 /// The value that an input had in this render.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(remote = "Self", rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Input {
-    /// The value, converted to the input's declared type. It is in the clear even if it is secret.
-    pub value: Value,
+    /// The value, converted to the input's declared type. [`Input::shown`] gives it only if it is public.
+    #[serde(with = "exposed")]
+    pub value: Secret<Value>,
     /// Which of the possible sources gave the value.
     pub origin: InputOrigin,
     /// Whether a later run that does not give a value reuses this one.
@@ -252,6 +270,13 @@ pub struct Input {
     pub(crate) decrypted: bool,
 }
 
+impl Input {
+    /// The value, unless it is secret.
+    pub fn shown(&self) -> Option<&Value> {
+        (!self.secret).then(|| self.value.expose())
+    }
+}
+
 /// Where an input's value came from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -261,6 +286,8 @@ pub enum InputOrigin {
     Flag,
     /// Read from the file of inputs at this path.
     File(String),
+    /// Read from the environment variable of this name.
+    Variable(String),
     /// Set by the description's environment of this name.
     Environment(String),
     /// Taken from the last good revision.
@@ -278,6 +305,7 @@ pub fn origin_as_fields<S: Serializer>(origin: &InputOrigin, serializer: S) -> R
     let (word, from) = match origin {
         InputOrigin::Flag => ("flag", None),
         InputOrigin::File(path) => ("file", Some(path.as_str())),
+        InputOrigin::Variable(name) => ("variable", Some(name.as_str())),
         InputOrigin::Environment(name) => ("environment", Some(name.as_str())),
         InputOrigin::Remembered => ("remembered", None),
         InputOrigin::Default => ("default", None),

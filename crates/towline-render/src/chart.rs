@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Diagnostic, Place};
+use crate::secrecy::{SecretTexts, Suspect, Swap};
+use crate::{Diagnostic, Place, Secret};
 
 /// One chart to be rendered.
 #[derive(Clone, PartialEq, Eq)]
@@ -19,13 +19,34 @@ pub struct ChartRequest {
     pub source: ChartSource,
     pub release: String,
     pub namespace: String,
-    /// The values files and the values, merged. They may be secret.
-    pub values: Value,
+    /// The values files and the values, merged.
+    pub values: Secret<Value>,
     /// Whether the definitions in `crds/` are among its objects.
     pub crds: bool,
-    /// Those of the values that were encrypted, as text.
-    pub(crate) decrypted: Arc<BTreeSet<String>>,
+    pub swaps: Swaps,
     pub place: Place,
+}
+
+/// Stand-ins for a chart's secret values.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Swaps {
+    pub texts: Vec<Swap>,
+    pub flags: Vec<Swap>,
+    /// For the values that are made from inputs, which become secret if the chart puts them into a Secret.
+    pub suspects: Vec<(Swap, Vec<Suspect>)>,
+}
+
+/// What depends on secrets in a chart's output.
+#[derive(Clone, Default)]
+pub struct ChartSecrets {
+    /// The objects with every such field changed. `None` if there is no such field.
+    pub objects: Option<Vec<Value>>,
+    /// The forms that the chart has given to secret values.
+    pub texts: SecretTexts,
+    /// The inputs that it puts into a Secret.
+    pub inputs: BTreeSet<String>,
+    /// The pointers of the values that counted as secret.
+    pub examined: BTreeSet<String>,
 }
 
 /// Leaves out the values.
@@ -65,11 +86,12 @@ pub struct ChartOutput {
     pub warnings: Vec<Diagnostic>,
     /// The text of the fields that differ from one render to the next.
     pub generated: Vec<String>,
+    pub secrets: ChartSecrets,
 }
 
 impl ChartOutput {
     pub fn new(release: Release, objects: Vec<Value>, warnings: Vec<Diagnostic>) -> Self {
-        Self { release, objects, warnings, generated: Vec::new() }
+        Self { release, objects, warnings, generated: Vec::new(), secrets: ChartSecrets::default() }
     }
 }
 

@@ -48,6 +48,8 @@ pub struct Facts {
     pub default_namespace: Option<String>,
     /// The remembered inputs of the last good revision.
     pub remembered: BTreeMap<String, Value>,
+    /// The names of those that were secret then.
+    pub remembered_secrets: BTreeSet<String>,
     /// Every served `apiVersion` and kind, as `apps/v1/Deployment` or `v1/Service`.
     pub served: Option<BTreeSet<String>>,
     /// The server's minor version, such as 34 for Kubernetes 1.34.

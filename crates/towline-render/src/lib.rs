@@ -44,6 +44,7 @@ mod quantity;
 mod scenario;
 mod secrecy;
 mod sops;
+mod stored;
 #[cfg(test)]
 mod testing;
 mod text;
@@ -61,6 +62,7 @@ pub use facts::{Facts, Need, ObjectRef};
 pub use object::{Object, ObjectId};
 pub use policy::{Method, Policy, ReadyRule, Role, Update};
 pub use scenario::Scenario;
+pub use secrecy::Secret;
 pub use transform::Pipeline;
 
 /// What Towline's other crates share with this one. It is no part of the API, and may change in any release.
@@ -69,11 +71,17 @@ pub mod internal {
     pub use crate::app::export::{ChartArchive, HelmExport};
     pub use crate::app::{is_undescribed, starter};
     pub use crate::bundle::origin_as_fields;
+    pub use crate::chart::ChartSecrets;
     pub use crate::duration::parse_duration;
     pub use crate::file_names::{FILE_NAMES, file_names};
     pub use crate::kinds::BUILT_IN_GROUPS;
     pub use crate::merge::three_way;
     pub use crate::quantity::Quantity;
+    pub use crate::secrecy::{
+        Probe, SHORTEST, SecretFields, SecretSearch, SecretTexts, Suspects, Swap, exposed, is_secret_object, scramble,
+        secret_data,
+    };
+    pub use crate::stored::{ExposedBundle, StoredBundle};
     pub use crate::wording::counted;
     pub use crate::yaml::output::parse_output;
 }

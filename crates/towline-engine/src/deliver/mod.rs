@@ -24,7 +24,7 @@ pub use self::options::DeliverOptions;
 use self::run::{Run, RunState};
 use crate::cluster::{Api, Collection, Commit, Expect};
 use crate::observe::await_gone;
-use crate::plan::{Home, Plan, RecordUpdate};
+use crate::plan::{Home, Plan, RecordUpdate, Work, Write};
 use crate::record::{Lock, Record, Store, Stored};
 use crate::report::{Error, Event, Failure, Halt, Outcome, Progress, Revision, RevisionResult};
 
@@ -191,11 +191,18 @@ impl Delivery<'_> {
         let mut record = Record { inventory: inventory.into_values().collect(), commands, ..stored.record.clone() };
         let mut unproven = Vec::new();
         if outcome.is_success() {
-            let (proves, remembered) = (&self.plan.record.proves, &self.plan.snapshot.remembered.values);
+            let (proves, remembered) = (&self.plan.record.proves, &self.plan.snapshot.remembered);
             let stays_unproven = |id: &ObjectId| proves.as_ref().is_some_and(|proven| !proven.contains(id));
             record.inventory.iter_mut().for_each(|item| item.unproven &= stays_unproven(&item.id));
             unproven.extend(record.inventory.iter().filter(|item| item.unproven).map(|item| item.id.clone()));
-            record.remembered.clone_from(remembered);
+            (record.remembered, record.remembered_secrets) = (remembered.values.clone(), remembered.secrets.clone());
+            for work in self.plan.graph.works() {
+                let Work::Write(Write { desired, decision, .. }) = work else { continue };
+                let found = record.inventory.binary_search_by(|item| item.id.cmp(&desired.id)).ok();
+                if let Some(index) = found.filter(|_| decision.converges) {
+                    record.inventory[index].secret = Some(desired.origin.secret_fields.clone());
+                }
+            }
         }
         if let Some(revision) = record.revisions.last_mut() {
             revision.unproven = unproven;

@@ -46,6 +46,12 @@ impl Key {
     }
 }
 
+impl From<&str> for Key {
+    fn from(text: &str) -> Self {
+        Self(text.into())
+    }
+}
+
 /// Stored digests depend on this encoding, so it must never change. It sorts keys itself, since another crate in
 /// the same program may make `serde_json` keep their order.
 fn write_canonical(value: &Value, out: &mut Vec<u8>) {

@@ -6,8 +6,8 @@ use towline_render::{Command, Diagnostic, Header};
 use super::job::JOBS;
 use crate::cluster::Api;
 use crate::plan::anchored;
-use crate::process::{self, Attachment, Streams, run_in_pod, run_locally};
-use crate::record::{Baseline, Deployed, Record};
+use crate::process::{self, Attachment, Streams, run_in_pod, run_in_pod_hiding, run_locally};
+use crate::record::{Baseline, Deployed, Record, Store};
 use crate::report::{CommandOutcome, Error};
 use crate::source::Source;
 
@@ -17,12 +17,19 @@ pub struct Task {
     app: Deployed,
     pub(crate) header: Header,
     command: Command,
+    hides: bool,
 }
 
 impl Task {
     /// The workload that it runs in. `None` for this machine.
     pub fn workload(&self) -> Option<&str> {
         self.command.workload.as_deref()
+    }
+
+    /// Lets [`Session::attach_task`](crate::Session::attach_task) pass its output on byte for byte, as a backup needs.
+    #[must_use]
+    pub fn showing_secrets(self) -> Self {
+        Self { hides: false, ..self }
     }
 
     /// `None` if the name is that of a Job or a CronJob.
@@ -43,7 +50,8 @@ impl Task {
         let commands: Vec<_> = match source {
             Some(source) => {
                 let bundle = source.render(api, &baseline).await?;
-                api.events.redactor.learn_app(&bundle, &app.record.sensitive);
+                api.events.redactor.learn_app(&bundle);
+                Store::new(api, &app.app).learn_secrets(&app.record).await?;
                 bundle.commands.iter().map(anchored).collect()
             }
             None => {
@@ -58,7 +66,7 @@ impl Task {
                 let message = format!("task `{name}` runs on this machine, so it needs the app's files");
                 Err(Diagnostic::new(message).hint("run it in their folder, or name them with -f").into())
             }
-            Some(command) => Ok(Some(Self { app, header: header.clone(), command })),
+            Some(command) => Ok(Some(Self { app, header: header.clone(), command, hides: true })),
             None => {
                 let choices: Vec<_> = app.names(JOBS).into_iter().chain(tasks.map(|command| command.name)).collect();
                 let hint = match choices.join(", ") {
@@ -79,12 +87,16 @@ impl Task {
         let (app, arguments) = self.prepare(api, more);
         let Api { cancel, deadline, .. } = &app.api;
         match self.workload() {
+            Some(workload) if self.hides => {
+                app.api.bounded("the task", run_in_pod_hiding(&app, workload, &self.command, &arguments, streams)).await
+            }
             Some(workload) => {
                 app.api.bounded("the task", run_in_pod(&app, workload, &self.command, &arguments, streams)).await
             }
             None if cancel.is_cancelled() => Err(Error::Cancelled),
             None => {
-                let run = run_locally(&app, &self.command, &arguments, Attachment::Shared(cancel));
+                let run =
+                    run_locally(&app, &self.command, &arguments, Attachment::Shared { cancel, hides: self.hides });
                 let killed = |_| Error::system("the task was still running at the deadline, and was killed");
                 timeout_at(deadline.at(), run).await.map_err(killed)?
             }

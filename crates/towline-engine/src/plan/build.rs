@@ -1,5 +1,7 @@
 //! The stages of making a plan. Each takes what earlier ones have returned, and changes none of it.
 
+use futures::TryFutureExt as _;
+
 use super::Plan;
 use super::commands::Commands;
 use super::goal::Goal;
@@ -9,20 +11,21 @@ use super::hooks::{ChartHooks, chart_digests};
 use super::intent::{Intent, PlanOptions};
 use super::prune::Prune;
 use super::read::{Home, Input, Live};
-use super::record_update::RecordUpdate;
+use super::record_update::{RecordUpdate, read_old_secrets};
+use super::saved_key::SavedKey;
 use super::snapshot::Snapshot;
 use super::write::{Terms, plan_writes, protect_old_pods};
 use crate::cluster::{Api, once_discovery_agrees};
-use crate::object::Key;
 use crate::record::{Baseline, Store};
 use crate::report::{Counts, Error, Findings, PlannedInput, Summary, Verb};
 
 pub(crate) async fn make_plan(api: &Api, intent: &Intent, options: &PlanOptions) -> Result<Plan, Error> {
     let attempt = || async {
         let baseline = Baseline::read(api, intent.header()).await?;
-        let Goal { bundle, rules, options, verb, restores, salt } = Goal::of(api, &baseline, intent, options).await?;
+        let Goal { bundle, rules, options, verb, restores, saved_key } =
+            Goal::of(api, &baseline, intent, options).await?;
         let input = Input::resolve(api, baseline, bundle, rules, options, restores).await?;
-        let plan = build(input, verb, salt).await?;
+        let plan = build(input, verb, saved_key).await?;
         if let Intent::Saved { plan: saved, .. } = intent {
             saved.check_plan(&plan)?;
         }
@@ -31,28 +34,38 @@ pub(crate) async fn make_plan(api: &Api, intent: &Intent, options: &PlanOptions)
     api.unless_cancelled(once_discovery_agrees(api, || Box::pin(attempt()))).await
 }
 
-async fn build(mut input: Input<'_>, verb: Verb, salt: Key) -> Result<Plan, Error> {
+async fn build(mut input: Input<'_>, verb: Verb, saved_key: Option<SavedKey>) -> Result<Plan, Error> {
     let mut current = None;
     if !input.options.targets.is_empty() {
         let current = current.insert(Store::new(input.api, input.app()).read_current(&input.base).await?);
         input.other_config = input.config_outside_targets(current)?;
     }
-    let (snapshot, charts) = (Snapshot::of(&input, current, salt)?, chart_digests(&input));
+    let (snapshot, charts) = (Snapshot::of(&input, current)?, chart_digests(&input));
     let (input, objects, hooks) = input.into_objects()?;
-    let commands = Commands::plan(&input)?;
     let (hooks, retiring) = ChartHooks::select(&input, charts, hooks).await?;
     let store = Store::new(input.api, input.app());
-    let (live, lost) = futures::try_join!(Live::read(&input, &objects, &retiring), store.find_lost(&input.base))?;
+    let saved_key = async {
+        let generate = SavedKey::generate(input.api, &input.baseline, !snapshot.secrets.is_empty());
+        if let Some(key) = saved_key { Ok(key) } else { generate.await }
+    };
+    let (live, lost, saved_key, old_secrets) = futures::try_join!(
+        Live::read(&input, &objects, &retiring).err_into(),
+        store.find_lost(&input.base).err_into(),
+        saved_key,
+        read_old_secrets(&store, &input.base, &snapshot),
+    )?;
+    let commands = Commands::plan(&input)?;
     let prune = Prune::plan(&input, retiring, &objects, &live).await?;
     let terms = Terms::new(&input, &live, &objects, hooks.ids(), &prune.deleted);
-    let writes = plan_writes(&input, &terms, objects, &live, &prune.deleted, &snapshot.salt).await?;
+    let writes = plan_writes(&input, &terms, objects, &live, &prune.deleted, &saved_key.key).await?;
     let writes = protect_old_pods(&input, &terms, &live, writes).await?;
     let hooks = hooks.plan(&input, &terms, &writes, &live, &prune.deleted).await?;
     let hazards = find_hazards(&input, &live, &writes, &hooks.runs, &prune.deleted).await?;
     let declared_home = writes.iter().map(|write| &*write.desired).find(|one| one.id == terms.app.home());
     let creates_home = live.home != Home::Present && declared_home.is_none();
     let home = live.home.clone().check(&input, declared_home).await?;
-    let record = RecordUpdate::new(&input, &live, &writes, &prune, (hooks.items, commands.items), (&snapshot, &lost))?;
+    let items = (hooks.items, commands.items);
+    let record = RecordUpdate::new(&input, &live, &writes, &prune, items, (&snapshot, &lost, old_secrets))?;
 
     let blockers = writes.iter().flat_map(|write| write.decision.blockers.clone()).collect();
     let own = Findings { blockers, warnings: [&input.bundle.warnings[..], &snapshot.remembered.warnings].concat() };
@@ -64,7 +77,7 @@ async fn build(mut input: Input<'_>, verb: Verb, salt: Key) -> Result<Plan, Erro
 
     let inputs = input.bundle.inputs.iter().map(|(name, input)| PlannedInput {
         name: name.clone(),
-        value: (!input.secret && !terms.sensitive.is_quoted_in(&input.value)).then(|| input.value.clone()),
+        value: input.shown().cloned(),
         origin: input.origin.clone(),
     });
     let summary = Summary {
@@ -84,5 +97,5 @@ async fn build(mut input: Input<'_>, verb: Verb, salt: Key) -> Result<Plan, Erro
         blockers: findings.into_iter().flat_map(|findings| findings.blockers).collect(),
     };
     let secrets = input.api.events.redactor.clone();
-    Ok(Plan { summary, graph, terms: terms.into(), record, snapshot, home, secrets })
+    Ok(Plan { summary, graph, terms: terms.into(), record, snapshot, home, secrets, saved_key })
 }

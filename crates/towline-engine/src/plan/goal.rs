@@ -7,9 +7,9 @@ use towline_render::{Bundle, Diagnostic, ObjectId};
 
 use super::intent::{Intent, PlanOptions};
 use super::rules::{Existing, Rules};
+use super::saved_key::SavedKey;
 use crate::cluster::Api;
 use crate::guard::Consent;
-use crate::object::Key;
 use crate::record::{Baseline, Store, read_restored, read_unadopted};
 use crate::report::{Error, Verb};
 use crate::source::Source;
@@ -22,8 +22,8 @@ pub(crate) struct Goal {
     /// Only to be shown and recorded: what it means is in the rules.
     pub verb: Verb,
     pub restores: Option<Restores>,
-    /// For the digests of a saved plan.
-    pub salt: Key,
+    /// That of the saved plan which this is.
+    pub saved_key: Option<SavedKey>,
 }
 
 /// What a rollback goes back to.
@@ -74,6 +74,6 @@ impl Goal {
             }
             Intent::Saved { plan, source } => return plan.goal(api, baseline, source.as_ref()).await,
         };
-        Ok(Self { bundle, rules, options, verb, restores, salt: Key::generate()? })
+        Ok(Self { bundle, rules, options, verb, restores, saved_key: None })
     }
 }

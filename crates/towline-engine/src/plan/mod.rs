@@ -16,6 +16,7 @@ mod record_update;
 mod remembered;
 mod rules;
 mod saved;
+mod saved_key;
 mod snapshot;
 mod write;
 
@@ -50,6 +51,7 @@ pub struct Plan {
     pub(crate) home: Home,
     /// What planning has learned to be secret, which the delivery must hide too.
     pub(crate) secrets: Redactor,
+    saved_key: saved_key::SavedKey,
 }
 
 impl Plan {

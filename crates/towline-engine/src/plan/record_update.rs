@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use serde_json::Value;
+use towline_render::internal::{SecretTexts, secret_data};
 use towline_render::{Entry, Object, ObjectId, Role};
 
 use super::prune::Prune;
@@ -11,8 +11,8 @@ use super::read::{Input, Live};
 use super::snapshot::{Snapshot, encode};
 use super::write::{Write, visible};
 use crate::object::{kinds, runs_to_an_end};
-use crate::record::{Adoption, CommandItem, Declaration, Item, Record, Standing, Stored};
-use crate::report::{Action, Error, Lineage, Note, Redactor, Revision};
+use crate::record::{Adoption, CommandItem, Declaration, Item, Record, Standing, Store, Stored};
+use crate::report::{Action, Error, Lineage, Note, Revision, texts_in};
 
 #[derive(Clone)]
 pub(crate) struct RecordUpdate {
@@ -54,14 +54,14 @@ impl Files {
 }
 
 impl RecordUpdate {
-    /// `lost` are the revisions whose objects have been deleted.
+    /// `lost` are the revisions whose objects have been deleted, and `old_secrets` the values of the current one.
     pub(super) fn new(
         input: &Input<'_>,
         live: &Live,
         writes: &[Write],
         prune: &Prune,
         (hooks, commands): (Vec<Item>, Vec<CommandItem>),
-        (snapshot, lost): (&Snapshot, &[u64]),
+        (snapshot, lost, mut old_secrets): (&Snapshot, &[u64], SecretTexts),
     ) -> Result<Self, Error> {
         let Input { base, bundle, .. } = input;
         let mut inventory: Vec<_> = writes.iter().map(|write| pending_item(input, write)).collect();
@@ -72,7 +72,9 @@ impl RecordUpdate {
             (!input.options.targets.is_empty()).then(|| inventory.iter().map(|item| item.id.clone()).collect());
         inventory.extend(input.untouched().cloned());
         inventory.sort_by(|one, other| one.id.cmp(&other.id));
-        let mut next = Record { inventory, commands, sensitive: exposed(input, live, writes), ..base.clone() };
+        let mut next = Record { inventory, commands, ..base.clone() };
+        old_secrets.extend(writes.iter().flat_map(|write| set_by_hand(write, live)));
+        next.past_secrets.replace(&base.key, base.next_number() - 1, &old_secrets, &snapshot.secrets);
         next.revisions.iter_mut().for_each(|revision| revision.lost = lost.contains(&revision.number));
         if input.rules.declares_app {
             let (settings, stacks) = (bundle.settings.clone(), bundle.stacks.clone());
@@ -80,6 +82,7 @@ impl RecordUpdate {
         } else {
             // What tells which inputs go back with some targets is gone once the run has begun.
             next.remembered.clone_from(&snapshot.remembered.values);
+            next.remembered_secrets.clone_from(&snapshot.remembered.secrets);
         }
         let is_lost = next.current().is_some_and(|current| current.lost);
         let is_due =
@@ -129,6 +132,11 @@ fn pending_item(input: &Input<'_>, Write { desired, decision, held, .. }: &Write
         item.declare_in(input.base.next_number(), is_adopted);
     }
     item.written.held = held.as_ref().map(|held| held.keys.clone()).unwrap_or_default();
+    match change.action {
+        Action::Create => item.secret = Some(desired.origin.secret_fields.clone()),
+        Action::Unchanged if decision.converges => item.secret = Some(desired.origin.secret_fields.clone()),
+        _ => item.secret.iter_mut().for_each(|fields| fields.add(&desired.origin.secret_fields)),
+    }
     item.unproven |= change.action.is_change();
     item.written.carried.clone_from(&decision.carried);
     item.workload.containers.clone_from(&decision.containers);
@@ -137,22 +145,23 @@ fn pending_item(input: &Input<'_>, Write { desired, decision, held, .. }: &Write
     item
 }
 
-/// The secret text that objects other than Secrets hold now, or will after this run.
-fn exposed(Input { base, bundle, options, .. }: &Input<'_>, live: &Live, writes: &[Write]) -> BTreeSet<String> {
-    if bundle.sensitive.is_empty() && base.sensitive.is_empty() {
-        return BTreeSet::new();
+/// The secret values of the current revision, if the run changes any. It hides them from here on.
+pub(super) async fn read_old_secrets(store: &Store<'_>, base: &Record, new: &Snapshot) -> Result<SecretTexts, Error> {
+    match base.current().filter(|_| !base.past_secrets.are_current(&base.key, &new.secrets)) {
+        Some(current) => store.read_for_secrets(current).await,
+        None => Ok(SecretTexts::default()),
     }
-    let mut texts = Vec::new();
-    for Write { desired, .. } in writes.iter().filter(|write| write.desired.id.group_kind() != kinds::SECRET) {
-        texts.extend(live.of(desired).iter().chain([&*desired.payload, &**desired.creation()]).map(Value::to_string));
-    }
-    let is_exposed = |secret: &&String| {
-        let redactor = Redactor::default();
-        redactor.learn(secret.as_bytes());
-        let whole = Value::from(secret.as_str()).to_string();
-        texts.iter().any(|text| redactor.finds(text) || text.contains(&whole))
-    };
-    // A run on targets sees only some objects, and so forgets nothing.
-    let unseen = base.sensitive.iter().filter(|_| !options.targets.is_empty());
-    bundle.sensitive.iter().chain(&base.sensitive).filter(is_exposed).chain(unseen).cloned().collect()
+}
+
+/// The secret values that a write replaces, and that no revision has.
+fn set_by_hand(Write { desired, decision, .. }: &Write, live: &Live) -> Vec<String> {
+    let fields = &desired.origin.secret_fields;
+    let has_secrets = !fields.is_empty() || desired.id.group_kind() == kinds::SECRET;
+    // The values of somebody else's object are not for the record.
+    let is_replaced = has_secrets && decision.change.action.is_change() && desired.policy.role == Role::Own;
+    let Some(live) = is_replaced.then(|| live.of(desired)).flatten() else { return Vec::new() };
+    let declared: BTreeSet<_> = secret_data(&desired.payload).map(|(key, _)| key).collect();
+    let data = secret_data(&live).filter(|(key, _)| declared.contains(key)).map(|(_, text)| text);
+    let unchanged = BTreeSet::from_iter(texts_in(&desired.payload, fields));
+    data.chain(texts_in(&live, fields).into_iter().filter(|text| !unchanged.contains(text))).collect()
 }

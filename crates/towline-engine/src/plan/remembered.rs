@@ -11,6 +11,8 @@ use crate::object::each_scalar;
 #[derive(Clone)]
 pub(crate) struct Remembered {
     pub values: BTreeMap<String, Value>,
+    /// The names of those that are secret.
+    pub secrets: BTreeSet<String>,
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -18,7 +20,11 @@ impl Remembered {
     pub(super) fn after_run(input: &Input<'_>) -> Self {
         let values =
             if input.rules.declares_app { remembered_in(&input.bundle) } else { input.base.remembered.clone() };
-        Self { values, warnings: Vec::new() }
+        let is_secret = |name: &&String| {
+            input.bundle.inputs.get(*name).is_some_and(|input| input.secret)
+                || (!input.rules.declares_app && input.base.remembered_secrets.contains(*name))
+        };
+        Self { secrets: values.keys().filter(is_secret).cloned().collect(), values, warnings: Vec::new() }
     }
 
     /// An input goes back with the targets that use it, or the next apply would undo the rollback.
@@ -59,7 +65,7 @@ impl Remembered {
 
 fn remembered_in(bundle: &Bundle) -> BTreeMap<String, Value> {
     let inputs = bundle.inputs.iter().filter(|(_, input)| input.remember);
-    inputs.map(|(name, input)| (name.clone(), input.value.clone())).collect()
+    inputs.map(|(name, input)| (name.clone(), input.value.expose().clone())).collect()
 }
 
 fn texts_of(bundle: &Bundle, is_wanted: impl Fn(&Entry) -> bool) -> BTreeSet<String> {

@@ -3,16 +3,18 @@
 use std::collections::HashMap;
 
 use serde::{Deserialize, Deserializer, Serialize, de};
-use serde_json::{Value, json};
-use towline_render::{Bundle, Diagnostic, Entry, Header, Load, Object, ObjectId};
+use serde_json::Value;
+use towline_render::internal::StoredBundle;
+use towline_render::{Bundle, Diagnostic, Entry, Header, Load, Object, ObjectId, Secret};
 
 use super::Plan;
 use super::goal::Goal;
 use super::graph::Work;
 use super::intent::PlanOptions;
 use super::prune::{Fate, Removal};
-use super::read::set_namespace;
+use super::read::{Desired, set_namespace};
 use super::rules::Rules;
+use super::saved_key::{KeyedBy, SavedKey};
 use super::write::Write;
 use crate::cluster::Api;
 use crate::object::{Digest, Key, each_scalar, kinds};
@@ -22,7 +24,7 @@ use crate::source::Source;
 
 const FORMAT: u32 = 2;
 
-/// It holds no secret: an object that has one is stored masked, with a salted digest of what it must be.
+/// It holds no secret: an object that has one is stored masked, with a keyed digest of what it must be.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SavedPlan {
@@ -35,6 +37,9 @@ pub struct SavedPlan {
     /// Where the secrets can be read again.
     files: Option<Load>,
     salt: Key,
+    #[serde(default)]
+    keyed_by: KeyedBy,
+    #[serde(with = "Bundle")]
     bundle: Bundle,
     /// The objects that are stored masked.
     sealed: Vec<MaskedObject>,
@@ -59,7 +64,7 @@ impl Plan {
     /// `files` is what the app was loaded from, which applying reads again if the app has secrets.
     ///
     /// # Errors
-    /// [`Error::Blocked`] if the plan is. [`Error::Input`] if it is no apply, is read-only, or has a secret in a command.
+    /// [`Error::Blocked`] if the plan is. [`Error::Input`] if it is no apply or is read-only.
     pub fn save(&self, files: Option<&Load>) -> Result<SavedPlan, Error> {
         if !self.terms.rules.may_be_saved {
             return Err(Diagnostic::new("only a plan to apply, made with dry runs, can be saved").into());
@@ -67,34 +72,36 @@ impl Plan {
         if !self.summary.blockers.is_empty() {
             return Err(Error::Blocked(self.summary.blockers.clone()));
         }
-        let mut bundle: Bundle =
+        let StoredBundle(mut bundle) =
             serde_json::from_slice(&self.snapshot.rendered).map_err(|_| Error::system("cannot decode the app"))?;
-        let key = digest_key(&self.snapshot.salt, self.record.base.as_ref());
-        let mut sealed = Vec::new();
+        let (key, generated, mut sealed) = (&self.saved_key, &self.snapshot.generated, Vec::new());
         for entry in &mut bundle.entries {
-            let (id, digest) = (entry.object.id(), entry_digest(&key, entry, &self.snapshot.generated));
+            let (id, digest) = (entry.object.id(), entry_digest(key, entry, generated));
             let mut is_secret = id.group_kind() == kinds::SECRET;
             for object in entry.creation.iter_mut().chain([&mut entry.object]) {
-                let masked = masked(&self.terms.sensitive, &id, mask_generated(&self.snapshot.generated, object));
+                let masked = masked(mask_generated(generated, object), &entry.origin.secret_fields);
                 is_secret |= masked != *object.json();
                 *object = Object::try_from(masked)?;
             }
             sealed.extend(is_secret.then_some(MaskedObject { object: id, digest }));
         }
-        for input in bundle.inputs.values_mut() {
-            if input.secret || self.terms.sensitive.is_quoted_in(&input.value) {
-                (input.value, input.secret) = (HIDDEN.into(), true);
-            }
+        for input in bundle.inputs.values_mut().filter(|input| input.secret) {
+            input.value = Secret::new(HIDDEN.into());
+        }
+        if !self.snapshot.secrets.is_empty() {
+            // The digest of a chart's first values has no key.
+            bundle
+                .entries
+                .iter_mut()
+                .flat_map(|entry| &mut entry.policy.release)
+                .for_each(|chart| chart.inputs.clear());
         }
         let mut files = files.cloned();
         if let Some(files) = &mut files {
             // What is no input is a value for a chart, and may be secret.
             files.set.retain(|(key, _)| bundle.inputs.get(key).is_some_and(|input| !input.secret));
         }
-        if bundle.commands.iter().any(|command| self.terms.sensitive.is_quoted_in(&json!(command))) {
-            return Err(Diagnostic::new("a command's arguments hold a secret, so the plan cannot be saved").into());
-        }
-        bundle.sensitive.clear();
+        bundle.secrets = Secret::default();
         bundle.header.namespace = Some(self.summary.app.namespace.clone());
         Ok(SavedPlan {
             towline_plan: FORMAT,
@@ -102,7 +109,8 @@ impl Plan {
             base: base_of(self.record.base.as_ref()),
             options: self.terms.options.clone(),
             files,
-            salt: self.snapshot.salt.clone(),
+            salt: key.salt.clone(),
+            keyed_by: key.keyed_by,
             bundle,
             sealed,
             objects: self.planned(),
@@ -120,6 +128,12 @@ impl Plan {
                 Work::Command(_) if !action.is_change() => return None,
                 _ => (None, None),
             };
+            let may_be_secret = |desired: &Desired| {
+                desired.id.group_kind() == kinds::SECRET || !desired.origin.secret_fields.is_empty()
+            };
+            let is_unkeyed = self.saved_key.keyed_by == KeyedBy::Nothing;
+            let content =
+                content.filter(|_| !matches!(work, Work::Write(write) if is_unkeyed && may_be_secret(&write.desired)));
             Some(Planned { object: object.clone(), action: *action, uid: seen.map(|seen| seen.uid.clone()), content })
         };
         self.graph.works().filter_map(planned).collect()
@@ -157,7 +171,10 @@ impl SavedPlan {
     }
 
     fn needs_source(&self) -> bool {
-        !self.sealed.is_empty() || self.bundle.inputs.values().any(|input| input.secret)
+        let mut charts = self.bundle.entries.iter().flat_map(|entry| &entry.policy.release);
+        charts.any(|chart| chart.inputs.is_empty())
+            || !self.sealed.is_empty()
+            || self.bundle.inputs.values().any(|input| input.secret)
     }
 
     fn check_baseline(&self, baseline: &Baseline) -> Result<(), Error> {
@@ -191,14 +208,14 @@ impl SavedPlan {
                 api.events.warn(&format!("input `{name}` keeps the value that the plan was saved with"));
             }
         }
-        let (bundle, options) = (self.with_secrets(baseline, fresh)?, self.options.clone());
+        let key = SavedKey::restore(api, baseline, self.salt.clone(), self.keyed_by).await?;
+        let (bundle, options) = (self.with_secrets(&key, fresh)?, self.options.clone());
         let rules = Rules { is_reviewed: true, ..Rules::apply(&options) };
-        Ok(Goal { bundle, rules, options, verb: Verb::Apply, restores: None, salt: self.salt.clone() })
+        Ok(Goal { bundle, rules, options, verb: Verb::Apply, restores: None, saved_key: Some(key) })
     }
 
     /// The saved bundle, with the secrets of a fresh render in place of the masks.
-    fn with_secrets(&self, baseline: &Baseline, fresh: Bundle) -> Result<Bundle, Error> {
-        let key = digest_key(&self.salt, baseline.stored.as_ref());
+    fn with_secrets(&self, key: &SavedKey, fresh: Bundle) -> Result<Bundle, Error> {
         let mut bundle = self.bundle.clone();
         for MaskedObject { object: id, digest } in &self.sealed {
             let candidates =
@@ -208,16 +225,24 @@ impl SavedPlan {
                 entry
             });
             let found = located
-                .find(|entry| entry_digest(&key, entry, &fresh.generated) == *digest)
+                .find(|entry| entry_digest(key, entry, &fresh.generated) == *digest)
                 .zip(bundle.entries.iter_mut().find(|entry| entry.object.id() == *id));
             let (fresh, saved) =
                 found.ok_or_else(|| Error::Stale(format!("the source of {id}, which holds a secret, has changed")))?;
             (saved.object, saved.creation) = (fresh.object, fresh.creation);
+            saved.origin.secret_fields = fresh.origin.secret_fields;
+        }
+        let charts = bundle.entries.iter_mut().flat_map(|entry| &mut entry.policy.release);
+        for chart in charts.filter(|chart| chart.inputs.is_empty()) {
+            let mut fresh = fresh.entries.iter().flat_map(|entry| &entry.policy.release);
+            let fresh = fresh.find(|fresh| (&fresh.name, &fresh.namespace) == (&chart.name, &chart.namespace));
+            let gone = || Error::Stale(format!("chart `{}` is no longer in the files", chart.name));
+            chart.inputs = fresh.ok_or_else(gone)?.inputs.clone();
         }
         for (name, input) in bundle.inputs.iter_mut().filter(|(_, input)| input.secret) {
             input.value = fresh.inputs.get(name).map(|input| input.value.clone()).unwrap_or_default();
         }
-        bundle.sensitive = fresh.sensitive;
+        bundle.secrets = fresh.secrets;
         Ok(bundle)
     }
 
@@ -244,15 +269,11 @@ fn base_of(stored: Option<&Stored>) -> Option<(u64, String)> {
     Some((stored?.record.current()?.number, stored?.uid.clone()))
 }
 
-/// With the record's key in it, the file alone does not even allow guesses to be tested.
-fn digest_key(salt: &Key, stored: Option<&Stored>) -> Key {
-    stored.map_or_else(|| salt.clone(), |stored| salt.with(&stored.record.key))
-}
-
-fn entry_digest(key: &Key, entry: &Entry, generated: &[String]) -> Digest {
-    let objects: Vec<_> =
-        entry.creation.iter().chain([&entry.object]).map(|object| mask_generated(generated, object)).collect();
-    key.digest(&objects)
+fn entry_digest(SavedKey { key, keyed_by, .. }: &SavedKey, entry: &Entry, generated: &[String]) -> Digest {
+    let objects = entry.creation.iter().chain([&entry.object]).map(|object| mask_generated(generated, object));
+    let covered =
+        |object| if *keyed_by == KeyedBy::Nothing { masked(object, &entry.origin.secret_fields) } else { object };
+    key.digest(&objects.map(covered).collect::<Vec<_>>())
 }
 
 /// A chart generates these values again when the plan is applied, so they are neither stored nor compared. All are

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use towline_render::Bundle;
+use towline_render::internal::{ExposedBundle, SecretTexts};
 
 use super::read::Input;
 use super::remembered::Remembered;
-use crate::object::Key;
-use crate::report::Error;
+use crate::report::{Error, secret_texts};
 
 #[derive(Clone)]
 pub(crate) struct Snapshot {
@@ -19,15 +19,15 @@ pub(crate) struct Snapshot {
     pub remembered: Remembered,
     /// What charts made up in that render.
     pub generated: Vec<String>,
-    /// For the digests of a saved plan.
-    pub salt: Key,
+    /// The secret values of `whole`.
+    pub secrets: SecretTexts,
 }
 
 impl Snapshot {
     /// `current` is the current revision, if the run is on targets.
-    pub(super) fn of(input: &Input<'_>, current: Option<Bundle>, salt: Key) -> Result<Self, Error> {
+    pub(super) fn of(input: &Input<'_>, current: Option<Bundle>) -> Result<Self, Error> {
         let Input { bundle, scope, .. } = input;
-        let rendered = encode(bundle)?;
+        let rendered = encode(&ExposedBundle(bundle))?;
         let (mut whole, mut remembered) = (None, Remembered::after_run(input));
         if let Some(current) = current {
             if input.restores.is_some() {
@@ -38,8 +38,9 @@ impl Snapshot {
         if input.restores.as_ref().is_some_and(|restores| !restores.unadopted.is_empty()) {
             whole.get_or_insert_with(|| bundle.clone()).entries.retain(|entry| !input.unadopts(&entry.object.id()));
         }
-        let whole = whole.as_ref().map_or(Ok(rendered.clone()), encode)?;
-        Ok(Self { rendered, whole, remembered, generated: bundle.generated.clone(), salt })
+        let secrets = secret_texts(whole.as_ref().unwrap_or(bundle));
+        let whole = whole.as_ref().map_or(Ok(rendered.clone()), |whole| encode(&ExposedBundle(whole)))?;
+        Ok(Self { rendered, whole, remembered, generated: bundle.generated.clone(), secrets })
     }
 }
 

@@ -38,7 +38,7 @@ pub struct Streams<'a> {
     pub stdout: Box<dyn AsyncWrite + Send + Unpin + 'a>,
     /// Gets its standard error, unless it has a terminal.
     pub stderr: Box<dyn AsyncWrite + Send + Unpin + 'a>,
-    terminal: Option<BoxStream<'a, (u16, u16)>>,
+    pub(super) terminal: Option<BoxStream<'a, (u16, u16)>>,
 }
 
 impl<'a> Streams<'a> {

@@ -4,7 +4,7 @@ use futures::Stream;
 use tokio::io::{AsyncBufReadExt as _, AsyncRead, AsyncReadExt as _, BufReader};
 
 /// A longer line is cut into several.
-const LONGEST: u64 = 1 << 20;
+pub(super) const LONGEST: u64 = 1 << 20;
 
 pub(crate) fn lines(reader: impl AsyncRead + Unpin) -> impl Stream<Item = std::io::Result<String>> {
     futures::stream::try_unfold(BufReader::new(reader), |mut reader| async move {

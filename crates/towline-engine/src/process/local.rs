@@ -1,5 +1,6 @@
 //! Runs a program on this machine, with a kubeconfig for the run's cluster.
 
+use std::io::IsTerminal as _;
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 
@@ -8,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use towline_render::{Command, Diagnostic};
 
 use super::exec::{Streams, relay};
+use super::hide::{relay_hiding, unless_reader_left};
 use crate::cluster::{Guardian, clear_cluster_variables};
 use crate::record::Deployed;
 use crate::report::Error;
@@ -18,7 +20,11 @@ const LAST_OUTPUT: std::time::Duration = std::time::Duration::from_secs(1);
 /// How a program on this machine is joined to its caller.
 pub(crate) enum Attachment<'a> {
     /// It shares the streams and the Ctrl-C of this process. The token asks it to end.
-    Shared(&'a CancellationToken),
+    Shared {
+        cancel: &'a CancellationToken,
+        /// Whether secrets are hidden in those of the streams that are no terminal.
+        hides: bool,
+    },
     Captured(Streams<'a>),
 }
 
@@ -40,8 +46,23 @@ pub(crate) async fn run_locally(
     clear_cluster_variables(&mut process);
     let guardian = &mut kubeconfig.guardian;
     let status = match attachment {
-        Attachment::Shared(cancel) => {
-            wait_attached(Running::start(&mut process, guardian).map_err(failed)?, cancel).await
+        Attachment::Shared { cancel, hides } => {
+            let stream = |is_terminal: bool| if hides && !is_terminal { Stdio::piped() } else { Stdio::inherit() };
+            process.stdout(stream(std::io::stdout().is_terminal())).stderr(stream(std::io::stderr().is_terminal()));
+            let mut program = Running::start(&mut process, guardian).map_err(failed)?;
+            let stdout = relay_hiding(program.child.stdout.take(), tokio::io::stdout(), &app.api.events);
+            let stderr = relay_hiding(program.child.stderr.take(), tokio::io::stderr(), &app.api.events);
+            let output = async {
+                let (stdout, stderr) = futures::join!(stdout, stderr);
+                unless_reader_left(stdout.and(stderr))
+            };
+            let (mut ended, mut output) = (std::pin::pin!(wait_attached(program, cancel)), std::pin::pin!(output));
+            let (status, relayed) = tokio::select! {
+                relayed = &mut output => (ended.await, relayed),
+                // As in a shell's pipeline, the output ends when the last process has closed it.
+                status = &mut ended => (status, last_output(output, cancel).await),
+            };
+            relayed.and(status)
         }
         Attachment::Captured(streams) => {
             #[cfg(unix)]
@@ -51,6 +72,17 @@ pub(crate) async fn run_locally(
         }
     };
     status.map(exit_code).map_err(failed)
+}
+
+async fn last_output(
+    output: impl Future<Output = std::io::Result<()>>,
+    cancel: &CancellationToken,
+) -> std::io::Result<()> {
+    let mut output = std::pin::pin!(output);
+    match cancel.run_until_cancelled(&mut output).await {
+        Some(relayed) => relayed,
+        None => tokio::time::timeout(LAST_OUTPUT, output).await.unwrap_or(Ok(())),
+    }
 }
 
 /// The program decides when it ends, so that it can clean up and restore the terminal.

@@ -2,10 +2,11 @@
 
 mod command;
 mod exec;
+mod hide;
 mod lines;
 mod local;
 
-pub(crate) use self::command::{capture, lacks_workload, run_in_pod};
+pub(crate) use self::command::{capture, lacks_workload, run_in_pod, run_in_pod_hiding};
 pub use self::exec::Streams;
 pub(crate) use self::exec::exec;
 pub(crate) use self::lines::lines;

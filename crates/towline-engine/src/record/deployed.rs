@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use futures::future::try_join_all;
+use futures::future::{join_all, try_join_all};
 use serde_json::Value;
 use towline_render::{Bundle, Diagnostic, Header, ObjectId, Role};
 
@@ -113,7 +113,24 @@ impl Deployed {
             let problem = Diagnostic::new(format!("{} no longer belongs to app {}", item.id, self.app));
             return Err(Error::Unavailable(problem.hint("a plan shows whose it is")));
         }
+        if let Some(live) = &live {
+            self.learn_live_secrets(item, live).await;
+        }
         Ok(live)
+    }
+
+    /// Pods print what they were given, which may have been set by hand or lie in somebody else's Secret.
+    async fn learn_live_secrets(&self, item: &Item, live: &Value) {
+        let redactor = &self.api.events.redactor;
+        let read = kinds::references(&item.id, live).into_iter().filter(|reference| reference.read_by_containers);
+        let secrets: BTreeSet<_> =
+            read.map(|reference| reference.target).filter(|id| id.group_kind() == kinds::SECRET).collect();
+        let reads = secrets.iter().map(|id| async { self.api.get(&Collection::of(id), &id.name).await });
+        // One that this account may not read cannot be hidden, and must not keep it from the app's pods.
+        for secret in join_all(reads).await.into_iter().flatten().flatten() {
+            redactor.learn_object(&secret, &Default::default());
+        }
+        item.secret.iter().for_each(|fields| redactor.learn_object(live, fields));
     }
 
     pub async fn live(&self, item: &Item) -> Result<Value, Error> {

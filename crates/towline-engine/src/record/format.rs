@@ -5,9 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use towline_render::internal::{SecretTexts, exposed};
 use towline_render::{Bundle, Command, Header, ObjectId, Settings, Stack};
 
 use super::item::{Item, Standing};
+use super::past_secrets::PastSecrets;
 use crate::object::{Digest, Key};
 use crate::report::{Error, Hold, Revision, RevisionResult, Verb};
 
@@ -31,9 +33,14 @@ pub(crate) struct Record {
     /// The remembered inputs of the last good revision.
     #[serde(default)]
     pub remembered: BTreeMap<String, Value>,
-    /// Secret text that objects other than Secrets may hold, so that a diff still hides it once it is outdated.
+    /// The names of those that are secret, which a value does not show once it has left its encrypted file.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub sensitive: BTreeSet<String>,
+    pub remembered_secrets: BTreeSet<String>,
+    #[serde(default)]
+    pub past_secrets: PastSecrets,
+    /// What format 1 kept in place of the two above: secret text that objects other than Secrets held.
+    #[serde(default, skip_serializing, deserialize_with = "exposed::deserialize")]
+    pub sensitive: SecretTexts,
 }
 
 impl Record {
@@ -46,8 +53,19 @@ impl Record {
             inventory: Vec::new(),
             commands: Vec::new(),
             remembered: BTreeMap::new(),
-            sensitive: BTreeSet::new(),
+            remembered_secrets: BTreeSet::new(),
+            past_secrets: PastSecrets::default(),
+            sensitive: SecretTexts::default(),
         })
+    }
+
+    /// Brings a record of format 1 up to date.
+    pub(super) fn migrate(&mut self) {
+        let texts = std::mem::take(&mut self.sensitive);
+        let is_secret = |value: &Value| texts.expose().contains(value.as_str().unwrap_or(&value.to_string()));
+        let secret = self.remembered.iter().filter(|(_, value)| is_secret(value));
+        self.remembered_secrets.extend(secret.map(|(name, _)| name.clone()));
+        self.past_secrets.add(self.next_number() - 1, texts.expose().iter().cloned());
     }
 
     pub fn item(&self, id: &ObjectId) -> Option<&Item> {
@@ -131,6 +149,7 @@ impl Record {
         let differ = |(one, other): (&Item, &Item)| {
             (&one.id, &one.api_version, one.standing, &one.origin, &one.needs, &one.policy)
                 != (&other.id, &other.api_version, other.standing, &other.origin, &other.needs, &other.policy)
+                || one.secret.clone().unwrap_or_default() != other.secret.clone().unwrap_or_default()
         };
         // An ephemeral environment that is still being applied must not expire merely because nothing changes.
         let is_ageing =
@@ -172,6 +191,7 @@ impl Record {
             let undoes_adoption = !revision.adopted.is_empty() && Some(revision.number) > last_good;
             position > first_kept || spared.contains(&Some(revision.number)) || undoes_adoption
         });
+        self.past_secrets.trim(self.revisions.first().map_or(0, |oldest| oldest.number));
     }
 }
 

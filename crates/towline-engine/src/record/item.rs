@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use towline_render::internal::SecretFields;
 use towline_render::{ObjectId, Policy};
 
 use crate::object::{Digest, Meta, kinds};
@@ -31,6 +32,9 @@ pub(crate) struct Item {
     pub hook: Option<HookState>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub adoption: Option<Adoption>,
+    /// The fields in which the live object may hold a secret of ours. `None` until a run has ended well with it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub secret: Option<SecretFields>,
     /// Set before a run changes or deletes the object, and cleared when a run that covers it ends well.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unproven: bool,
@@ -166,6 +170,7 @@ impl Item {
             workload: WorkloadState::default(),
             hook: None,
             adoption: None,
+            secret: None,
             unproven: false,
         }
     }

@@ -6,6 +6,7 @@ mod format;
 mod item;
 mod lock;
 mod ownership;
+mod past_secrets;
 mod rebuild;
 mod restore;
 mod store;

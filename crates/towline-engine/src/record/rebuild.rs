@@ -35,15 +35,16 @@ pub(crate) async fn read_or_rebuild(api: &Api, app: &AppId, record: &Record) -> 
         live.extend(objects.into_iter().map(|(id, object)| (id, object.parse(&collection.resource))));
     }
     let mut bundle = record.without_objects(&Header::new(&app.name, &app.namespace));
-    for Item { id, api_version, policy, origin, .. } in items {
+    for Item { id, api_version, policy, origin, secret, .. } in items {
         let metadata = json!({"name": id.name, "namespace": id.namespace});
         let bare = json!({"apiVersion": api_version, "kind": id.kind, "metadata": metadata});
         let mut entry = Entry::new(Object::try_from(live.get(id).map_or(bare, as_declaration))?);
         // The live template has its config mark already.
         (entry.policy, entry.origin.name) = (policy.clone(), origin.clone());
+        entry.origin.secret_fields = secret.clone().unwrap_or_default();
         entry.policy.roll_on_config = false;
         bundle.entries.push(entry);
     }
-    api.events.redactor.learn_app(&bundle, &record.sensitive);
+    api.events.redactor.learn_app(&bundle);
     Ok(bundle)
 }

@@ -98,7 +98,7 @@ async fn leave_out_failures<'r, F: Future<Output = Result<Bundle, Error>>>(
         if proven.is_empty() {
             continue;
         }
-        let Bundle { mut entries, sensitive, .. } = read_bundle(revision).await?;
+        let Bundle { mut entries, secrets, .. } = read_bundle(revision).await?;
         entries.retain(|entry| proven.contains(&entry.object.id()));
         let replaced: BTreeSet<_> = entries.iter().map(|entry| entry.object.id()).collect();
         // What it lacks came with the failure, unless a revision that has been trimmed since brought it.
@@ -116,14 +116,12 @@ async fn leave_out_failures<'r, F: Future<Output = Result<Bundle, Error>>>(
             )));
         }
         bundle.entries.extend(entries);
-        bundle.sensitive.extend(sensitive);
+        bundle.secrets.extend(secrets.expose().iter().cloned());
     }
     if let Some(names) = names(&mut bundle.entries.iter().filter(|entry| unproven.contains(&entry.object.id()))) {
         let message = format!("these stay as a failed run left them, since no earlier state is stored: {names}");
         bundle.warnings.push(Diagnostic::new(message));
     }
-    bundle.sensitive.sort();
-    bundle.sensitive.dedup();
     Ok(())
 }
 

@@ -12,6 +12,7 @@ use futures::future::try_join_all;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use towline_render::internal::{SecretTexts, StoredBundle};
 use towline_render::{Bundle, Entry};
 
 use super::baseline::no_such_app;
@@ -19,7 +20,7 @@ use super::format::Record;
 use super::{MANAGER, RECORD_LABEL};
 use crate::cluster::{Api, Collection, Commit, Filter, Precondition, Propagation};
 use crate::object::{AppId, Meta};
-use crate::report::{Error, RequestError, Revision};
+use crate::report::{Error, RequestError, Revision, secret_texts};
 
 /// Format 2 only adds keys. An older Towline would drop them, and with them what a rollback needs.
 const FORMAT: u32 = 2;
@@ -97,13 +98,16 @@ impl<'a> Store<'a> {
         let packed = [value_of(head, "data"), self.read_parts(&overflow).await?].concat();
         let mut record: Record = unpack(&packed).map_err(|cause| self.damaged(&cause))?;
         record.inventory.sort_by(|one, other| one.id.cmp(&other.id));
+        record.migrate();
+        self.api.events.redactor.learn(record.past_secrets.texts());
         Ok(Stored { record, uid: head.uid().into(), version: head.version().into(), overflow })
     }
 
     /// The whole app as it was in a revision.
     pub async fn read_bundle(&self, revision: &Revision) -> Result<Bundle, Error> {
         let packed = self.read_parts(&revision.parts).await?;
-        unpack(&packed).map_err(|cause| self.damaged(&format!("revision {}: {cause}", revision.number)))
+        let damaged = |cause| self.damaged(&format!("revision {}: {cause}", revision.number));
+        unpack(&packed).map(|StoredBundle(bundle)| bundle).map_err(damaged)
     }
 
     /// The objects that a revision adopted, as they were before. None if that has been deleted.
@@ -117,14 +121,32 @@ impl<'a> Store<'a> {
         }
     }
 
-    /// The whole app as the current revision has it. From here on, the run hides its secrets.
+    /// The whole app as the current revision has it. From here on, the run hides the secrets of all kept revisions.
     pub async fn read_current(&self, record: &Record) -> Result<Bundle, Error> {
-        let bundle = match record.current() {
-            Some(revision) => self.read_bundle(revision).await?,
-            None => Bundle::default(),
-        };
-        self.api.events.redactor.learn_app(&bundle, &record.sensitive);
+        let Some((current, earlier)) = record.revisions.split_last() else { return Ok(Bundle::default()) };
+        let earlier = earlier.iter().filter(|revision| !record.past_secrets.covers(revision.number));
+        let earlier = try_join_all(earlier.map(|revision| self.read_for_secrets(revision)));
+        let (bundle, _) = futures::try_join!(self.read_bundle(current), earlier)?;
+        self.api.events.redactor.learn_app(&bundle);
         Ok(bundle)
+    }
+
+    /// As [`Self::read_current`], where only the secrets are of use.
+    pub async fn learn_secrets(&self, record: &Record) -> Result<(), Error> {
+        match self.read_current(record).await {
+            Err(Error::Record { .. }) => Ok(()),
+            result => result.map(drop),
+        }
+    }
+
+    /// The secret values of a revision, which the run hides from here on. One that is damaged has none.
+    pub async fn read_for_secrets(&self, revision: &Revision) -> Result<SecretTexts, Error> {
+        let bundle = match self.read_bundle(revision).await {
+            Err(Error::Record { .. }) => Bundle::default(),
+            result => result?,
+        };
+        self.api.events.redactor.learn_app(&bundle);
+        Ok(secret_texts(&bundle))
     }
 
     /// The numbers of the revisions whose objects have been deleted, as far as this account can tell.

@@ -96,7 +96,7 @@ mod tests {
     #[test]
     fn the_state_of_a_pod_hides_a_secret_that_the_node_quotes() {
         let redactor = Redactor::default();
-        redactor.learn(b"hunter22");
+        redactor.learn([&"hunter22".to_owned()]);
         let waiting = json!({"reason": "CreateContainerConfigError", "message": "cannot use hunter22"});
         let pod = json!({"status": {"containerStatuses": [{"name": "web", "state": {"waiting": waiting}}]}});
         let state = Pod::new(&pod, &redactor).state;

@@ -1,30 +1,19 @@
-//! Keeps secret values out of text that others wrote: the server's errors, logs and events.
+//! Keeps secret values out of text that others wrote: the server's errors, logs, events and the output of programs.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD;
 use parking_lot::RwLock;
 use serde_json::Value;
-use towline_render::Bundle;
+use towline_render::internal::{SecretFields, SecretSearch, SecretTexts, is_secret_object, secret_data};
+use towline_render::{Bundle, Object};
 
-use crate::object::{Meta, kinds};
+use crate::object::kinds;
 
 pub(crate) const HIDDEN: &str = "(hidden)";
 
-/// Hiding `1` or `true` wherever it occurs would garble messages, and show by the gaps what the value is.
-const SHORTEST: usize = 5;
-
-#[derive(Clone, Default)]
-pub(crate) struct Redactor(Arc<RwLock<BTreeSet<String>>>);
-
-/// Public values such as `Pod` carry a redactor, whose secrets must not show in their debug output.
-impl std::fmt::Debug for Redactor {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(HIDDEN)
-    }
-}
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Redactor(Arc<RwLock<SecretSearch>>);
 
 impl PartialEq for Redactor {
     fn eq(&self, _: &Self) -> bool {
@@ -35,55 +24,89 @@ impl PartialEq for Redactor {
 impl Eq for Redactor {}
 
 impl Redactor {
-    /// Learns a value in the forms in which it may be quoted: as it is, line by line, escaped and in base64.
-    pub fn learn(&self, value: &[u8]) {
-        let mut forms = Vec::new();
-        if value.len() >= SHORTEST {
-            forms.push(STANDARD.encode(value));
-        }
-        if let Ok(text) = str::from_utf8(value) {
-            let escaped = Value::from(text).to_string();
-            forms.extend([text, escaped.trim_matches('"')].map(String::from));
-            forms.extend(text.lines().map(|line| line.trim().to_owned()).filter(|line| line.len() >= 2 * SHORTEST));
-            forms.push(text.trim().to_owned());
-        }
-        let mut known = self.0.write();
-        known.extend(forms.into_iter().filter(|form| form.len() >= SHORTEST));
+    pub fn learn<'a>(&self, texts: impl IntoIterator<Item = &'a String>) {
+        let mut search = self.0.write();
+        texts.into_iter().for_each(|text| search.learn(text));
     }
 
-    /// Learns every value of a Secret.
-    pub fn learn_secret(&self, secret: &Value) {
-        for (_, value) in secret["data"].entries() {
-            let text = value.text();
-            self.learn(&STANDARD.decode(text).unwrap_or_else(|_| text.into()));
-        }
-        for (_, value) in secret["stringData"].entries() {
-            self.learn(value.text().as_bytes());
+    /// Learns what an object holds: the data of a Secret, and the values of these fields.
+    pub fn learn_object(&self, object: &Value, fields: &SecretFields) {
+        let mut search = self.0.write();
+        secret_data(object).for_each(|(_, text)| search.learn(&text));
+        // Around a secret that is known, the rest of a field is public.
+        for text in texts_in(object, fields) {
+            if !search.finds(&text) {
+                search.learn(&text);
+            }
         }
     }
 
-    /// Learns every secret of an app. `earlier` are those that its record still knows.
-    pub fn learn_app(&self, bundle: &Bundle, earlier: &BTreeSet<String>) {
-        bundle.sensitive.iter().chain(earlier).for_each(|text| self.learn(text.as_bytes()));
-        let objects = bundle.entries.iter().flat_map(|entry| entry.creation.iter().chain([&entry.object]));
-        objects.filter(|one| (one.group(), one.kind()) == kinds::SECRET).for_each(|one| self.learn_secret(one.json()));
+    /// Learns every secret of an app, and the names that it publishes.
+    pub fn learn_app(&self, bundle: &Bundle) {
+        self.learn(bundle.secrets.expose());
+        for entry in &bundle.entries {
+            let fields = &entry.origin.secret_fields;
+            for object in entry.creation.iter().chain([&entry.object]) {
+                self.learn_object(object.json(), fields);
+            }
+            if entry.object.id().group_kind() != kinds::CRD {
+                let hidden = (!fields.is_empty()).then(|| with_hidden(entry.object.json().clone(), fields));
+                self.publish(hidden.as_ref().unwrap_or(entry.object.json()), &["name", "namespace", "image"]);
+            }
+        }
+    }
+
+    /// Spares the values of these keys, wherever the object has them.
+    pub fn publish(&self, object: &Value, keys: &[&str]) {
+        fn walk(value: &Value, keys: &[&str], search: &mut SecretSearch) {
+            value.as_array().into_iter().flatten().for_each(|item| walk(item, keys, search));
+            for (key, child) in value.as_object().into_iter().flatten() {
+                match child.as_str() {
+                    Some(name) if keys.contains(&key.as_str()) => search.publish(name),
+                    _ => walk(child, keys, search),
+                }
+            }
+        }
+        let is_secret = is_secret_object(object);
+        walk(if is_secret { &object["metadata"] } else { object }, keys, &mut self.0.write());
     }
 
     pub fn scrub(&self, text: &str) -> String {
-        let known = self.0.read();
-        let mut present: Vec<&String> = known.iter().filter(|secret| text.contains(secret.as_str())).collect();
-        // Longest first, so that a value which contains another is hidden whole.
-        present.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        present.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret.as_str(), HIDDEN))
+        self.0.read().replace(text, HIDDEN)
     }
 
     pub fn finds(&self, text: &str) -> bool {
-        self.0.read().iter().any(|secret| text.contains(secret.as_str()))
+        self.0.read().finds(text)
     }
+}
+
+pub(super) fn with_hidden(mut object: Value, fields: &SecretFields) -> Value {
+    fields.each(&mut object, &mut |value| *value = HIDDEN.into());
+    object
+}
+
+/// The values of those of these fields that are one line of text. A file with a secret in it is mostly public.
+pub(crate) fn texts_in(object: &Value, fields: &SecretFields) -> Vec<String> {
+    let mut texts = Vec::new();
+    if !fields.is_empty() {
+        fields.each(&mut object.clone(), &mut |value| {
+            texts.extend(value.as_str().filter(|text| !text.trim().contains('\n')).map(String::from));
+        });
+    }
+    texts
+}
+
+/// The secret values of an app as text.
+pub(crate) fn secret_texts(bundle: &Bundle) -> SecretTexts {
+    let objects = bundle.entries.iter().flat_map(|entry| entry.creation.iter().chain([&entry.object]));
+    let data = objects.map(Object::json).flat_map(secret_data).map(|(_, text)| text);
+    SecretTexts::new(data.chain(bundle.secrets.expose().iter().cloned()).collect::<BTreeSet<_>>())
 }
 
 #[cfg(test)]
 mod tests {
+    use base64::Engine as _;
+    use base64::engine::general_purpose::STANDARD;
     use serde_json::json;
 
     use super::*;
@@ -91,7 +114,8 @@ mod tests {
     #[test]
     fn hides_a_value_plain_escaped_and_encoded() {
         let redactor = Redactor::default();
-        redactor.learn_secret(&json!({"data": {"a": STANDARD.encode("hun\"ter2\n"), "b": STANDARD.encode("1")}}));
+        let data = json!({"a": STANDARD.encode("hun\"ter2\n"), "b": STANDARD.encode("1")});
+        redactor.learn_object(&json!({"kind": "Secret", "data": data}), &SecretFields::default());
         let text = format!("got hun\"ter2, \"hun\\\"ter2\\n\" and {} on try 1", STANDARD.encode("hun\"ter2\n"));
         assert_eq!(redactor.scrub(&text), "got (hidden), \"(hidden)\" and (hidden) on try 1");
     }

@@ -106,7 +106,8 @@ impl Session {
     /// Runs a task interactively, and returns its exit code.
     ///
     /// `streams` serve a task in a pod. One on this machine shares the streams of this process, and its Ctrl-C.
-    /// Cancelling the session asks that one to end, and still waits for its code.
+    /// Cancelling the session asks that one to end, and still waits for its code. The app's secrets are hidden in any
+    /// output that goes to no terminal.
     ///
     /// # Errors
     /// [The usual](Session#errors), and [`Error::Unavailable`] or [`Error::System`] if it cannot be started.

@@ -96,8 +96,8 @@ pub(super) fn bundle(
     rules.gather(steps, in_code, description, &stacks, problems);
 
     let (mut entries, mut seen) = (Vec::new(), HashMap::new());
-    let mut sensitive = resolved.sensitive.clone();
-    sensitive.extend(generator.drafts.iter().flat_map(Draft::sensitive));
+    let mut secrets = resolved.secrets.clone();
+    secrets.extend(generator.drafts.iter().flat_map(Draft::secret_texts));
     let has_decrypted = resolved.inputs.values().any(|input| input.decrypted)
         || generator.drafts.iter().any(|draft| !draft.decrypted.is_empty() || !draft.secret_values.is_empty());
     for draft in generator.drafts {
@@ -121,14 +121,14 @@ pub(super) fn bundle(
     problems
         .warnings
         .extend(rules.transforms.iter().filter_map(Rule::unused).chain(rules.delivery.iter().filter_map(Rule::unused)));
-    let (inputs, sensitive) = (resolved.inputs.clone(), sensitive.into_iter().collect());
     Bundle {
         settings: settings(description, problems),
         entries,
         commands,
         stacks,
-        inputs,
-        sensitive,
+        inputs: resolved.inputs.clone(),
+        secrets,
+        is_traced: true,
         has_decrypted,
         ..Bundle::default()
     }
@@ -238,7 +238,7 @@ impl Rules<'_> {
             object,
             creation,
             policy,
-            origin: Origin { name, place: Some(mark.place()), generated, decrypted },
+            origin: Origin { name, place: Some(mark.place()), generated, decrypted, ..Origin::default() },
             needs,
         };
         manifest::apply_policy(&mut entry, seeds, problems);

@@ -6,13 +6,15 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::resolved::Resolved;
 use crate::description::decode::At;
 use crate::description::existing::FactLookup;
 use crate::description::keys::{Chart, Description};
 use crate::generate::Draft;
 use crate::problems::Problems;
+use crate::secrecy::Probe;
 use crate::yaml::{Dialect, Mark, Node, Source};
-use crate::{ChartRequest, ChartSource, Diagnostic, Error, Hook, Need, manifest};
+use crate::{ChartRequest, ChartSource, Diagnostic, Error, Hook, Need, Secret, manifest};
 
 const LONGEST_RELEASE: usize = 53;
 
@@ -20,13 +22,14 @@ pub(super) fn drafts(
     description: &Description,
     (home, lock): (&str, &Path),
     lookup: &mut FactLookup,
+    probe: Option<Probe>,
     problems: &mut Problems,
 ) -> Vec<Draft> {
     // Values with a reference that has failed, or still waits for the cluster, must not reach `helm`.
     let is_resolved = problems.errors.is_empty();
     let (mut drafts, mut releases) = (Vec::new(), Vec::new());
     for (name, keys) in description.charts.iter().filter(|(_, keys)| keys.is_valid && keys.enabled != Some(false)) {
-        let Some(request) = problems.take(request(name, keys, (home, lock))) else { continue };
+        let Some((request, decrypted)) = problems.take(request(name, keys, (home, lock))) else { continue };
         if releases.contains(&(request.release.clone(), request.namespace.clone())) {
             let message = format!("two charts are release `{}` in namespace {}", request.release, request.namespace);
             problems.error(keys.mark.error(message).hint("give one of them another `release`"));
@@ -41,7 +44,9 @@ pub(super) fn drafts(
             continue;
         };
         problems.warnings.extend(output.warnings.iter().cloned());
-        let documents: Vec<_> = output.objects.iter().filter_map(|object| document(object, &keys.mark)).collect();
+        let objects =
+            output.secrets.objects.as_ref().filter(|_| probe == Some(Probe::Texts)).unwrap_or(&output.objects);
+        let documents: Vec<_> = objects.iter().filter_map(|object| document(object, &keys.mark)).collect();
         // A wrong value that switches everything off must not prune what the chart had made.
         if output.objects.is_empty() {
             let error = keys.mark.error(format!("chart `{name}` renders no objects"));
@@ -56,7 +61,7 @@ pub(super) fn drafts(
                 needs: keys.needs.0.clone(),
                 release: Some(output.release.clone()),
                 decrypted: Arc::default(),
-                secret_values: request.decrypted.clone(),
+                secret_values: decrypted.clone(),
                 ..Draft::new(manifest.object.into_json(), Some(name), &keys.mark)
             });
         }
@@ -79,29 +84,63 @@ fn document(object: &Value, mark: &Mark) -> Option<Node> {
     Some(Node::from_json(&object, mark))
 }
 
-fn request(name: &str, keys: &At<Chart>, (home, lock): (&str, &Path)) -> Result<ChartRequest, Error> {
+/// What the description asks of `helm`, whether it has been answered or not.
+pub(super) fn requests(description: &Description, place: (&str, &Path)) -> Vec<ChartRequest> {
+    let charts = description.charts.iter().filter(|(_, keys)| keys.is_valid && keys.enabled != Some(false));
+    charts.filter_map(|(name, keys)| Some(request(name, keys, place).ok()?.0)).collect()
+}
+
+/// The values of a chart with stand-ins. `other` has those of the inputs, and may no longer be a valid description.
+pub(super) fn values_under(name: &str, real: &Resolved, other: &Resolved, probe: Option<Probe>) -> Value {
+    let written = ["charts", name, "values"].into_iter().try_fold(&other.tree, Node::get);
+    let written = written.map_or_else(|| json!({}), Node::to_json);
+    let values = real.description.charts.get(name).and_then(|keys| values(keys, written, probe).ok());
+    values.map(|(values, _)| values).unwrap_or_default()
+}
+
+/// The values files with the `written` values on top, and those of them that were encrypted.
+fn values(keys: &At<Chart>, mut written: Value, probe: Option<Probe>) -> Result<(Value, BTreeSet<String>), Error> {
+    let replace = |values: &mut Value, decrypted: &BTreeSet<String>| {
+        probe.inspect(|probe| probe.replace(values, &|text| decrypted.contains(text)));
+    };
+    let (mut values, mut decrypted) = (json!({}), keys.mark.source.decrypted().as_ref().clone());
+    replace(&mut written, &decrypted);
+    for file in keys.values_files.iter() {
+        let mut of_file = BTreeSet::new();
+        let read = read_values(&file.mark.folder().join(&file.value), &mut of_file);
+        let located = |error: Error| error.diagnostics.into_iter().map(|one| file.mark.locate(one)).collect::<Vec<_>>();
+        let mut read = read.map_err(located)?;
+        replace(&mut read, &of_file);
+        overlay(&mut values, read);
+        decrypted.extend(of_file);
+    }
+    overlay(&mut values, written);
+    Ok((values, decrypted))
+}
+
+/// Also returns the values that were encrypted.
+fn request(
+    name: &str,
+    keys: &At<Chart>,
+    (home, lock): (&str, &Path),
+) -> Result<(ChartRequest, Arc<BTreeSet<String>>), Error> {
     let release = keys.release.as_deref().map_or(name, String::as_str);
     if release.len() > LONGEST_RELEASE || crate::names::label("release", release).is_err() {
         let error = keys.mark.error(format!("`{}` cannot name a release", release.escape_debug()));
         return Err(error.hint("set `release` to at most 53 lower-case letters, digits and inner dashes").into());
     }
-    let (mut values, mut decrypted) = (json!({}), keys.mark.source.decrypted().as_ref().clone());
-    for file in keys.values_files.iter() {
-        let read = read_values(&file.mark.folder().join(&file.value), &mut decrypted);
-        let located = |error: Error| error.diagnostics.into_iter().map(|one| file.mark.locate(one)).collect::<Vec<_>>();
-        overlay(&mut values, read.map_err(located)?);
-    }
-    overlay(&mut values, keys.values.clone().into());
-    Ok(ChartRequest {
+    let (values, decrypted) = values(keys, keys.values.clone().into(), None)?;
+    let request = ChartRequest {
         name: name.into(),
         source: source(keys, lock)?,
         release: release.into(),
         namespace: keys.namespace.as_deref().map_or(home, String::as_str).into(),
-        values,
+        values: Secret::new(values),
         crds: keys.crds != Some(false),
-        decrypted: decrypted.into(),
+        swaps: Default::default(),
         place: keys.mark.place(),
-    })
+    };
+    Ok((request, decrypted.into()))
 }
 
 fn source(keys: &At<Chart>, lock: &Path) -> Result<ChartSource, Diagnostic> {

@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
-use super::App;
 use super::resolved::Resolved;
+use super::trace::Traced;
+use super::{App, Pass};
 use crate::description::references::SECTIONS;
 use crate::field_path::FieldPath;
 use crate::problems::suggest;
@@ -45,7 +46,7 @@ impl App {
     ///
     /// Those of [`App::render`], and one if the description has no entry of this name.
     pub fn explain(&self, name: &str, facts: &Facts) -> Result<Vec<Explained>, Error> {
-        let (bundle, resolved) = self.render_resolved(facts)?;
+        let Traced { real: Pass { bundle, resolved, .. }, probes } = self.render_traced(facts)?;
         let tree = &resolved.tree;
         let mut paths: Vec<Vec<&str>> = tree.get("mono").map(|_| vec!["mono"]).into_iter().collect();
         for (prefix, parent) in [(None, Some(tree)), (Some("access"), tree.get("access"))] {
@@ -71,7 +72,8 @@ impl App {
             let find = |tree| path.iter().try_fold(tree, |node: &Node, key| node.get(key));
             if let Some(node) = find(tree) {
                 let mut key = FieldPath::from(path.iter().map(|&step| String::from(step)).collect::<Vec<_>>());
-                walk(&resolved, &mut key, node, find(&self.files.layered.tree), &mut lines);
+                let others: Vec<_> = probes.iter().map(|(_, other)| find(&other.resolved.tree)).collect();
+                walk(&resolved, &mut key, (node, &others), find(&self.files.layered.tree), &mut lines);
             }
         }
         let is_workload = |entry: &&crate::Entry| {
@@ -80,13 +82,12 @@ impl App {
                 && crate::kinds::pod_template(entry.object.kind()).is_some()
         };
         if let Some((prefix, entry)) = workload.zip(bundle.entries.iter().find(is_workload)) {
+            let mut object = entry.object.json().clone();
+            entry.origin.secret_fields.each(&mut object, &mut |value| *value = "***".into());
             for (key, pointer) in DEFAULTS {
                 let key = format!("{prefix}.{key}");
-                if let Some(value) = entry
-                    .object
-                    .json()
-                    .pointer(pointer)
-                    .filter(|_| !lines.iter().any(|line| line.key.starts_with(&key)))
+                if let Some(value) =
+                    object.pointer(pointer).filter(|_| !lines.iter().any(|line| line.key.starts_with(&key)))
                 {
                     lines.push(Explained {
                         key,
@@ -101,8 +102,14 @@ impl App {
     }
 }
 
-/// `written` is the same node before its references were filled in.
-fn walk(resolved: &Resolved, key: &mut FieldPath, node: &Node, written: Option<&Node>, lines: &mut Vec<Explained>) {
+/// `written` is the same node before its references were filled in, and `others` under stand-ins for secrets.
+fn walk(
+    resolved: &Resolved,
+    key: &mut FieldPath,
+    (node, others): (&Node, &[Option<&Node>]),
+    written: Option<&Node>,
+    lines: &mut Vec<Explained>,
+) {
     let text =
         written.and_then(|written| if let Kind::Text(text) = &written.kind { Some(text.as_str()) } else { None });
     let children: Vec<_> = match &node.kind {
@@ -117,8 +124,10 @@ fn walk(resolved: &Resolved, key: &mut FieldPath, node: &Node, written: Option<&
     };
     if !children.is_empty() && text.is_none() {
         for (step, child, written) in children {
+            let below = |other: &Option<_>| other.and_then(|other| child_of(other, &step));
+            let others: Vec<_> = others.iter().map(below).collect();
             key.0.push(step);
-            walk(resolved, key, child, written, lines);
+            walk(resolved, key, (child, &others), written, lines);
             key.0.pop();
         }
         return;
@@ -128,13 +137,15 @@ fn walk(resolved: &Resolved, key: &mut FieldPath, node: &Node, written: Option<&
     let is_secret = (key.0[0] == "secrets" && key.0.get(2).is_some_and(|step| step == "values" || step == "patch"))
         || (key.0[0] == "existing" && key.0.iter().any(|step| step == "data" || step == "stringData"))
         || is_secret_file;
-    let mut json = node.to_json();
-    mask(resolved, &mut json);
+    let json = node.to_json();
+    let holds_secret = others.iter().flatten().any(|other| other.to_json() != json)
+        || (text.is_some() && others.first().is_some_and(Option::is_none));
     let references =
         text.unwrap_or_default().split("${").skip(1).filter_map(|part| Some(part.split_once('}')?.0.trim()));
     let note = |name: &str| match resolved.inputs.get(name).map(|input| &input.origin) {
         Some(InputOrigin::Flag) => Some(format!("input `{name}` from --set")),
         Some(InputOrigin::File(path)) => Some(format!("input `{name}` from {path}")),
+        Some(InputOrigin::Variable(variable)) => Some(format!("input `{name}` from the variable {variable}")),
         Some(InputOrigin::Environment(environment)) => {
             Some(format!("input `{name}` from the environment `{environment}`"))
         }
@@ -142,7 +153,7 @@ fn walk(resolved: &Resolved, key: &mut FieldPath, node: &Node, written: Option<&
         Some(InputOrigin::Default) => Some(format!("input `{name}` at its default")),
         None => (!is_secret).then(|| format!("`${{{name}}}`")),
     };
-    let value = if is_secret { "***".into() } else { json.to_string() };
+    let value = if is_secret || holds_secret { "***".into() } else { json.to_string() };
     lines.push(Explained {
         key: key.to_string(),
         value,
@@ -151,12 +162,6 @@ fn walk(resolved: &Resolved, key: &mut FieldPath, node: &Node, written: Option<&
     });
 }
 
-fn mask(resolved: &Resolved, value: &mut serde_json::Value) {
-    match value {
-        serde_json::Value::String(text) => *text = crate::secrecy::mask(text, &resolved.sensitive),
-        serde_json::Value::Number(number) if resolved.sensitive.contains(&number.to_string()) => *value = "***".into(),
-        serde_json::Value::Array(items) => items.iter_mut().for_each(|item| mask(resolved, item)),
-        serde_json::Value::Object(map) => map.values_mut().for_each(|item| mask(resolved, item)),
-        _ => {}
-    }
+fn child_of<'a>(node: &'a Node, step: &str) -> Option<&'a Node> {
+    node.as_list().map_or_else(|| node.as_map()?.get(step), |items| items.get(step.parse::<usize>().ok()?))
 }

@@ -16,6 +16,7 @@ use crate::description::scalars::Label;
 use crate::file_names::FILE_NAMES;
 use crate::manifest::{self, Manifest};
 use crate::problems::Problems;
+use crate::secrecy::StandIns;
 use crate::yaml::{self, Dialect, Mark, Node, Source};
 use crate::{Diagnostic, Error, Facts, Header, names};
 
@@ -121,8 +122,8 @@ impl Load {
             problems: &mut Problems,
         ) -> Option<T> {
             let node = path.iter().try_fold(&layered.tree, |node, key| node.get(key))?;
-            let facts = Facts::default();
-            let mut resolver = Resolver::new(&layered.tree, inputs, header, &facts, Stage::Header);
+            let (facts, stand_ins) = (Facts::default(), StandIns::default());
+            let mut resolver = Resolver::new(&layered.tree, inputs, header, &facts, Stage::Header, &stand_ins);
             let node = resolver.value(node, None);
             problems.errors.append(&mut resolver.problems.errors);
             Decoder::resolved(problems).read(&node)

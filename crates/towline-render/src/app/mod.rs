@@ -15,6 +15,7 @@ mod resolved;
 mod targets;
 #[cfg(test)]
 mod tests;
+mod trace;
 mod variables;
 
 use std::collections::BTreeMap;
@@ -27,11 +28,20 @@ pub use variables::{Variable, VariableSource};
 
 use crate::description::existing::FactLookup;
 use crate::description::references::Stage;
-use crate::generate::Generator;
+use crate::generate::{Draft, Generator};
 use crate::problems::Problems;
+use crate::secrecy::{Probe, StandIns};
 use crate::{Bundle, Diagnostic, Error, Facts, Header, Need, Pipeline, Scenario};
 use load::{Files, Purpose};
 use resolved::Resolved;
+use trace::Traced;
+
+/// One render, with the real values or with stand-ins, and whatever went wrong in it.
+struct Pass {
+    bundle: Bundle,
+    resolved: Resolved,
+    problems: Problems,
+}
 
 /// An app whose files have been read and checked.
 #[derive(Clone)]
@@ -63,14 +73,14 @@ impl App {
         let mut problems = Problems::default();
         let files = load.read(Purpose::Render, &mut problems)?;
         let facts = Facts::default();
-        let resolved = Resolved::new(&files, &facts, Stage::Early, &mut problems);
+        let resolved = Resolved::new(&files, &facts, Stage::Early, &StandIns::default(), &mut problems);
         let imports = imports::read(&resolved.description, &mut problems);
         let mut app =
             Self { files: files.into(), imports: imports.into(), warnings: Vec::new(), steps, transforms: Vec::new() };
         // A render would find further errors, which should not have to wait for a second attempt.
         if !problems.errors.is_empty() {
             let mut more = Problems::default();
-            let generator = app.generate(&resolved, &facts, &mut more);
+            let generator = app.generate(&resolved, &facts, None, &mut more);
             targets::Targets::new(&resolved, &generator).check_drafts(&generator.drafts, &mut more);
             problems.errors.extend(more.errors.into_iter().filter(|error| !error.lacks_cluster));
         }
@@ -107,8 +117,22 @@ impl App {
     /// None at present: problems in the description are left to [`App::render`].
     pub fn needs(&self, facts: &Facts) -> Result<Vec<Need>, Error> {
         let mut unreported = Problems::default();
-        let resolved = Resolved::new(&self.files, facts, Stage::Final, &mut unreported);
-        Ok(self.generate(&resolved, facts, &mut unreported).lookup.needs)
+        let resolved = Resolved::new(&self.files, facts, Stage::Final, &StandIns::default(), &mut unreported);
+        let mut needs = self.generate(&resolved, facts, None, &mut unreported).lookup.needs;
+        let waiting: Vec<_> = needs.extract_if(.., |need| matches!(need, Need::Chart(_))).collect();
+        let mut requests = charts::requests(&resolved.description, (self.home(facts), &self.lock_file()));
+        let is_waiting =
+            |name: &String| waiting.iter().any(|need| matches!(need, Need::Chart(one) if one.name == *name));
+        requests.retain(|request| is_waiting(&request.name) || facts.charts.contains_key(&request.name));
+        if !requests.is_empty() {
+            self.mark_secret_values(&mut requests, resolved, facts);
+        }
+        // A chart is rendered again if another has shown that one of its values is secret.
+        requests.retain(|request| {
+            let examined = facts.charts.get(&request.name).map(|output| &output.secrets.examined);
+            examined.is_none_or(|examined| request.swaps.texts.iter().any(|swap| !examined.contains(&swap.pointer)))
+        });
+        Ok(needs.into_iter().chain(requests.into_iter().map(|request| Need::Chart(request.into()))).collect())
     }
 
     /// The objects with their policy. The same files and facts always give the same bundle.
@@ -118,31 +142,51 @@ impl App {
     /// All problems at once: references that have no value, facts that are needed and missing, keys that contradict
     /// each other, transforms that fail, an object that is declared twice, and an app without objects.
     pub fn render(&self, facts: &Facts) -> Result<Bundle, Error> {
-        self.render_resolved(facts).map(|(bundle, _)| bundle)
+        self.render_traced(facts).map(|traced| traced.real.bundle)
     }
 
-    fn render_resolved(&self, facts: &Facts) -> Result<(Bundle, Resolved), Error> {
+    fn render_traced(&self, facts: &Facts) -> Result<Traced, Error> {
+        let mut traced = self.trace(facts);
+        traced.real.bundle.warnings = traced.finish()?;
+        Ok(traced)
+    }
+
+    fn pass(&self, facts: &Facts, stand_ins: &StandIns) -> Pass {
         let mut problems = Problems { warnings: self.warnings.clone(), ..Problems::default() };
-        let resolved = Resolved::new(&self.files, facts, Stage::Final, &mut problems);
-        let generator = self.generate(&resolved, facts, &mut problems);
+        let resolved = Resolved::new(&self.files, facts, Stage::Final, stand_ins, &mut problems);
+        let mut generator = self.generate(&resolved, facts, stand_ins.probe, &mut problems);
+        if stand_ins.probe == Some(Probe::Texts) {
+            generator.drafts.iter_mut().for_each(Draft::replace_decrypted);
+        }
         let mut bundle =
             assemble::bundle(&self.steps, &self.transforms, &resolved, generator, self.home(facts), &mut problems);
         bundle.header = self.header().clone();
-        bundle.generated = facts.charts.values().flat_map(|output| output.generated.iter().cloned()).collect();
+        for output in facts.charts.values() {
+            bundle.generated.extend(output.generated.iter().cloned());
+            bundle.secrets.extend(output.secrets.texts.expose().iter().cloned());
+        }
         bundle.header.namespace = bundle.header.namespace.or_else(|| facts.default_namespace.clone());
-        bundle.warnings = resolved.finish(problems)?;
-        Ok((bundle, resolved))
+        Pass { bundle, resolved, problems }
+    }
+
+    fn lock_file(&self) -> std::path::PathBuf {
+        self.files.layered.tree.mark.folder().join("towline.lock")
     }
 
     fn home<'a>(&'a self, facts: &'a Facts) -> &'a str {
         self.header().namespace.as_deref().or(facts.default_namespace.as_deref()).unwrap_or("default")
     }
 
-    fn generate<'a>(&'a self, resolved: &'a Resolved, facts: &'a Facts, problems: &mut Problems) -> Generator<'a> {
+    fn generate<'a>(
+        &'a self,
+        resolved: &'a Resolved,
+        facts: &'a Facts,
+        probe: Option<Probe>,
+        problems: &mut Problems,
+    ) -> Generator<'a> {
         let (description, home) = (&resolved.description, self.home(facts));
         let mut lookup = FactLookup { facts, needs: resolved.needs.clone() };
-        let lock = self.files.layered.tree.mark.folder().join("towline.lock");
-        let of_charts = charts::drafts(description, (home, &lock), &mut lookup, problems);
+        let of_charts = charts::drafts(description, (home, &self.lock_file()), &mut lookup, probe, problems);
         let imported = imports::drafts(&self.files, &self.imports, description, (home, &mut lookup), problems);
         let mut generator = Generator::new(description, &self.header().app, home, &resolved.disabled, lookup);
         for draft in imported.into_iter().chain(of_charts) {

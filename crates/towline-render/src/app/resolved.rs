@@ -1,30 +1,40 @@
 //! A description with its references filled in and its keys typed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::load::Files;
 use crate::description::decode::Decoder;
+use crate::description::inputs::Inputs;
 use crate::description::keys::Description;
 use crate::description::references::{Resolver, Stage, collect_texts};
 use crate::problems::Problems;
+use crate::secrecy::{Probe, SecretSearch, SecretTexts, StandIns};
 use crate::yaml::{Mark, Node};
-use crate::{Diagnostic, Error, Facts, Input, Need, secrecy};
+use crate::{Diagnostic, Error, Facts, Input, Need};
 
 /// The description under one set of facts.
 pub(super) struct Resolved {
     pub tree: Node,
     pub description: Description,
     pub inputs: BTreeMap<String, Input>,
-    pub sensitive: BTreeSet<String>,
+    /// The text of the secret inputs, and of what was read from existing Secrets.
+    pub secrets: SecretTexts,
+    /// The inputs that are secret by themselves, and not only by being made from another.
+    pub secret_sources: BTreeSet<String>,
+    /// Whether a reference reads an existing Secret.
+    pub reads_secrets: bool,
+    /// Each reference that was followed, after the one whose value holds it.
+    reads: BTreeSet<(String, String)>,
+    short_uses: HashMap<String, BTreeSet<String>>,
     pub disabled: BTreeSet<String>,
     pub needs: Vec<Need>,
 }
 
 impl Resolved {
-    pub fn new(files: &Files, facts: &Facts, stage: Stage, problems: &mut Problems) -> Self {
-        let mut resolver = Resolver::new(&files.layered.tree, &files.inputs, &files.header, facts, stage);
+    pub fn new(files: &Files, facts: &Facts, stage: Stage, stand_ins: &StandIns, problems: &mut Problems) -> Self {
+        let mut resolver = Resolver::new(&files.layered.tree, &files.inputs, &files.header, facts, stage, stand_ins);
         let tree = resolver.description();
-        let Resolver { inputs, sensitive, disabled, lookup, problems: found, .. } = resolver;
+        let Resolver { inputs, from_secrets, reads, short_uses, disabled, lookup, problems: found, .. } = resolver;
         problems.errors.extend(found.errors);
         let mut decoder = Decoder::resolved(problems);
         let description = decoder.keys(&tree);
@@ -34,24 +44,75 @@ impl Resolved {
             let unknown = |mark: &Mark| mark.error("this reference has no value").hint("write the value out");
             problems.errors.extend(pending.iter().map(unknown));
         }
-        Self { tree, description, inputs, sensitive, disabled, needs: lookup.needs }
+        let mut secrets = BTreeSet::new();
+        from_secrets.values().for_each(|value| collect_texts(value, &mut secrets));
+        let declared = inputs.iter().filter(|(_, input)| input.secret).map(|(name, _)| name.clone());
+        let (reads_secrets, sources) = (!from_secrets.is_empty(), declared.chain(from_secrets.into_keys()).collect());
+        let (secrets, secret_sources, needs) = (SecretTexts::new(secrets), BTreeSet::new(), lookup.needs);
+        let mut resolved = Self {
+            tree,
+            description,
+            inputs,
+            secrets,
+            secret_sources,
+            reads_secrets,
+            reads,
+            short_uses,
+            disabled,
+            needs,
+        };
+        resolved.mark_secret(sources);
+        resolved
+    }
+
+    /// Makes these references secret, and with them every input that is made from one.
+    pub fn mark_secret(&mut self, sources: BTreeSet<String>) {
+        let mut texts = BTreeSet::new();
+        for (name, input) in sources.iter().filter_map(|name| self.inputs.get_key_value(name)) {
+            collect_texts(input.value.expose(), &mut texts);
+            self.secret_sources.insert(name.clone());
+        }
+        self.secrets.extend(texts);
+        for name in reachable(sources, self.reads.iter().map(|(reader, read)| (read, reader))) {
+            self.secrets.extend(self.short_uses.remove(&name).into_iter().flatten());
+            self.inputs.entry(name).and_modify(|input| input.secret = true);
+        }
+    }
+
+    pub fn with_what_they_read(&self, names: BTreeSet<String>) -> BTreeSet<String> {
+        reachable(names, self.reads.iter().map(|(reader, read)| (reader, read)))
+    }
+
+    /// Other values for the secret inputs that this probe is for.
+    pub fn stand_ins(&self, probe: Probe, slots: &Inputs) -> StandIns {
+        let stand_in = |name: &String| {
+            let real = self.inputs.get(name)?.value.expose();
+            let mut value = real.clone();
+            probe.replace(&mut value, &|_| true);
+            let choices = &slots.get(name)?.declaration.choices;
+            let choice = choices.iter().find(|choice| real.as_str().is_some_and(|real| real != *choice));
+            (value != *real).then(|| (name.clone(), choice.map_or(value, |choice| choice.as_str().into())))
+        };
+        StandIns { probe: Some(probe), inputs: self.secret_sources.iter().filter_map(stand_in).collect() }
     }
 
     /// The warnings, or else the errors, with secret values masked, since a message may quote one.
     pub fn finish(&self, mut problems: Problems) -> Result<Vec<Diagnostic>, Error> {
-        for diagnostic in problems.errors.iter_mut().chain(&mut problems.warnings) {
-            secrecy::mask_diagnostic(diagnostic, &self.sensitive);
-        }
+        let search = SecretSearch::of(self.secrets.expose());
+        problems.errors.iter_mut().chain(&mut problems.warnings).for_each(|diagnostic| search.mask(diagnostic));
         problems.finish()
     }
+}
 
-    /// The name of an encrypted input that this text holds.
-    pub fn decrypted_input_in(&self, text: &str) -> Option<&str> {
-        let is_in_text = |input: &Input| {
-            let mut secrets = BTreeSet::new();
-            collect_texts(&input.value, &mut secrets);
-            secrecy::holds(text, &secrets)
-        };
-        self.inputs.iter().find(|(_, input)| input.decrypted && is_in_text(input)).map(|(name, _)| name.as_str())
+fn reachable<'a>(
+    mut found: BTreeSet<String>,
+    edges: impl Iterator<Item = (&'a String, &'a String)>,
+) -> BTreeSet<String> {
+    let mut next: HashMap<_, Vec<_>> = HashMap::new();
+    edges.for_each(|(from, to)| next.entry(from).or_default().push(to));
+    let mut open = Vec::from_iter(found.clone());
+    while let Some(name) = open.pop() {
+        open.extend(next.remove(&name).into_iter().flatten().filter(|to| found.insert((*to).clone())).cloned());
     }
+    found
 }

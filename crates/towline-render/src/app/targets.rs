@@ -144,16 +144,6 @@ impl<'a> Targets<'a> {
                         .hint("give it `create`, `update`, `delete` or `run`"),
                 );
             }
-            let arguments = [&keys.create, &keys.update, &keys.delete, &keys.run].into_iter().flatten();
-            if let Some(input) = arguments.into_iter().find_map(|argument| self.resolved.decrypted_input_in(argument)) {
-                let error =
-                    keys.mark.error(format!("the command `{name}` has the encrypted input `{input}` in its arguments"));
-                problems.error(
-                    error
-                        .detail("other users of a machine can read a process's arguments, and audit logs keep them")
-                        .hint("put it in a Secret, and run the command `in` a workload that has it in its `env`"),
-                );
-            }
             // A command whose workload is gone must never run on this machine instead.
             let workload = keys.r#in.as_ref().map(|workload| {
                 let host = self.aliases.get(&workload.value).and_then(|hosts| hosts.first()).unwrap_or(workload);

@@ -6,10 +6,11 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::resolved::Resolved;
-use super::{App, targets};
+use super::{App, Pass, targets};
 use crate::description::keys::Env;
 use crate::problems::suggest;
-use crate::{Bundle, Diagnostic, Entry, Error, Facts, generate, kinds, secrecy};
+use crate::secrecy::Probe;
+use crate::{Bundle, Diagnostic, Entry, Error, Facts, generate, kinds};
 
 /// One variable of a container. It has no `Debug`, since its value may be secret.
 #[derive(Clone, PartialEq, Eq, Serialize)]
@@ -117,17 +118,32 @@ impl App {
     ///
     /// Those of [`App::render`], and one if a target names nothing that has a container.
     pub fn variables(&self, targets: &[String], facts: &Facts) -> Result<Vec<Variable>, Error> {
-        let (bundle, resolved) = self.render_resolved(facts)?;
+        let traced = self.render_traced(facts)?;
+        let mut variables = traced.real.variables(targets)?;
+        for (probe, other) in &traced.probes {
+            let others = other.variables(targets).unwrap_or_default();
+            for (name, variable) in &mut variables {
+                let other = others.get(name).filter(|other| other.target == variable.target);
+                variable.secret |= other.map_or(*probe == Probe::Texts, |other| other.value != variable.value);
+            }
+        }
+        Ok(variables.into_values().collect())
+    }
+}
+
+impl Pass {
+    fn variables(&self, targets: &[String]) -> Result<IndexMap<String, Variable>, Diagnostic> {
+        let Self { bundle, resolved, .. } = self;
         let mut containers = Vec::new();
         if targets.is_empty() {
             containers.extend(bundle.entries.iter().filter_map(main_container));
         }
         for target in targets {
-            containers.extend(containers_of(target, &bundle, &resolved)?);
+            containers.extend(containers_of(target, bundle, resolved)?);
         }
         let mut all = IndexMap::<String, Variable>::new();
         for (target, container) in &containers {
-            for variable in read(target, container, &bundle) {
+            for variable in read(target, container, bundle) {
                 let first = all.entry(variable.name.clone()).or_insert_with(|| variable.clone());
                 if (&first.value, &first.source) != (&variable.value, &variable.source)
                     && !first.differs_in.contains(target)
@@ -136,7 +152,7 @@ impl App {
                 }
             }
         }
-        Ok(all.into_values().collect())
+        Ok(all)
     }
 }
 
@@ -196,8 +212,7 @@ fn read(target: &str, container: &Value, bundle: &Bundle) -> Vec<Variable> {
         }
     };
     let make = |name: String, (value, source): (Option<String>, VariableSource), tainted: bool| {
-        let holds_secret = value.as_ref().is_some_and(|value| secrecy::holds(value, &bundle.sensitive));
-        let secret = tainted || holds_secret || matches!(source, VariableSource::Secret { .. });
+        let secret = tainted || matches!(source, VariableSource::Secret { .. });
         (name.clone(), Variable { name, value, source, secret, target: target.into(), differs_in: Vec::new() })
     };
     let mut all = IndexMap::new();

@@ -1,5 +1,6 @@
 //! Which value each input has, and where that came from.
 
+use std::env::VarError;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
@@ -58,10 +59,7 @@ pub fn gather(layered: &Layered, files: &[PathBuf], set: &[(String, String)], pr
     }
     for (name, node, origin) in given {
         match inputs.get_mut(&name) {
-            Some(slot) => {
-                slot.declaration.secret |= sops::was_encrypted(&node);
-                slot.given = Some((node, origin));
-            }
+            Some(slot) => slot.given = Some((node, origin)),
             None => {
                 let error = Diagnostic::new(format!("`{}` is not a declared input", name.escape_debug()));
                 let place = (origin != InputOrigin::Flag).then(|| node.key_mark.place());
@@ -69,6 +67,7 @@ pub fn gather(layered: &Layered, files: &[PathBuf], set: &[(String, String)], pr
             }
         }
     }
+    inputs.values_mut().for_each(|slot| _ = problems.take(slot.read_variable(|name| std::env::var(name))));
     inputs
 }
 
@@ -95,6 +94,29 @@ pub fn read_values(path: &Path, warnings: &mut Vec<Diagnostic>) -> Result<IndexM
 }
 
 impl DeclaredInput {
+    fn read_variable(&mut self, read: impl Fn(&str) -> Result<String, VarError>) -> Result<(), Diagnostic> {
+        let is_given = matches!(self.given, Some((_, InputOrigin::Flag | InputOrigin::File(_))));
+        let Some(variable) = self.declaration.env.as_ref().filter(|_| !is_given) else { return Ok(()) };
+        let wrong = |what| variable.mark.error(format!("the variable {} {what}", variable.escape_debug()));
+        match read(variable) {
+            Err(VarError::NotPresent) => {}
+            Err(VarError::NotUnicode(_)) => return Err(wrong("is not UTF-8").hint("give binary data as a file")),
+            // CI systems expand a secret that a job may not read to nothing, and a default must not take its place.
+            Ok(text) if text.is_empty() => {
+                return Err(wrong("is set and empty").hint("give it its value, or unset it to use the input's default"));
+            }
+            Ok(text) => {
+                let node = Node::new(Kind::Literal(text), &variable.mark);
+                self.given = Some((node, InputOrigin::Variable(variable.value.clone())));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.declaration.secret == Some(true) || self.is_decrypted()
+    }
+
     /// Gives it this value, whatever its choices are.
     pub fn force(&mut self, value: &Value) {
         self.declaration.choices.clear();
@@ -122,13 +144,16 @@ impl DeclaredInput {
                 error
                     .details
                     .extend(self.declaration.remember.then(|| "no earlier revision is at hand to take it from".into()));
-                error.hint(format!("give it with `--set {name}=VALUE` or `--inputs FILE`"))
+                error.hint(match &self.declaration.env {
+                    Some(variable) => format!("set the variable {}, or use `--inputs FILE`", variable.escape_debug()),
+                    None => format!("give it with `--set {name}=VALUE` or `--inputs FILE`"),
+                })
             })
     }
 
     fn choices(&self) -> Option<String> {
         let choices = &self.declaration.choices;
-        (!choices.is_empty() && !self.declaration.secret).then(|| format!("the choices are: {}", choices.join(", ")))
+        (!choices.is_empty() && !self.is_secret()).then(|| format!("the choices are: {}", choices.join(", ")))
     }
 
     /// Gives a value the declared type.

@@ -12,8 +12,9 @@ use super::inputs::{Inputs, RESERVED};
 use super::keys::Existing;
 use crate::field_path::FieldPath;
 use crate::problems::{Problems, suggest};
+use crate::secrecy::{SHORTEST, StandIns};
 use crate::yaml::{Kind, Mark, Node};
-use crate::{Diagnostic, Facts, Header, Input, ObjectRef, limits, secrecy};
+use crate::{Diagnostic, Facts, Header, Input, InputOrigin, ObjectRef, Secret, limits};
 
 /// The keys whose entries have names, and may be switched off with `enabled: false`.
 pub const SECTIONS: &[&str] = &[
@@ -40,6 +41,9 @@ pub const SECTIONS: &[&str] = &[
     "amend",
 ];
 
+/// A message does not quote more.
+const LONGEST_LINE: usize = 1024;
+
 /// Which facts are available to references.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
@@ -59,30 +63,46 @@ pub struct Resolver<'a> {
     slots: &'a Inputs,
     header: &'a Header,
     stage: Stage,
+    stand_ins: &'a StandIns,
     known: HashMap<String, Option<Node>>,
     chain: Vec<String>,
     spent: (usize, usize),
     pub lookup: FactLookup<'a>,
     pub problems: Problems,
     pub inputs: BTreeMap<String, Input>,
-    pub sensitive: BTreeSet<String>,
+    /// The references that read an existing Secret, with what they found.
+    pub from_secrets: BTreeMap<String, Value>,
+    /// Each reference that was followed, after the one whose value holds it.
+    pub reads: BTreeSet<(String, String)>,
+    /// By reference, the lines that a value too short to be found in them has been put into.
+    pub short_uses: HashMap<String, BTreeSet<String>>,
     pub disabled: BTreeSet<String>,
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(tree: &'a Node, slots: &'a Inputs, header: &'a Header, facts: &'a Facts, stage: Stage) -> Self {
+    pub fn new(
+        tree: &'a Node,
+        slots: &'a Inputs,
+        header: &'a Header,
+        facts: &'a Facts,
+        stage: Stage,
+        stand_ins: &'a StandIns,
+    ) -> Self {
         Self {
             tree,
             slots,
             header,
             stage,
+            stand_ins,
             known: HashMap::new(),
             chain: Vec::new(),
             spent: (0, 0),
             lookup: FactLookup::new(facts),
             problems: Problems::default(),
             inputs: BTreeMap::new(),
-            sensitive: BTreeSet::new(),
+            from_secrets: BTreeMap::new(),
+            reads: BTreeSet::new(),
+            short_uses: HashMap::new(),
             disabled: BTreeSet::new(),
         }
     }
@@ -143,7 +163,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn text(&mut self, text: &str, mark: &Mark, this: Option<&str>) -> Option<Kind> {
-        let (mut rest, mut out, mut complete, mut is_secret) = (text, String::new(), true, false);
+        let (mut rest, mut out, mut complete, mut short) = (text, String::new(), true, BTreeSet::new());
         while let Some((before, after)) = rest.split_once("${") {
             if let Some(before) = before.strip_suffix('$') {
                 out.extend([before, "${"]);
@@ -166,15 +186,13 @@ impl<'a> Resolver<'a> {
             }
             let spelling = value.as_ref().and_then(Node::spelling);
             complete &= spelling.is_some();
-            is_secret |= spelling.is_some_and(|part| self.sensitive.contains(part))
-                && !["app", "namespace", "environment", "self.name"].contains(&expression.trim());
+            short.extend(spelling.filter(|part| part.len() < SHORTEST).map(|_| expression.trim()));
             out.extend([before, spelling.unwrap_or_default()]);
             rest = after;
         }
         let out = complete.then(|| out + rest)?;
-        // A short secret cannot be found within text afterwards, so the whole text is marked as secret.
-        if is_secret && !secrecy::holds(&out, &self.sensitive) {
-            self.sensitive.insert(out.clone());
+        for expression in short.into_iter().filter(|_| out.len() <= LONGEST_LINE && !out.contains('\n')) {
+            self.short_uses.entry(expression.into()).or_default().insert(out.clone());
         }
         Some(Kind::Literal(out))
     }
@@ -183,6 +201,7 @@ impl<'a> Resolver<'a> {
         if self.spent.0 > limits::VALUES || self.spent.1 > limits::TEXT_BYTES {
             return None;
         }
+        self.reads.extend(self.chain.last().map(|reader| (reader.clone(), expression.into())));
         let value = match (expression, this, self.known.get(expression)) {
             ("self.name", Some(name), _) => Some(literal(name, mark)),
             (_, _, Some(known)) => known.clone(),
@@ -265,12 +284,11 @@ impl<'a> Resolver<'a> {
             return Ok(None);
         }
         let node = slot.convert(name, node)?;
-        let value = node.to_json();
-        let mut texts = BTreeSet::new();
-        collect_texts(&value, &mut texts);
-        let secret = slot.declaration.secret || texts.iter().any(|text| secrecy::holds(text, &self.sensitive));
-        self.sensitive.extend(texts.into_iter().filter(|_| secret));
+        let node = self.stand_ins.inputs.get(name).map_or(node, |value| Node::from_json(value, &slot.mark));
         let (remember, decrypted) = (slot.declaration.remember, slot.is_decrypted());
+        let was_secret = origin == InputOrigin::Remembered && self.lookup.facts.remembered_secrets.contains(name);
+        let secret = decrypted || slot.declaration.secret.unwrap_or(was_secret);
+        let value = Secret::new(node.to_json());
         self.inputs.insert(name.into(), Input { value, origin, remember, secret, decrypted });
         Ok(Some(node))
     }
@@ -351,12 +369,14 @@ impl<'a> Resolver<'a> {
             .collect();
         let mut object = object;
         json_patch::merge(&mut object, &serde_json::json!({"stringData": decoded}));
-        let found = field(&object, path, name, mark)?;
-        found
-            .iter()
-            .filter(|_| matches!(path[0].as_str(), "data" | "stringData"))
-            .for_each(|node| collect_texts(&node.to_json(), &mut self.sensitive));
-        Ok(found)
+        let Some(found) = field(&object, path, name, mark)? else { return Ok(None) };
+        if !matches!(path[0].as_str(), "data" | "stringData") {
+            return Ok(Some(found));
+        }
+        let mut value = found.to_json();
+        self.from_secrets.extend(self.chain.last().map(|reference| (reference.clone(), value.clone())));
+        self.stand_ins.probe.inspect(|probe| probe.replace(&mut value, &|_| true));
+        Ok(Some(Node::from_json(&value, mark)))
     }
 }
 

@@ -211,7 +211,7 @@ fn no_error_shows_a_secret() {
     assert!(!format!("{error:?}").contains("hush"), "{error:?}");
     let bundle =
         with_inputs("inputs: {key: {secret: true}, url: 'x:${key}'}\nconfigs: {c: {}}", &[("key", "hush")]).unwrap();
-    assert!(bundle.sensitive.contains(&"hush".into()) && bundle.inputs["url"].secret);
+    assert!(bundle.secrets.expose().contains("hush") && bundle.inputs["url"].secret);
 }
 
 #[test]

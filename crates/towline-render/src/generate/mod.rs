@@ -39,8 +39,10 @@ use crate::description::decode::{At, Named};
 use crate::description::existing::FactLookup;
 use crate::description::keys::{Delivery, Description, Metadata};
 use crate::description::ports::Port;
+use crate::description::references::collect_texts;
 use crate::description::scalars::{Label, Labels, missing};
 use crate::problems::Problems;
+use crate::secrecy::{SecretFields, scramble};
 use crate::yaml::Mark;
 use crate::{Diagnostic, Role, kinds, merge};
 
@@ -85,18 +87,25 @@ impl Draft {
         }
     }
 
-    /// The decrypted values that it holds. A Secret's data is hidden anyway, and does not count.
-    pub fn sensitive(&self) -> Vec<String> {
-        let is_secret = kinds::built_in(&self.object) == Some("Secret");
-        let fields = self.object.as_object().filter(|_| !self.decrypted.is_empty()).into_iter().flatten();
-        let mut texts = BTreeSet::new();
-        for (_, value) in fields.filter(|(key, _)| !is_secret || *key != "data") {
-            crate::description::references::collect_texts(value, &mut texts);
+    /// The decrypted values that it holds, or that its chart was given. A Secret's data is hidden anyway.
+    pub fn secret_texts(&self) -> BTreeSet<String> {
+        let mut texts = self.secret_values.as_ref().clone();
+        if !self.decrypted.is_empty() {
+            self.decrypted_fields().each(&mut self.object.clone(), &mut |value| collect_texts(value, &mut texts));
         }
-        for name in [&self.object["kind"], &self.object["metadata"]["name"], &self.object["metadata"]["namespace"]] {
-            texts.remove(name.as_str().unwrap_or_default());
+        texts
+    }
+
+    pub fn replace_decrypted(&mut self) {
+        if !self.decrypted.is_empty() {
+            self.decrypted_fields().each(&mut self.object, &mut |value| scramble(value, 0));
         }
-        texts.intersection(&self.decrypted).chain(self.secret_values.iter()).cloned().collect()
+    }
+
+    fn decrypted_fields(&self) -> SecretFields {
+        // Of a generated object, only the data is from a file.
+        let data = self.generated.then(|| json!({"kind": self.object["kind"], "data": self.object["data"]}));
+        SecretFields::matching(data.as_ref().unwrap_or(&self.object), &|text| self.decrypted.contains(text))
     }
 }
 

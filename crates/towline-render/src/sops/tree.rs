@@ -133,7 +133,7 @@ pub(super) fn all_texts(documents: &mut [Node]) -> Result<BTreeSet<String>, Diag
 pub(super) fn texts(node: &Node) -> Vec<String> {
     match &node.kind {
         Kind::Number(number, spelling) => vec![number.to_string(), spelling.to_string()],
-        _ => node.as_str().filter(|text| !text.is_empty()).map(Into::into).into_iter().collect(),
+        _ => node.spelling().filter(|text| !text.is_empty()).map(Into::into).into_iter().collect(),
     }
 }
 

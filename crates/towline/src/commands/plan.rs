@@ -1,5 +1,6 @@
 //! `towline plan`
 
+use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
 use towline_engine::{Error, Intent, Plan, SavedPlan};
@@ -72,6 +73,10 @@ pub async fn cmd_plan(args: PlanArgs, context: &Context) -> Result<(), Failure> 
 }
 
 fn save(plan: &SavedPlan, path: &Path) -> Result<(), Diagnostic> {
-    let written = serde_json::to_vec_pretty(plan).map_err(Into::into).and_then(|json| std::fs::write(path, json));
+    let mut options = std::fs::OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let file = options.write(true).create(true).truncate(true).open(path);
+    let written = file.and_then(|mut file| file.write_all(&serde_json::to_vec_pretty(plan)?));
     written.map_err(|error| Diagnostic::new(format!("cannot write {}: {error}", path.display())))
 }

@@ -20,6 +20,9 @@ use crate::ui::{Text, Ui, style};
 pub struct RunArgs {
     /// A Job, a CronJob, or a command with a `run` list
     name: String,
+    /// Pass a task's output on unchanged, even if it goes to no terminal
+    #[arg(long)]
+    show_secrets: bool,
     /// More arguments for a task
     #[arg(value_name = "ARGUMENT", last = true)]
     arguments: Vec<String>,
@@ -39,6 +42,12 @@ pub async fn cmd_run(args: RunArgs, context: &Context) -> Result<(), Failure> {
         context.warn_of_inputs(&format!("`{}` runs as it was last applied", args.name));
     }
     match task {
+        _ if args.show_secrets && (task.is_none() || ui.json()) => {
+            Err(Diagnostic::new("--show-secrets is for a task that is run as text")
+                .hint("for a Job's output, use `towline logs --show-secrets`")
+                .into())
+        }
+        Some(task) if args.show_secrets => run_task(context, &session, &task.showing_secrets(), &args.arguments).await,
         Some(task) => run_task(context, &session, &task, &args.arguments).await,
         None if !args.arguments.is_empty() => {
             Err(Diagnostic::new(format!("`{}` is a Job, which takes no arguments", args.name))

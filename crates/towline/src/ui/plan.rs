@@ -136,6 +136,7 @@ pub fn heading(summary: &Summary) -> Text {
             _ if summary.restores.is_some() => "as it was then".into(),
             InputOrigin::Flag => "from --set".into(),
             InputOrigin::File(path) => format!("from {path}"),
+            InputOrigin::Variable(name) => format!("from variable {name}"),
             InputOrigin::Environment(name) => format!("from environment {name}"),
             InputOrigin::Remembered => "remembered from the last good revision".into(),
             _ => "the default".into(),

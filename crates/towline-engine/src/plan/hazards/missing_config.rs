@@ -82,9 +82,7 @@ async fn read<'a>(api: &Api, ids: BTreeSet<&'a ObjectId>) -> Result<HashMap<&'a 
             result => result?,
         };
         // A failing pod may print it.
-        live.iter()
-            .filter(|_| id.group_kind() == kinds::SECRET)
-            .for_each(|live| api.events.redactor.learn_secret(live));
+        live.iter().for_each(|live| api.events.redactor.learn_object(live, &Default::default()));
         Ok(Some((id, live)))
     });
     Ok(try_join_all(reads).await?.into_iter().flatten().collect())

@@ -97,7 +97,7 @@ impl ChartHooks {
                 return Err(problem.hint("go on without hooks: add --no-hooks").into());
             };
             let bundle = Store::new(api, app).read_bundle(revision).await?;
-            api.events.redactor.learn_app(&bundle, &base.sensitive);
+            api.events.redactor.learn_app(&bundle);
             for entry in bundle.entries {
                 let id = entry.object.id();
                 let Some(resource) = discovery.any_version(entry.object.api_version(), &id.kind) else { continue };

@@ -8,8 +8,6 @@ mod locate;
 mod needs;
 mod scope;
 
-use std::sync::Arc;
-
 use towline_render::{Bundle, Diagnostic, Entry, ObjectId};
 
 pub(crate) use self::desired::{CONFIG_MARK, Desired, seed_manager};
@@ -25,7 +23,7 @@ use super::rules::Rules;
 use crate::cluster::{Api, Collection};
 use crate::object::{AppId, Stacks, kinds};
 use crate::record::{Baseline, Item, Record};
-use crate::report::{Error, Secrets};
+use crate::report::Error;
 
 /// A goal whose objects have their places and whose targets are spelled out. Every later stage starts from it.
 pub(crate) struct Input<'a> {
@@ -42,8 +40,6 @@ pub(crate) struct Input<'a> {
     pub restores: Option<Restores>,
     /// The config and accounts outside the targets, as the current revision has them.
     pub other_config: Vec<Desired>,
-    /// Secret text that may be in objects other than Secrets.
-    pub sensitive: Arc<Secrets>,
 }
 
 impl<'a> Input<'a> {
@@ -56,7 +52,7 @@ impl<'a> Input<'a> {
         restores: Option<Restores>,
     ) -> Result<Self, Error> {
         let base = baseline.record().cloned().map_or_else(Record::new, Ok)?;
-        api.events.redactor.learn_app(&bundle, &base.sensitive);
+        api.events.redactor.learn_app(&bundle);
         let (discovery, home) = (&mut baseline.discovery, &baseline.app.namespace);
         let collections = locate(api, discovery, &mut bundle.entries, &base.inventory, home).await?;
         if !rules.is_stored {
@@ -64,20 +60,7 @@ impl<'a> Input<'a> {
             check_commands(&bundle)?;
         }
         let scope = Scope::new(&bundle, &base, &options.targets, rules.prerequisites)?;
-        let sensitive = Secrets::new(&bundle, &base.sensitive).into();
-        Ok(Self {
-            api,
-            baseline,
-            base,
-            bundle,
-            collections,
-            scope,
-            rules,
-            options,
-            restores,
-            other_config: Vec::new(),
-            sensitive,
-        })
+        Ok(Self { api, baseline, base, bundle, collections, scope, rules, options, restores, other_config: Vec::new() })
     }
 
     /// Moves the entries out of the bundle, so that each is held once. Returns the objects in scope, and the hooks.

@@ -65,9 +65,7 @@ impl Scope {
         whole.entries.extend(previous.entries.into_iter().filter(|entry| self.leaves_alone(&entry.object.id())));
         whole.commands.retain(|command| self.writes(&command_id(&command.name)));
         whole.commands.extend(previous.commands.into_iter().filter(|one| self.leaves_alone(&command_id(&one.name))));
-        whole.sensitive.extend(previous.sensitive);
-        whole.sensitive.sort();
-        whole.sensitive.dedup();
+        whole.secrets.extend(previous.secrets.expose().iter().cloned());
         whole
     }
 

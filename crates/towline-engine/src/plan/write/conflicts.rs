@@ -78,7 +78,7 @@ fn is_editor(terms: &Terms, manager: &str) -> bool {
 
 /// Notes what will be taken and blocks on what may not be. Returns whether the apply must be forced.
 pub(super) fn resolve(
-    Planner { terms, desired, round, .. }: Planner<'_>,
+    planner @ Planner { terms, desired, round, .. }: Planner<'_>,
     live: &Value,
     contested: &[Contested],
     collisions: &[FieldPath],
@@ -89,8 +89,7 @@ pub(super) fn resolve(
         _ => terms.options.conflicts.unwrap_or(terms.settings.conflicts),
     };
     let conflict = |field: &str, path: Option<&FieldPath>, owner: &str| {
-        let show =
-            |object| path.map_or_else(|| "(another value)".into(), |path| show_value(terms, &desired.id, path, object));
+        let show = |object| path.map_or_else(|| "(another value)".into(), |path| show_value(planner, path, object));
         Conflict { field: field.into(), owner: owner.into(), live: show(live), wanted: show(&desired.payload) }
     };
     let mut found = Vec::new();

@@ -7,7 +7,7 @@ use towline_render::{Diagnostic, ObjectId, Role, Update};
 
 use super::step::{Seen, Step};
 use super::terms::Terms;
-use super::view::{content_digest, visible};
+use super::view::content_digest;
 use super::{conflicts, diff};
 use crate::cluster::Api;
 use crate::object::{AppId, Digest, Fingerprint, Meta, kinds, owners};
@@ -103,9 +103,8 @@ impl Planner<'_> {
     pub async fn decide(self, mut live: Option<Value>) -> Result<Decision> {
         let mut rereads = 0;
         loop {
-            if let Some(live) = live.as_ref().filter(|_| self.desired.id.group_kind() == kinds::SECRET) {
-                self.api.events.redactor.learn_secret(live);
-            }
+            live.iter()
+                .for_each(|live| self.api.events.redactor.learn_object(live, &self.desired.origin.secret_fields));
             let (mut decision, has_moved_on) = self.decide_against(live.as_ref()).await?;
             decision.seen = live.as_ref().map(|live| Seen::new(&self.terms.key, live));
             decision.content = live.as_ref().map(|live| content_digest(&self.terms.key, self.desired, live));
@@ -263,7 +262,6 @@ impl Planner<'_> {
     }
 
     pub fn diff(self, before: Option<&Value>, after: &Value) -> String {
-        let view = |object| visible(self.desired, object);
-        diff::between(self.terms, &self.desired.id, before.map(view), view(after))
+        diff::between(self, before, after)
     }
 }

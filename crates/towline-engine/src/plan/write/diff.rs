@@ -5,28 +5,30 @@ use std::time::Duration;
 
 use serde_json::Value;
 use similar::{DiffTag, TextDiff};
-use towline_render::{ObjectId, yaml};
+use towline_render::yaml;
 
-use super::terms::Terms;
+use super::decide::Planner;
+use super::mask::hide;
+use super::view::visible;
 use crate::object::{FieldPath, kinds};
 use crate::report::{HIDDEN, mask_secret};
 
 const CONTEXT_LINES: usize = 3;
 const LONGEST_VALUE: usize = 120;
 
-/// `before` is `None` for an object that will be created.
-pub(super) fn between(terms: &Terms, id: &ObjectId, mut before: Option<Value>, mut after: Value) -> String {
-    if id.group_kind() == kinds::SECRET {
+/// `live` is `None` for an object that will be created.
+pub(super) fn between(planner: Planner<'_>, live: Option<&Value>, after: &Value) -> String {
+    let Planner { terms, desired, .. } = planner;
+    let (mut before, mut after) = (live.map(|live| visible(desired, live)), visible(desired, after));
+    if desired.id.group_kind() == kinds::SECRET {
         mask_secret(before.as_mut(), &mut after);
     }
     // A keyed tag shows whether a hidden value changes, and nothing else about it.
-    let tagged = before.is_some();
-    for object in before.iter_mut().chain([&mut after]) {
-        terms.sensitive.mask(id, object, &|value| match tagged {
-            true => format!("(hidden {})", &terms.key.digest([value]).as_str()[..6]),
-            false => HIDDEN.into(),
-        });
-    }
+    let placeholder = |value: &Value| match live {
+        Some(_) => format!("(hidden {})", &terms.key.digest([value]).as_str()[..6]),
+        None => HIDDEN.into(),
+    };
+    before.iter_mut().chain([&mut after]).for_each(|object| hide(planner, live, object, &placeholder));
     let after = yaml::to_string(&after);
     match before {
         Some(before) => unified(&yaml::to_string(&before), &after),
@@ -35,12 +37,15 @@ pub(super) fn between(terms: &Terms, id: &ObjectId, mut before: Option<Value>, m
 }
 
 /// One field's value, short enough for a message.
-pub(super) fn show_value(terms: &Terms, id: &ObjectId, path: &FieldPath, object: &Value) -> String {
+pub(super) fn show_value(planner: Planner<'_>, path: &FieldPath, object: &Value) -> String {
     let Some(value) = path.get(object) else { return "(nothing)".into() };
-    let text = value.to_string();
-    let is_secret = id.group_kind() == kinds::SECRET && !path.is_within(&FieldPath::of(&["metadata", "labels"]));
+    let (text, mut shown) = (value.to_string(), object.clone());
+    if planner.desired.id.group_kind() == kinds::SECRET {
+        mask_secret(None, &mut shown);
+    }
+    hide(planner, Some(object), &mut shown, &|_| HIDDEN.into());
     match text.char_indices().nth(LONGEST_VALUE) {
-        _ if is_secret || terms.sensitive.covers(id) || terms.sensitive.finds_in(value) => HIDDEN.into(),
+        _ if path.get(&shown) != Some(value) => HIDDEN.into(),
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text,
     }

@@ -7,6 +7,7 @@ mod diff;
 mod dry_run;
 mod effects;
 mod mark;
+mod mask;
 mod old_pods;
 mod quota;
 mod replace;

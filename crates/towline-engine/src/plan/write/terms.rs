@@ -1,7 +1,6 @@
 //! What all objects of one plan are decided under.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use towline_render::{ObjectId, Settings};
 
@@ -10,7 +9,6 @@ use crate::object::{AppId, Key};
 use crate::plan::intent::PlanOptions;
 use crate::plan::read::{Desired, Home, Input, Live};
 use crate::plan::rules::Rules;
-use crate::report::Secrets;
 
 pub(crate) struct Terms {
     pub app: AppId,
@@ -18,8 +16,6 @@ pub(crate) struct Terms {
     pub rules: Rules,
     pub settings: Settings,
     pub options: PlanOptions,
-    /// Secret text that may be in objects other than Secrets.
-    pub sensitive: Arc<Secrets>,
     /// Declared objects that do not exist yet, and the home namespace if it does not.
     pub arriving: BTreeSet<ObjectId>,
     /// By the uid of an owner, one of the app's objects that stays and has no other.
@@ -46,7 +42,6 @@ impl Terms {
             rules: input.rules.clone(),
             settings: input.bundle.settings.clone(),
             options: input.options.clone(),
-            sensitive: input.sensitive.clone(),
             arriving: absent.chain(hooks).cloned().chain(home).collect(),
             // Sorted, so that one plan names the same object as the next.
             dependents: BTreeSet::from_iter(owned).into_iter().map(|([owner], id)| (owner, id.clone())).collect(),

@@ -131,7 +131,7 @@ impl Objects {
 async fn check_writable(api: &Api, collection: &Collection, object: &Object) -> Result<bool, Error> {
     let id = object.id();
     if id.group_kind() == kinds::SECRET {
-        api.events.redactor.learn_secret(object.json());
+        api.events.redactor.learn_object(object.json(), &Default::default());
     }
     let live = match api.get(collection, &id.name).await {
         // Its CRD is still to come.

@@ -139,17 +139,16 @@ impl Template<'_> {
         }
         helm.arg("--").arg(release).arg(self.path);
         // Helm 4.0 to 4.2 drop a last line without a line end if it fills their buffer of 4,096 bytes exactly.
-        program::output(helm, format!("{values}\n").as_bytes()).await
+        program::output(helm, format!("{}\n", values.expose()).as_bytes()).await
     }
 
-    /// Templates and schemas quote values in their errors, and there is no telling which are secret.
+    /// Templates and schemas quote values in their errors, and without a render it is not known which end in a Secret.
     fn explain(&self, fault: Fault) -> Diagnostic {
-        let redactor = Redactor::default();
-        each_scalar(&mut self.request.values.clone(), &mut |value| match value {
-            Value::String(text) => redactor.learn(text.as_bytes()),
-            Value::Number(number) => redactor.learn(number.to_string().as_bytes()),
-            _ => {}
+        let (redactor, mut texts) = (Redactor::default(), Vec::new());
+        each_scalar(&mut self.request.values.expose().clone(), &mut |value| {
+            texts.push(value.as_str().map_or_else(|| value.to_string(), Into::into));
         });
+        redactor.learn(&texts);
         let (fault, hint) = match fault {
             Fault::Failed(stderr) if stderr.contains("missing in charts/ directory") => {
                 (Fault::Failed(stderr), "run `helm dependency build` in the chart's folder")

@@ -9,6 +9,7 @@ mod lock;
 mod package;
 mod random;
 mod reach;
+mod secrets;
 mod source;
 mod whitespace;
 
@@ -20,6 +21,7 @@ use self::helm::{Helm, Template};
 use self::live::LiveObjects;
 pub(crate) use self::live::helm_release_secrets;
 use self::package::Package;
+use self::secrets::Tracer;
 use crate::cluster::Api;
 use crate::object::{Key, Meta, kinds, release_of};
 use crate::record::{Baseline, Item, Standing};
@@ -32,7 +34,7 @@ pub(crate) async fn render(cluster: Option<(&Api, &Baseline)>, request: &ChartRe
     let placed = |error: Diagnostic| error.at(request.place.clone());
     let mut warnings = Vec::new();
     let path = source::locate(&request.source, &mut warnings).await.map_err(placed)?;
-    let package = Package::read(&path, &request.values).map_err(placed)?;
+    let package = Package::read(&path, request.values.expose()).map_err(placed)?;
     let (release, is_repeat) = release(cluster, request, &package).await?;
     let mut template = Template {
         request,
@@ -66,7 +68,12 @@ pub(crate) async fn render(cluster: Option<(&Api, &Baseline)>, request: &ChartRe
         }
     }
     warnings.extend(renders.helm_warning);
-    let mut output = ChartOutput::new(release, renders.objects, warnings);
+    let mut tracer = Tracer::new(&helm, &template, &renders.objects);
+    tracer.follow_values().await;
+    if package.may_look_up_secrets && matches!(helm, Helm::Connected { .. }) {
+        tracer.follow_lookups().await;
+    }
+    let mut output = ChartOutput::new(release, renders.objects.clone(), warnings);
     let live = cluster.map(|(api, baseline)| LiveObjects {
         api,
         discovery: &baseline.discovery,
@@ -74,14 +81,16 @@ pub(crate) async fn render(cluster: Option<(&Api, &Baseline)>, request: &ChartRe
     });
     if renders.first != renders.second {
         let (others, _) = objects_of(&template, &renders.second)?;
+        tracer.follow_random_values(&others);
         random::stabilize(live, &request.name, is_repeat, &mut output, others).await?;
     }
     if let Some(live) = live {
         whitespace::keep(live, &mut output.objects, &renders.first).await?;
         if is_repeat && package.may_look_up && matches!(helm, Helm::Connected { .. }) {
-            checksums::keep(live, &mut output.objects, template).await?;
+            checksums::keep(live, &mut output.objects, template.clone()).await?;
         }
     }
+    output.secrets = tracer.conclude(&output.objects);
     output.warnings = output.warnings.into_iter().map(placed).chain(renders.parse_warnings).collect();
     Ok(output)
 }
@@ -122,7 +131,7 @@ async fn release(
     request: &ChartRequest,
     package: &Package,
 ) -> Result<(Release, bool), Error> {
-    let inputs = json!([package.digest, request.values, request.release, request.namespace]);
+    let inputs = json!([package.digest, request.values.expose(), request.release, request.namespace]);
     let digest = |key: &Key| key.digest([&inputs]).as_str().to_owned();
     let mut release = Release::default();
     (release.name, release.namespace) = (request.release.clone(), request.namespace.clone());

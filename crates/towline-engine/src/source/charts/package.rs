@@ -21,6 +21,8 @@ pub(super) struct Package {
     pub digest: String,
     /// Whether any template may call `lookup`.
     pub may_look_up: bool,
+    /// Whether a call of `lookup` names Secrets, or a kind that is not written out.
+    pub may_look_up_secrets: bool,
     /// Whether any template may read `.Capabilities.APIVersions`.
     pub may_ask_for_apis: bool,
 }
@@ -100,19 +102,29 @@ impl Reader<'_> {
         self.scan(path, &text);
         // Errs towards yes: an archive inside an archive is not opened.
         if read.is_err() || text.contains(".tgz\0") {
-            (self.package.may_look_up, self.package.may_ask_for_apis) = (true, true);
+            self.package =
+                Package { may_look_up: true, may_look_up_secrets: true, may_ask_for_apis: true, digest: String::new() };
         }
         Ok(())
     }
 
     fn scan(&mut self, path: &Path, text: &str) {
         self.package.may_look_up |= text.contains("lookup");
+        self.package.may_look_up_secrets |= text.split("lookup ").skip(1).any(looks_up_secret);
         self.package.may_ask_for_apis |= text.contains("APIVersions");
         // A subchart reaches only its own files, which all count.
         if !path.starts_with(self.root.join("charts")) {
             self.reachable.scan(text);
         }
     }
+}
+
+/// `arguments` follow the word `lookup`, which may also be prose.
+fn looks_up_secret(arguments: &str) -> bool {
+    let mut arguments = arguments.split_whitespace();
+    let is_expression = |word: &str| word.starts_with(['$', '.', '(']);
+    arguments.next().is_some_and(|version| version == "\"v1\"" || is_expression(version))
+        && arguments.next().is_some_and(|kind| kind == "\"Secret\"" || is_expression(kind))
 }
 
 /// A plan that is saved in the folder must not make itself stale.

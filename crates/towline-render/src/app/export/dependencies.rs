@@ -91,7 +91,7 @@ pub(super) fn gather(
         dependencies.push(Dependency {
             key: key.clone(),
             declaration,
-            values: request.values.clone(),
+            values: request.values.expose().clone(),
             withheld: withheld.clone(),
         });
     }

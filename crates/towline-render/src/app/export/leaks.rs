@@ -19,10 +19,10 @@ pub(super) fn check(trials: &Trials, files: &BTreeMap<String, Vec<u8>>, problems
     for (index, variable) in trials.variables.iter().enumerate().filter(|(_, variable)| is_secret(variable)) {
         let mut secrets = BTreeSet::new();
         collect_texts(&variable.base, &mut secrets);
-        let leak = secrets.iter().filter(|secret| secrecy::is_distinctive(secret)).find_map(|secret| {
+        let leak = secrets.iter().filter(|secret| secret.len() >= secrecy::SHORTEST).find_map(|secret| {
             let json = Value::from(secret.as_str()).to_string();
             let spellings = [secret.clone(), json[1..json.len() - 1].into(), BASE64_STANDARD.encode(secret)];
-            let (file, _) = ours.iter().find(|(_, text)| secrecy::holds(text, &spellings))?;
+            let (file, _) = ours.iter().find(|(_, text)| spellings.iter().any(|spelling| text.contains(spelling)))?;
             (!is_unrelated_word(trials, index, secret)).then_some(file)
         });
         if let Some(file) = leak {
@@ -51,6 +51,6 @@ fn is_unrelated_word(trials: &Trials, index: usize, secret: &str) -> bool {
     }
     let objects = trials.render(&[(index, other)].into()).unwrap_or_default().to_string();
     let names = trials.variables.iter().flat_map(|variable| variable.path.iter().chain(&variable.about));
-    let of_charts: Vec<_> = trials.charts.iter().map(|(request, _)| request.values.to_string()).collect();
+    let of_charts: Vec<_> = trials.charts.iter().map(|(request, _)| request.values.expose().to_string()).collect();
     names.chain(&of_charts).chain([&objects]).any(|text| text.contains(secret))
 }

@@ -104,7 +104,7 @@ pub(super) fn of_delivery(trials: &Trials, problems: &mut Problems) {
         let mark = trials.resolved.tree.get("pinImages").map(|node| node.key_mark.place());
         problems.warn(Diagnostic::new("the chart has the images' tags, not their digests").at(mark));
     }
-    let drafts = trials.export.app.generate(&trials.resolved, trials.facts, &mut Problems::default()).drafts;
+    let drafts = trials.export.app.generate(&trials.resolved, trials.facts, None, &mut Problems::default()).drafts;
     let mut reported = BTreeSet::new();
     for entry in &bundle.entries {
         let id = entry.object.id();

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::chart_secrets;
 use super::placeholders::Completed;
 use super::variable::{NAMESPACE, Source, Variable, place_at};
+use crate::app::Pass;
 use crate::app::resolved::Resolved;
 use crate::description::inputs::DeclaredInput;
 use crate::description::scalars::InputType;
@@ -33,20 +34,21 @@ pub(super) struct Trials<'a> {
 impl<'a> Trials<'a> {
     pub fn new(export: &'a Completed, facts: &'a Facts) -> Result<Self, Error> {
         let app = &export.app;
-        let (bundle, resolved) = app.render_resolved(facts).map_err(|mut error| {
+        let traced = app.render_traced(facts).map_err(|mut error| {
             for error in error.diagnostics.iter_mut().filter(|error| error.lacks_cluster) {
                 error.hint =
                     Some("a chart cannot read this from the cluster: write it out, or make it an input".into());
             }
             error
         })?;
+        let Pass { bundle, resolved, .. } = traced.real;
         let mut variables =
             vec![Variable { path: vec![NAMESPACE.into()], base: app.home(facts).into(), ..Variable::default() }];
         for (name, slot) in &app.files.inputs {
             let Some(input) = bundle.inputs.get(name) else { continue };
             let is_derived = slot.choose(name, None).is_ok_and(|(node, _)| has_reference(&node));
             let source = match () {
-                () if slot.declaration.secret || (input.secret && !is_derived) => Source::Secret,
+                () if slot.is_secret() || (input.secret && !is_derived) => Source::Secret,
                 () if export.missing.contains(name) => Source::Missing,
                 () if is_derived => Source::Derived,
                 () => Source::Default,
@@ -55,7 +57,7 @@ impl<'a> Trials<'a> {
             let (about, choices) = (slot.declaration.about.clone(), choices(name, slot));
             let whole = Variable {
                 path: vec![name.clone()],
-                base: input.value.clone(),
+                base: input.value.expose().clone(),
                 about,
                 choices,
                 source,
@@ -66,7 +68,7 @@ impl<'a> Trials<'a> {
         }
         variables.sort_by_key(|variable| variable.source == Source::Derived);
         let without_secrets = |mut request: ChartRequest| {
-            let paths = chart_secrets::paths(&request, &resolved.sensitive);
+            let paths = chart_secrets::paths(&request);
             chart_secrets::clear(&mut request.values, &paths);
             (request, paths)
         };
@@ -93,7 +95,7 @@ impl<'a> Trials<'a> {
         let objects = bundle.entries.iter().filter(|entry| is_templated(entry));
         Some(json!({
             "objects": objects.map(|entry| decode(entry.creation.as_ref().unwrap_or(&entry.object).json())).collect::<Value>(),
-            "inputs": inputs.map(|(name, input)| (name.clone(), input.value.clone())).collect::<Value>(),
+            "inputs": inputs.map(|(name, input)| (name.clone(), input.value.expose().clone())).collect::<Value>(),
         }))
     }
 

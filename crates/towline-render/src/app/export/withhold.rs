@@ -1,13 +1,10 @@
 //! Keeps decrypted values out of the chart. Whoever installs it gives them as values.
 
-use std::collections::BTreeSet;
-
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::model::Model;
 use super::trial::Trials;
 use super::variable::{Source, Variable, fresh_word};
-use crate::description::references::collect_texts;
 use crate::manifest::child_pointer;
 use crate::problems::Problems;
 use crate::{Diagnostic, Entry, kinds};
@@ -32,8 +29,8 @@ pub(super) fn decrypted_values<'a>(
                 entries.push((index, entry));
                 continue;
             }
-            Some("Secret") if !has_decrypted_metadata(trials, entry) => ("secrets", ["stringData", "data"]),
-            Some("ConfigMap") if !has_decrypted_metadata(trials, entry) => ("configs", ["data", "binaryData"]),
+            Some("Secret") if !has_decrypted_metadata(entry) => ("secrets", ["stringData", "data"]),
+            Some("ConfigMap") if !has_decrypted_metadata(entry) => ("configs", ["data", "binaryData"]),
             _ => {
                 let warning = report(format!("{id} is left out of the chart, since it holds decrypted values"));
                 problems
@@ -78,11 +75,8 @@ fn has_literal_data(model: &Model, index: usize) -> bool {
     })
 }
 
-fn has_decrypted_metadata(trials: &Trials, entry: &Entry) -> bool {
-    let mut texts = BTreeSet::new();
-    let fields = entry.object.json()["metadata"].as_object().into_iter().flatten();
-    fields
-        .filter(|(key, _)| !["name", "namespace"].contains(&key.as_str()))
-        .for_each(|(_, value)| collect_texts(value, &mut texts));
-    !entry.origin.generated && trials.bundle.sensitive.iter().any(|secret| texts.contains(secret))
+fn has_decrypted_metadata(entry: &Entry) -> bool {
+    let (mut metadata, mut is_found) = (json!({"metadata": entry.object.json()["metadata"]}), false);
+    entry.origin.secret_fields.each(&mut metadata, &mut |_| is_found = true);
+    !entry.origin.generated && is_found
 }

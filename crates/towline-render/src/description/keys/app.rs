@@ -40,8 +40,10 @@ keys! {
         choices: Vec<String>,
         /// When not given, take the value of the last good revision.
         remember: bool,
-        /// Never show the value.
-        secret: bool,
+        /// Never show the value. Default: `true` if it goes into a Secret or comes from an encrypted file.
+        secret: Option<bool>,
+        /// A variable to read the value from, when neither `--set` nor a file gives it.
+        env: Option<At<String>>,
     }
 
     struct Description {

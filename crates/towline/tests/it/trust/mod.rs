@@ -2,6 +2,8 @@
 
 mod manual;
 mod odd_replies;
+mod secret_charts;
+mod secret_flows;
 mod secrets;
 mod stored;
 mod terminal;

@@ -9,9 +9,24 @@ use serde_json::json;
 
 use crate::harness::{Run, Scene};
 
-const SOURCES: [&str; 13] = [
-    "flag", "rotated", "inputs", "default", "inline", "dotenv", "file", "mount", "manifest", "chart", "existing",
-    "outside", "edit",
+const SOURCES: [&str; 17] = [
+    "flag",
+    "rotated",
+    "inputs",
+    "default",
+    "inline",
+    "dotenv",
+    "file",
+    "mount",
+    "manifest",
+    "chart",
+    "existing",
+    "outside",
+    "edit",
+    "undeclared",
+    "variable",
+    "line",
+    "query",
 ];
 
 const DESCRIPTION: &str = r#"
@@ -21,16 +36,20 @@ inputs:
   flag: {secret: true}
   filed: {secret: true}
   preset: {secret: true, default: marker-default}
+  undeclared: marker-undeclared
+  variable: {env: TOKEN}
+  lines: {secret: true, default: "first\nmarker-line\n"}
+  short: {secret: true, default: z!q}
   tag: {default: "1"}
 existing: {theirs: {object: Secret/theirs}}
 secrets:
   own:
-    values: {flag: "${flag}", filed: "${filed}", inline: marker-inline}
+    values: {flag: "${flag}", filed: "${filed}", more: "${undeclared} ${variable}", inline: marker-inline}
     from: own.env
     files: [key.pem]
 manifests: [k8s]
-charts: {db: {chart: chart, values: {password: "${filed}"}}}
-commands: {say: {create: [printenv, HOME], run: [cat, key.pem]}}
+charts: {db: {chart: chart, values: {password: "${filed}", query: "${lines}marker-query"}}}
+commands: {say: {create: [printenv, HOME], run: [cat, key.pem], delete: [cat, own.env]}}
 workloads:
   web:
     image: web:${tag}
@@ -39,6 +58,8 @@ workloads:
     args: ["--token=${flag}"]
     env:
       URL: postgres://app:${preset}@db
+      MORE: ${undeclared},${variable},${lines}
+      PIN: pin${short}pin
       COPIED: ${existing.theirs.stringData.token}
       OUTSIDE: {secret: outside, key: token}
     files: {/etc/key: {content: marker-mount, secret: true}}
@@ -61,6 +82,9 @@ fn plant(app: &Scene) {
     app.write("k8s/secret.yaml", &secret("plain", "marker-manifest"));
     app.write("chart/Chart.yaml", "{apiVersion: v2, name: db, version: 1.0.0}");
     app.write("chart/templates/secret.yaml", &secret("charted", "\"marker-chart {{ .Values.password }}\""));
+    let config =
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: charted}, data: {a: '{{ urlquery .Values.query }}'}}";
+    app.write("chart/templates/config.yaml", config);
     app.create(&secret("theirs", "marker-existing"));
     app.create(&secret("outside", "marker-outside"));
 }
@@ -87,7 +111,7 @@ fn no_command_shows_or_stores_a_secret() {
         let line = format!("--inputs inputs.yaml --set flag=marker-flag {line}");
         let line = line.replace("WRITTEN", written.to_str().unwrap());
         let words: Vec<_> = line.split(' ').collect();
-        runs.push(app.run(app.command(&words).env("TMPDIR", &temporary)).exits(code));
+        runs.push(app.run(app.command(&words).env("TMPDIR", &temporary).env("TOKEN", "marker-variable")).exits(code));
     };
 
     for line in ["render", "render --explain web", "render --explain own", "render --explain db", "env", "plan -v"] {
@@ -110,7 +134,7 @@ fn no_command_shows_or_stores_a_secret() {
         run(&format!("{line} --debug"), 0);
         run(&format!("{line} -o json"), 0);
     }
-    // As text, a task has the terminal to itself, as `exec` does.
+    run("run say", 0);
     run("run say -o json", 0);
     run("rollback 1 -y -v", 0);
     assert!(app.towline(&["logs", "--show-secrets"]).stdout.contains("marker-flag"));
@@ -135,14 +159,15 @@ fn no_command_shows_or_stores_a_secret() {
 
     let files = files_under(&app.home());
     assert!(files.iter().any(|file| file.ends_with("second.plan")));
-    for form in SOURCES.iter().flat_map(|source| forms(&format!("marker-{source}"))) {
+    for form in SOURCES.iter().flat_map(|source| forms(&format!("marker-{source}"))).chain(["z!q".into()]) {
         runs.iter().for_each(|run| drop(run.never_says(&form)));
         for file in &files {
             assert!(!String::from_utf8_lossy(&fs::read(file).unwrap()).contains(&form), "{form} is in {file:?}");
         }
     }
     // The markers do reach the objects, so their absence above means something.
-    let shown = app.towline(&["render", "--show-secrets", "--inputs", "inputs.yaml", "--set", "flag=marker-flag"]);
+    let mut render = app.command(&["render", "--show-secrets", "--inputs", "inputs.yaml", "--set", "flag=marker-flag"]);
+    let shown = app.run(render.env("TOKEN", "marker-variable"));
     for source in SOURCES.iter().filter(|source| !["rotated", "outside", "edit"].contains(source)) {
         assert!(forms(&format!("marker-{source}")).iter().any(|form| shown.stdout.contains(form)), "{source}");
     }

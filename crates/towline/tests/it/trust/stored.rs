@@ -7,7 +7,8 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 use towline_engine::SavedPlan;
-use towline_render::{Bundle, Entry};
+use towline_render::Entry;
+use towline_render::internal::{ExposedBundle, StoredBundle};
 
 use crate::harness::Scene;
 use crate::manifests::*;
@@ -52,7 +53,8 @@ fn install(app: &Scene, record: &str, format: &str) -> serde_json::Map<String, V
         if name.contains("-before-") {
             assert_kept(content, &json!(serde_json::from_value::<Vec<Entry>>(content.clone()).unwrap()), name);
         } else if name != HEAD {
-            assert_kept(content, &json!(serde_json::from_value::<Bundle>(content.clone()).unwrap()), name);
+            let StoredBundle(bundle) = serde_json::from_value(content.clone()).unwrap();
+            assert_kept(content, &json!(ExposedBundle(&bundle)), name);
         }
     }
     secrets

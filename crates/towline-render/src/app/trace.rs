@@ -1,0 +1,184 @@
+//! Follows secret values through a render: back from Secrets to the inputs that fill them, and forward to every field
+//! that they reach.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+
+use serde_json::Value;
+
+use super::resolved::Resolved;
+use super::{App, Pass, charts};
+use crate::description::references::{Resolver, Stage};
+use crate::problems::Problems;
+use crate::secrecy::{Probe, SecretFields, SecretSearch, StandIns, Suspects, Swap};
+use crate::{Bundle, ChartRequest, Diagnostic, Entry, Facts};
+
+/// The real render with its secrets marked, and the renders under stand-ins that showed them.
+pub(super) struct Traced {
+    pub real: Pass,
+    pub probes: Vec<(Probe, Pass)>,
+}
+
+impl App {
+    pub(super) fn trace(&self, facts: &Facts) -> Traced {
+        let mut real = self.pass_with_secret_inputs(facts);
+        let has_other_secrets = real.resolved.reads_secrets
+            || facts.charts.values().any(|output| output.secrets.objects.is_some())
+            || real.bundle.has_decrypted;
+        let mut probes = Vec::new();
+        for probe in [Probe::Texts, Probe::Flags] {
+            let stand_ins = real.resolved.stand_ins(probe, &self.files.inputs);
+            if !stand_ins.inputs.is_empty() || (has_other_secrets && probe == Probe::Texts) {
+                let other = self.pass(facts, &stand_ins);
+                mark_fields(&mut real.bundle, &other.bundle, probe);
+                refuse_secret_arguments(&mut real, &other.bundle);
+                probes.push((probe, other));
+            }
+        }
+        Traced { real, probes }
+    }
+
+    /// The real render, in which every input that flows into a Secret counts as secret.
+    fn pass_with_secret_inputs(&self, facts: &Facts) -> Pass {
+        let mut real = self.pass(facts, &StandIns::default());
+        let (suspects, mut stand_ins) = self.suspects(&real.resolved);
+        let suspected = suspects.in_secrets(payloads(&real.bundle), []);
+        let mut found: BTreeSet<_> = facts.charts.values().flat_map(|output| output.secrets.inputs.clone()).collect();
+        if !suspected.is_empty() {
+            stand_ins.inputs.retain(|name, _| suspected.contains(name));
+            found.extend(suspects.in_secrets(payloads(&real.bundle), payloads(&self.pass(facts, &stand_ins).bundle)));
+        }
+        let mut found = real.resolved.with_what_they_read(found);
+        let undecided = self.undecided_inputs(&real.resolved);
+        found.retain(|name| undecided.contains(name));
+        real.resolved.mark_secret(found);
+        real.bundle.inputs.clone_from(&real.resolved.inputs);
+        real.bundle.secrets.extend(real.resolved.secrets.expose().iter().cloned());
+        real
+    }
+
+    fn suspects(&self, resolved: &Resolved) -> (Suspects, StandIns) {
+        let undecided = self.undecided_inputs(resolved);
+        let inputs = resolved.inputs.iter().filter(|(name, _)| undecided.contains(*name));
+        let (suspects, inputs) = Suspects::among(inputs.map(|(name, input)| (name, input.value.expose())));
+        (suspects, StandIns { probe: None, inputs })
+    }
+
+    /// Those that are declared neither secret nor public. One that names the app or its namespace is published.
+    fn undecided_inputs(&self, resolved: &Resolved) -> BTreeSet<String> {
+        let (files, facts, none) = (&self.files, Facts::default(), StandIns::default());
+        let mut header = Resolver::new(&files.layered.tree, &files.inputs, &files.header, &facts, Stage::Header, &none);
+        for node in ["app", "namespace"].into_iter().filter_map(|key| files.layered.tree.get(key)) {
+            header.value(node, None);
+        }
+        let is_undecided = |name: &&String| {
+            !header.inputs.contains_key(*name)
+                && !resolved.secret_sources.contains(*name)
+                && files.inputs.get(*name).is_some_and(|slot| slot.declaration.secret.is_none())
+        };
+        resolved.inputs.keys().filter(is_undecided).cloned().collect()
+    }
+
+    /// Tells each request which of its values are secret, and which come from an input that may turn out to be.
+    pub(super) fn mark_secret_values(&self, requests: &mut [ChartRequest], resolved: Resolved, facts: &Facts) {
+        let resolved = match self.undecided_inputs(&resolved).is_empty() {
+            true => resolved,
+            false => self.pass_with_secret_inputs(facts).resolved,
+        };
+        let swaps = |requests: &[ChartRequest], stand_ins: &StandIns| {
+            let other = Resolved::new(&self.files, facts, Stage::Final, stand_ins, &mut Problems::default());
+            let values =
+                |request: &ChartRequest| charts::values_under(&request.name, &resolved, &other, stand_ins.probe);
+            let swaps = requests.iter().map(|request| Swap::between(request.values.expose(), &values(request)));
+            swaps.collect::<Vec<_>>()
+        };
+        let (suspects, stand_ins) = self.suspects(&resolved);
+        let [texts, flags] =
+            [Probe::Texts, Probe::Flags].map(|probe| swaps(requests, &resolved.stand_ins(probe, &self.files.inputs)));
+        let of_inputs = swaps(requests, &stand_ins);
+        for (request, ((texts, flags), of_inputs)) in
+            requests.iter_mut().zip(texts.into_iter().zip(flags).zip(of_inputs))
+        {
+            let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
+            let with_suspects = |swap: Swap| {
+                let value = request.values.expose().pointer(&swap.pointer).map(text).unwrap_or_default();
+                let found = suspects.in_text(&value, Some(&text(&swap.stand_in))).into_iter().cloned().collect();
+                (swap, found)
+            };
+            request.swaps.suspects = of_inputs.into_iter().map(with_suspects).collect();
+            (request.swaps.texts, request.swaps.flags) = (texts, flags);
+        }
+    }
+}
+
+impl Traced {
+    /// The warnings, or else the errors. A message that a render under stand-ins has too quotes no secret.
+    pub fn finish(&mut self) -> Result<Vec<Diagnostic>, crate::Error> {
+        let all = |problems: &Problems| problems.errors.iter().chain(&problems.warnings).map(wording).collect();
+        let public: BTreeSet<_> = self.probes.first().map(|(_, other)| all(&other.problems)).unwrap_or_default();
+        let mut problems = std::mem::take(&mut self.real.problems);
+        if !problems.errors.is_empty() || !problems.warnings.is_empty() {
+            let search = SecretSearch::of(self.real.resolved.secrets.expose());
+            for diagnostic in problems.errors.iter_mut().chain(&mut problems.warnings) {
+                if diagnostic.excerpt.as_ref().is_some_and(|line| search.finds(line))
+                    || !public.contains(&wording(diagnostic))
+                {
+                    search.mask(diagnostic);
+                }
+            }
+        }
+        problems.finish()
+    }
+}
+
+fn wording(diagnostic: &Diagnostic) -> (String, Vec<String>, Option<String>) {
+    (diagnostic.message.clone(), diagnostic.details.clone(), diagnostic.hint.clone())
+}
+
+fn payloads(bundle: &Bundle) -> impl Iterator<Item = &Value> {
+    bundle.entries.iter().map(|entry| entry.creation.as_ref().unwrap_or(&entry.object).json())
+}
+
+fn mark_fields(bundle: &mut Bundle, other: &Bundle, probe: Probe) {
+    let ids: BTreeSet<_> = bundle.entries.iter().map(|entry| entry.object.id()).collect();
+    let by_id: HashMap<_, _> = other.entries.iter().map(|entry| (entry.object.id(), entry)).collect();
+    // An object whose name depends on a secret is known by where it is declared.
+    let source = |entry: &Entry| (entry.object.kind().to_owned(), entry.origin.place.as_ref().map(ToString::to_string));
+    let mut renamed: HashMap<_, VecDeque<_>> = HashMap::new();
+    for entry in other.entries.iter().filter(|entry| !ids.contains(&entry.object.id())) {
+        renamed.entry(source(entry)).or_default().push_back(entry);
+    }
+    let secrets = bundle.secrets.expose();
+    for entry in &mut bundle.entries {
+        let other = by_id.get(&entry.object.id()).copied().or_else(|| renamed.get_mut(&source(entry))?.pop_front());
+        let others = other.map(|other| [&other.object, other.creation.as_ref().unwrap_or(&other.object)]);
+        let own = [&entry.object].into_iter().chain(&entry.creation);
+        for (index, object) in own.map(crate::Object::json).enumerate() {
+            entry.origin.secret_fields.add(&match others {
+                Some(others) => SecretFields::differing(object, others[index].json(), probe),
+                None if probe == Probe::Flags => SecretFields::default(),
+                None if entry.policy.release.is_some() => SecretFields::all(object),
+                // The stand-in was refused, as where one of a few words is expected. A description only copies text.
+                None => SecretFields::matching(object, &|text| secrets.iter().any(|secret| text.contains(secret))),
+            });
+        }
+    }
+}
+
+fn refuse_secret_arguments(real: &mut Pass, other: &Bundle) {
+    let others: HashMap<_, _> = other.commands.iter().map(|command| (&command.name, command)).collect();
+    for command in &real.bundle.commands {
+        let is_secret = match others.get(&command.name) {
+            Some(other) => !command.arguments().eq(other.arguments()),
+            None => command.arguments().any(|word| real.bundle.secrets.expose().iter().any(|one| word.contains(one))),
+        };
+        if is_secret {
+            let error = Diagnostic::new(format!("the command `{}` has a secret in its arguments", command.name))
+                .at(command.place.clone())
+                .detail("other users of a machine can read a process's arguments, and audit logs keep them")
+                .detail("an input that goes into a Secret is secret, unless it is declared with `secret: false`");
+            real.problems.error(error.hint(
+                "let a local command read it from a variable, or run the command `in` a workload that has it in its `env`",
+            ));
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Finds secret values in text that has no fields: logs, events, messages and the output of programs.
+
+use std::collections::BTreeSet;
+use std::ops::{Bound, Range};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+
+use super::Secret;
+use crate::Diagnostic;
+
+/// A shorter value turns up inside other words by chance, and hiding it there would show by the gaps what it is.
+pub const SHORTEST: usize = 5;
+
+/// No name of an object or an image is longer.
+const LONGEST_NAME: usize = 512;
+
+const QUOTES: [char; 3] = ['"', '\'', '`'];
+
+/// The secrets to look for, and the names to spare.
+#[derive(Clone, Debug, Default)]
+pub struct SecretSearch {
+    /// Each secret in every form in which it may be quoted.
+    forms: Secret<BTreeSet<String>>,
+    /// Names that the app publishes. A secret that is part of one is no secret there.
+    names: BTreeSet<String>,
+}
+
+impl SecretSearch {
+    /// A search for these values.
+    pub fn of<'a>(secrets: impl IntoIterator<Item = &'a String>) -> Self {
+        let mut search = Self::default();
+        secrets.into_iter().for_each(|secret| search.learn(secret));
+        search
+    }
+
+    /// Learns a value as it is, line by line, escaped, as part of a URL and in base64.
+    pub fn learn(&mut self, secret: &str) {
+        if matches!(secret.trim(), "" | "true" | "false") {
+            return;
+        }
+        let json = Value::from(secret).to_string();
+        let in_url = percent_encoding::utf8_percent_encode(secret, URL_RESERVED).to_string();
+        let whole = [secret.trim(), &json[1..json.len() - 1], &secret.escape_debug().to_string(), &in_url];
+        let lines = secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST);
+        self.forms.extend(whole.into_iter().chain(lines).map(String::from).chain([in_url.replace("%20", "+")]));
+        self.forms.extend((secret.len() >= SHORTEST - 1).then(|| BASE64_STANDARD.encode(secret)));
+    }
+
+    /// Spares a name, such as that of an object or an image.
+    pub fn publish(&mut self, name: &str) {
+        if name.len() <= LONGEST_NAME && !self.names.contains(name) {
+            self.names.insert(name.into());
+        }
+    }
+
+    /// Whether the text quotes a secret.
+    pub fn finds(&self, text: &str) -> bool {
+        self.matches(text).next().is_some()
+    }
+
+    /// The text with each secret replaced.
+    pub fn replace(&self, text: &str, placeholder: &str) -> String {
+        let (mut out, mut done) = (String::new(), 0);
+        // Matches may overlap, and no part of either may show.
+        for found in self.matches(text) {
+            if found.start >= done {
+                out.extend([&text[done..found.start], placeholder]);
+            }
+            done = done.max(found.end);
+        }
+        out + &text[done..]
+    }
+
+    /// The longest secret at each place where one starts.
+    fn matches<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> {
+        let starts = text.char_indices().take_while(|_| !self.forms.is_empty());
+        starts.filter_map(move |(start, _)| {
+            let mut found = prefixes(self.forms.expose(), &text[start..]).map(|form| start..start + form.len());
+            found.find(|found| stands_out(text, found) && !self.is_in_name(text, found))
+        })
+    }
+
+    fn is_in_name(&self, text: &str, found: &Range<usize>) -> bool {
+        let mut starts = (found.end.saturating_sub(LONGEST_NAME)..=found.start).filter(|at| text.is_char_boundary(*at));
+        starts.any(|at| prefixes(&self.names, &text[at..]).next().is_some_and(|name| at + name.len() >= found.end))
+    }
+
+    /// For a message of our own, which may quote a value. Hints quote only our own words, so short secrets stay there.
+    pub(crate) fn mask(&self, diagnostic: &mut Diagnostic) {
+        let Diagnostic { message, excerpt, details, hint, .. } = diagnostic;
+        let long_ones = |text: &String| self.matches(text).any(|found| found.len() >= SHORTEST);
+        for text in [message].into_iter().chain(details).chain(hint.iter_mut().filter(|hint| long_ones(hint))) {
+            *text = self.replace(text, "***");
+        }
+        excerpt.take_if(|line| {
+            let mut words = line.split(|c: char| !c.is_alphanumeric());
+            self.finds(line) || words.any(|word| self.forms.expose().contains(word))
+        });
+    }
+}
+
+const URL_RESERVED: &percent_encoding::AsciiSet =
+    &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+/// The shorter a secret is, the more its surroundings must say that it is meant.
+fn stands_out(text: &str, found: &Range<usize>) -> bool {
+    match found.len() {
+        SHORTEST.. => true,
+        4 => is_word(text, found),
+        _ => QUOTES.iter().any(|quote| text[..found.start].ends_with(*quote) && text[found.end..].starts_with(*quote)),
+    }
+}
+
+pub(super) fn is_word(text: &str, found: &Range<usize>) -> bool {
+    !text[..found.start].ends_with(char::is_alphanumeric) && !text[found.end..].starts_with(char::is_alphanumeric)
+}
+
+/// The words that a text starts with, the longest first.
+///
+/// A search of this kind needs no automaton, which would have to be built anew after each secret that is learnt.
+pub(super) fn prefixes<'a>(words: &'a BTreeSet<String>, mut text: &'a str) -> impl Iterator<Item = &'a String> {
+    std::iter::from_fn(move || {
+        while !text.is_empty() {
+            let below = words.range::<str, _>((Bound::Unbounded, Bound::Included(text))).next_back()?;
+            let shared = below.bytes().zip(text.bytes()).take_while(|(one, other)| one == other).count();
+            let is_prefix = shared == below.len() && shared > 0;
+            text = &text[..text.floor_char_boundary(shared - usize::from(is_prefix))];
+            if is_prefix {
+                return Some(below);
+            }
+        }
+        None
+    })
+}

@@ -70,7 +70,11 @@ pub(crate) async fn endpoints_of<'a>(
     (surroundings.cluster_id, surroundings.cluster_name) = (cluster.id.clone(), cluster.context.clone());
     surroundings.nodes = nodes.unwrap_or_default();
     surroundings.gateways = gateways.into_iter().flatten().flatten().collect();
-    objects.iter().flat_map(|object| endpoints::of(object, &surroundings)).collect()
+    let mut found: Vec<_> = objects.iter().flat_map(|object| endpoints::of(object, &surroundings)).collect();
+    // A webhook's path may be its password.
+    let urls = found.iter_mut().flat_map(|endpoint| endpoint.url.iter_mut().chain([&mut endpoint.host]));
+    urls.for_each(|text| *text = api.events.redactor.scrub(text));
+    found
 }
 
 async fn gateway(api: &Api, id: ObjectId) -> Option<Vec<Value>> {

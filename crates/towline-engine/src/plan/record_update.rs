@@ -72,7 +72,8 @@ impl RecordUpdate {
             (!input.options.targets.is_empty()).then(|| inventory.iter().map(|item| item.id.clone()).collect());
         inventory.extend(input.untouched().cloned());
         inventory.sort_by(|one, other| one.id.cmp(&other.id));
-        let mut next = Record { inventory, commands, ..base.clone() };
+        let mut next = Record { inventory, commands, remembered_secrets: base.secret_inputs(), ..base.clone() };
+        old_secrets.extend(std::mem::take(&mut next.sensitive).expose().iter().cloned());
         old_secrets.extend(writes.iter().flat_map(|write| set_by_hand(write, live)));
         next.past_secrets.replace(&base.key, base.next_number() - 1, &old_secrets, &snapshot.secrets);
         next.revisions.iter_mut().for_each(|revision| revision.lost = lost.contains(&revision.number));

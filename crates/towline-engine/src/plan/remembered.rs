@@ -20,9 +20,10 @@ impl Remembered {
     pub(super) fn after_run(input: &Input<'_>) -> Self {
         let values =
             if input.rules.declares_app { remembered_in(&input.bundle) } else { input.base.remembered.clone() };
+        let earlier = input.base.secret_inputs();
         let is_secret = |name: &&String| {
             input.bundle.inputs.get(*name).is_some_and(|input| input.secret)
-                || (!input.rules.declares_app && input.base.remembered_secrets.contains(*name))
+                || (!input.rules.declares_app && earlier.contains(*name))
         };
         Self { secrets: values.keys().filter(is_secret).cloned().collect(), values, warnings: Vec::new() }
     }

@@ -38,8 +38,9 @@ pub(crate) struct Record {
     pub remembered_secrets: BTreeSet<String>,
     #[serde(default)]
     pub past_secrets: PastSecrets,
-    /// What format 1 kept in place of the two above: secret text that objects other than Secrets held.
-    #[serde(default, skip_serializing, deserialize_with = "exposed::deserialize")]
+    /// What format 1 kept in place of the two above: secret text that objects other than Secrets held. The next run
+    /// moves it to the past secrets.
+    #[serde(default, skip_serializing_if = "SecretTexts::is_empty", with = "exposed")]
     pub sensitive: SecretTexts,
 }
 
@@ -59,13 +60,13 @@ impl Record {
         })
     }
 
-    /// Brings a record of format 1 up to date.
-    pub(super) fn migrate(&mut self) {
-        let texts = std::mem::take(&mut self.sensitive);
-        let is_secret = |value: &Value| texts.expose().contains(value.as_str().unwrap_or(&value.to_string()));
-        let secret = self.remembered.iter().filter(|(_, value)| is_secret(value));
-        self.remembered_secrets.extend(secret.map(|(name, _)| name.clone()));
-        self.past_secrets.add(self.next_number() - 1, texts.expose().iter().cloned());
+    /// The names of the remembered inputs that are secret.
+    pub fn secret_inputs(&self) -> BTreeSet<String> {
+        let is_secret = |(name, value): &(&String, &Value)| {
+            self.remembered_secrets.contains(*name)
+                || self.sensitive.expose().contains(value.as_str().unwrap_or(&value.to_string()))
+        };
+        self.remembered.iter().filter(is_secret).map(|(name, _)| name.clone()).collect()
     }
 
     pub fn item(&self, id: &ObjectId) -> Option<&Item> {

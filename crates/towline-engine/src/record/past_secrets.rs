@@ -37,14 +37,10 @@ impl PastSecrets {
         self.since.is_some_and(|since| since <= revision)
     }
 
-    pub fn add(&mut self, revision: u64, texts: impl IntoIterator<Item = String>) {
-        self.values.entry(revision).or_default().0.extend(texts);
-        self.values.retain(|_, values| !values.0.is_empty());
-    }
-
     /// The state once `new` has taken the place of `old`, which the revision of this number had.
     pub fn replace(&mut self, key: &Key, revision: u64, old: &SecretTexts, new: &SecretTexts) {
-        self.add(revision, old.expose().difference(new.expose()).cloned());
+        self.values.entry(revision).or_default().0.extend(old.expose().difference(new.expose()).cloned());
+        self.values.retain(|_, values| !values.0.is_empty());
         self.current = Some(key.digest([&json!(new.expose())]));
         self.since.get_or_insert(revision);
     }

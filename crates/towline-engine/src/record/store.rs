@@ -98,8 +98,7 @@ impl<'a> Store<'a> {
         let packed = [value_of(head, "data"), self.read_parts(&overflow).await?].concat();
         let mut record: Record = unpack(&packed).map_err(|cause| self.damaged(&cause))?;
         record.inventory.sort_by(|one, other| one.id.cmp(&other.id));
-        record.migrate();
-        self.api.events.redactor.learn(record.past_secrets.texts());
+        self.api.events.redactor.learn(record.past_secrets.texts().chain(record.sensitive.expose()));
         Ok(Stored { record, uid: head.uid().into(), version: head.version().into(), overflow })
     }
 

@@ -33,12 +33,7 @@ impl Redactor {
     pub fn learn_object(&self, object: &Value, fields: &SecretFields) {
         let mut search = self.0.write();
         secret_data(object).for_each(|(_, text)| search.learn(&text));
-        // Around a secret that is known, the rest of a field is public.
-        for text in texts_in(object, fields) {
-            if !search.finds(&text) {
-                search.learn(&text);
-            }
-        }
+        texts_in(object, fields).iter().for_each(|text| search.learn_field(text));
     }
 
     /// Learns every secret of an app, and the names that it publishes.
@@ -51,7 +46,7 @@ impl Redactor {
             }
             if entry.object.id().group_kind() != kinds::CRD {
                 let hidden = (!fields.is_empty()).then(|| with_hidden(entry.object.json().clone(), fields));
-                self.publish(hidden.as_ref().unwrap_or(entry.object.json()), &["name", "namespace", "image"]);
+                self.publish(hidden.as_ref().unwrap_or(entry.object.json()), &["name", "namespace", "image", "host"]);
             }
         }
     }

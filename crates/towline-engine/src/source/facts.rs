@@ -13,7 +13,7 @@ pub(crate) async fn gather(api: &Api, baseline: &Baseline, app: &App) -> Result<
     let mut facts = Facts::default();
     facts.default_namespace = Some(baseline.app.namespace.clone());
     facts.remembered = baseline.record().map(|record| record.remembered.clone()).unwrap_or_default();
-    facts.remembered_secrets = baseline.record().map(|record| record.remembered_secrets.clone()).unwrap_or_default();
+    facts.remembered_secrets = baseline.record().map(|record| record.secret_inputs()).unwrap_or_default();
     facts.served = Some(
         baseline
             .discovery

@@ -41,13 +41,15 @@ impl App {
     fn pass_with_secret_inputs(&self, facts: &Facts) -> Pass {
         let mut real = self.pass(facts, &StandIns::default());
         let (suspects, mut stand_ins) = self.suspects(&real.resolved);
-        let suspected = suspects.in_secrets(payloads(&real.bundle), []);
         let mut found: BTreeSet<_> = facts.charts.values().flat_map(|output| output.secrets.inputs.clone()).collect();
+        let suspected = &suspects.in_secrets(payloads(&real.bundle), []) | &found;
         if !suspected.is_empty() {
             stand_ins.inputs.retain(|name, _| suspected.contains(name));
-            found.extend(suspects.in_secrets(payloads(&real.bundle), payloads(&self.pass(facts, &stand_ins).bundle)));
+            let other = self.pass(facts, &stand_ins).bundle;
+            found.extend(suspects.in_secrets(payloads(&real.bundle), payloads(&other)));
+            let published = suspects.in_names(payloads(&real.bundle), payloads(&other));
+            found = &real.resolved.with_what_they_read(found) - &real.resolved.with_what_they_read(published);
         }
-        let mut found = real.resolved.with_what_they_read(found);
         let undecided = self.undecided_inputs(&real.resolved);
         found.retain(|name| undecided.contains(name));
         real.resolved.mark_secret(found);

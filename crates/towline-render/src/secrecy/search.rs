@@ -6,7 +6,8 @@ use std::ops::{Bound, Range};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::Secret;
+use super::SecretTexts;
+use super::stand_in::is_flag;
 use crate::Diagnostic;
 
 /// A shorter value turns up inside other words by chance, and hiding it there would show by the gaps what it is.
@@ -21,7 +22,9 @@ const QUOTES: [char; 3] = ['"', '\'', '`'];
 #[derive(Clone, Debug, Default)]
 pub struct SecretSearch {
     /// Each secret in every form in which it may be quoted.
-    forms: Secret<BTreeSet<String>>,
+    forms: SecretTexts,
+    /// The values of secret fields. Each counts whole only if no secret is found in it, since the rest is public.
+    fields: SecretTexts,
     /// Names that the app publishes. A secret that is part of one is no secret there.
     names: BTreeSet<String>,
 }
@@ -36,7 +39,7 @@ impl SecretSearch {
 
     /// Learns a value as it is, line by line, escaped, as part of a URL and in base64.
     pub fn learn(&mut self, secret: &str) {
-        if matches!(secret.trim(), "" | "true" | "false") {
+        if secret.trim().is_empty() || is_flag(secret.trim()) {
             return;
         }
         let json = Value::from(secret).to_string();
@@ -45,6 +48,11 @@ impl SecretSearch {
         let lines = secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST);
         self.forms.extend(whole.into_iter().chain(lines).map(String::from).chain([in_url.replace("%20", "+")]));
         self.forms.extend((secret.len() >= SHORTEST - 1).then(|| BASE64_STANDARD.encode(secret)));
+    }
+
+    /// Learns the value of a field that depends on a secret.
+    pub fn learn_field(&mut self, text: &str) {
+        self.fields.extend(Some(text.trim()).filter(|text| !is_flag(text)).map(String::from));
     }
 
     /// Spares a name, such as that of an object or an image.
@@ -74,9 +82,16 @@ impl SecretSearch {
 
     /// The longest secret at each place where one starts.
     fn matches<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> {
-        let starts = text.char_indices().take_while(|_| !self.forms.is_empty());
+        let starts = text.char_indices().take_while(|_| !self.forms.is_empty() || !self.fields.is_empty());
+        let holds_secret = |field: &str| {
+            let found_at =
+                |start| prefixes(self.forms.expose(), &field[start..]).map(move |form| start..start + form.len());
+            field.char_indices().flat_map(|(start, _)| found_at(start)).any(|found| stands_out(field, &found))
+        };
         starts.filter_map(move |(start, _)| {
-            let mut found = prefixes(self.forms.expose(), &text[start..]).map(|form| start..start + form.len());
+            let fields = prefixes(self.fields.expose(), &text[start..]).filter(|field| !holds_secret(field));
+            let forms = fields.chain(prefixes(self.forms.expose(), &text[start..]));
+            let mut found = forms.map(|form| start..start + form.len());
             found.find(|found| stands_out(text, found) && !self.is_in_name(text, found))
         })
     }

@@ -98,4 +98,30 @@ impl Suspects {
         let found = values.flat_map(|(key, text)| self.in_text(&text, others.get(&key).map(String::as_str)));
         found.map(|suspect| suspect.input.clone()).collect()
     }
+
+    /// The inputs that are part of an image's or a host's name. They are public, though a Secret may repeat them.
+    pub fn in_names<'a>(
+        &self,
+        objects: impl IntoIterator<Item = &'a Value>,
+        others: impl IntoIterator<Item = &'a Value>,
+    ) -> BTreeSet<String> {
+        let id = |object: &'a Value| [&object["kind"], &object["metadata"]["namespace"], &object["metadata"]["name"]];
+        let others: HashMap<_, _> = others.into_iter().map(|other| (id(other), other)).collect();
+        let pairs = objects.into_iter().filter_map(|object| Some((object, *others.get(&id(object))?)));
+        let names = pairs.flat_map(|(object, other)| names(object).into_iter().zip(names(other)));
+        names.flat_map(|(name, other)| self.in_text(name, Some(other))).map(|suspect| suspect.input.clone()).collect()
+    }
+}
+
+fn names(value: &Value) -> Vec<&str> {
+    let mut found: Vec<_> = value.as_array().into_iter().flatten().flat_map(names).collect();
+    for (key, child) in value.as_object().into_iter().flatten() {
+        match (key.as_str(), child) {
+            ("data" | "stringData", _) => {}
+            ("image" | "host" | "hostname", Value::String(name)) => found.push(name),
+            ("hostnames" | "dnsNames", Value::Array(all)) => found.extend(all.iter().filter_map(Value::as_str)),
+            _ => found.extend(names(child)),
+        }
+    }
+    found
 }

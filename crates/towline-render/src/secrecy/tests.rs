@@ -41,10 +41,10 @@ workloads:
 #[test]
 fn an_input_that_goes_into_a_secret_is_secret_everywhere() {
     let text = "namespace: pr-${pr}
-inputs: {pw: a, same: a, part: b, url: 'db://${part}', filed: c, patched: d, host: {default: e, secret: false}, pr: '7'}
-secrets: {db: {values: {pw: '${pw}', url: '${url}', host: '${host}', literal: a, pr: '${pr}'}}}
+inputs: {pw: a, same: a, part: b, url: 'db://${part}', filed: c, patched: d, host: {default: e, secret: false}, pr: '7', tag: '2'}
+secrets: {db: {values: {pw: '${pw}', url: '${url}', host: '${host}', literal: a, pr: '${pr}', release: 'v${tag}'}}}
 workloads:
-  web: {image: 'web:${same}', env: {PW: '${pw}', HOST: '${host}'}, files: {/key: {content: '${filed}', secret: true}}}
+  web: {image: 'web:${tag}', env: {SAME: '${same}', PW: '${pw}', HOST: '${host}'}, files: {/key: {content: '${filed}', secret: true}}}
 transforms: [{match: {kind: Secret, name: db}, steps: [{jsonPatch: [{op: add, path: /stringData, value: {more: '${patched}'}}]}]}]";
     let bundle = with(text, &[]);
     assert_eq!(secret_inputs(&bundle), ["filed", "part", "patched", "pw", "url"]);

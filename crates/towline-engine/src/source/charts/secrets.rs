@@ -55,13 +55,13 @@ impl<'a> Tracer<'a> {
         let suspects = Suspects::for_chart(self.template.request.swaps.suspects.iter().flat_map(|(_, all)| all));
         let suspected = suspects.in_secrets(self.objects, []);
         match self.render(&self.swaps_of(&suspected).collect::<Vec<_>>()).await {
-            Some(others) => suspects.in_secrets(self.objects, &others),
+            Some(others) => &suspects.in_secrets(self.objects, &others) - &suspects.in_names(self.objects, &others),
             None => suspected,
         }
     }
 
     /// A chart may refuse a stand-in, as where it expects one of a few words. That value is then found by halving, and
-    /// tried without any value.
+    /// left to the chart's default.
     async fn follow_texts(&mut self, swaps: Vec<&Swap>) {
         let (mut open, mut refusals) = (vec![&swaps[..]], 0);
         while let Some(some) = open.pop().filter(|some| !some.is_empty()) {
@@ -104,6 +104,12 @@ impl<'a> Tracer<'a> {
         let mut values = swaps.first().map(|_| self.template.request.values.expose().clone())?;
         for swap in swaps {
             values.pointer_mut(&swap.pointer)?.clone_from(&swap.stand_in);
+            // A null would also remove the chart's default.
+            if let Some((parent, _)) = swap.pointer.rsplit_once('/').filter(|_| swap.stand_in.is_null()) {
+                let own = self.template.request.values.expose().pointer(parent)?;
+                let siblings = values.pointer_mut(parent)?.as_object_mut();
+                siblings.into_iter().for_each(|map| map.retain(|key, value| !value.is_null() || own[key].is_null()));
+            }
         }
         let mut request = ChartRequest::clone(self.template.request);
         request.values = Secret::new(values);

@@ -47,9 +47,11 @@ fn public_text_is_never_hidden() {
         workloads: {web: {image: 'wordpress:${tag}', replicas: 1, ports: [80], env: {THEME: 'wordpress-${tag}'}}}";
     app.write("towline.yaml", description);
     run(&app, "apply -y -v").succeeds().says("image: wordpress:6").says("value: wordpress-6");
-    run(&app, "apply -y --set tag=6-missing").exits(1).says("\"wordpress:6-missing\"").never_says("(hidden");
+    let hides_only_the_input =
+        |run: Run| assert_eq!([&*run.stdout, &run.stderr].concat().matches("(hidden").count(), 1);
+    hides_only_the_input(run(&app, "apply -y --set tag=6-missing").exits(1).says("\"wordpress:6-missing\""));
     for line in ["plan --set tag=7", "rollback -y"] {
-        run(&app, line).succeeds().says("image: wordpress:6-missing").says("wordpress-6-missing").never_says("(hidden");
+        hides_only_the_input(run(&app, line).succeeds().says("image: wordpress:6-missing").says("wordpress-6-missing"));
     }
     run(&app, "status").succeeds().says("wordpress:6").never_says("(hidden");
 }
@@ -158,6 +160,7 @@ fn any_value_of_a_secret_field_is_hidden() {
     write("{MODE: open}");
     plan("").succeeds().says("name: PW");
     write("{PW: '${pw}', MODE: open}");
+    set_by_hand("COPY-");
     app.delete("Secret/towline.vault");
     plan(" --set pw=marker-second").says("value: (hidden");
 }

@@ -28,6 +28,10 @@ impl PodQuery {
             kinds::POD => Filter::name(&id.name),
             kinds::CRON_JOB => Filter::labels("job-name"),
             kinds::SERVICE | kinds::REPLICATION_CONTROLLER => by(Selector::of_labels(selector))?,
+            // One that takes its template from a Deployment may take the selector too.
+            kinds::ROLLOUT if selector.is_null() => {
+                Filter::labels(live["status"]["selector"].as_str().filter(|selector| !selector.is_empty())?)
+            }
             _ => by(Selector::parse(selector))?,
         };
         Some(Self { parent: id.clone(), collection: Collection::pods(id.namespace.as_deref()), filter })
@@ -50,11 +54,11 @@ impl PodQuery {
 pub(crate) fn is_pod_of(workload: &ObjectId, pod: &Value) -> bool {
     let owner = pod.controller().unwrap_or(&Value::Null);
     let suffix = owner["name"].text().strip_prefix(&workload.name).and_then(|rest| rest.strip_prefix('-'));
+    let is_of_a_revision = |label| owner["kind"] == "ReplicaSet" && suffix.is_some() && suffix == pod.label(label);
     match workload.group_kind() {
         kinds::POD => pod.name() == workload.name,
-        kinds::DEPLOYMENT => {
-            owner["kind"] == "ReplicaSet" && suffix.is_some() && suffix == pod.label("pod-template-hash")
-        }
+        kinds::DEPLOYMENT => is_of_a_revision("pod-template-hash"),
+        kinds::ROLLOUT => is_of_a_revision("rollouts-pod-template-hash"),
         kinds::CRON_JOB => {
             let is_of_a_run =
                 |suffix: &str| suffix.trim_start_matches("now-").bytes().all(|byte| byte.is_ascii_digit());

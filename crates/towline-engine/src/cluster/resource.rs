@@ -79,9 +79,18 @@ impl Collection {
         Resource::built_in("autoscaling/v2", kinds::AUTOSCALER.1, "horizontalpodautoscalers", true).within(namespace)
     }
 
+    /// A cluster without KEDA does not serve these.
+    pub fn scaled_objects(namespace: Option<&str>) -> Self {
+        Resource::built_in("keda.sh/v1alpha1", kinds::SCALED_OBJECT.1, "scaledobjects", true).within(namespace)
+    }
+
     /// Where a workload, a Service or config lives. Those kinds have regular plurals, so discovery is not needed.
     pub fn of(id: &ObjectId) -> Self {
-        let api_version = if id.group.is_empty() { "v1".into() } else { format!("{}/v1", id.group) };
+        let api_version = match id.group_kind() {
+            ("", _) => "v1".into(),
+            kinds::ROLLOUT => format!("{}/v1alpha1", id.group),
+            (group, _) => format!("{group}/v1"),
+        };
         let plural = format!("{}s", id.kind.to_lowercase());
         Resource::built_in(&api_version, &id.kind, &plural, true).within(id.namespace.as_deref())
     }

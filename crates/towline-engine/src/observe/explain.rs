@@ -40,7 +40,7 @@ pub(super) async fn failure(api: &Api, id: &ObjectId, assessment: Assessment, wh
     let what = match id.group_kind() {
         _ if assessment.health.state == State::Draining => "did not drain",
         kinds::JOB => "did not complete",
-        kinds::DEPLOYMENT | kinds::STATEFUL_SET | kinds::DAEMON_SET | kinds::REPLICA_SET => "did not roll out",
+        kind if kinds::rolls_out(id) || kind == kinds::REPLICA_SET => "did not roll out",
         _ => "did not become ready",
     };
     let mut failure = Failure::new(id, scrub(&format!("{id} {what}{when}: {}", assessment.health.reason)));

@@ -1,5 +1,7 @@
 //! An object's health in the light of its pods and of how long things have been as they are.
 
+mod custom;
+
 use std::time::Duration;
 
 use serde_json::Value;
@@ -52,7 +54,7 @@ impl Assessment {
     }
 
     fn set(&mut self, state: State, reason: String) {
-        (self.health.state, self.health.reason) = (state, reason);
+        (self.health.state, self.health.reason, self.health.is_refusal) = (state, reason, false);
     }
 
     fn recheck_at(&mut self, at: Instant) {
@@ -110,7 +112,7 @@ pub(super) fn judge(
     } else if subject.pods.is_some() {
         judge.pods(&groups(id, object, cache));
     } else if !kinds::is_built_in(&id.group) {
-        judge.silence();
+        judge.custom_resource();
     }
     judge.earlier_containers();
     judge.memory.has_looked = true;
@@ -148,32 +150,6 @@ impl Judge<'_> {
         } else if self.assessment.health.state == State::Ready {
             self.assessment
                 .set(State::Progressing, format!("container {} has yet to start its new image", earlier.name));
-        }
-    }
-
-    /// A custom resource's controller gets a bounded time to say something about what we wrote.
-    fn silence(&mut self) {
-        let wait = self.thresholds.status_wait;
-        let is_old_news = self.memory.wrote.as_ref().is_some_and(|wrote| {
-            let was_updated = self.object["metadata"]["generation"].count() > 1;
-            was_updated && wrote.status == self.object["status"] && !health::names_generation(self.object)
-        });
-        if is_old_news
-            && self.subject.policy.ready.is_none()
-            && matches!(self.assessment.health.state, State::Ready | State::Failed)
-        {
-            self.assessment.set(State::Unreported, "no status reported since the change".into());
-        }
-        let due = match &self.memory.wrote {
-            Some(wrote) => wrote.at + wait,
-            None => {
-                let left = wait.saturating_sub(age(self.object.meta("creationTimestamp").parse().ok()));
-                *self.memory.since.entry((String::new(), Phase::Waiting)).or_insert(self.now + left)
-            }
-        };
-        if self.assessment.health.state == State::Unreported && self.now < due {
-            self.assessment.set(State::Progressing, "waiting for its controller to report a status".into());
-            self.assessment.recheck_at(due);
         }
     }
 

@@ -2,26 +2,37 @@
 
 use std::collections::HashMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::explain::ClusterEvent;
 use super::steady::Uptime;
 use super::subject::{Count, Subject};
-use crate::object::{Fingerprint, Health, Meta, kinds};
+use crate::object::{Fingerprint, Health, Meta, health, kinds};
 
 /// What our own write left.
 pub(super) struct Wrote {
     pub at: Instant,
     pub uid: String,
     pub status: Value,
+    /// What that status said of the version before.
+    pub earlier: Health,
     template: Fingerprint,
 }
 
 impl Wrote {
     pub fn new(subject: &Subject, reply: &Value) -> Self {
         let template = Fingerprint::new(&subject.template, &reply["spec"]["template"]);
-        Self { at: Instant::now(), uid: reply.uid().into(), status: reply["status"].clone(), template }
+        let status = reply["status"].clone();
+        // Without a generation, nothing in it counts as outdated.
+        let metadata = json!({"namespace": subject.id.namespace});
+        let context = health::Context { has_status: true, ..Default::default() };
+        let earlier = health::assess(
+            &subject.id,
+            &json!({"metadata": metadata, "spec": reply["spec"], "status": status}),
+            context,
+        );
+        Self { at: Instant::now(), uid: reply.uid().into(), status, earlier, template }
     }
 }
 

@@ -50,7 +50,7 @@ impl Subject {
         }
         let (rule, has_status) = (policy.ready.as_ref(), collection.resource.has_status);
         let context = health::Context { rule, has_status, ..Default::default() };
-        let is_stopped = object["spec"]["paused"] == true || object["spec"]["suspend"] == true;
+        let is_stopped = health::is_paused(&id, object);
         // A queue asks for its Jobs to be declared as suspended, and starts them itself.
         let is_queued = id.group_kind() == kinds::JOB && object.label("kueue.x-k8s.io/queue-name").is_some();
         health::has_rule(&id, object, context).then(|| Self {

@@ -140,6 +140,15 @@ async fn what_undoes(api: &Api, item: &Item, bundle: &Bundle, replicas: u32) -> 
         None if autoscalers.is_none() && item.workload.autoscaled => {
             return Some(format!("an autoscaler will change the count of {id} again"));
         }
+        // A ScaledObject that is paused has no HorizontalPodAutoscaler.
+        None if item.workload.autoscaled => {
+            let scaled_objects = Collection::scaled_objects(id.namespace.as_deref());
+            let found = api.list_if_possible(&scaled_objects, &Filter::default()).await.unwrap_or_default();
+            let named = |one: &Value| scaled_objects.id(one.name());
+            if let Some(one) = found.iter().find(|one| kinds::scale_target(&named(one), one).as_ref() == Some(id)) {
+                return Some(format!("{} may change the count of {id} again", named(one)));
+            }
+        }
         None => {}
     }
     let entry = bundle.entries.iter().find(|entry| entry.object.id() == *id);

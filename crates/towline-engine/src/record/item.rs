@@ -80,7 +80,7 @@ pub(crate) struct WorkloadState {
     pub autoscaled: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub unmarked: Option<Unmarked>,
-    /// The config mark of a Job that has one.
+    /// The config mark of a Job or an Argo Rollout that has one.
     #[serde(skip_serializing_if = "is_default")]
     pub mark: Option<String>,
     /// The containers that a Pod had when it was last changed.

@@ -9,6 +9,7 @@ mod manifests;
 mod charts;
 mod ci;
 mod containers;
+mod controllers;
 mod deliver;
 mod description;
 mod done;

@@ -1,20 +1,60 @@
-//! Health of custom kinds, by the conventions that most controllers follow or by the user's own rule.
+//! Health of custom kinds, by what is known of their controllers or by the user's own rule.
+
+use std::time::Duration;
 
 use serde_json::Value;
-use towline_render::ReadyRule;
+use towline_render::{ObjectId, ReadyRule};
 
-use super::{Context, Health, State, explain};
+use super::known::{self, CONVENTIONS, POLICY};
+use super::signs::{Generation, Known, Means, Report, Reports};
+use super::{Context, Health, State, explain, gateway, rollout};
+use crate::object::kinds;
 use crate::object::meta::Meta;
 
 pub(super) const NO_STATUS: &str = "no status reported";
 pub(super) const OUTDATED: &str = "its controller has not yet seen this version";
 
+/// Whether a controller is expected to report on this kind.
+pub(super) fn is_reported(id: &ObjectId, context: Context<'_>) -> bool {
+    let row = known::row(id);
+    row.reports != Reports::Nowhere && (context.has_status || !row.kinds.is_empty())
+}
+
+/// Whether the object tells its controller to leave it as it is.
+pub(crate) fn is_paused(id: &ObjectId, object: &Value) -> bool {
+    let report = Report::new(object, &Value::Null, Generation::Observed);
+    let mut pauses = known::row(id).signs.iter().chain(CONVENTIONS).filter(|(_, means)| *means == Means::Paused);
+    object["spec"]["paused"] == true
+        || object["spec"]["suspend"] == true
+        || pauses.any(|(tests, _)| tests.iter().all(|test| report.find(test).is_some()))
+}
+
 /// Whether the status says which version of the spec it is about.
-pub(crate) fn names_generation(object: &Value) -> bool {
+pub(crate) fn names_generation(id: &ObjectId, object: &Value) -> bool {
     let status = &object["status"];
-    let parents = status["parents"].items().iter();
-    let mut conditions = parents.chain([status]).flat_map(|holder| holder["conditions"].items());
-    observed_generation(status).is_some() || conditions.any(|condition| observed_generation(condition).is_some())
+    let reports = status["parents"].items().iter().chain(status["ancestors"].items());
+    let mut conditions = reports.chain([status]).flat_map(|holder| holder["conditions"].items());
+    match known::row(id).generation {
+        Generation::Unnamed(_) => false,
+        generation => {
+            generation_of_status(generation, status).is_some()
+                || conditions.any(|condition| observed_generation(condition).is_some())
+        }
+    }
+}
+
+/// For a kind whose status a good change may leave as it is: how long its controller may take to object to a bad one.
+pub(crate) fn time_to_object(id: &ObjectId) -> Option<Duration> {
+    if let Generation::Unnamed(time) = known::row(id).generation { Some(time) } else { None }
+}
+
+fn generation_of_status(generation: Generation, status: &Value) -> Option<i64> {
+    match generation {
+        Generation::OfLastSuccess(key) => {
+            status[key].as_i64().or_else(|| status[key].text().split('-').next()?.parse().ok())
+        }
+        Generation::Observed | Generation::Unnamed(_) => observed_generation(status),
+    }
 }
 
 /// Some controllers write it as text.
@@ -29,44 +69,31 @@ pub(super) fn is_outdated(holder: &Value, object: &Value) -> bool {
         .is_some_and(|(seen, current)| seen < current)
 }
 
-pub(super) fn by_conditions(object: &Value, _: Context<'_>) -> Health {
+pub(super) fn by_table(id: &ObjectId, object: &Value, context: Context<'_>) -> Health {
+    let row = known::row(id);
+    let health = match row.reports {
+        Reports::Nowhere => Health::exists(),
+        Reports::Listeners(signs) => gateway::with_listeners(object, row.signs, signs),
+        Reports::Parents => gateway::by_parents(object, row.signs),
+        Reports::Ancestors => gateway::by_ancestors(object, row.signs),
+        Reports::Status | Reports::StatusLate => by_status(row, object, context),
+    };
+    Health { replicas: kinds::has_replicas(id).then(|| rollout::replicas(object, "updatedReplicas")), ..health }
+}
+
+fn by_status(row: &Known, object: &Value, context: Context<'_>) -> Health {
     let status = &object["status"];
-    if status.entries().next().is_none() {
-        return Health::new(State::Unreported, NO_STATUS);
-    }
-    if is_outdated(status, object) {
-        return Health::new(State::Progressing, OUTDATED);
-    }
-    let current = |kind: &str| object.holds(kind).filter(|condition| !is_outdated(condition, object));
-    if let Some(condition) = current("Stalled").or_else(|| current("Failed")) {
-        return Health::new(State::Failed, explain(condition));
-    }
-    if let Some(condition) = current("Reconciling") {
-        return Health::new(State::Progressing, explain(condition));
-    }
-    if let Some(condition) = object.condition("Ready") {
-        return by_condition(object, condition, "True");
-    }
-    // `Succeeded` is `Unknown` while the work runs, so `False` is final.
-    let has_failed = |condition: &&Value| condition["status"] == "False" && !is_outdated(condition, object);
-    if let Some(condition) = object.condition("Succeeded").filter(has_failed) {
-        return Health::new(State::Failed, explain(condition));
-    }
-    // The worst of these counts: an old version keeps a rollout `Available` while the new one is not `Healthy`.
-    let partial = ["Available", "Healthy", "Succeeded", "Complete", "Completed", "Established"];
-    let verdicts = partial.iter().filter_map(|kind| Some(by_condition(object, object.condition(kind)?, "True")));
-    if let Some(worst) = verdicts.min_by_key(|health| health.state == State::Ready) {
-        return worst;
-    }
-    let phase = status["phase"].as_str().or(status["state"].as_str()).unwrap_or_default();
-    match phase.to_lowercase().as_str() {
-        "ready" | "running" | "active" | "healthy" | "available" | "bound" | "succeeded" | "completed" => {
-            Health::new(State::Ready, phase)
+    let report = Report::new(object, status, row.generation);
+    let generations = generation_of_status(row.generation, status).zip(object["metadata"]["generation"].as_i64());
+    let is_behind = generations.is_some_and(|(seen, current)| seen < current);
+    match report.read(row.signs, context).or_else(|| report.read(CONVENTIONS, context)) {
+        Some(health) if !is_behind || !matches!(health.state, State::Ready | State::Degraded) => health,
+        _ if is_behind => Health::new(State::Progressing, OUTDATED),
+        _ if status["ancestors"].is_array() => gateway::by_ancestors(object, POLICY),
+        _ if row.reports == Reports::StatusLate => {
+            Health::new(State::Progressing, "waiting for its operator to report")
         }
-        "failed" | "error" => Health::new(State::Failed, format!("{phase} {}", status["message"].text()).trim()),
-        "pending" | "creating" | "initializing" | "provisioning" | "progressing" | "updating" => {
-            Health::new(State::Progressing, phase)
-        }
+        _ if status.entries().next().is_none() => Health::new(State::Unreported, NO_STATUS),
         _ => Health::new(State::Unreported, "its status does not say whether it is ready"),
     }
 }

@@ -4,14 +4,16 @@ mod custom;
 mod gateway;
 mod infrastructure;
 mod job;
+mod known;
 mod pod;
 mod rollout;
+mod signs;
 
 use serde::Serialize;
 use serde_json::Value;
 use towline_render::{ObjectId, ReadyRule};
 
-pub(crate) use self::custom::names_generation;
+pub(crate) use self::custom::{is_paused, names_generation, time_to_object};
 pub(crate) use self::job::is_running_job;
 pub(crate) use self::pod::{Severity, Trouble, trouble};
 use super::kinds;
@@ -31,6 +33,9 @@ pub struct Health {
     /// Its kind has no health to report, so all that is known is that it exists.
     #[serde(skip)]
     pub only_exists: bool,
+    /// Its controller refuses it, which is a failure if it lasts.
+    #[serde(skip)]
+    pub(crate) is_refusal: bool,
 }
 
 /// Health in one word.
@@ -77,7 +82,7 @@ pub struct Replicas {
 
 impl Health {
     pub(crate) fn new(state: State, reason: impl Into<String>) -> Self {
-        Self { state, reason: reason.into(), replicas: None, only_exists: false }
+        Self { state, reason: reason.into(), replicas: None, only_exists: false, is_refusal: false }
     }
 
     fn counting(replicas: Replicas, state: State, reason: String) -> Self {
@@ -102,15 +107,22 @@ pub(crate) struct Context<'a> {
     pub must_run: bool,
 }
 
-type Rule = fn(&Value, Context<'_>) -> Health;
+enum Rule {
+    Function(fn(&Value, Context<'_>) -> Health),
+    /// The kind's row in `known.rs`, and the conventions.
+    Table,
+}
 
 fn rule_for(id: &ObjectId, object: &Value, context: Context<'_>) -> Option<Rule> {
     match context.rule {
         Some(ReadyRule::Written) => return None,
-        Some(_) => return Some(custom::by_rule),
+        Some(_) => return Some(Rule::Function(custom::by_rule)),
         None => {}
     }
-    Some(match id.group_kind() {
+    if !kinds::is_built_in(&id.group) {
+        return custom::is_reported(id, context).then_some(Rule::Table);
+    }
+    Some(Rule::Function(match id.group_kind() {
         kinds::DEPLOYMENT => rollout::deployment,
         kinds::STATEFUL_SET => rollout::stateful_set,
         kinds::DAEMON_SET => rollout::daemon_set,
@@ -124,17 +136,8 @@ fn rule_for(id: &ObjectId, object: &Value, context: Context<'_>) -> Option<Rule>
         kinds::AUTOSCALER => infrastructure::autoscaler,
         ("policy", "PodDisruptionBudget") => infrastructure::disruption_budget,
         ("networking.k8s.io", "Ingress") => infrastructure::ingress,
-        (kinds::GATEWAY_API, "GatewayClass" | "Gateway") => gateway::gateway,
-        (kinds::GATEWAY_API, kind) if kind.ends_with("Route") => gateway::route,
-        // Configuration whose status is written only if its operator is asked to, so that waiting would be in vain.
-        (
-            "monitoring.coreos.com",
-            "ServiceMonitor" | "PodMonitor" | "Probe" | "PrometheusRule" | "ScrapeConfig" | "AlertmanagerConfig",
-        )
-        | ("networking.istio.io" | "security.istio.io" | "telemetry.istio.io", _) => return None,
-        (group, _) if !kinds::is_built_in(group) && context.has_status => custom::by_conditions,
         _ => return None,
-    })
+    }))
 }
 
 /// Whether there is more to know about this object than that it exists.
@@ -146,7 +149,11 @@ pub(crate) fn assess(id: &ObjectId, object: &Value, context: Context<'_>) -> Hea
     if object.is_terminating() {
         return Health::new(State::Failed, "it is being deleted");
     }
-    rule_for(id, object, context).map_or_else(Health::exists, |rule| rule(object, context))
+    match rule_for(id, object, context) {
+        Some(Rule::Function(rule)) => rule(object, context),
+        Some(Rule::Table) => custom::by_table(id, object, context),
+        None => Health::exists(),
+    }
 }
 
 /// Whether the status was written for an earlier version of the spec.
@@ -163,5 +170,7 @@ fn explain(condition: &Value) -> String {
     }
 }
 
+#[cfg(test)]
+mod known_tests;
 #[cfg(test)]
 mod tests;

@@ -86,7 +86,7 @@ pub(super) fn replica_set(object: &Value, _: Context<'_>) -> Health {
 }
 
 /// "Available" is "ready for `minReadySeconds`", which is the stricter of the two.
-fn replicas(object: &Value, updated: &str) -> Replicas {
+pub(super) fn replicas(object: &Value, updated: &str) -> Replicas {
     Replicas {
         wanted: object["spec"]["replicas"].as_u64().unwrap_or(1),
         updated: object["status"][updated].count(),

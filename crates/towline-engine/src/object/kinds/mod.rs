@@ -1,4 +1,4 @@
-//! What is known about Kubernetes' own kinds: where their pods are, what they refer to, what they select.
+//! What is known about Kubernetes' own kinds and a few popular ones: where their pods are, what they refer to, what they select.
 
 mod references;
 mod selector;
@@ -29,6 +29,8 @@ pub(crate) const AUTOSCALER: (&str, &str) = ("autoscaling", "HorizontalPodAutosc
 pub(crate) const CRD: (&str, &str) = ("apiextensions.k8s.io", "CustomResourceDefinition");
 pub(crate) const API_SERVICE: (&str, &str) = ("apiregistration.k8s.io", "APIService");
 pub(crate) const CERTIFICATE: (&str, &str) = ("cert-manager.io", "Certificate");
+pub(crate) const ROLLOUT: (&str, &str) = ("argoproj.io", "Rollout");
+pub(crate) const SCALED_OBJECT: (&str, &str) = ("keda.sh", "ScaledObject");
 pub(crate) const RBAC: &str = "rbac.authorization.k8s.io";
 pub(crate) const ADMISSION: &str = "admissionregistration.k8s.io";
 pub(crate) const GATEWAY_API: &str = "gateway.networking.k8s.io";
@@ -43,7 +45,7 @@ pub(crate) fn is_built_in(group: &str) -> bool {
 /// The keys that lead from an object to its pod template. A Pod is its own.
 pub(crate) fn template_keys(id: &ObjectId) -> Option<&'static [&'static str]> {
     match id.group_kind() {
-        DEPLOYMENT | STATEFUL_SET | DAEMON_SET | REPLICA_SET | REPLICATION_CONTROLLER | JOB => {
+        DEPLOYMENT | STATEFUL_SET | DAEMON_SET | REPLICA_SET | REPLICATION_CONTROLLER | JOB | ROLLOUT => {
             Some(&["spec", "template"])
         }
         CRON_JOB => Some(&["spec", "jobTemplate", "spec", "template"]),
@@ -102,12 +104,12 @@ pub(crate) fn group_of(api_version: &str) -> &str {
 
 /// Whether its pods are counted by `spec.replicas`.
 pub(crate) fn has_replicas(id: &ObjectId) -> bool {
-    matches!(id.group_kind(), DEPLOYMENT | STATEFUL_SET | REPLICA_SET | REPLICATION_CONTROLLER)
+    matches!(id.group_kind(), DEPLOYMENT | STATEFUL_SET | REPLICA_SET | REPLICATION_CONTROLLER | ROLLOUT)
 }
 
 /// Whether it replaces its pods by itself when their template changes.
 pub(crate) fn rolls_out(id: &ObjectId) -> bool {
-    matches!(id.group_kind(), DEPLOYMENT | STATEFUL_SET | DAEMON_SET)
+    matches!(id.group_kind(), DEPLOYMENT | STATEFUL_SET | DAEMON_SET | ROLLOUT)
 }
 
 /// Whether deleting it deletes other objects: all in a Namespace, or all of a CRD's kind.

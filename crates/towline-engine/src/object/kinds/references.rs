@@ -4,8 +4,8 @@ use serde_json::Value;
 use towline_render::ObjectId;
 
 use super::{
-    AUTOSCALER, CERTIFICATE, CLAIM, CONFIG_MAP, GATEWAY_API, NAMESPACE, RBAC, SECRET, SERVICE, SERVICE_ACCOUNT,
-    STATEFUL_SET, VOLUME, containers, group_of, pod_template,
+    AUTOSCALER, CERTIFICATE, CLAIM, CONFIG_MAP, GATEWAY_API, NAMESPACE, RBAC, ROLLOUT, SCALED_OBJECT, SECRET, SERVICE,
+    SERVICE_ACCOUNT, STATEFUL_SET, VOLUME, containers, group_of, pod_template,
 };
 use crate::object::meta::Meta;
 
@@ -56,6 +56,13 @@ pub(crate) fn references(id: &ObjectId, object: &Value) -> Vec<Reference> {
             _ => found.local((CERTIFICATE.0, "Issuer"), &spec["issuerRef"]["name"]),
         },
         (GATEWAY_API, "Gateway") => found.cluster_wide((GATEWAY_API, "GatewayClass"), &spec["gatewayClassName"]),
+        ROLLOUT => found.rollout(spec),
+        (GATEWAY_API, "ListenerSet") => found.qualified((GATEWAY_API, "Gateway"), &spec["parentRef"]),
+        (GATEWAY_API, "BackendTLSPolicy") => {
+            for target in spec["targetRefs"].items().iter().chain(spec["validation"]["caCertificateRefs"].items()) {
+                found.qualified(SERVICE, target);
+            }
+        }
         (GATEWAY_API, _) => {
             for parent in spec["parentRefs"].items() {
                 found.qualified((GATEWAY_API, "Gateway"), parent);
@@ -107,6 +114,25 @@ impl Found<'_> {
         self.cluster_wide(("node.k8s.io", "RuntimeClass"), &spec["runtimeClassName"]);
     }
 
+    /// Argo calls a Rollout invalid while any of these is missing.
+    fn rollout(&mut self, spec: &Value) {
+        let workload = &spec["workloadRef"];
+        self.local((group_of(workload["apiVersion"].text()), workload["kind"].text()), &workload["name"]);
+        for (_, strategy) in spec["strategy"].entries() {
+            for key in ["activeService", "previewService", "stableService", "canaryService"] {
+                self.local(SERVICE, &strategy[key]);
+            }
+            let own = ["analysis", "prePromotionAnalysis", "postPromotionAnalysis"].map(|key| &strategy[key]);
+            let analyses = own.into_iter().chain(strategy["steps"].items().iter().map(|step| &step["analysis"]));
+            for template in analyses.flat_map(|analysis| analysis["templates"].items()) {
+                match template["clusterScope"] == true {
+                    true => self.cluster_wide((ROLLOUT.0, "ClusterAnalysisTemplate"), &template["templateName"]),
+                    false => self.local((ROLLOUT.0, "AnalysisTemplate"), &template["templateName"]),
+                }
+            }
+        }
+    }
+
     fn content(&mut self, (group, kind): (&str, &str), source: &Value, name_key: &str) {
         let Some(name) = source[name_key].as_str() else { return };
         let mut keys: Vec<_> = source["items"].items().iter().map(|item| item["key"].as_str()).collect();
@@ -145,7 +171,7 @@ impl Found<'_> {
 
 /// The workload that an object scales, if it is an autoscaler.
 pub(crate) fn scale_target(id: &ObjectId, object: &Value) -> Option<ObjectId> {
-    matches!(id.group_kind(), AUTOSCALER | ("keda.sh", "ScaledObject")).then(|| {
+    matches!(id.group_kind(), AUTOSCALER | SCALED_OBJECT).then(|| {
         let target = &object["spec"]["scaleTargetRef"];
         let group = target["apiVersion"].as_str().map_or("apps", group_of);
         let kind = target["kind"].as_str().unwrap_or("Deployment");

@@ -78,7 +78,7 @@ pub(super) fn for_deletion<'a>(vertices: impl Iterator<Item = Vertex<'a>>, stack
     graph.break_cycles();
     order_extensions(&mut graph);
     // A custom resource's finalizer needs its operator, which may be any of the workloads.
-    let customs = objects(&graph, |vertex| !kinds::is_built_in(&vertex.id.group));
+    let customs = objects(&graph, |vertex| !kinds::is_built_in(&vertex.id.group) && !kinds::is_workload(vertex.id));
     for workload in objects(&graph, |vertex| kinds::is_workload(vertex.id)) {
         graph.prefer(&customs, workload, Until::Written);
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use towline_render::ObjectId;
 
 use super::desired::Desired;
-use crate::cluster::{Api, Collection, Filter};
+use crate::cluster::{Api, Collection, Discovery, Filter};
 use crate::object::{FieldPath, Meta, kinds, owners};
 use crate::report::Result;
 
@@ -21,34 +21,57 @@ fn is_scalable(desired: &Desired) -> bool {
 #[derive(Default)]
 pub(crate) struct Autoscalers {
     live: Vec<(ObjectId, Value)>,
-    /// Namespaces in which this account may not list them.
-    hidden_in: BTreeSet<String>,
+    /// Those that this account may not list.
+    hidden: Vec<Collection>,
 }
 
 impl Autoscalers {
-    pub async fn read(api: &Api, desired: &[Desired]) -> Result<Self> {
+    pub async fn read(api: &Api, discovery: &Discovery, desired: &[Desired]) -> Result<Self> {
         let namespaces: BTreeSet<_> = desired
             .iter()
             .filter(|desired| is_scalable(desired))
             .filter_map(|desired| desired.id.namespace.as_deref())
             .collect();
-        let lists = namespaces.iter().map(|namespace| async {
-            let collection = Collection::autoscalers(Some(namespace));
-            match api.list(&collection, &Filter::default()).await {
+        // KEDA deletes the HorizontalPodAutoscaler of a ScaledObject that is paused.
+        let is_served = |kind: &Collection| discovery.serves(&kind.resource.api_version(), &kind.resource.kind);
+        let of = |namespace| {
+            let keda = Some(Collection::scaled_objects(Some(namespace))).filter(is_served);
+            [Collection::autoscalers(Some(namespace))].into_iter().chain(keda)
+        };
+        let collections = Vec::from_iter(namespaces.into_iter().flat_map(of));
+        let lists = collections.iter().map(|collection| async {
+            match api.list(collection, &Filter::default()).await {
                 Err(error) if error.is_forbidden() => Ok(None),
-                result => Ok(Some(
-                    result?.into_iter().map(|object| (collection.id(object.name()), object)).collect::<Vec<_>>(),
-                )),
+                result => result.map(Some),
             }
         });
         let mut autoscalers = Self::default();
-        for (namespace, list) in namespaces.iter().zip(try_join_all(lists).await?) {
+        for (collection, list) in collections.iter().zip(try_join_all(lists).await?) {
             match list {
-                Some(list) => autoscalers.live.extend(list),
-                None => drop(autoscalers.hidden_in.insert((*namespace).into())),
+                Some(list) => autoscalers.live.extend(list.into_iter().map(|one| (collection.id(one.name()), one))),
+                None => autoscalers.hidden.push(collection.clone()),
             }
         }
         Ok(autoscalers)
+    }
+
+    /// Whether the workload bears the traces of an autoscaler of a kind that cannot be listed.
+    fn is_scaled_unseen(&self, desired: &Desired, live: impl Fn(&Desired) -> Option<Value>) -> bool {
+        let is_scaled_by = |live: &Value, manager| {
+            owners(live).any(|owner| owner.subresource() == "scale" && owner.manager() == manager)
+        };
+        let mut hidden = self.hidden.iter().filter(|hidden| hidden.namespace == desired.id.namespace);
+        is_scalable(desired)
+            && hidden.any(|hidden| match hidden.resource.kind == kinds::SCALED_OBJECT.1 {
+                // Scaling to 0 leaves no owner.
+                true => live(desired).is_some_and(|live| {
+                    is_scaled_by(&live, "keda") || (desired.was_autoscaled() && live["spec"]["replicas"] == 0)
+                }),
+                false => {
+                    desired.was_autoscaled()
+                        || live(desired).is_some_and(|live| is_scaled_by(&live, "kube-controller-manager"))
+                }
+            })
     }
 
     /// Cedes the replica count of each workload that has an autoscaler once `leaving` is deleted and `desired` written.
@@ -77,16 +100,9 @@ impl Autoscalers {
         let by_target: HashMap<_, _> =
             all.filter_map(|(id, object)| Some((key(&kinds::scale_target(id, object)?), id.to_string()))).collect();
         for desired in desired {
-            let is_hidden = desired.id.namespace.as_ref().is_some_and(|namespace| self.hidden_in.contains(namespace));
-            let is_scaled = |live: Value| {
-                owners(&live)
-                    .any(|owner| owner.subresource() == "scale" && owner.manager() == "kube-controller-manager")
-            };
-            let was_autoscaled = desired.was_autoscaled();
             let unseen =
-                (is_hidden && is_scalable(desired) && (was_autoscaled || live(desired).is_some_and(is_scaled)))
-                    .then(|| "an autoscaler that this account cannot list".into());
-            if let Some(autoscaler) = by_target.get(&key(&desired.id)).cloned().or(unseen) {
+                || self.is_scaled_unseen(desired, &live).then(|| "an autoscaler that this account cannot list".into());
+            if let Some(autoscaler) = by_target.get(&key(&desired.id)).cloned().or_else(unseen) {
                 desired.leave_replicas_to(autoscaler);
             }
         }

@@ -154,8 +154,8 @@ impl Desired {
         item.unproven |= self.item.as_ref().is_none_or(|old| old.policy.release != self.policy.release);
         item.workload.autoscaled |= self.autoscaler.is_some();
         item.workload.unmarked.clone_from(&self.unmarked);
-        item.workload.mark =
-            self.payload["spec"]["template"].annotation(CONFIG_MARK).filter(|_| self.is_job()).map(Into::into);
+        let mark = self.payload["spec"]["template"].annotation(CONFIG_MARK);
+        item.workload.mark = mark.filter(|_| self.is_job() || self.id.group_kind() == kinds::ROLLOUT).map(Into::into);
         Item { origin: self.origin.name.clone(), needs: self.needs.clone(), ..item }
     }
 

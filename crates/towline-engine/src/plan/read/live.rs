@@ -45,7 +45,7 @@ impl Live {
         });
         let (objects, others) = (try_join_all(reads), try_join_all(optional_reads));
         let (objects, others, autoscalers, home) =
-            futures::try_join!(objects, others, Autoscalers::read(api, declared), Home::read(input))?;
+            futures::try_join!(objects, others, Autoscalers::read(api, discovery, declared), Home::read(input))?;
         Ok(Self { objects: objects.into_iter().chain(others).flatten().collect(), autoscalers, home })
     }
 

@@ -116,9 +116,11 @@ fn is_declared_anew(config: &Desired, name: Option<&str>, live: Value, key: &Key
 pub(super) fn mark_pods(desired: &mut [Desired], others: &[Desired], live: &Live, key: &Key) {
     for (index, reads) in reads(desired, others, key).into_iter().enumerate() {
         let Some(reads) = reads else { continue };
-        let is_new_to_us = desired[index].item.as_ref().is_none_or(|item| item.policy.role != Role::Own);
-        // A release that marked no Jobs has recorded this one, and an upgrade must not run it again.
+        // An earlier release marked neither Jobs nor Argo Rollouts, and an upgrade must not run or roll them.
         let has_no_mark = |item: &Item| item.workload.mark.is_none() && item.workload.unmarked.is_none();
+        let is_rollout = desired[index].id.group_kind() == kinds::ROLLOUT;
+        let is_new = |item: &Item| item.policy.role != Role::Own || (is_rollout && has_no_mark(item));
+        let is_new_to_us = desired[index].item.as_ref().is_none_or(is_new);
         let is_unmarked_job = desired[index].is_job() && desired[index].item.as_ref().is_some_and(has_no_mark);
         let changes = |config: &Desired| {
             let mut keys = reads.sources.iter().filter(|(id, _)| *id == config.id).map(|(_, name)| name.as_deref());

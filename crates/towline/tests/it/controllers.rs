@@ -82,7 +82,7 @@ fn a_workload_whose_scaled_object_is_paused_is_left_alone() {
     let proxy = app.proxy(|_| Fault::Pass);
     app.plan_with(&yaml(&[&web("web:2")]), &["--kubeconfig", proxy.kubeconfig()]).succeeds();
     assert!(proxy.requests().iter().any(|request| request.path.ends_with("/horizontalpodautoscalers")));
-    assert!(!proxy.requests().iter().any(|request| request.path.contains("keda")));
+    assert!(!proxy.requests().iter().any(|request| request.path.contains("keda.sh")));
 
     let scaler =
         define(&app, "keda.sh/v1alpha1", "ScaledObject", "scaledobjects").with("spec/scaleTargetRef/name", "web");

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
+use kube::config::AuthInfo;
 use kube::{Client, Config};
 use tokio::sync::{Mutex, Semaphore};
 use towline_render::Diagnostic;
@@ -18,6 +19,8 @@ use crate::report::Error;
 
 /// A server allows 100 streams on one HTTP/2 connection. Watches hold theirs, and must not starve requests.
 const SHARED_WATCHES: usize = 24;
+/// Enough for the few renders of one chart.
+const LENT_FOR: SignedDuration = SignedDuration::from_secs(30);
 
 /// Which cluster to reach, and as whom. The default finds it as kubectl does.
 #[derive(Clone, Debug, Default)]
@@ -44,6 +47,8 @@ pub(super) struct Shared {
     login: Arc<Mutex<Login>>,
     pub throttle: Throttle,
     pub shared_watches: Arc<Semaphore>,
+    /// A request went unanswered beside shared watches, so none shares their connection until they have ended.
+    is_crowded: AtomicBool,
     /// Until the server has answered once, a failure means a wrong address rather than a passing fault.
     pub has_answered: AtomicBool,
     /// The `Date` of the latest reply in seconds since 1970, or 0.
@@ -56,6 +61,8 @@ struct Login {
     generation: u64,
     clients: Option<Clients>,
     expires: Option<Timestamp>,
+    /// What the clients log in with.
+    user: Option<AuthInfo>,
 }
 
 impl Cluster {
@@ -119,10 +126,30 @@ impl Cluster {
             let credentials = Credentials::fetch(config.auth_info.clone()).await?;
             let clients = Clients::build(config, &route, &credentials).map_err(|error| root_cause(&*error))?;
             let (client, generation) = (clients.on(lane), login.generation + 1);
-            *login = Login { generation, clients: Some(clients), expires: credentials.expires };
+            let (expires, user) = (credentials.expires, Some(credentials.as_user()));
+            *login = Login { generation, clients: Some(clients), expires, user };
             Ok((client, generation))
         });
         renewal.await.map_err(|error| error.to_string())?
+    }
+
+    /// The answer of the user's credential plugin, if there is one and it holds for long enough to be lent.
+    pub(super) async fn plugin_answer(&self) -> Option<AuthInfo> {
+        self.0.config.as_ref()?.auth_info.exec.as_ref()?;
+        let login = self.0.login.lock().await;
+        let lasts = login.expires.is_none_or(|expires| expires.duration_since(Timestamp::now()) > LENT_FOR);
+        login.user.clone().filter(|_| lasts && login.clients.is_some())
+    }
+
+    /// The lane for a request that would share the connection. `was_unanswered` if its last attempt timed out.
+    ///
+    /// A server may allow so few streams that watches take them all, and the client then queues requests without a word.
+    pub(super) fn shared_lane(&self, was_unanswered: bool) -> Lane {
+        let has_watches = self.0.shared_watches.available_permits() < SHARED_WATCHES;
+        if was_unanswered || !has_watches {
+            self.0.is_crowded.store(has_watches, Ordering::Relaxed);
+        }
+        if was_unanswered || self.0.is_crowded.load(Ordering::Relaxed) { Lane::Dedicated } else { Lane::Multiplexed }
     }
 
     /// Makes the next request fetch credentials anew. Requests that were refused together cause one fetch.
@@ -144,6 +171,7 @@ impl Shared {
             login: Arc::new(Mutex::new(Login { clients, ..Login::default() })),
             throttle: Throttle::default(),
             shared_watches: Arc::new(Semaphore::new(SHARED_WATCHES)),
+            is_crowded: AtomicBool::new(false),
             has_answered: AtomicBool::new(false),
             server_time: AtomicI64::new(0),
         }

@@ -40,11 +40,21 @@ impl Credentials {
         }
         let plugin = user.exec.take();
         let mut credentials = Self { user, identity: certificate.zip(key), expires: None };
-        if let Some(plugin) = plugin.filter(|_| credentials.user.token.is_none() && credentials.user.username.is_none())
-        {
+        let Self { user, identity, .. } = &credentials;
+        if let Some(plugin) = plugin.filter(|_| user.token.is_none() && user.username.is_none() && identity.is_none()) {
             credentials.accept(&run_plugin(&plugin).await?)?;
         }
         Ok(credentials)
+    }
+
+    /// As a kubeconfig's user that needs no plugin.
+    pub fn as_user(&self) -> AuthInfo {
+        let mut user = self.user.clone();
+        if let Some((certificate, key)) = &self.identity {
+            user.client_certificate_data = Some(STANDARD.encode(certificate));
+            user.client_key_data = Some(STANDARD.encode(key).into());
+        }
+        user
     }
 
     fn accept(&mut self, status: &Value) -> Result<(), String> {
@@ -53,7 +63,7 @@ impl Credentials {
         if identity.is_none() && given("token").is_none() {
             return Err("the credential plugin gave neither a token nor a certificate".into());
         }
-        self.identity = identity.map(|(certificate, key)| (certificate.into(), key.into())).or(self.identity.take());
+        self.identity = identity.map(|(certificate, key)| (certificate.into(), key.into()));
         self.user.token = given("token").map(Into::into);
         // If our clock says that it has expired already, asking again would not help, so the server decides.
         self.expires = status["expirationTimestamp"].text().parse().ok().filter(|expires| *expires > Timestamp::now());

@@ -27,11 +27,19 @@ pub(super) fn read(connection: &Connection) -> Result<(Config, Option<String>), 
     }
     if merged.contexts.is_empty() && merged.clusters.is_empty() {
         let is_inferred = connection.kubeconfig.is_none() && connection.context.is_none();
-        let in_cluster = is_inferred.then(Config::incluster).and_then(Result::ok).map(|config| (config, None));
+        let in_cluster = is_inferred
+            .then(Config::incluster)
+            .and_then(Result::ok)
+            .map(|config| (in_pod(config, std::env::var("POD_NAMESPACE").ok()), None));
         return in_cluster.ok_or_else(|| no_cluster(&absence.unwrap_or_else(|| "the kubeconfig is empty".into())));
     }
     let name = connection.context.clone().or_else(|| merged.current_context.clone());
     Ok((select(&merged, name.as_deref())?, name))
+}
+
+fn in_pod(mut config: Config, pod_namespace: Option<String>) -> Config {
+    config.default_namespace = pod_namespace.filter(|name| !name.is_empty()).unwrap_or(config.default_namespace);
+    config
 }
 
 fn usual_paths() -> Vec<PathBuf> {
@@ -47,6 +55,8 @@ fn without_blanks(mut kubeconfig: Kubeconfig) -> Kubeconfig {
     texts.extend(kubeconfig.contexts.iter_mut().filter_map(|named| Some(&mut named.context.as_mut()?.namespace)));
     let mut paths = Vec::new();
     for cluster in kubeconfig.clusters.iter_mut().filter_map(|named| named.cluster.as_mut()) {
+        // Go's decoder skips the line ends that `base64` puts in.
+        cluster.certificate_authority_data.iter_mut().for_each(|data| data.retain(|c| !c.is_ascii_whitespace()));
         texts.extend([&mut cluster.certificate_authority_data, &mut cluster.proxy_url, &mut cluster.tls_server_name]);
         paths.push(&mut cluster.certificate_authority);
     }
@@ -102,8 +112,14 @@ fn select(kubeconfig: &Kubeconfig, name: Option<&str>) -> Result<Config, Diagnos
     config.tls_server_name.clone_from(&cluster.tls_server_name);
     config.proxy_url = cluster.proxy_url.as_ref().map(|url| address(Some(url), "proxy-url")).transpose()?;
     config.default_namespace = context.namespace.clone().unwrap_or(config.default_namespace);
-    config.auth_info = user;
+    config.auth_info = if config.cluster_url.scheme_str() == Some("https") { user } else { without_credentials(user) };
     Ok(config)
+}
+
+/// Anybody on the way could read what is sent without TLS. A proxy such as `kubectl proxy` has credentials of its own.
+fn without_credentials(user: AuthInfo) -> AuthInfo {
+    let AuthInfo { impersonate, impersonate_uid, impersonate_groups, impersonate_user_extra, .. } = user;
+    AuthInfo { impersonate, impersonate_uid, impersonate_groups, impersonate_user_extra, ..AuthInfo::default() }
 }
 
 fn describe(error: KubeconfigError) -> Diagnostic {
@@ -118,4 +134,19 @@ fn describe(error: KubeconfigError) -> Diagnostic {
 fn no_cluster(cause: &str) -> Diagnostic {
     Diagnostic::new(format!("no cluster to connect to: {cause}"))
         .hint("name a kubeconfig with KUBECONFIG or --kubeconfig, or try a local cluster with --sandbox")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn in_a_pod_the_variable_beats_the_namespace_of_the_account() {
+        let namespace = |variable: Option<&str>| {
+            let mut config = Config::new("https://127.0.0.1".parse().unwrap());
+            config.default_namespace = "account".into();
+            in_pod(config, variable.map(Into::into)).default_namespace
+        };
+        assert_eq!([Some("shop"), Some(""), None].map(namespace), ["shop", "account", "account"]);
+    }
 }

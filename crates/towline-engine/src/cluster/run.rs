@@ -84,6 +84,8 @@ pub(crate) struct Api {
     pub gate: Option<WriteGate>,
     /// Goes ahead of queued requests. For the lock.
     pub urgent: bool,
+    /// Waits for no stream of the shared connection. For renewing the lock.
+    pub needs_own_connection: bool,
 }
 
 impl Api {

@@ -4,6 +4,7 @@ use std::io::{self, Write as _};
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
+use kube::config::AuthInfo;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -32,7 +33,17 @@ impl SharedKubeconfig {
 }
 
 impl Cluster {
+    /// For a program that may outlast any token, and so runs the user's credential plugin itself.
     pub(crate) fn share(&self, namespace: &str) -> io::Result<SharedKubeconfig> {
+        self.share_as(namespace, None)
+    }
+
+    /// For a program that ends in moments, and gets the answer that the plugin has given us.
+    pub(crate) async fn share_briefly(&self, namespace: &str) -> io::Result<SharedKubeconfig> {
+        self.share_as(namespace, self.plugin_answer().await.as_ref())
+    }
+
+    fn share_as(&self, namespace: &str, user: Option<&AuthInfo>) -> io::Result<SharedKubeconfig> {
         let config = self.0.config.as_ref().ok_or_else(|| io::Error::other("the client is the caller's own"))?;
         let as_pem = |der: &Vec<u8>| pem::encode(&pem::Pem::new("CERTIFICATE", der.clone()));
         let authority =
@@ -54,7 +65,7 @@ impl Cluster {
             "kind": "Config",
             "current-context": name,
             "clusters": [{"name": name, "cluster": cluster}],
-            "users": [{"name": name, "user": config.auth_info}],
+            "users": [{"name": name, "user": user.unwrap_or(&config.auth_info)}],
             "contexts": [{"name": name, "context": {"cluster": name, "user": name, "namespace": namespace}}],
         });
         let mut folder = tempfile::Builder::new();

@@ -98,7 +98,11 @@ impl Api {
             attempt += 1;
             let once = async {
                 let _permit = if self.urgent { None } else { self.cluster.0.throttle.admit().await };
-                let response = self.send_once(call, limit, &answered).await?;
+                let lane = match call.lane {
+                    Lane::Multiplexed if !self.needs_own_connection => self.cluster.shared_lane(limit > FIRST_TIMEOUT),
+                    _ => Lane::Dedicated,
+                };
+                let response = self.send_once(call, lane, limit, &answered).await?;
                 read(response, limit).await.map_err(Fault::from)
             };
             let started = Instant::now();
@@ -149,11 +153,12 @@ impl Api {
     async fn send_once(
         &self,
         call: &Call,
+        lane: Lane,
         limit: Duration,
         answered: &CancellationToken,
     ) -> std::result::Result<Response<Body>, Fault> {
         let shared = &self.cluster.0;
-        let (client, generation) = self.cluster.client(call.lane).await.map_err(Cause::Credentials)?;
+        let (client, generation) = self.cluster.client(lane).await.map_err(Cause::Credentials)?;
         let mut request = http::Request::builder()
             .method(call.method.clone())
             .uri(&call.path)

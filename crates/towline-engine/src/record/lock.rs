@@ -185,7 +185,7 @@ impl Lease {
             {"op": "test", "path": "/spec/holderIdentity", "value": self.holder},
             {"op": "replace", "path": "/spec/renewTime", "value": now()},
         ]);
-        let api = self.api.with_deadline(OVERDUE);
+        let api = Api { needs_own_connection: true, ..self.api.with_deadline(OVERDUE) };
         api.patch(&self.leases, (&self.name, &patch), MANAGER, Commit::Store).await.map(drop)
     }
 

@@ -114,6 +114,7 @@ impl Session {
             cancel: self.cancel.clone(),
             gate: None,
             urgent: false,
+            needs_own_connection: false,
         }
     }
 }

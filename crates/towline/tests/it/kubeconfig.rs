@@ -7,7 +7,7 @@ use std::sync::mpsc::{Receiver, channel};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::harness::{Run, Scene};
+use crate::harness::{Fault, Run, Scene, WebServer};
 use crate::manifests::*;
 
 fn kubeconfig(app: &Scene) -> Value {
@@ -80,11 +80,68 @@ fn a_plugin_runs_once_for_as_long_as_its_answer_holds_and_its_output_is_never_sh
 }
 
 #[test]
+fn helm_gets_the_answer_of_the_plugin_and_does_not_run_it_again() {
+    let app = Scene::new("lent");
+    app.create(&yaml(&[&config("theirs", json!({"a": "looked-up"}))]));
+    let ours = config("ours", json!({"a": "{{ (lookup `v1` `ConfigMap` .Release.Namespace `theirs`).data.a }}"}));
+    app.write("demo/Chart.yaml", "{apiVersion: v2, name: demo, version: 1.0.0}");
+    app.write("demo/templates/ours.yaml", &yaml(&[&ours]));
+    app.write("towline.yaml", "app: test\ncharts: {demo: {chart: demo}}\n");
+    let version = "client.authentication.k8s.io/v1";
+    let answer = json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": token(&app)}});
+    let (answer, runs) = (app.write("answer", &answer.to_string()), app.write("runs", ""));
+    let arguments = json!(["-c", r#"echo run >> "$0"; cat "$1""#, runs, answer]);
+    let plugin = json!({"apiVersion": version, "command": "sh", "args": arguments, "interactiveMode": "Never"});
+    app.write("chosen", &with_user(&app, json!({"exec": plugin})).to_string());
+    app.towline(&["apply", "-y", "--kubeconfig", "chosen"]).succeeds();
+    assert_eq!(app.get("ConfigMap/ours")["data"]["a"], "looked-up");
+    assert_eq!(std::fs::read_to_string(runs).unwrap(), "run\n");
+}
+
+#[test]
+fn no_credentials_are_sent_without_tls() {
+    let app = Scene::without_namespace("plain");
+    let (sender, requests) = channel();
+    let server = WebServer::start(move |_, request| sender.send(request.to_lowercase()).ok().and(None));
+    let plugin = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "false"});
+    for user in [json!({"token": "t0ken"}), json!({"username": "me", "password": "pw"}), json!({"exec": plugin})] {
+        let kubeconfig = with_user(&app, user.with("as", "deployer"));
+        list_with(&app, &kubeconfig.with("clusters/0/cluster/server", format!("http://{}", server.address))).exits(1);
+        let seen: String = requests.try_iter().collect();
+        assert!(seen.contains("impersonate-user: deployer") && !seen.contains("authorization"), "{seen}");
+    }
+}
+
+#[test]
+fn the_base64_of_an_authority_may_be_wrapped() {
+    let app = Scene::without_namespace("wrapped");
+    let mut kubeconfig = kubeconfig(&app);
+    let data = &mut kubeconfig["clusters"][0]["cluster"]["certificate-authority-data"];
+    let lines = data.as_str().unwrap().as_bytes().chunks(76).map(|line| String::from_utf8_lossy(line) + "\n");
+    *data = lines.collect::<String>().into();
+    list_with(&app, &kubeconfig).succeeds();
+}
+
+#[test]
+fn watches_starve_neither_the_lock_nor_other_requests_on_a_server_with_few_streams() {
+    let app = Scene::new("streams");
+    let proxy = app.proxy(|_| Fault::Pass);
+    proxy.limit_streams(4);
+    let objects = [deployment("web", "web:1"), stateful_set("db", "db:1"), job("migrate", "web:1")];
+    let objects = objects.map(|workload| workload.pods("start-after", "2s"));
+    let flags = ["--kubeconfig", proxy.kubeconfig(), "--timeout", "50s"];
+    app.apply_with(&yaml(&objects.each_ref()), &flags).succeeds();
+    assert!(proxy.requests().iter().filter(|request| request.is_watch()).count() > 4);
+}
+
+#[test]
 fn a_client_certificate_is_presented_whatever_its_version() {
     let app = Scene::new("certificate");
     let folder = app.kubeconfig().parent().and_then(|root| root.parent()).unwrap();
     let user = json!({"client-certificate": folder.join("server.crt"), "client-key": folder.join("server.key")});
-    list_with(&app, &with_user(&app, user)).exits(1).says("is forbidden: User").never_says("system:anonymous");
+    list_with(&app, &with_user(&app, user.clone())).exits(1).says("is forbidden: User").never_says("system:anonymous");
+    let plugin = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "false"});
+    list_with(&app, &with_user(&app, user.with("exec", plugin))).says("is forbidden: User").never_says("plugin");
 
     let made = rcgen::generate_simple_self_signed(Vec::new()).unwrap();
     let mut der = made.cert.der().to_vec();

@@ -67,7 +67,7 @@ impl Helm {
         if cluster.server().is_none() {
             return Ok(Self::Unconnectable);
         }
-        let kubeconfig = cluster.share(namespace).map_err(|error| {
+        let kubeconfig = cluster.share_briefly(namespace).await.map_err(|error| {
             Diagnostic::new(format!("cannot write a kubeconfig for `helm`: {error}")).hint("check the temporary folder")
         })?;
         let mut version = command("version");

@@ -115,8 +115,8 @@ impl Proxy {
         let kubeconfig = scratch.join(format!("proxy-{}", address.port()));
         std::fs::write(&kubeconfig, access.kubeconfig(namespace)).unwrap();
 
-        let relay =
-            Arc::new(Relay { upstream, decide: Box::new(decide), seen: Mutex::default(), panicked: false.into() });
+        let (decide, seen, streams) = (Box::new(decide), Mutex::default(), Mutex::new(200));
+        let relay = Arc::new(Relay { upstream, decide, seen, streams, panicked: false.into() });
         let serving = relay.clone();
         let listener = RUNTIME.spawn(async move {
             let mut connections = JoinSet::new();
@@ -140,6 +140,11 @@ impl Proxy {
         path
     }
 
+    /// Allows only so many streams at once on each HTTP/2 connection from now on.
+    pub fn limit_streams(&self, streams: u32) {
+        *self.relay.streams.lock().unwrap() = streams;
+    }
+
     /// Every request so far, whatever became of it.
     pub fn requests(&self) -> Vec<Seen> {
         self.relay.seen.lock().unwrap().clone()
@@ -158,6 +163,7 @@ struct Relay {
     upstream: Client,
     decide: Box<dyn Fn(&Seen) -> Fault + Send + Sync>,
     seen: Mutex<Vec<Seen>>,
+    streams: Mutex<u32>,
     panicked: AtomicBool,
 }
 
@@ -170,7 +176,11 @@ impl Relay {
         let service = hyper::service::service_fn(|request| self.clone().answer(request, disconnect.clone()));
         let connection = async {
             if is_http2 {
-                http2::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service).await
+                let streams = *self.streams.lock().unwrap();
+                http2::Builder::new(TokioExecutor::new())
+                    .max_concurrent_streams(streams)
+                    .serve_connection(TokioIo::new(stream), service)
+                    .await
             } else {
                 http1::Builder::new().serve_connection(TokioIo::new(stream), service).await
             }

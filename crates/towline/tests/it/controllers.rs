@@ -44,7 +44,11 @@ fn an_argo_rollout_is_judged_by_its_phase_rolls_with_its_config_and_has_logs() {
         app.set_status("Rollout/web", status.with("updatedReplicas", 1).with("availableReplicas", 1));
         run.finish()
     };
-    reports(app.start_apply(&[&rollout, &flags("1"), &spare], &[]), 1, "Healthy", None, &good).succeeds();
+    // One that was recorded without a mark, as by an earlier release, gets it only at its next change.
+    let unmarked = rollout.clone().annotated("towline/roll-on-config", "false");
+    reports(app.start_apply(&[&unmarked, &flags("1"), &spare], &[]), 1, "Healthy", None, &good).succeeds();
+    app.converge(&[&rollout, &flags("1"), &spare], &["--timeout", "20s"]);
+    assert_eq!(app.get("Rollout/web")["metadata"]["generation"], 1);
 
     // Only the config changes, so a new generation means that the pod template has.
     reports(app.start_apply(&[&rollout, &flags("2"), &spare], &[]), 2, "Healthy", None, &good).succeeds();

@@ -112,7 +112,7 @@ pub struct ClusterArgs {
     #[arg(long, value_name = "NAME", global = true, env = "TOWLINE_CONTEXT")]
     pub context: Option<String>,
     /// Act as this user
-    #[arg(long = "as", value_name = "USER", global = true, env = "TOWLINE_AS")]
+    #[arg(long = "as", value_name = "USER", global = true, env = "TOWLINE_AS", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub impersonate: Option<String>,
     /// Use the local sandbox, starting it if need be
     #[arg(long, global = true, env = "TOWLINE_SANDBOX", value_parser = clap::builder::BoolishValueParser::new())]

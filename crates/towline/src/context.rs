@@ -111,7 +111,7 @@ impl Context {
             connection.context = args.context.clone().or_else(|| header.context.clone());
         } else if args.kubeconfig.is_some() || args.context.is_some() {
             return Err(Diagnostic::new("--sandbox cannot be combined with --kubeconfig or --context")
-                .hint("leave one of them out")
+                .hint("leave one of them out; TOWLINE_SANDBOX and TOWLINE_CONTEXT count as these flags")
                 .into());
         } else {
             connection.kubeconfig = Some(ensure_sandbox(&self.ui).await?);

@@ -14,6 +14,7 @@ mod reference;
 mod sandbox;
 mod terminal;
 mod ui;
+mod variables;
 
 use clap::{CommandFactory as _, FromArgMatches as _};
 
@@ -24,7 +25,9 @@ use crate::failure::Failure;
 use crate::ui::Ui;
 
 fn main() {
-    let matches = Cli::command().get_matches_from(args::commands_first(&Cli::command(), std::env::args_os()));
+    let root = Cli::command();
+    let words = args::commands_first(&root, std::env::args_os());
+    let matches = variables::parse(&root, &words).unwrap_or_else(|error| error.exit());
     let Cli { command, global } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let ui = Ui::new(&global.output);
     let typed = Typed::new(&matches);

@@ -153,11 +153,6 @@ fn policy_limitations(entry: &Entry) -> Vec<(&'static str, String)> {
             "update",
             format!("Helm updates {id} in its own way, whatever `update` and `method` say"),
         ),
-        (
-            policy.keep && policy.release.is_none(),
-            "keep",
-            format!("Helm deletes {id} with the release, unless it is annotated `helm.sh/resource-policy: keep`"),
-        ),
     ];
     limitations
         .into_iter()

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write as _;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::dependencies::Dependency;
 use super::model::{Model, Piece, Substitution};
@@ -38,7 +38,7 @@ pub(super) fn write(
     files: &mut BTreeMap<String, Vec<u8>>,
 ) -> Uses {
     let mut writer = Writer { printer: quoted(&format!("{app}.text")), model, uses: Uses::default() };
-    for ((index, _), name) in entries.iter().zip(file_names(entries.iter().map(|(_, entry)| entry.object.id()))) {
+    for ((index, entry), name) in entries.iter().zip(file_names(entries.iter().map(|(_, entry)| entry.object.id()))) {
         let (object, pointer) = (&model.tree["objects"][index], format!("/objects/{index}"));
         // Helm knows a kind that the chart itself uses only from `crds/`, whose files are no templates.
         let defines = |(_, other): &(usize, &Entry)| object["spec"]["names"]["kind"] == other.object.kind();
@@ -47,7 +47,7 @@ pub(super) fn write(
         if is_used_definition && model.substitute(object, &pointer, &mut |_| Value::Null) == *object {
             files.insert(format!("crds/{name}"), yaml::to_string(object).into());
         } else {
-            files.insert(format!("templates/{name}"), writer.object(object, &pointer).into());
+            files.insert(format!("templates/{name}"), writer.object(object, &pointer, entry.policy.keep).into());
         }
     }
     let checks = writer.checks(dependencies);
@@ -65,7 +65,7 @@ pub(super) fn write(
 
 impl Writer<'_> {
     /// A template action is not valid YAML, so the object is printed with placeholders, which are then replaced.
-    fn object(&mut self, object: &Value, pointer: &str) -> String {
+    fn object(&mut self, object: &Value, pointer: &str, is_kept: bool) -> String {
         let (stem, mut parts) = (fresh_word(&object.to_string()), Vec::new());
         let mut word_for = |part: String| {
             parts.push(part);
@@ -83,6 +83,9 @@ impl Writer<'_> {
                 Some(substitution) => word_for(self.action(substitution, " | b64enc")),
                 None => BASE64_STANDARD.encode(text.as_str().unwrap_or_default()).into(),
             };
+        }
+        if is_kept {
+            json_patch::merge(&mut object, &json!({"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}}));
         }
         quote_fragile_text(&mut object, &mut word_for);
         let printed = escape(&yaml::to_string(&object));

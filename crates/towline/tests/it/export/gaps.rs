@@ -35,6 +35,16 @@ commands:
 }
 
 #[test]
+fn helm_keeps_what_the_app_keeps() {
+    let scene = Scene::new("export-keep");
+    scene.write("towline.yaml", "app: test\nconfigs: {a: {}, b: {}}\ndelivery: [{match: {name: a}, keep: true}]");
+    export(&scene, &[]);
+    scene.helm(&["install", "test", "chart"]).succeeds();
+    scene.helm(&["uninstall", "test"]).succeeds();
+    assert_eq!(scene.names("ConfigMap"), ["a"]);
+}
+
+#[test]
 fn nothing_is_written_where_the_chart_would_be_wrong() {
     let scene = Scene::without_namespace("export-refused");
     let switched = "configs: {a: {}, b: {enabled: '${x}'}}";

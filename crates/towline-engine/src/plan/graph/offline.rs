@@ -69,43 +69,53 @@ impl Graph {
     /// A diagnostic if a need names nothing, or if objects wait for each other.
     pub fn of(bundle: &Bundle, home: &str) -> Result<Self, Diagnostic> {
         check_needs(bundle)?;
-        let definitions = bundle.objects().filter(|object| (object.group(), object.kind()) == kinds::CRD);
-        let definitions: HashMap<_, _> =
-            definitions.map(|crd| (kinds::defined_kind(crd.json()), &crd.json()["spec"])).collect();
-        let mut objects = Vec::new();
-        for entry in &bundle.entries {
-            let mut id = entry.object.id();
-            let (is_cluster_wide, plural) = match definitions.get(&id.group_kind()) {
-                Some(spec) => (spec["scope"] == "Cluster", spec["names"]["plural"].text().into()),
-                None => (is_cluster_wide(&id.kind), plural(&id.kind.to_lowercase())),
-            };
-            id.namespace = id.namespace.or_else(|| Some(home.into())).filter(|_| !is_cluster_wide);
-            let is_its_event = |event: &Option<HookEvent>| match &entry.policy.hook {
-                Some(hook) => event.is_some_and(|event| hook.events.contains(&event)),
-                None => event.is_none(),
-            };
-            let events =
-                [None, Some(HookEvent::PreInstall), Some(HookEvent::PostInstall)].into_iter().filter(is_its_event);
-            objects.extend(events.map(|event| (id.clone(), plural.clone(), entry, event)));
-        }
-        let commands =
-            bundle.commands.iter().filter(|command| !command.create.is_empty() || !command.update.is_empty());
-        let commands: Vec<_> =
-            commands.map(|command| (command_id(&command.name), command, command_needs(command))).collect();
-        let vertices =
-            objects.iter().map(|(id, plural, Entry { object, creation, origin, needs, policy, .. }, event)| {
-                let vertex = Vertex::new(id, creation.as_ref().unwrap_or(object).json(), origin.name.as_deref(), needs);
-                Vertex { plural, place: origin.place.as_ref(), policy: Some(policy), event: *event, ..vertex }
+        with_vertices(bundle, home, |vertices| {
+            let graph = order::for_writing(vertices.iter().copied(), Stacks(&bundle.stacks))?;
+            let edges = graph.edges().map(|(waiter, edge)| {
+                let until = if edge.until == Until::Written { Wait::Written } else { Wait::Healthy };
+                Dependency { from: edge.on.position(), to: waiter.position(), until }
             });
-        let vertices =
-            vertices.chain(commands.iter().map(|(id, command, needs)| Vertex::of_command(id, command, needs)));
-        let graph = order::for_writing(vertices.clone(), Stacks(&bundle.stacks))?;
-        let edges = graph.edges().map(|(waiter, edge)| {
-            let until = if edge.until == Until::Written { Wait::Written } else { Wait::Healthy };
-            Dependency { from: edge.on.position(), to: waiter.position(), until }
-        });
-        Ok(Self { nodes: vertices.map(|vertex| vertex.id.clone()).collect(), edges: edges.collect() })
+            Ok(Self { nodes: vertices.iter().map(|vertex| vertex.id.clone()).collect(), edges: edges.collect() })
+        })
     }
+
+    /// Checks that there is an order at all. It is much cheaper than [`Self::of`] where many objects need many others.
+    ///
+    /// # Errors
+    /// A diagnostic if objects wait for each other.
+    pub fn check(bundle: &Bundle, home: &str) -> Result<(), Diagnostic> {
+        with_vertices(bundle, home, |vertices| order::check(vertices, Stacks(&bundle.stacks)))
+    }
+}
+
+fn with_vertices<T>(bundle: &Bundle, home: &str, work: impl FnOnce(&[Vertex<'_>]) -> T) -> T {
+    let definitions = bundle.objects().filter(|object| (object.group(), object.kind()) == kinds::CRD);
+    let definitions: HashMap<_, _> =
+        definitions.map(|crd| (kinds::defined_kind(crd.json()), &crd.json()["spec"])).collect();
+    let mut objects = Vec::new();
+    for entry in &bundle.entries {
+        let mut id = entry.object.id();
+        let (is_cluster_wide, plural) = match definitions.get(&id.group_kind()) {
+            Some(spec) => (spec["scope"] == "Cluster", spec["names"]["plural"].text().into()),
+            None => (is_cluster_wide(&id.kind), plural(&id.kind.to_lowercase())),
+        };
+        id.namespace = id.namespace.or_else(|| Some(home.into())).filter(|_| !is_cluster_wide);
+        let is_its_event = |event: &Option<HookEvent>| match &entry.policy.hook {
+            Some(hook) => event.is_some_and(|event| hook.events.contains(&event)),
+            None => event.is_none(),
+        };
+        let events = [None, Some(HookEvent::PreInstall), Some(HookEvent::PostInstall)].into_iter().filter(is_its_event);
+        objects.extend(events.map(|event| (id.clone(), plural.clone(), entry, event)));
+    }
+    let commands = bundle.commands.iter().filter(|command| !command.create.is_empty() || !command.update.is_empty());
+    let commands: Vec<_> =
+        commands.map(|command| (command_id(&command.name), command, command_needs(command))).collect();
+    let vertices = objects.iter().map(|(id, plural, Entry { object, creation, origin, needs, policy, .. }, event)| {
+        let vertex = Vertex::new(id, creation.as_ref().unwrap_or(object).json(), origin.name.as_deref(), needs);
+        Vertex { plural, place: origin.place.as_ref(), policy: Some(policy), event: *event, ..vertex }
+    });
+    let vertices = vertices.chain(commands.iter().map(|(id, command, needs)| Vertex::of_command(id, command, needs)));
+    work(&vertices.collect::<Vec<_>>())
 }
 
 fn is_cluster_wide(kind: &str) -> bool {

@@ -71,6 +71,41 @@ pub(super) fn for_writing<'a>(
     Ok(graph.with(std::iter::repeat(())))
 }
 
+/// Fails as [`for_writing`] does.
+pub(super) fn check(vertices: &[Vertex<'_>], stacks: Stacks<'_>) -> Result<(), Diagnostic> {
+    if vertices.iter().all(|vertex| vertex.needs.is_empty()) || !may_have_cycle(vertices, stacks) {
+        return Ok(());
+    }
+    for_writing(vertices.iter().copied(), stacks).map(drop)
+}
+
+/// With a node for each name, a need takes one edge however many objects it stands for. An object that is among what it
+/// needs then looks like a cycle, and is none.
+fn may_have_cycle(vertices: &[Vertex<'_>], stacks: Stacks<'_>) -> bool {
+    let by_references = by_references(vertices.iter().map(|vertex| Vertex { needs: &[], ..*vertex }), stacks);
+    let nodes = objects(&by_references, |_| true);
+    let (mut graph, mut names) = (by_references.with(std::iter::repeat(())), HashMap::new());
+    let mut node_of = |graph: &mut Dag<()>, name: &str| {
+        let key = match name.split_once('/') {
+            Some((kind, name)) => format!("{}/{name}", kind.split('.').next().unwrap_or(kind).to_lowercase()),
+            None => name.into(),
+        };
+        *names.entry(key).or_insert_with(|| graph.add(()))
+    };
+    let mut edges = Vec::new();
+    for node in nodes {
+        let Vertex { id, origin, needs, .. } = vertices[node.position()];
+        let own = format!("{}/{}", id.kind, id.name);
+        edges.extend(origin.into_iter().chain([own.as_str()]).map(|name| (node_of(&mut graph, name), node)));
+        edges.extend(needs.iter().map(|need| (node, node_of(&mut graph, need))));
+    }
+    for (name, stack) in stacks.0 {
+        edges.extend(stack.members.iter().map(|member| (node_of(&mut graph, name), node_of(&mut graph, member))));
+    }
+    edges.into_iter().for_each(|(waiter, on)| graph.wait(waiter, on, Until::Healthy));
+    graph.cycle().is_some()
+}
+
 /// The order of writing in reverse: an object is deleted once those that wait for it are gone.
 pub(super) fn for_deletion<'a>(vertices: impl Iterator<Item = Vertex<'a>>, stacks: Stacks<'_>) -> Dag<()> {
     let mut graph = by_references(vertices, stacks);
@@ -222,6 +257,28 @@ mod tests {
         let message = write_order(&rows).unwrap_err().message;
         assert!(message.ends_with(": Deployment/web → ConfigMap/flags → Deployment/web"), "{message}");
         assert_eq!(for_deletion(vertices(&rows), Stacks(&Default::default())).edges().count(), 2);
+    }
+
+    #[test]
+    fn a_check_finds_the_cycles_that_ordering_does() {
+        let mut stack = towline_render::Stack::default();
+        stack.members = vec!["web".into()];
+        let stacks = [("all".to_owned(), stack)].into();
+        let mounts = || pods(json!({"volumes": [{"configMap": {"name": "flags"}}]}));
+        for (of_flags, of_web, is_cycle) in [
+            (&["web"][..], &[][..], true),
+            (&["deployment.apps/web"], &[], true),
+            (&["all"], &[], true),
+            (&[], &["all"], false),
+            (&[], &["flags"], false),
+        ] {
+            let rows = [
+                row("", "ConfigMap", "flags", json!({}), of_flags),
+                row("apps", "Deployment", "web", mounts(), of_web),
+            ];
+            let result = check(&vertices(&rows).collect::<Vec<_>>(), Stacks(&stacks));
+            assert_eq!(result.is_err(), is_cycle, "{of_flags:?} {of_web:?}");
+        }
     }
 
     #[test]

@@ -38,6 +38,10 @@ pub struct Bundle {
     /// What the render found doubtful but not wrong. They are not stored with a revision.
     #[serde(skip)]
     pub warnings: Vec<Diagnostic>,
+    /// The files in folders of manifests that hold no object. A plan prunes nothing that came from one of them.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub files_without_objects: Vec<crate::FileWithoutObjects>,
 }
 
 impl Bundle {
@@ -187,6 +191,9 @@ pub struct Origin {
     /// Where it is declared, or `None` if it was not rendered from a description or a manifest.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub place: Option<Place>,
+    /// For a manifest from a folder, the path of its file below that folder, with `/` between its parts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
     /// Generated from the description, as opposed to read from a manifest or a chart.
     pub generated: bool,
     /// Made from a file that was encrypted, so that any of its values may be secret.

@@ -18,6 +18,8 @@ pub struct FieldPath(
 /// The lists of a container whose entries have names.
 const NAMED_IN_CONTAINER: [&str; 3] = ["env", "ports", "volumeMounts"];
 
+const NARROW: &str = "correct the path, or narrow the transform with `match`";
+
 /// The maps whose keys the user chooses.
 const FREE_MAPS: [&str; 5] = ["labels", "annotations", "data", "stringData", "nodeSelector"];
 
@@ -92,6 +94,19 @@ impl FieldPath {
         })
     }
 
+    /// Whether the field is there, in any of the entries that a `*` stands for.
+    pub fn is_in(&self, value: &Value) -> bool {
+        let Some(star) = self.0.iter().position(|step| step == "*") else { return self.get(value).is_some() };
+        let (list, rest) = (Self::from(self.0[..star].to_vec()), Self::from(self.0[star + 1..].to_vec()));
+        list.get(value).and_then(Value::as_array).is_some_and(|entries| entries.iter().any(|entry| rest.is_in(entry)))
+    }
+
+    /// Whether [`Self::update`] would find an entry for each `*`.
+    pub fn has_entries_in(&self, value: &Value) -> bool {
+        let last_star = self.0.iter().rposition(|step| step == "*");
+        last_star.is_none_or(|star| Self::from(self.0[..=star].to_vec()).is_in(value))
+    }
+
     /// Calls `change` on the field, which is null if absent and is left out if null afterwards. A step `*` stands for
     /// every entry of a list. Maps on the way are made as needed; list entries must exist.
     pub fn update(&self, value: &mut Value, change: &Change) -> Result<(), Diagnostic> {
@@ -100,10 +115,8 @@ impl FieldPath {
 
     fn update_from(&self, depth: usize, value: &mut Value, change: &Change) -> Result<(), Diagnostic> {
         let Some(step) = self.0.get(depth) else { return change(value) };
-        let missing = || {
-            Diagnostic::new(format!("there is no `{}`", Self::from(self.0[..=depth].to_vec())))
-                .hint("correct the path, or narrow the transform with `match`")
-        };
+        let missing =
+            || Diagnostic::new(format!("there is no `{}`", Self::from(self.0[..=depth].to_vec()))).hint(NARROW);
         match value {
             Value::Array(list) => {
                 let range = if step == "*" { Some(0..list.len()) } else { index_in(list, step).map(|at| at..at + 1) };
@@ -133,6 +146,14 @@ impl FieldPath {
             _ => return Err(missing()),
         }
         Ok(())
+    }
+
+    /// Fails if a `*` stands for the entries of a list whose very parent is missing. The list itself may be.
+    pub fn check_lists(&self, value: &Value) -> Result<(), Diagnostic> {
+        let Some(star) = self.0.iter().position(|step| step == "*").filter(|star| *star > 1) else { return Ok(()) };
+        let parent = Self::from(self.0[..star - 1].to_vec());
+        let missing = || Diagnostic::new(format!("there is no `{parent}`")).hint(NARROW);
+        parent.get(value).map(drop).ok_or_else(missing)
     }
 
     /// Whether this step stands for an entry of a list, where there is no list to tell by.

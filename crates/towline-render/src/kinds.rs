@@ -55,6 +55,10 @@ pub(crate) fn pod_spec(object: &Value) -> Option<String> {
     }
 }
 
+pub(crate) fn has_replicas(object: &Value) -> bool {
+    matches!(built_in(object), Some("Deployment" | "StatefulSet" | "ReplicaSet"))
+}
+
 pub(crate) const CONTAINER_LISTS: [&str; 2] = ["containers", "initContainers"];
 
 const STABLE_VERSIONS: &[(&str, &[&str])] = &[

@@ -20,6 +20,8 @@
 
 #![deny(missing_docs, clippy::missing_errors_doc)]
 
+#[cfg(test)]
+mod absence_tests;
 mod app;
 mod bundle;
 mod chart;
@@ -38,6 +40,7 @@ mod manifest;
 mod merge;
 mod names;
 mod object;
+mod plain_objects;
 mod policy;
 mod problems;
 mod quantity;
@@ -58,6 +61,8 @@ pub use chart::{ChartOutput, ChartRequest, ChartSource, Hook, HookEvent, Release
 pub use description::schema::schema;
 pub use diagnostic::{Diagnostic, Error, Place};
 pub use facts::{Facts, Need, ObjectRef};
+#[doc(hidden)]
+pub use manifest::FileWithoutObjects;
 pub use object::{Object, ObjectId};
 pub use policy::{Method, Policy, ReadyRule, Role, Update};
 pub use scenario::Scenario;
@@ -73,6 +78,7 @@ pub mod internal {
     pub use crate::file_names::{FILE_NAMES, file_names};
     pub use crate::kinds::BUILT_IN_GROUPS;
     pub use crate::merge::three_way;
+    pub use crate::plain_objects::lost_in_plain_objects;
     pub use crate::quantity::Quantity;
     pub use crate::wording::counted;
     pub use crate::yaml::output::parse_output;

@@ -7,7 +7,7 @@ use super::graph::{Work, assemble};
 use super::hazards::find_hazards;
 use super::hooks::{ChartHooks, chart_digests};
 use super::intent::{Intent, PlanOptions};
-use super::prune::Prune;
+use super::prune::{Prune, refuse_emptied_files};
 use super::read::{Home, Input, Live};
 use super::record_update::RecordUpdate;
 use super::snapshot::Snapshot;
@@ -41,6 +41,7 @@ async fn build(mut input: Input<'_>, verb: Verb, salt: Key) -> Result<Plan, Erro
     let (input, objects, hooks) = input.into_objects()?;
     let commands = Commands::plan(&input)?;
     let (hooks, retiring) = ChartHooks::select(&input, charts, hooks).await?;
+    refuse_emptied_files(&input, &retiring).await?;
     let store = Store::new(input.api, input.app());
     let (live, lost) = futures::try_join!(Live::read(&input, &objects, &retiring), store.find_lost(&input.base))?;
     let prune = Prune::plan(&input, retiring, &objects, &live).await?;

@@ -131,6 +131,8 @@ impl Record {
         let differ = |(one, other): (&Item, &Item)| {
             (&one.id, &one.api_version, one.standing, &one.origin, &one.needs, &one.policy)
                 != (&other.id, &other.api_version, other.standing, &other.origin, &other.needs, &other.policy)
+                // Where none is stored, as in format 1, the revision tells the file.
+                || (other.file.is_some() && one.file != other.file)
         };
         // An ephemeral environment that is still being applied must not expire merely because nothing changes.
         let is_ageing =

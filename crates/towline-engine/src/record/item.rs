@@ -19,6 +19,9 @@ pub(crate) struct Item {
     /// The name in the description that it came from.
     #[serde(default, skip_serializing_if = "is_default")]
     pub origin: Option<String>,
+    /// Its file, below the folder of manifests that it came from.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub file: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub needs: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -160,6 +163,7 @@ impl Item {
             api_version,
             standing: Standing::Declared,
             origin: None,
+            file: None,
             needs: Vec::new(),
             policy,
             written: WriteState::default(),

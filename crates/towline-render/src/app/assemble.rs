@@ -12,7 +12,7 @@ use crate::description::keys::{Delivery, Description, Matcher, Transform};
 use crate::generate::{Draft, Generator};
 use crate::manifest::{self, Seed};
 use crate::problems::Problems;
-use crate::transform::{Compiler, SeedStep, Subject};
+use crate::transform::{Compiled, Compiler, Reach, Subject, fits_pattern};
 use crate::{Bundle, Diagnostic, Entry, Origin, Pipeline, Policy, Role, Scenario, Settings, Stack};
 
 /// Whose objects a rule is for.
@@ -46,12 +46,14 @@ struct Rule<T> {
     scope: Scope,
     matcher: Option<At<Matcher>>,
     action: T,
+    /// It may apply to nothing.
+    is_optional: bool,
     used: Cell<bool>,
 }
 
 impl<T> Rule<T> {
     fn new(scope: Scope, matcher: Option<&At<Matcher>>, action: T) -> Self {
-        Self { scope, matcher: matcher.cloned(), action, used: Cell::new(false) }
+        Self { scope, matcher: matcher.cloned(), action, is_optional: false, used: Cell::new(false) }
     }
 
     fn applies(&self, draft: &Draft, home: &str) -> bool {
@@ -64,14 +66,19 @@ impl<T> Rule<T> {
         applies
     }
 
-    fn unused(&self) -> Option<Diagnostic> {
-        let matcher = self.matcher.as_ref().filter(|_| !self.used.get())?;
-        Some(matcher.mark.error("this matches no object").hint("check the kind and the name against `towline render`"))
+    /// As a need of a disabled entry goes with that entry, so does a rule that names one.
+    fn unused(&self, disabled: &BTreeSet<String>) -> Option<Diagnostic> {
+        let matcher = self.matcher.as_ref().filter(|_| !self.used.get() && !self.is_optional)?;
+        if matcher.name.iter().any(|pattern| disabled.iter().any(|name| fits_pattern(pattern, name))) {
+            return None;
+        }
+        let hint = "check the kind and the name against `towline render`, or add `optional: true` beside `match`";
+        Some(matcher.mark.error("this matches no object").hint(hint))
     }
 }
 
-/// When a transform runs, its steps, and those among them that seed.
-type Change = (Option<Scenario>, Pipeline, Vec<SeedStep>);
+/// When a transform runs, and its steps.
+type Change = (Option<Scenario>, Compiled);
 
 struct Rules<'a> {
     home: &'a str,
@@ -118,9 +125,10 @@ pub(super) fn bundle(
                 .hint("check the paths; to remove an app, use `towline delete`"),
         );
     }
-    problems
-        .warnings
-        .extend(rules.transforms.iter().filter_map(Rule::unused).chain(rules.delivery.iter().filter_map(Rule::unused)));
+    // After an error, the objects that a rule is for may be missing.
+    if problems.errors.is_empty() {
+        problems.errors.extend(rules.idle(&resolved.disabled));
+    }
     let (inputs, sensitive) = (resolved.inputs.clone(), sensitive.into_iter().collect());
     Bundle {
         settings: settings(description, problems),
@@ -130,6 +138,7 @@ pub(super) fn bundle(
         inputs,
         sensitive,
         has_decrypted,
+        files_without_objects: generator.files_without_objects,
         ..Bundle::default()
     }
 }
@@ -148,11 +157,16 @@ impl Rules<'_> {
         description.pipelines.values().for_each(|steps| _ = problems.take(compiler.compile(steps)));
         let mut add = |scope: Scope, transforms: &[At<Transform>]| {
             for keys in transforms.iter().filter(|keys| keys.is_valid && keys.enabled != Some(false)) {
-                let (pipeline, seeds) = problems.take(compiler.compile(&keys.steps)).unwrap_or_default();
-                self.transforms.push(Rule::new(scope.clone(), keys.r#match.as_ref(), (keys.when, pipeline, seeds)));
+                let mut compiled = problems.take(compiler.compile(&keys.steps)).unwrap_or_default();
+                if keys.optional {
+                    compiled = Compiled { pipeline: compiled.pipeline, ..Compiled::default() };
+                }
+                let rule = Rule::new(scope.clone(), keys.r#match.as_ref(), (keys.when, compiled));
+                self.transforms.push(Rule { is_optional: keys.optional, ..rule });
             }
         };
         let workloads = description.workloads.iter().map(|(name, keys)| (name.as_str(), keys));
+        let workloads = workloads.filter(|(_, keys)| description.mono.is_none() || keys.components.is_empty());
         for (name, keys) in workloads.chain(description.mono.iter().map(|keys| ("mono", keys))) {
             add(Scope::Workload(name.into()), &keys.transforms);
         }
@@ -165,13 +179,24 @@ impl Rules<'_> {
         }
         add(Scope::App, &description.transforms);
         self.transforms.extend(
-            in_code.iter().cloned().map(|(when, pipeline)| Rule::new(Scope::App, None, (when, pipeline, Vec::new()))),
+            in_code.iter().cloned().map(|(when, pipeline)| {
+                Rule::new(Scope::App, None, (when, Compiled { pipeline, ..Compiled::default() }))
+            }),
         );
         self.delivery.insert(0, Rule::new(Scope::App, None, saving(description.save_config)));
         for keys in description.delivery.iter().filter(|keys| keys.is_valid && keys.enabled != Some(false)) {
             let action = (keys.policy.clone(), self.targets.keep(&keys.needs, problems));
-            self.delivery.push(Rule::new(Scope::App, keys.r#match.as_ref(), action));
+            self.delivery
+                .push(Rule { is_optional: keys.optional, ..Rule::new(Scope::App, keys.r#match.as_ref(), action) });
         }
+    }
+
+    /// The rules and steps that have had nothing to do.
+    fn idle(&self, disabled: &BTreeSet<String>) -> Vec<Diagnostic> {
+        let steps: Vec<_> = self.transforms.iter().flat_map(|rule| &rule.action.1.reaches).collect();
+        let transforms = self.transforms.iter().filter_map(|rule| rule.unused(disabled));
+        let delivery = self.delivery.iter().filter_map(|rule| rule.unused(disabled));
+        transforms.chain(delivery).chain(Reach::idle(&steps)).collect()
     }
 
     fn entry(&self, draft: Draft, problems: &mut Problems) -> Option<Entry> {
@@ -194,16 +219,18 @@ impl Rules<'_> {
 
         let decrypted = !draft.decrypted.is_empty();
         let seed_steps: Vec<_> =
-            transforms.iter().filter(|_| draft.is_workload).flat_map(|(.., steps)| steps).collect();
+            transforms.iter().filter(|_| draft.is_workload).flat_map(|(_, steps)| &steps.seeds).collect();
         let untransformed = if seed_steps.is_empty() { Value::Null } else { draft.object.clone() };
-        let Draft { object, name, mark, generated, release, default_probe, .. } = draft;
+        let Draft { object, name, mark, generated, file, release, default_probe, .. } = draft;
         let mut payload = |mut json: Value, scenario| {
             let id = format!(
                 "{}/{}: ",
                 json["kind"].as_str().unwrap_or("?"),
                 json["metadata"]["name"].as_str().unwrap_or("?")
             );
-            for (_, pipeline, _) in transforms.iter().filter(|(when, ..)| when.is_none_or(|when| when == scenario)) {
+            for (_, Compiled { pipeline, .. }) in
+                transforms.iter().filter(|(when, ..)| when.is_none_or(|when| when == scenario))
+            {
                 problems.take(pipeline.change(&mut json).map_err(|mut error| {
                     error.message.insert_str(0, &id);
                     mark.locate(error)
@@ -229,8 +256,8 @@ impl Rules<'_> {
         }
         let payloads: Vec<_> = creation.iter().chain([&object]).map(|payload| payload.json()).collect();
         problems
-            .warnings
-            .extend(seed_steps.iter().filter_map(|step| step.warn_if_ineffective(&untransformed, &payloads)));
+            .errors
+            .extend(seed_steps.iter().filter_map(|step| step.refuse_if_ineffective(&untransformed, &payloads)));
         let creation = creation.filter(|creation| *creation != object);
         policy.hook = release.as_ref().and_then(|_| crate::Hook::of(object.json()));
         policy.release = release;
@@ -238,7 +265,7 @@ impl Rules<'_> {
             object,
             creation,
             policy,
-            origin: Origin { name, place: Some(mark.place()), generated, decrypted },
+            origin: Origin { name, place: Some(mark.place()), file, generated, decrypted },
             needs,
         };
         manifest::apply_policy(&mut entry, seeds, problems);

@@ -1,7 +1,8 @@
 //! A chart's folder, given in place of a description.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
@@ -13,7 +14,7 @@ use crate::{Diagnostic, Error};
 pub(super) fn describe(
     folder: &Path,
     app: Option<&str>,
-    files: &[PathBuf],
+    files: &[Arc<Source>],
     set: &[(String, String)],
 ) -> Result<Node, Error> {
     let source = Source::open(&folder.join("Chart.yaml"))?;
@@ -21,8 +22,8 @@ pub(super) fn describe(
     let name = app.or_else(|| chart.as_ref()?.get("name")?.as_str());
     let name = name.ok_or_else(|| Mark::start(&source).error("the chart has no name").hint("add `name: NAME`"))?;
     let (mut values, mut decrypted) = (json!({}), BTreeSet::new());
-    for path in files {
-        overlay(&mut values, read_values(path, &mut decrypted)?);
+    for file in files {
+        overlay(&mut values, read_values(file, &mut decrypted)?);
     }
     source.set_decrypted(decrypted);
     for (path, text) in set {

@@ -87,7 +87,8 @@ fn request(name: &str, keys: &At<Chart>, (home, lock): (&str, &Path)) -> Result<
     }
     let (mut values, mut decrypted) = (json!({}), keys.mark.source.decrypted().as_ref().clone());
     for file in keys.values_files.iter() {
-        let read = read_values(&file.mark.folder().join(&file.value), &mut decrypted);
+        let source = Source::open(&file.mark.folder().join(&file.value)).map_err(Error::from);
+        let read = source.and_then(|source| read_values(&source, &mut decrypted));
         let located = |error: Error| error.diagnostics.into_iter().map(|one| file.mark.locate(one)).collect::<Vec<_>>();
         overlay(&mut values, read.map_err(located)?);
     }
@@ -151,11 +152,12 @@ fn source(keys: &At<Chart>, lock: &Path) -> Result<ChartSource, Diagnostic> {
 }
 
 /// Adds the values that were encrypted to `decrypted`.
-pub(super) fn read_values(path: &Path, decrypted: &mut BTreeSet<String>) -> Result<Value, Error> {
-    let source = Source::open(path)?;
+pub(super) fn read_values(source: &Arc<Source>, decrypted: &mut BTreeSet<String>) -> Result<Value, Error> {
     source.conceal_all();
+    let documents = crate::sops::read_yaml(source, Dialect::Manifest)?;
+    refuse_absence(source, &documents)?;
     let mut values = json!({});
-    for document in crate::sops::read_yaml(&source, Dialect::Manifest)? {
+    for document in documents {
         if document.as_map().is_none() {
             return Err(document
                 .mark
@@ -167,6 +169,18 @@ pub(super) fn read_values(path: &Path, decrypted: &mut BTreeSet<String>) -> Resu
     }
     decrypted.extend(source.decrypted().iter().cloned());
     Ok(values)
+}
+
+/// To Helm a blank removes a default, and an empty file picks them all. Only the chart's own files may rely on that.
+fn refuse_absence(source: &Source, documents: &[Node]) -> Result<(), Error> {
+    let mut errors = Vec::new();
+    errors.extend(documents.is_empty().then(|| Source::empty_error(&source.path, "write `{}` in it if that is meant")));
+    for (keys, blank) in documents.iter().flat_map(Node::blanks) {
+        let instead = "remove the line to keep the chart's default, or write `null` to remove that";
+        errors.push(blank.blank_error(keys[keys.len() - 1], instead));
+    }
+    let is_in_chart = || Path::new(&source.path).canonicalize().is_ok_and(|path| path.ancestors().any(is_chart));
+    if errors.is_empty() || is_in_chart() { Ok(()) } else { Err(errors.into()) }
 }
 
 /// As Helm merges values files. A null stays, since it removes one of the chart's own defaults.

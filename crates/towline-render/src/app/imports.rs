@@ -8,14 +8,14 @@ use crate::description::decode::{At, Or};
 use crate::description::existing::FactLookup;
 use crate::description::keys::{Description, Manifests};
 use crate::generate::Draft;
-use crate::manifest::{self, Manifest};
+use crate::manifest::{self, Listing, Manifest};
 use crate::problems::{Problems, suggest};
 use crate::transform::Subject;
 use crate::yaml::Source;
-use crate::{Diagnostic, Need};
+use crate::{Diagnostic, FileWithoutObjects, Need};
 
 /// Read once, however often the app is rendered.
-pub(super) type Imports = HashMap<PathBuf, Vec<Manifest>>;
+pub(super) type Imports = HashMap<PathBuf, Listing>;
 
 fn listed(description: &Description, problems: &mut Problems) -> Vec<(PathBuf, At<String>, Manifests)> {
     let mut listed = Vec::new();
@@ -36,19 +36,10 @@ fn listed(description: &Description, problems: &mut Problems) -> Vec<(PathBuf, A
     listed
 }
 
-fn read_one(path: &std::path::Path, written: &At<String>, problems: &mut Problems) -> Vec<Manifest> {
+fn read_one(path: &std::path::Path, written: &At<String>, problems: &mut Problems) -> Listing {
     let known = problems.errors.len();
     let manifests = manifest::from_path(path, problems);
     problems.errors[known..].iter_mut().for_each(|error| *error = written.mark.locate(error.clone()));
-    // A failed generator or checkout leaves an empty file, which must not prune what was in it.
-    if manifests.is_empty() && problems.errors.len() == known {
-        problems.error(
-            written
-                .mark
-                .error(format!("{} holds no objects", path.display()))
-                .hint("remove this entry if that is meant"),
-        );
-    }
     manifests
 }
 
@@ -79,12 +70,14 @@ pub(super) fn drafts(
     description: &Description,
     (home, lookup): (&str, &mut FactLookup),
     problems: &mut Problems,
-) -> Vec<Draft> {
+) -> (Vec<Draft>, Vec<FileWithoutObjects>) {
     let draft = |manifest: Manifest, name| Draft {
         generated: false,
+        file: manifest.file,
         ..Draft::new(manifest.object.into_json(), name, &manifest.mark)
     };
-    let mut drafts: Vec<_> = given.manifests.iter().map(|manifest| draft(manifest.clone(), None)).collect();
+    let mut without_objects = given.manifests.without_objects.clone();
+    let mut drafts: Vec<_> = given.manifests.objects.iter().map(|manifest| draft(manifest.clone(), None)).collect();
     for folder in &given.kustomizations {
         drafts.extend(built(folder, lookup, problems).into_iter().flatten().map(|manifest| draft(manifest, None)));
     }
@@ -92,7 +85,11 @@ pub(super) fn drafts(
     for (path, written, keys) in &listed {
         let manifests = match manifest::is_kustomization(path) {
             true => built(path, lookup, problems),
-            false => Some(imports.get(path).cloned().unwrap_or_else(|| read_one(path, written, problems))),
+            false => {
+                let listing = imports.get(path).cloned().unwrap_or_else(|| read_one(path, written, problems));
+                without_objects.extend(listing.without_objects);
+                Some(listing.objects)
+            }
         };
         let Some(mut manifests) = manifests else { continue };
         let namespace = keys.namespace.as_deref().map(String::as_str);
@@ -117,5 +114,5 @@ pub(super) fn drafts(
             manifests.into_iter().map(|manifest| Draft { needs: keys.needs.0.clone(), ..draft(manifest, name) }),
         );
     }
-    drafts
+    (drafts, without_objects)
 }

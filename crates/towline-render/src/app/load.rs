@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::built::Built;
+use super::given_files::{Pipes, refuse_compose, refuse_part_of_folder};
 use super::{chart_folder, charts};
 use crate::description::decode::{Decode, Decoder, Keys};
 use crate::description::inputs::{self, Inputs};
@@ -14,9 +15,9 @@ use crate::description::layers::{self, Layered};
 use crate::description::references::{Resolver, Stage};
 use crate::description::scalars::Label;
 use crate::file_names::FILE_NAMES;
-use crate::manifest::{self, Manifest};
+use crate::manifest::{self, Listing};
 use crate::problems::Problems;
-use crate::yaml::{self, Dialect, Mark, Node, Source};
+use crate::yaml::{self, Dialect, Kind, Mark, Node, Source};
 use crate::{Diagnostic, Error, Facts, Header, names};
 
 /// What to load. Start from `Load::default()`, which reads `./towline.yaml`.
@@ -42,13 +43,15 @@ pub struct Load {
     /// Takes the place of `paths` for an app that is built in code.
     #[serde(skip)]
     pub(crate) built: Option<Built>,
+    #[serde(skip)]
+    pub(crate) pipes: Pipes,
 }
 
 /// What `paths` turned out to hold.
 #[derive(Default)]
 struct Found {
     description: Option<Node>,
-    manifests: Vec<Manifest>,
+    manifests: Listing,
     kustomizations: Vec<PathBuf>,
     /// The description stands for a chart's folder, and has taken the inputs as its values.
     is_chart: bool,
@@ -61,7 +64,7 @@ pub(super) struct Files {
     pub inputs: Inputs,
     pub header: Header,
     /// Those given beside the description, or in place of one.
-    pub manifests: Vec<Manifest>,
+    pub manifests: Listing,
     pub kustomizations: Vec<PathBuf>,
 }
 
@@ -91,7 +94,7 @@ impl Load {
         let is_described = description.is_some() && !is_chart;
         let root = match description {
             Some(root) => layers::include(root, problems),
-            None => layers::single_map(Vec::new(), &Source::decode("", b"")?)?,
+            None => Node::new(Kind::Map(Box::default()), &Mark::start(&Source::decode("", b"")?)),
         };
         // The environments and templates that this run does not use are checked too.
         if purpose == Purpose::Render {
@@ -99,8 +102,12 @@ impl Load {
         }
         let mut layered = layers::choose(root, self.environment.as_deref().filter(|_| is_described), problems);
         layered.environment = layered.environment.or(self.environment.clone());
-        let inputs =
-            if is_chart { Inputs::new() } else { inputs::gather(&layered, &self.input_files, &self.set, problems) };
+        let mut inputs = Inputs::new();
+        if !is_chart {
+            let files: Vec<_> =
+                self.input_files.iter().filter_map(|path| problems.take(self.pipes.open(path))).collect();
+            inputs = inputs::gather(&layered, &files, &self.set, problems);
+        }
         let header = self.identify(&layered, &inputs, problems);
         if self.app.is_none() && layered.tree.get("app").is_none() {
             problems.error(match is_described {
@@ -145,7 +152,7 @@ impl Load {
         if let Some(built) = &self.built {
             return Ok(Found {
                 description: Some(built.description()?),
-                manifests: built.manifests(problems)?,
+                manifests: Listing { objects: built.manifests(problems)?, ..Listing::default() },
                 ..Found::default()
             });
         }
@@ -169,10 +176,12 @@ impl Load {
             let source = match description_in(path) {
                 _ if path.as_os_str() == "-" => Source::decode("<stdin>", self.stdin.as_deref().unwrap_or_default())?,
                 Some(description) => Source::open(&description)?,
-                None if !path.is_dir() => Source::open(path)?,
+                None if !path.is_dir() => self.pipes.open(path)?,
                 None if charts::is_chart(path) => {
                     found.is_chart = true;
-                    let description = chart_folder::describe(path, self.app.as_deref(), &self.input_files, &self.set)?;
+                    let files: Vec<_> =
+                        self.input_files.iter().map(|path| self.pipes.open(path)).collect::<Result<_, _>>()?;
+                    let description = chart_folder::describe(path, self.app.as_deref(), &files, &self.set)?;
                     if found.description.replace(description).is_some() {
                         let error = Diagnostic::new(format!("{} is a chart, and so an app by itself", path.display()));
                         return Err(error.hint("list it under `charts` in a towline.yaml").into());
@@ -196,7 +205,7 @@ impl Load {
                     return Err(error.hint("name one, and let it `include` the other").into());
                 }
             } else if purpose == Purpose::Render {
-                found.manifests.extend(manifest::from_source(&source, problems));
+                found.manifests.extend(manifest::from_file(&source, problems));
             }
         }
         Ok(found)
@@ -221,6 +230,7 @@ fn as_description(source: &Arc<Source>) -> Result<Option<Node>, Error> {
     if FILE_NAMES.iter().any(|name| source.path.ends_with(name)) {
         return Ok(Some(layers::single_map(yaml::read(source, Dialect::Description)?, source)?));
     }
+    refuse_part_of_folder(source)?;
     // This avoids parsing most manifests twice.
     if source.text.lines().any(|line| line.starts_with("kind:")) {
         return Ok(None);
@@ -234,6 +244,7 @@ fn as_description(source: &Arc<Source>) -> Result<Option<Node>, Error> {
     };
     match yaml::read(&copy, Dialect::Description) {
         Ok(documents) if documents.first().is_some_and(looks_like_description) => {
+            refuse_compose(&documents[0])?;
             Ok(Some(layers::single_map(documents, &copy)?))
         }
         _ => Ok(None),

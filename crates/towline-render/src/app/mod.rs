@@ -9,6 +9,7 @@ mod chart_folder;
 mod charts;
 mod explain;
 pub(crate) mod export;
+mod given_files;
 mod imports;
 mod load;
 mod resolved;
@@ -143,12 +144,15 @@ impl App {
         let mut lookup = FactLookup { facts, needs: resolved.needs.clone() };
         let lock = self.files.layered.tree.mark.folder().join("towline.lock");
         let of_charts = charts::drafts(description, (home, &lock), &mut lookup, problems);
-        let imported = imports::drafts(&self.files, &self.imports, description, (home, &mut lookup), problems);
+        let (imported, without_objects) =
+            imports::drafts(&self.files, &self.imports, description, (home, &mut lookup), problems);
         let mut generator = Generator::new(description, &self.header().app, home, &resolved.disabled, lookup);
+        generator.files_without_objects = without_objects;
         for draft in imported.into_iter().chain(of_charts) {
             generator.push(draft);
         }
         generator.run();
+        crate::description::mono::check(&resolved.tree, problems);
         problems.errors.append(&mut generator.problems.errors);
         problems.warnings.append(&mut generator.problems.warnings);
         generator

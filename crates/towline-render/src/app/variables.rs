@@ -101,7 +101,7 @@ fn dotenv_quoted(value: &str) -> String {
     if value.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:@,+%".contains(c)) {
         return value.into();
     }
-    if !value.contains(['\'', '\n', '\r']) {
+    if !value.contains(['\'', '\\', '\n', '\r']) {
         return format!("'{value}'");
     }
     let escaped = value.replace('\\', "\\\\").replace('"', "\\\"").replace('$', "\\$");

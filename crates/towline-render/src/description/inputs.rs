@@ -1,6 +1,6 @@
 //! Which value each input has, and where that came from.
 
-use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde_json::Value;
@@ -27,7 +27,7 @@ pub struct DeclaredInput {
 pub type Inputs = IndexMap<String, DeclaredInput>;
 
 /// The declared inputs, with the values of the environment, then of `files`, then of `set`. The last one wins.
-pub fn gather(layered: &Layered, files: &[PathBuf], set: &[(String, String)], problems: &mut Problems) -> Inputs {
+pub fn gather(layered: &Layered, files: &[Arc<Source>], set: &[(String, String)], problems: &mut Problems) -> Inputs {
     let mut inputs = Inputs::new();
     for (name, node) in layered.declared_inputs.iter().flat_map(Node::as_map).flatten() {
         let is_word = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
@@ -47,10 +47,9 @@ pub fn gather(layered: &Layered, files: &[PathBuf], set: &[(String, String)], pr
     for (name, (environment, node)) in &layered.environment_inputs {
         given.push((name.clone(), node.clone(), InputOrigin::Environment(environment.clone())));
     }
-    for path in files {
-        let values = read_values(path, &mut problems.warnings);
-        let values = problems.take(values).into_iter().flatten();
-        given.extend(values.map(|(name, node)| (name, node, InputOrigin::File(path.display().to_string()))));
+    for file in files {
+        let values = problems.take(read_values(file)).into_iter().flatten();
+        given.extend(values.map(|(name, node)| (name, node, InputOrigin::File(file.path.clone()))));
     }
     for (name, text) in set {
         let mark = problems.take(Source::decode("--set", b"")).map(|source| Mark::start(&source));
@@ -72,26 +71,27 @@ pub fn gather(layered: &Layered, files: &[PathBuf], set: &[(String, String)], pr
     inputs
 }
 
-/// The keys and values of a `.env`, YAML or JSON file, taken literally. No error quotes it.
-pub fn read_values(path: &Path, warnings: &mut Vec<Diagnostic>) -> Result<IndexMap<String, Node>, Error> {
-    let source = Source::open(path)?;
+/// The keys and values of a `.env`, YAML or JSON file, in which `${` means nothing. No error quotes it.
+pub fn read_values(source: &Arc<Source>) -> Result<IndexMap<String, Node>, Error> {
     source.conceal_all();
-    let mut values = match sops::read_values(&source)? {
-        sops::Values::Documents(documents) => {
-            let mut node = layers::single_map(documents, &source)?;
-            node.make_literal();
-            node.as_map_mut().map(std::mem::take).unwrap_or_default()
+    let mut node = match sops::read_values(source)? {
+        sops::Values::Documents(documents) => layers::single_map(documents, source)?,
+        sops::Values::Dotenv(values) if values.is_empty() => {
+            return Err(Source::empty_error(&source.path, "do not name it, if that is meant").into());
         }
-        sops::Values::Dotenv(values) => {
-            warnings.extend(crate::dotenv::ambiguity_warnings(&values));
-            values
-        }
+        sops::Values::Dotenv(values) => return Ok(values),
     };
-    // An unset variable in a pipeline's template leaves such a key, and a default would then be deployed unnoticed.
-    let empty = values.values().filter(|node| node.is_null());
-    warnings.extend(empty.map(|node| node.key_mark.error("this key has no value, and is left out")));
-    values.retain(|_, node| !node.is_null());
-    Ok(values)
+    // A written null is no better than a blank here, since SOPS and jq write one in place of a blank.
+    let nulls = node.as_map().into_iter().flatten().filter(|(_, value)| value.is_null());
+    let nulls = nulls.map(|(key, value)| value.blank_error(key, "write `\"\"` for empty text, or remove the key"));
+    let inner = node.blanks().into_iter().filter(|(keys, _)| keys.len() > 1);
+    let inner = inner.map(|(keys, blank)| blank.blank_error(keys[keys.len() - 1], "write `null`"));
+    let errors: Vec<_> = nulls.chain(inner).collect();
+    if !errors.is_empty() {
+        return Err(errors.into());
+    }
+    node.make_literal();
+    Ok(node.as_map_mut().map(std::mem::take).unwrap_or_default())
 }
 
 impl DeclaredInput {
@@ -145,6 +145,7 @@ impl DeclaredInput {
             Some(text) => Source::decode(name, text.as_bytes())
                 .ok()
                 .and_then(|source| yaml::read(&source, Dialect::Description).ok()?.pop())
+                .filter(|parsed| parsed.blanks().is_empty())
                 .map(|parsed| Node::from_json(&parsed.to_json(), &node.mark).kind),
             None => Some(node.kind),
         };

@@ -85,7 +85,7 @@ pub fn single_map(mut documents: Vec<Node>, source: &std::sync::Arc<Source>) -> 
             .error("this file must be one YAML document")
             .hint("list plain manifests under `manifests`"));
     }
-    let node = documents.pop().unwrap_or_else(|| Node::new(Kind::Map(Box::default()), &yaml::Mark::start(source)));
+    let node = documents.pop().ok_or_else(|| Source::empty_error(&source.path, "write `{}` in it if that is meant"))?;
     match node.kind {
         Kind::Map(_) => Ok(node),
         _ => Err(node
@@ -112,6 +112,7 @@ fn include_below(
     seen: &mut HashSet<PathBuf>,
     problems: &mut Problems,
 ) -> Node {
+    super::blanks::refuse(&mut file, problems);
     let Some(patterns) = file.take("include") else { return file };
     let mut merged = Node::new(Kind::Map(Box::default()), &file.mark);
     for pattern in patterns.items() {

@@ -4,6 +4,8 @@
 //! [`decode`] reads the result into the types of [`keys`].
 
 mod addresses;
+mod amounts;
+mod blanks;
 pub mod decode;
 pub mod existing;
 pub mod inputs;
@@ -11,6 +13,7 @@ pub mod keys;
 pub mod layers;
 #[cfg(test)]
 mod manual;
+pub mod mono;
 pub mod ports;
 pub mod references;
 pub mod scalars;

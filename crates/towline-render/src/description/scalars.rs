@@ -8,11 +8,11 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::amounts;
 use super::decode::{Decode, Decoder};
 use crate::duration::parse_duration;
 use crate::field_path::FieldPath;
 use crate::problems::suggest;
-use crate::quantity::Quantity;
 use crate::yaml::{Kind, Node};
 use crate::{Diagnostic, ReadyRule, manifest, names, policy};
 
@@ -80,7 +80,9 @@ macro_rules! serialize_inner {
 scalars! {
     Seconds(u64), "duration", ["string", "integer"], seconds;
     Timeout(u64), "duration", "string", |text| policy::timeout_seconds(parse_duration(text)?);
-    Amount(String), "quantity", ["string", "number"], amount;
+    Amount(String), "quantity", ["string", "number"], amounts::any;
+    Bytes(String), "quantity", ["string", "number"], amounts::bytes;
+    Cores(String), "quantity", ["string", "number"], amounts::cores;
     Share(Value), "count or percentage", ["string", "integer"], share;
     PortNumber(u16), "port number", "integer", port_number;
     Mode(u32), "file mode", ["string", "integer"], mode;
@@ -96,7 +98,7 @@ scalars! {
     Path(FieldPath), "field path", "string", str::parse::<FieldPath>;
     KindName((String, String)), "Kind/name", "string", kind_name;
 }
-serialize_inner!(Seconds, Timeout, Amount, Share, PortNumber, Mode, Label, Name, Host, UrlPath, Image, Schedule);
+serialize_inner!(Seconds, Timeout, Amount, Bytes, Share, PortNumber, Mode, Label, Name, Host, UrlPath, Image, Schedule);
 
 spelled!(String, "text", |text| Ok(text.into()));
 spelled!(u32, "a whole number", |text| {
@@ -129,11 +131,6 @@ fn seconds(text: &str) -> Result<u64, Diagnostic> {
         return Err(invalid(text, "a whole number of seconds", "Kubernetes counts this in seconds"));
     }
     Ok(duration.as_secs())
-}
-
-fn amount(text: &str) -> Result<String, Diagnostic> {
-    text.parse::<Quantity>()?;
-    if text.starts_with('-') { Err(invalid(text, "a positive quantity", "drop the sign")) } else { Ok(text.into()) }
 }
 
 fn share(text: &str) -> Result<Value, Diagnostic> {

@@ -6,7 +6,7 @@ use super::components::ComponentSpec;
 use super::mounts::Volumes;
 use super::{Generated, Generator, any, env, list, missing, probes, refuse};
 use crate::description::decode::{is_off, switched};
-use crate::description::keys::{Container, Env, Resources, Security};
+use crate::description::keys::{Bounds, Container, Env, Resources, Security};
 use crate::description::ports::{self, Port};
 use crate::description::scalars::Protocol;
 use crate::names;
@@ -106,12 +106,17 @@ impl Generator<'_> {
 }
 
 pub(crate) fn resources(keys: &Resources) -> Value {
-    let standard = [("cpu", &keys.cpu), ("memory", &keys.memory), ("ephemeral-storage", &keys.ephemeral_storage)];
-    let standard = standard.into_iter().filter_map(|(name, bounds)| Some((name, bounds.as_ref()?)));
+    let standard = [
+        ("cpu", keys.cpu.as_deref().map(Bounds::both)),
+        ("memory", keys.memory.as_deref().map(Bounds::both)),
+        ("ephemeral-storage", keys.ephemeral_storage.as_deref().map(Bounds::both)),
+    ];
+    let standard = standard.into_iter().filter_map(|(name, bounds)| Some((name, bounds?)));
+    let extended = keys.extended.iter().map(|(name, bounds)| (name.as_str(), bounds.both()));
     let (mut requests, mut limits) = (Map::new(), Map::new());
-    for (name, bounds) in standard.chain(keys.extended.iter().map(|(name, bounds)| (name.as_str(), bounds))) {
-        requests.extend(bounds.request.as_ref().map(|amount| (name.into(), json!(amount))));
-        limits.extend(bounds.limit.as_ref().map(|amount| (name.into(), json!(amount))));
+    for (name, [request, limit]) in standard.chain(extended) {
+        requests.extend(request.map(|amount| (name.into(), json!(amount))));
+        limits.extend(limit.map(|amount| (name.into(), json!(amount))));
     }
     [("requests", requests), ("limits", limits)].into_iter().filter(|(_, amounts)| !amounts.is_empty()).collect()
 }

@@ -42,7 +42,6 @@ impl Generator<'_> {
             contents.insert(key.clone(), reader.named(path, is_secret)?);
         }
         contents.extend(keys.values.iter().map(|(key, text)| (key.clone(), text.value.clone().into())));
-        self.problems.warnings.append(&mut reader.warnings);
         let mut body = body(kind, contents)?;
         body["immutable"] = keys.immutable.into();
         match &keys.r#type {
@@ -60,7 +59,6 @@ impl Generator<'_> {
 #[derive(Default)]
 pub(super) struct Reader {
     pub decrypted: BTreeSet<String>,
-    warnings: Vec<Diagnostic>,
 }
 
 impl Reader {
@@ -72,6 +70,10 @@ impl Reader {
     /// Only a file for a Secret is decrypted. In a ConfigMap, it is meant for the container to decrypt.
     fn whole(&mut self, path: &Path, is_secret: bool) -> Generated<Vec<u8>> {
         let (bytes, was_encrypted) = if is_secret { sops::read_whole(path)? } else { (Source::bytes(path)?, false) };
+        if bytes.is_empty() {
+            let instead = "if that is meant, give `\"\"` under `values` or `content` in its place";
+            return Err(Source::empty_error(&path.display().to_string(), instead));
+        }
         self.decrypted.extend(was_encrypted.then(|| String::from_utf8_lossy(&bytes).into()));
         Ok(bytes)
     }
@@ -84,7 +86,7 @@ fn file_name(path: &Path) -> String {
 /// The files of a folder by name, or the values of a file by key.
 fn keyed(path: &Path, is_secret: bool, reader: &mut Reader) -> Generated<Contents> {
     if !path.is_dir() {
-        let values = read_values(path, &mut reader.warnings).map_err(|mut error| error.diagnostics.swap_remove(0))?;
+        let values = read_values(&Source::open(path)?).map_err(|mut error| error.diagnostics.swap_remove(0))?;
         values.first().inspect(|(_, node)| reader.decrypted.extend(node.mark.source.decrypted().iter().cloned()));
         let text = |(key, node): (String, crate::yaml::Node)| match node.spelling() {
             Some(text) => Ok((key, text.into())),
@@ -111,6 +113,9 @@ fn keyed(path: &Path, is_secret: bool, reader: &mut Reader) -> Generated<Content
             name => _ = contents.insert(name, reader.whole(&file, is_secret)?),
         }
         check_size(&contents)?;
+    }
+    if contents.is_empty() {
+        return refuse(format!("{} holds no files", path.display()), "restore them, or remove it from `from`");
     }
     Ok(contents)
 }

@@ -2,6 +2,7 @@
 
 mod access;
 mod certificates;
+mod cluster_hosts;
 mod components;
 mod container;
 mod data;
@@ -42,7 +43,7 @@ use crate::description::ports::Port;
 use crate::description::scalars::{Label, Labels, missing};
 use crate::problems::Problems;
 use crate::yaml::Mark;
-use crate::{Diagnostic, Role, kinds, merge};
+use crate::{Diagnostic, FileWithoutObjects, Role, kinds, merge};
 
 type Generated<T = ()> = Result<T, Diagnostic>;
 
@@ -53,6 +54,8 @@ pub(crate) struct Draft {
     pub name: Option<String>,
     pub mark: Mark,
     pub generated: bool,
+    /// As [`crate::Origin::file`].
+    pub file: Option<String>,
     pub role: Role,
     /// Whether this is the workload itself, such as the Deployment, and not its Service or another companion.
     pub is_workload: bool,
@@ -75,6 +78,7 @@ impl Draft {
             name,
             mark,
             generated: true,
+            file: None,
             role: Role::Own,
             is_workload: false,
             default_probe: None,
@@ -134,6 +138,7 @@ pub(crate) struct Generator<'a> {
     pub lookup: FactLookup<'a>,
     pub problems: Problems,
     pub drafts: Vec<Draft>,
+    pub files_without_objects: Vec<FileWithoutObjects>,
     /// Components, and workloads that `mono` replaces, with the workloads that run them.
     pub aliases: IndexMap<String, Vec<String>>,
 }
@@ -157,6 +162,7 @@ impl<'a> Generator<'a> {
             lookup,
             problems: Problems::default(),
             drafts: Vec::new(),
+            files_without_objects: Vec::new(),
             aliases: IndexMap::new(),
         }
     }

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 
 use serde_json::{Value, json};
 
+use super::cluster_hosts::{behind, target_of};
 use super::components::MONO;
 use super::services::labels_of;
 use super::{Generated, Generator, Owner, any, custom, list, object, one_of, ports, refuse};
@@ -68,9 +69,8 @@ impl Generator<'_> {
             .chain(app.mono.iter().map(|keys| (MONO, keys)));
         for (name, keys) in workloads {
             let Some((network, pods)) = keys.network.as_ref().zip(self.pods.get(name).cloned()) else { continue };
+            // `mono` has replaced it, and has had to say what becomes of the policy.
             if self.aliases.contains_key(name) {
-                let warning = network.mark.error(format!("`mono` replaces `{name}`, so this policy is not in force"));
-                self.problems.warn(warning.hint("give `mono` a `network` of its own"));
                 continue;
             }
             let owner = Owner { name, mark: &network.mark, labels: Some(&keys.metadata.labels) };
@@ -151,19 +151,7 @@ impl Generator<'_> {
             },
             Or::Short(name) => Peer { name: Some(name.clone()), ..Peer::default() },
         };
-        let Peer {
-            name,
-            workload,
-            pods,
-            namespace,
-            namespace_labels,
-            cidr,
-            except,
-            endpoint,
-            host,
-            any_public_address,
-            ports,
-        } = &keys;
+        let Peer { name, workload, pods, namespace, namespace_labels, cidr, except, endpoint, host, ports, .. } = &keys;
         let selects = pods.is_some() || !namespace.is_empty() || namespace_labels.is_some();
         one_of(&[
             ("name", name.is_some()),
@@ -196,6 +184,18 @@ impl Generator<'_> {
             vec![(Remote::Peers(vec![json!({"ipBlock": {"cidr": cidr, "except": any(except)}})]), Vec::new())]
         };
         rules.iter_mut().filter(|_| !given.is_empty()).for_each(|(_, ports)| ports.clone_from(&given));
+        if let [(Remote::Host(host), ports)] = &rules[..]
+            && let Some(service) = self.service_at(host)?
+        {
+            return self.service_by_host(&service, ports, outgoing);
+        }
+        self.stand_in_for_host(&keys, &mut rules, outgoing)?;
+        Ok(rules)
+    }
+
+    /// Checks that a host outside the cluster can be expressed, and puts what the user has accepted in its place.
+    fn stand_in_for_host(&self, keys: &Peer, rules: &mut Vec<Rule>, outgoing: bool) -> Generated {
+        let Peer { endpoint, any_public_address, .. } = keys;
         match &mut rules[..] {
             [(Remote::Host(_), _)] if !outgoing => {
                 return refuse("connections cannot be admitted by host name", "use `cidr`");
@@ -214,7 +214,37 @@ impl Generator<'_> {
             _ if *any_public_address => return refuse("`anyPublicAddress` stands in for a host name", "remove it"),
             _ => {}
         }
-        Ok(rules)
+        Ok(())
+    }
+
+    /// `ports` are those that callers connect to.
+    fn service_by_host(&mut self, reference: &ObjectRef, ports: &[Value], outgoing: bool) -> Generated<Vec<Rule>> {
+        if outgoing && (reference.name.as_str(), reference.namespace.as_str()) == ("kubernetes", "default") {
+            return Ok([self.api_server()?, vec![dns()]].concat());
+        }
+        let service = self.read_service(reference)?;
+        let (peer, own_ports) = self.pods_of(&service)?;
+        if !outgoing {
+            return Ok(vec![(peer, ports.into())]);
+        }
+        let ports: Vec<_> = ports.iter().map(|port| behind(&service, port)).collect::<Generated<_>>()?;
+        Ok(vec![(peer, if ports.is_empty() { own_ports } else { ports }), dns()])
+    }
+
+    /// The pods of a Service, with the ports that it sends to.
+    fn pods_of(&self, service: &Value) -> Generated<Rule> {
+        let Some(selector) = labels_of(&service["spec"]["selector"]).filter(|_| service["kind"] == "Service") else {
+            return refuse(
+                "this peer is no Service that selects pods",
+                "name its pods with `pods`, or its addresses with `cidr`",
+            );
+        };
+        let namespace = self.unless_home(self.namespace_of(service)).map(in_namespace);
+        let peer = json!({"namespaceSelector": namespace, "podSelector": {"matchLabels": selector}});
+        Ok((
+            Remote::Peers(vec![peer]),
+            service["spec"]["ports"].as_array().into_iter().flatten().map(target_of).collect(),
+        ))
     }
 
     fn named_peer(&mut self, name: &str, may_be_word: bool, mark: &Mark, outgoing: bool) -> Generated<Vec<Rule>> {
@@ -236,30 +266,21 @@ impl Generator<'_> {
             "apiServer" => return self.api_server(),
             _ => {}
         }
-        let (namespace, selector, ports): (_, _, Vec<_>) = if let Some(pods) = self.pods_named(name, mark) {
-            (None, pods.selector, pods.ports.iter().map(|own| port(own.protocol.name(), own.target)).collect())
+        let (peer, ports) = if let Some(pods) = self.pods_named(name, mark) {
+            let peer = Remote::Peers(vec![json!({"podSelector": {"matchLabels": pods.selector}})]);
+            (peer, pods.ports.iter().map(|own| port(own.protocol.name(), own.target)).collect())
         } else if let Some(service) =
             self.existing_object(name)?.or(self.named(name).find(|object| object["kind"] == "Service").cloned())
         {
-            let Some(selector) = labels_of(&service["spec"]["selector"]).filter(|_| service["kind"] == "Service")
-            else {
-                return refuse(
-                    format!("`{name}` is no Service that selects pods"),
-                    "name its pods with `pods`, or its addresses with `cidr`",
-                );
-            };
-            let target = |own: &Value| {
-                port(own["protocol"].as_str().unwrap_or("TCP"), own.get("targetPort").unwrap_or(&own["port"]).clone())
-            };
-            let ports = service["spec"]["ports"].as_array().into_iter().flatten().map(target).collect();
-            (self.unless_home(self.namespace_of(&service)).map(in_namespace), selector, ports)
+            self.pods_of(&service)?
         } else if self.disabled.contains(name) {
             return Ok(Vec::new());
+        } else if may_be_word && name.contains('.') && self.service_at(name)?.is_some() {
+            return everything(Remote::Host(name.into()));
         } else {
             return Err(self.unknown("peer", name, self.pods.keys().map(String::as_str).chain(WORDS)));
         };
-        let peer = json!({"namespaceSelector": namespace, "podSelector": {"matchLabels": selector}});
-        Ok(vec![(Remote::Peers(vec![peer]), if outgoing { ports } else { Vec::new() })])
+        Ok(vec![(peer, if outgoing { ports } else { Vec::new() })])
     }
 
     fn api_server(&mut self) -> Generated<Vec<Rule>> {

@@ -46,6 +46,15 @@ impl Generator<'_> {
                 None if is_deployment && grace.is_none_or(|grace| grace > PRE_STOP) => PRE_STOP,
                 _ => 0,
             };
+            let is_asked_for = sleep > 0 && rollout.pre_stop.is_some();
+            if let Some(found) =
+                is_asked_for.then(|| self.lookup.minor_version()).flatten().filter(|found| *found < SLEEP_ACTION)
+            {
+                return refuse(
+                    format!("`preStop` as a time needs Kubernetes 1.{SLEEP_ACTION}, and this is 1.{found}"),
+                    format!("run a program instead, like `preStop: [sleep, \"{sleep}\"]`"),
+                );
+            }
             let consequence = "pods stop without the `preStop` pause and may drop requests; `preStop: [sleep, \"5\"]` runs a program instead";
             let hook = match &rollout.pre_stop {
                 Some(Or::Full(command)) => Some(json!({"exec": {"command": command}})),

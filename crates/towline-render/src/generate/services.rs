@@ -83,9 +83,11 @@ impl Generator<'_> {
                     .error("`sourceRanges` needs a LoadBalancer Service")
                     .hint("set `type`, or remove it"));
             }
-            let warning =
-                range.mark.error(format!("Service/{name} is a NodePort here, so `sourceRanges` is not in force"));
-            self.problems.warn(warning.hint("set `cluster.external: LoadBalancer`, or limit callers with `network`"));
+            let error =
+                range.mark.error(format!("Service/{name} is a NodePort here, which `sourceRanges` cannot limit"));
+            return Err(error.hint(
+                "set `cluster.external: LoadBalancer`; or, for a port that is open to all, `sourceRanges: null`",
+            ));
         }
         if keys.traffic_policy.is_some() && !is_published && (external_ips.is_empty() || is_alias) {
             return refuse(
@@ -99,7 +101,7 @@ impl Generator<'_> {
         spec["clusterIP"] = is_headless.then_some("None").into();
         spec["externalIPs"] = json!(any(external_ips));
         spec["externalTrafficPolicy"] = json!(keys.traffic_policy);
-        spec["loadBalancerSourceRanges"] = json!(any(&keys.source_ranges).filter(|_| balances));
+        spec["loadBalancerSourceRanges"] = json!(any(&keys.source_ranges));
         self.emit(owner, object("Service", name, None, super::fields([("spec", spec)])), Some(&keys.metadata)).map(drop)
     }
 

@@ -11,6 +11,8 @@ use crate::{Diagnostic, Object};
 pub(crate) struct Manifest {
     pub object: Object,
     pub mark: Mark,
+    /// The path of its file below the folder in which that was found.
+    pub file: Option<String>,
 }
 
 pub(crate) fn from_source(source: &Arc<Source>, problems: &mut Problems) -> Vec<Manifest> {
@@ -66,9 +68,10 @@ fn collect(node: &Node, implied: Option<(&str, &str)>, manifests: &mut Vec<Manif
     let generated_name = json["metadata"]["generateName"].is_string() && json["metadata"]["name"].is_null();
     match Object::try_from(json) {
         Ok(object) => {
+            super::blanks::refuse(node, object.kind(), problems);
             let locate = |pointer: &str, diagnostic| node.nearest(pointer).mark.locate(diagnostic);
             let object = super::entry::clean(object.into_json(), &locate, problems);
-            manifests.extend(object.map(|object| Manifest { object, mark: node.mark.clone() }));
+            manifests.extend(object.map(|object| Manifest { object, mark: node.mark.clone(), file: None }));
         }
         Err(error) if generated_name => {
             problems

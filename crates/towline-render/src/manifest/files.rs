@@ -2,20 +2,71 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::documents::{Manifest, from_documents, from_source};
 use crate::problems::Problems;
 use crate::yaml::{Dialect, Node, Source};
 use crate::{Diagnostic, limits};
 
-/// The objects of a file, or of all YAML and JSON files below a folder, in the order of their names.
-pub(crate) fn from_path(path: &Path, problems: &mut Problems) -> Vec<Manifest> {
-    if !path.is_dir() {
-        return problems.take(Source::open(path)).map(|source| from_source(&source, problems)).unwrap_or_default();
+/// A YAML or JSON file in a folder of manifests that is empty, or holds something else.
+#[derive(Clone, PartialEq, Eq)]
+pub struct FileWithoutObjects {
+    /// The path as the user would give it.
+    pub path: String,
+    /// As [`crate::Origin::file`].
+    pub name: String,
+}
+
+/// What some files and folders hold.
+#[derive(Clone, Default)]
+pub(crate) struct Listing {
+    pub objects: Vec<Manifest>,
+    /// Only the record can tell whether these have ever held any.
+    pub without_objects: Vec<FileWithoutObjects>,
+}
+
+impl Listing {
+    pub fn extend(&mut self, other: Self) {
+        self.objects.extend(other.objects);
+        self.without_objects.extend(other.without_objects);
     }
-    let mut files = Vec::new();
+}
+
+/// The objects of a file, or of all YAML and JSON files below a folder, in the order of their names.
+pub(crate) fn from_path(path: &Path, problems: &mut Problems) -> Listing {
+    if !path.is_dir() {
+        return problems.take(Source::open(path)).map(|source| from_file(&source, problems)).unwrap_or_default();
+    }
+    let (mut files, mut listing, known) = (Vec::new(), Listing::default(), problems.errors.len());
     problems.take(walk(path, 0, &mut BTreeSet::new(), &mut files));
-    files.iter().filter_map(|file| found_file(file, problems)).flatten().collect()
+    for file in files {
+        let parts: Vec<_> =
+            file.strip_prefix(path).unwrap_or(&file).iter().map(|part| part.to_string_lossy()).collect();
+        let (objects, name) = (found_file(&file, problems).unwrap_or_default(), parts.join("/"));
+        if objects.is_empty() {
+            listing.without_objects.push(FileWithoutObjects { path: file.display().to_string(), name: name.clone() });
+        }
+        listing.objects.extend(objects.into_iter().map(|object| Manifest { file: Some(name.clone()), ..object }));
+    }
+    problems.errors.extend((listing.objects.is_empty() && problems.errors.len() == known).then(|| no_objects(path)));
+    listing
+}
+
+/// The objects of a file that is named by itself.
+pub(crate) fn from_file(source: &Arc<Source>, problems: &mut Problems) -> Listing {
+    let known = problems.errors.len();
+    let objects = from_source(source, problems);
+    problems
+        .errors
+        .extend((objects.is_empty() && problems.errors.len() == known).then(|| no_objects(Path::new(&source.path))));
+    Listing { objects, ..Listing::default() }
+}
+
+/// A failed generator or checkout leaves an empty file or folder, which must not prune what was in it.
+fn no_objects(path: &Path) -> Diagnostic {
+    let hint = "restore it, or stop naming it; to remove a whole app, use `towline delete`";
+    Diagnostic::new(format!("{} holds no objects", path.display())).hint(hint)
 }
 
 pub(crate) fn is_kustomization(folder: &Path) -> bool {

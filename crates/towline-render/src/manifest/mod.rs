@@ -1,6 +1,7 @@
 //! Plain manifests: found, read, cleaned and given the policy that their annotations ask for.
 
 mod annotations;
+mod blanks;
 mod documents;
 mod entry;
 mod files;
@@ -14,6 +15,7 @@ mod tests;
 
 pub(crate) use documents::{Manifest, from_documents, from_source};
 pub(crate) use entry::{apply_policy, clean};
-pub(crate) use files::{from_path, is_kustomization};
+pub use files::FileWithoutObjects;
+pub(crate) use files::{Listing, from_file, from_path, is_kustomization};
 pub(crate) use findings::child_pointer;
 pub(crate) use seed::Seed;

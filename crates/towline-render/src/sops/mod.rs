@@ -37,18 +37,20 @@ pub(crate) enum Values {
     Dotenv(IndexMap<String, Node>),
 }
 
-/// Decrypted if need be. The name tells YAML from dotenv only where SOPS has not parsed the file.
+/// Decrypted if need be.
 pub(crate) fn read_values(source: &Arc<Source>) -> Result<Values, Error> {
-    let is_yaml = yaml::has_yaml_extension(Path::new(&source.path));
     Ok(match Store::of(source, Dialect::Description)? {
         Some(Store::Dotenv) => Values::Dotenv(lines::values(source)?),
-        Some(Store::Binary(binary)) if !is_yaml => {
+        Some(Store::Binary(binary)) => {
             let plain = source.with_plain_text(&binary.open(source)?)?;
+            if !dotenv::is_dotenv(&plain) {
+                return Ok(Values::Documents(decrypted_documents(source, &plain, Dialect::Description)?));
+            }
             let values = dotenv::read(&plain)?;
             plain.set_decrypted(values.values().flat_map(tree::texts).collect());
             Values::Dotenv(values)
         }
-        None | Some(Store::Ini) if !is_yaml => {
+        None | Some(Store::Ini) if dotenv::is_dotenv(source) => {
             let values = dotenv::read(source)?;
             values.values().try_for_each(check_not_ciphertext)?;
             Values::Dotenv(values)
@@ -105,12 +107,7 @@ fn documents(source: &Arc<Source>, store: Option<Store>, dialect: Dialect) -> Re
     match store {
         Some(Store::Tree(tree)) => Ok(tree.open(source)?),
         Some(Store::Binary(binary)) => {
-            let plain = source.with_plain_text(&binary.open(source)?)?;
-            let mut documents = yaml::read(&plain, dialect)?;
-            let texts = tree::all_texts(&mut documents)?;
-            plain.set_decrypted(texts.clone());
-            source.set_decrypted(texts);
-            Ok(documents)
+            decrypted_documents(source, &source.with_plain_text(&binary.open(source)?)?, dialect)
         }
         _ => {
             let documents = yaml::read(source, dialect)?;
@@ -120,6 +117,15 @@ fn documents(source: &Arc<Source>, store: Option<Store>, dialect: Dialect) -> Re
             Ok(documents)
         }
     }
+}
+
+/// The documents of a file that was encrypted as a whole.
+fn decrypted_documents(source: &Source, plain: &Arc<Source>, dialect: Dialect) -> Result<Vec<Node>, Error> {
+    let mut documents = yaml::read(plain, dialect)?;
+    let texts = tree::all_texts(&mut documents)?;
+    plain.set_decrypted(texts.clone());
+    source.set_decrypted(texts);
+    Ok(documents)
 }
 
 /// An encrypted value in a file without a `sops` section would be delivered in place of the secret.

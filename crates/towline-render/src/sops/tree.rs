@@ -166,7 +166,7 @@ fn walk(
 ) -> Result<(), Diagnostic> {
     let is_comment = |text: &str| text.starts_with(CIPHERTEXT_PREFIX) && text.ends_with(",type:comment]");
     match &mut node.kind {
-        Kind::Null => Ok(()),
+        Kind::Null | Kind::Blank => Ok(()),
         Kind::List(items) => {
             items.retain(|item| !item.as_str().is_some_and(is_comment));
             items.iter_mut().try_for_each(|item| walk(item, path, visit))

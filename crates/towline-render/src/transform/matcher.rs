@@ -35,6 +35,6 @@ impl Subject<'_> {
     }
 }
 
-fn fits_pattern(pattern: &str, text: &str) -> bool {
+pub(crate) fn fits_pattern(pattern: &str, text: &str) -> bool {
     pattern == text || (pattern.contains('*') && glob::Pattern::new(pattern).is_ok_and(|pattern| pattern.matches(text)))
 }

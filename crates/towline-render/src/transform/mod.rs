@@ -2,12 +2,14 @@
 
 mod matcher;
 mod pipeline;
+mod reach;
 mod seed_step;
 mod steps;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use matcher::Subject;
+pub(crate) use matcher::{Subject, fits_pattern};
 pub use pipeline::Pipeline;
+pub(crate) use reach::Reach;
 pub(crate) use seed_step::SeedStep;
-pub(crate) use steps::Compiler;
+pub(crate) use steps::{Compiled, Compiler};

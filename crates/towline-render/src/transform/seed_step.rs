@@ -24,8 +24,8 @@ impl SeedStep {
         Some(Self { field, mark: mark.clone() })
     }
 
-    /// A warning if the workload's own value is still in each of its `payloads`, which no other step has cleared.
-    pub fn warn_if_ineffective(&self, generated: &Value, payloads: &[&Value]) -> Option<Diagnostic> {
+    /// An error if the workload's own value is still in each of its `payloads`, which no other step has cleared.
+    pub fn refuse_if_ineffective(&self, generated: &Value, payloads: &[&Value]) -> Option<Diagnostic> {
         let own = self.values(generated);
         let (step, key) = match self.field {
             Field::Replicas => ("seedReplicas", "replicas"),

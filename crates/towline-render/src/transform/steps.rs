@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Pipeline, SeedStep};
+use super::{Pipeline, Reach, SeedStep};
 use crate::description::decode::{At, Named, Or};
 use crate::description::keys::{Assignment, ContainerResources, Operation, OwnEnv, Step};
 use crate::field_path::FieldPath;
@@ -30,12 +30,21 @@ struct Walk {
     chain: Vec<String>,
     count: usize,
     seeds: Vec<SeedStep>,
+    reaches: Vec<Reach>,
+}
+
+/// A list of steps, and what tells afterwards whether each had anything to do.
+#[derive(Default)]
+pub(crate) struct Compiled {
+    pub pipeline: Pipeline,
+    pub seeds: Vec<SeedStep>,
+    pub reaches: Vec<Reach>,
 }
 
 impl Compiler<'_> {
-    pub fn compile(&self, steps: &[At<Step>]) -> Outcome<(Pipeline, Vec<SeedStep>)> {
+    pub fn compile(&self, steps: &[At<Step>]) -> Outcome<Compiled> {
         let mut walk = Walk::default();
-        Ok((self.list(steps, &mut walk)?, walk.seeds))
+        Ok(Compiled { pipeline: self.list(steps, &mut walk)?, seeds: walk.seeds, reaches: walk.reaches })
     }
 
     fn list(&self, steps: &[At<Step>], walk: &mut Walk) -> Outcome<Pipeline> {
@@ -50,7 +59,8 @@ impl Compiler<'_> {
                 Or::Short(name) => self.named(name, walk),
                 Or::Full(keys) => {
                     walk.seeds.extend(SeedStep::of(keys, &step.mark));
-                    operation(keys)
+                    let reach = walk.reaches.push_mut(Reach::new(&step.mark));
+                    operation(keys).map(|change| reach.watch(keys, change))
                 }
             };
             let (member, mark) = (member.map_err(|error| step.mark.locate(error))?, step.mark.clone());
@@ -88,7 +98,10 @@ fn operation(keys: &Operation) -> Outcome<Pipeline> {
         keys.set.map(|keys| assign("set", keys, |field, value| replace(field, value.clone()))),
         keys.append.map(|keys| assign("append", keys, append)),
         keys.remove.map(|path| {
-            Ok(Pipeline::step("remove", move |object| path.update(object, &|field| replace(field, Value::Null))))
+            Ok(Pipeline::step("remove", move |object| {
+                check_pod_path(&path, object)?;
+                path.update(object, &|field| replace(field, Value::Null))
+            }))
         }),
         keys.merge
             .map(Value::Object)
@@ -169,8 +182,27 @@ fn assign(label: &str, keys: Assignment, change: fn(&mut Value, &Value) -> Outco
         .zip(keys.value)
         .ok_or_else(|| Diagnostic::new(format!("`{label}` needs `path` and `value`")).hint("give both"))?;
     Ok(Pipeline::step(&format!("{label} {}", path.0), move |object| {
+        check_pod_path(&path, object)?;
+        path.check_lists(object)?;
         path.update(object, &|field| change(field, &value))
     }))
+}
+
+/// Kinds keep their pods in different places, so a path that suits one would pass another by.
+fn check_pod_path(path: &FieldPath, object: &Value) -> Outcome {
+    let Some(own) = kinds::built_in(object).and_then(kinds::pod_template) else { return Ok(()) };
+    let meant = match path.0.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["spec", "template", ..] => "/spec/template",
+        ["spec", "jobTemplate", ..] => "/spec/jobTemplate/spec/template",
+        ["spec", "containers" | "initContainers" | "volumes", ..] => "",
+        _ => own,
+    };
+    if meant == own {
+        return Ok(());
+    }
+    let spec = format!("{own}/spec")[1..].replace('/', ".");
+    let error = Diagnostic::new(format!("this kind has no such path: its pod is at `{spec}`"));
+    Err(error.hint("give this kind a transform of its own, or use a step for pods, such as `setEnv`"))
 }
 
 fn drop_if_empty(parent: &mut Value, key: &str) {
@@ -291,9 +323,7 @@ fn append_node_affinity(condition: Value) -> Outcome<Pipeline> {
 
 fn seed_replicas(count: u32) -> Pipeline {
     Pipeline::step("seedReplicas", move |object| {
-        if matches!(kinds::built_in(object), Some("Deployment" | "StatefulSet" | "ReplicaSet"))
-            && object["spec"].is_object()
-        {
+        if kinds::has_replicas(object) && object["spec"].is_object() {
             fill(&mut object["spec"]["replicas"], &count.into());
         }
         Ok(())

@@ -130,18 +130,17 @@ transforms:
 }
 
 #[test]
-fn transforms_run_from_workload_to_stack_to_app_and_an_idle_matcher_is_reported() {
+fn transforms_run_from_workload_to_stack_to_app() {
     let add = |word| format!("{{append: {{path: 'spec.template.spec.containers[0].args', value: {word}}}}}");
     let bundle = describe(&format!(
         "{}\npipelines: {{last: [{}]}}\nstacks: {{inner: [web], outer: {{members: [inner], transforms: [{{match: {{kind: Deployment}}, steps: [{}]}}]}}}}
-transforms:\n- {{match: {{kind: Deployment, name: 'w*', namespace: home}}, steps: last}}\n- {{match: {{kind: Deployment, name: api}}, steps: last}}",
+transforms:\n- {{match: {{kind: Deployment, name: 'w*', namespace: home}}, steps: last}}",
         text(&add("own")),
         add("app"),
         add("stack"),
     ))
     .unwrap();
     assert_fields(&bundle, WEB, &[("main.args", "[a, own, stack, app]")]);
-    assert_mentions(&bundle.warnings[0], &["towline.yaml:6:", "matches no object"]);
     assert_refused("pipelines: {a: [a]}\nconfigs: {c: {}}", &["circle"]);
 }
 
@@ -174,7 +173,7 @@ fn a_path_makes_maps_but_no_list_entries() {
     ] {
         assert_eq!(field(&after(&set(path)), WEB, "spec.template.metadata.annotations"), json!({key: "UTC"}));
     }
-    after("{remove: 'spec.template.spec.initContainers[side].env[TZ]'}");
+    assert_refused(&text("{remove: 'spec.template.spec.initContainers[side].env[TZ]'}"), &["finds nothing"]);
 }
 
 #[test]
@@ -204,8 +203,63 @@ fn only_the_metadata_of_a_custom_kind_is_pruned() {
 }
 
 #[test]
-fn a_seed_step_with_nothing_to_do_on_a_generated_workload_is_reported() {
-    assert_mentions(&after("{seedReplicas: 5}").warnings[0], &["`seedReplicas` does nothing", "`seed: [replicas]`"]);
-    assert_mentions(&after("{seedImage: other}").warnings[0], &["`seedImage` does nothing", "`seed: [image]`"]);
-    assert_eq!(after("{remove: spec.replicas}, {seedReplicas: 5}").warnings, []);
+fn a_seed_step_with_nothing_to_do_on_a_generated_workload_is_refused() {
+    assert_refused(&text("{seedReplicas: 5}"), &["`seedReplicas` does nothing", "`seed: [replicas]`"]);
+    assert_refused(&text("{seedImage: other}"), &["`seedImage` does nothing", "`seed: [image]`"]);
+    assert_fields(&after("{remove: spec.replicas}, {seedReplicas: 5}"), WEB, &[("spec.replicas", "5")]);
+}
+
+const KINDS: &str = "workloads:
+  web: {image: w, ports: [80], sidecars: {side: {image: s}}}
+  api: {image: a}
+  report: {kind: CronJob, image: r, schedule: '@daily'}
+  cache: {image: c, enabled: false}
+";
+
+#[test]
+fn a_path_must_suit_every_kind_that_matches() {
+    let both = |kind: &str, step: &str| {
+        format!("{KINDS}transforms: [{{match: {{kind: [Deployment, {kind}]}}, steps: [{step}]}}]")
+    };
+    let every_container = "{set: {path: 'spec.template.spec.containers[*].tty', value: true}}";
+    for step in [
+        every_container,
+        "{set: {path: spec.template.spec.priorityClassName, value: low}}",
+        "{append: {path: 'spec.template.spec.containers[*].args', value: a}}",
+        "{remove: spec.template.spec.automountServiceAccountToken}",
+    ] {
+        assert_refused(&both("CronJob", step), &[":6:", "CronJob/report", "at `spec.jobTemplate.spec.template.spec`"]);
+    }
+    assert_refused(&both("Service", every_container), &["Service/web", "there is no `spec.template.spec`"]);
+    let bundle =
+        describe(&both("Job", "{set: {path: 'spec.template.spec.initContainers[*].tty', value: true}}")).unwrap();
+    assert_fields(&bundle, WEB, &[("pod.initContainers[0].tty", "true")]);
+    assert_fields(&bundle, "Deployment/api", &[("pod.initContainers", "null")]);
+}
+
+#[test]
+fn a_rule_or_step_that_reaches_nothing_is_an_error_unless_it_is_optional() {
+    for (section, keys, error) in [
+        ("transforms", "match: {name: wbe}, steps: pruneEmpty", "matches no object"),
+        ("delivery", "match: {kind: Deploymnet}, keep: true", "matches no object"),
+        ("transforms", "match: {kind: Service}, steps: {setAllEnv: {A: a}}", "finds nothing"),
+        ("transforms", "steps: {withoutContainer: sied}", "finds nothing"),
+        ("transforms", "steps: {remove: spec.replica}", "finds nothing"),
+        (
+            "transforms",
+            "match: {name: api}, steps: {set: {path: 'spec.template.spec.container[*].tty', value: 1}}",
+            "finds nothing",
+        ),
+    ] {
+        assert_refused(&format!("{KINDS}{section}: [{{{keys}}}]"), &["towline.yaml:6:", error]);
+        let optional = describe(&format!("{KINDS}{section}: [{{{keys}, optional: true}}]")).unwrap();
+        assert!(optional.objects().eq(describe(KINDS).unwrap().objects()), "{keys}");
+    }
+    for more in [
+        "transforms: [{match: {name: cache}, steps: {withoutContainer: side}}]",
+        "transforms: [{steps: {withoutContainer: side}}]",
+        "pipelines: {p: [{setAllEnv: {A: a}}]}\ntransforms: [{match: {kind: Service}, steps: p}, {match: {name: api}, steps: p}]",
+    ] {
+        assert_eq!(describe(&format!("{KINDS}{more}")).unwrap().warnings, []);
+    }
 }

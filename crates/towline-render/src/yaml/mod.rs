@@ -1,5 +1,7 @@
 //! YAML in and out, compatible with kubectl.
 
+mod blanks;
+mod json;
 mod merge;
 mod node;
 pub(crate) mod output;

@@ -16,6 +16,8 @@ pub(crate) struct Node {
 #[derive(Clone)]
 pub(crate) enum Kind {
     Null,
+    /// A null that is not written out.
+    Blank,
     Bool(bool),
     /// With its spelling, so that `1.10` can still serve as text.
     Number(Number, Box<str>),
@@ -49,7 +51,7 @@ impl Node {
 
     pub fn to_json(&self) -> Value {
         match &self.kind {
-            Kind::Null | Kind::Pending => Value::Null,
+            Kind::Null | Kind::Blank | Kind::Pending => Value::Null,
             Kind::Bool(value) => Value::Bool(*value),
             Kind::Number(number, _) => Value::Number(number.clone()),
             Kind::Text(text) | Kind::Literal(text) => Value::String(text.clone()),
@@ -68,7 +70,7 @@ impl Node {
     }
 
     pub fn is_null(&self) -> bool {
-        matches!(self.kind, Kind::Null)
+        matches!(self.kind, Kind::Null | Kind::Blank)
     }
 
     pub fn as_str(&self) -> Option<&str> {
@@ -161,7 +163,7 @@ impl Node {
     /// The type in words. It never shows the value, which may be secret.
     pub fn type_name(&self) -> &'static str {
         match self.kind {
-            Kind::Null => "nothing",
+            Kind::Null | Kind::Blank => "nothing",
             Kind::Pending => "a reference",
             Kind::Bool(_) => "a boolean",
             Kind::Number(..) => "a number",

@@ -33,6 +33,7 @@ pub(super) enum Keys<'a> {
 }
 
 pub(super) fn read_with(source: &Arc<Source>, dialect: Dialect, keys: Keys) -> Result<Vec<Node>, Error> {
+    super::json::refuse_comments(source)?;
     let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
     let mut reader = Reader {
         parser: Parser::new_from_str_with_options(&source.text, options),
@@ -156,7 +157,14 @@ impl<'a> Reader<'a> {
 
     fn next(&mut self) -> Result<(Event<'a>, Mark), UnlocatedError> {
         match self.parser.next_event() {
-            Some(Ok((event, span))) => {
+            Some(Ok((mut event, span))) => {
+                // The parser makes up a `~` where no value is written.
+                if let Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. } = &mut event
+                    && value == "~"
+                    && span.slice(&self.source.text) != Some("~")
+                {
+                    *value = "".into();
+                }
                 if let Event::Scalar { .. } | Event::Alias { .. } = event {
                     self.line = span.end.line() as u32;
                 }
@@ -174,9 +182,9 @@ impl<'a> Reader<'a> {
                     _ if self.source.text.lines().take(error.marker().line()).any(has_hard_space) => {
                         "replace the no-break spaces here or above, as a web page leaves them, by plain ones"
                     }
+                    _ if line.trim_start_matches(' ').starts_with('\t') => "indent with spaces, not tabs",
                     _ if line.contains("{{") => "if this is a template, render it first; otherwise quote the `{{`",
                     _ if line.contains("${") => "inside `[ ]` and `{ }`, put quotes around text that holds `${...}`",
-                    _ if line.trim_start_matches(' ').starts_with('\t') => "indent with spaces, not tabs",
                     _ => "check the indentation, brackets and quotes here and just above",
                 };
                 Err(unlocated(&mark, format!("this is not valid YAML: {}", error.info()), hint))

@@ -16,7 +16,8 @@ pub(crate) enum Dialect {
 pub(super) fn resolve(word: &str, dialect: Dialect) -> Option<Kind> {
     let lenient = dialect == Dialect::Manifest;
     match word {
-        "" | "~" | "null" | "Null" | "NULL" => Some(Kind::Null),
+        "" => Some(Kind::Blank),
+        "~" | "null" | "Null" | "NULL" => Some(Kind::Null),
         "true" | "True" | "TRUE" => Some(Kind::Bool(true)),
         "false" | "False" | "FALSE" => Some(Kind::Bool(false)),
         "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" if lenient => Some(Kind::Bool(true)),

@@ -42,6 +42,11 @@ impl Source {
         Ok(bytes)
     }
 
+    /// The error for a file that holds nothing, as a failed `generate > file` leaves it.
+    pub fn empty_error(path: &str, instead: &str) -> Diagnostic {
+        Diagnostic::new("this file holds nothing").at(Place::new(path, 1, 1)).hint(format!("restore it; or {instead}"))
+    }
+
     pub fn decode(path: &str, bytes: &[u8]) -> Result<Arc<Self>, Diagnostic> {
         check_size(path, bytes)?;
         Ok(Arc::new(Self {

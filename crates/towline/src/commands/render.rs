@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use towline_render::internal::file_names;
+use towline_engine::Graph;
+use towline_render::internal::{file_names, lost_in_plain_objects};
 use towline_render::{App, Bundle, Diagnostic, Object, Role, yaml};
 
 use crate::context::Context;
@@ -45,7 +46,8 @@ pub async fn cmd_render(args: RenderArgs, context: &Context) -> Result<(), Failu
     }
     let bundle = render(app, context).await?;
     bundle.warnings.iter().for_each(|warning| ui.diagnostic(Level::Warning, warning));
-    let (entries, amendments): (Vec<_>, Vec<_>) = towline_engine::select_targets(&bundle, &args.targets)?
+    Graph::check(&bundle, bundle.header.namespace.as_deref().unwrap_or("default"))?;
+    let (mut entries, amendments): (Vec<_>, Vec<_>) = towline_engine::select_targets(&bundle, &args.targets)?
         .into_iter()
         .partition(|entry| entry.policy.role != Role::Amend || !args.targets.is_empty());
     for amendment in amendments {
@@ -55,6 +57,11 @@ pub async fn cmd_render(args: RenderArgs, context: &Context) -> Result<(), Failu
             &Diagnostic::new(format!("the amendment of {id} is left out, since it is no whole object"))
                 .hint(format!("print it with `towline render {id}`")),
         );
+    }
+    if args.out.is_some() {
+        lost_in_plain_objects(&bundle, !args.ongoing).iter().for_each(|loss| ui.diagnostic(Level::Warning, loss));
+        // Applied as it is, such an object would overwrite somebody else's.
+        entries.retain(|entry| entry.policy.role != Role::Provide);
     }
     let objects =
         entries.iter().map(|entry| entry.creation.as_ref().filter(|_| !args.ongoing).unwrap_or(&entry.object));

@@ -1,5 +1,6 @@
 //! The plan for recorded objects that are no longer declared.
 
+mod emptied;
 mod removal;
 
 use std::collections::{BTreeSet, HashMap};
@@ -8,6 +9,7 @@ use futures::future::try_join_all;
 use serde_json::Value;
 use towline_render::{Diagnostic, ObjectId, Policy, Role};
 
+pub(crate) use self::emptied::refuse_emptied_files;
 pub(crate) use self::removal::{Fate, Removal};
 use super::read::{Desired, Input, Live};
 use super::write::{Seen, propagation};

@@ -156,7 +156,7 @@ impl Desired {
         item.workload.unmarked.clone_from(&self.unmarked);
         item.workload.mark =
             self.payload["spec"]["template"].annotation(CONFIG_MARK).filter(|_| self.is_job()).map(Into::into);
-        Item { origin: self.origin.name.clone(), needs: self.needs.clone(), ..item }
+        Item { origin: self.origin.name.clone(), file: self.origin.file.clone(), needs: self.needs.clone(), ..item }
     }
 
     pub fn change(&self, action: Action) -> Change {

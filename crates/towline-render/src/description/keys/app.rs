@@ -196,6 +196,8 @@ keys! {
         enabled: Option<bool>,
         /// Which objects. Default: all.
         r#match: Option<At<Matcher>>,
+        /// Allow `match` to fit no object.
+        optional: bool,
         /// Names, stacks or `Kind/name` that must be healthy first.
         needs: Many<At<String>>,
     }

@@ -1,5 +1,7 @@
 //! The keys of one container.
 
+use std::ops::Deref;
+
 use crate::Diagnostic;
 use crate::description::decode::*;
 use crate::description::scalars::*;
@@ -132,13 +134,13 @@ keys! {
     /// Each amount is `[request, limit]`, of which either may be null, or one value for both.
     struct Resources {
         /// Processors.
-        cpu: Option<At<Bounds>>,
+        cpu: Option<At<Bounds<Cores>>>,
         /// Memory.
-        memory: Option<At<Bounds>>,
+        memory: Option<At<Bounds<Bytes>>>,
         /// Local scratch space.
-        ephemeral_storage: Option<At<Bounds>>,
+        ephemeral_storage: Option<At<Bounds<Bytes>>>,
         /// Others by name, such as `nvidia.com/gpu`.
-        extended: Named<Bounds>,
+        extended: Named<Bounds<Amount>>,
     }
 
     /// A read-only file in a container.
@@ -186,7 +188,7 @@ keys! {
         /// Keep it in memory.
         memory: bool,
         /// The most that it may hold.
-        size: Option<Amount>,
+        size: Option<Bytes>,
     }
 
     /// Security settings.
@@ -216,12 +218,19 @@ keys! {
 
 #[derive(Clone, schemars::JsonSchema)]
 #[schemars(inline, with = "Or<Amount, Vec<Amount>>")]
-pub struct Bounds {
-    pub request: Option<Amount>,
-    pub limit: Option<Amount>,
+pub struct Bounds<T> {
+    request: Option<T>,
+    limit: Option<T>,
 }
 
-impl Decode for Bounds {
+impl<T: Deref<Target = String>> Bounds<T> {
+    /// The request and the limit.
+    pub fn both(&self) -> [Option<&String>; 2] {
+        [self.request.as_deref(), self.limit.as_deref()]
+    }
+}
+
+impl<T: Decode + Deref<Target = String>> Decode for Bounds<T> {
     fn expected() -> String {
         "a quantity or [request, limit]".into()
     }
@@ -232,7 +241,7 @@ impl Decode for Bounds {
 
     fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
         let mut read =
-            |node: Option<&Node>| node.filter(|node| !node.is_null()).and_then(|node| decoder.read::<Amount>(node));
+            |node: Option<&Node>| node.filter(|node| !node.is_null()).and_then(|node| decoder.read::<T>(node));
         let (request, limit) = (read(node.items().first()), read(node.items().last()));
         if let Some((request, limit)) = request.as_deref().zip(limit.as_deref())
             && request.parse::<Quantity>().ok() > limit.parse().ok()

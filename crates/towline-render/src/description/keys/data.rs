@@ -23,7 +23,7 @@ keys! {
 
     struct Capacity {
         /// Required.
-        size: Option<Amount>,
+        size: Option<Bytes>,
         /// The StorageClass. Default: the cluster's.
         class: Option<String>,
         /// Default: `ReadWriteOnce`.

@@ -16,6 +16,8 @@ keys! {
         enabled: Option<bool>,
         /// Which objects. Default: all.
         r#match: Option<At<Matcher>>,
+        /// Allow `match` to fit no object, and a step to find nothing to change.
+        optional: bool,
         /// Change only what is sent at creation, or only the ongoing declaration. Default: both.
         when: Option<Scenario>,
         /// In order. A bare name is `pruneEmpty` or a pipeline.

@@ -133,3 +133,33 @@ workloads: {w: {image: w, components: [b, a]}}",
     let env = "[{name: TOWLINE_COMPONENTS, value: b a}, {name: B, value: own}]";
     assert_fields(&bundle.unwrap(), "Deployment/w", &[("main.env", env)]);
 }
+
+#[test]
+fn mono_must_say_what_becomes_of_each_setting_of_a_workload_that_it_replaces() {
+    let text = |mono: &str| {
+        format!(
+            "components: {{a: {{}}}}
+templates: {{base: {{security: {{restricted: true}}, env: {{A: a, B: b}}}}}}
+workloads:
+  w: {{image: w, extends: base, components: a, replicas: 3, storage: {{data: {{size: 1Gi}}}}, network: {{from: []}},
+      transforms: [{{match: {{name: w}}, steps: pruneEmpty}}]}}
+mono: {{image: all, {mono}}}"
+        )
+    };
+    assert_refused(
+        &text(""),
+        &["`mono` replaces `w`, and lacks its `security`, `env`, `storage`, `network`, `transforms`"],
+    );
+    let others = "storage: null, network: {from: []}, transforms: null";
+    assert_refused(
+        &text(&format!("security: {{user: 1}}, env: {{A: null}}, {others}")),
+        &["its `security.restricted`, `env.B`\n"],
+    );
+    let bundle = describe(&text(&format!("extends: base, {others}"))).unwrap();
+    assert_eq!(ids(&bundle), ["Deployment/mono", "NetworkPolicy/mono"]);
+    assert_fields(
+        &bundle,
+        "Deployment/mono",
+        &[("main.env[B].value", "b"), ("pod.securityContext.runAsNonRoot", "true")],
+    );
+}

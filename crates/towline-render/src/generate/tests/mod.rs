@@ -1,4 +1,5 @@
 mod access;
+mod cluster_hosts;
 mod components;
 mod default_probe;
 mod traffic;

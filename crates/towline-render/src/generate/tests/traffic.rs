@@ -321,9 +321,8 @@ fn settings_for_traffic_from_outside_need_a_service_that_gets_it() {
     refused(&service("type: NodePort, sourceRanges: 10.0.0.0/8"), &["needs a LoadBalancer"]);
     refused(&service("trafficPolicy: Local"), &["this Service gets none"]);
     let external = service("external: true, sourceRanges: 10.0.0.0/8");
-    let (local, cloud) = (with(&external), with(&format!("{external}\ncluster: {{external: LoadBalancer}}")));
-    assert_fields(&local, "Service/a", &[("spec.loadBalancerSourceRanges", "null")]);
-    assert!(local.warnings.iter().any(|warning| warning.message.contains("not in force")));
+    refused(&external, &["is a NodePort here", "`cluster.external: LoadBalancer`"]);
+    let cloud = with(&format!("{external}\ncluster: {{external: LoadBalancer}}"));
     assert_fields(&cloud, "Service/a", &[("spec.loadBalancerSourceRanges", "[10.0.0.0/8]")]);
     let addressed = with(&service("externalIps: [203.0.113.7], trafficPolicy: Local"));
     assert_fields(&addressed, "Service/a", &[("spec.externalTrafficPolicy", "Local")]);

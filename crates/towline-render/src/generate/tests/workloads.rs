@@ -415,3 +415,10 @@ fn https_and_headers_need_a_path() {
     let bundle = web("probe: {port: 80, https: true, readiness: {path: /}}");
     assert_fields(&bundle, WEB, &[("main.readinessProbe.httpGet.scheme", "HTTPS")]);
 }
+
+#[test]
+fn a_pause_that_is_asked_for_is_refused_where_the_server_would_drop_it() {
+    let old = Facts { minor_version: Some(29), ..Facts::default() };
+    let error = describe_with("workloads: {web: {image: w, rollout: {preStop: 20s}}}", |_| {}, &old).unwrap_err();
+    assert_mentions(error, &["needs Kubernetes 1.30", "preStop: [sleep, \"20\"]"]);
+}

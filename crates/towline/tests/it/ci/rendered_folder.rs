@@ -61,3 +61,26 @@ fn an_edited_index_cannot_reach_outside_the_folder() {
     }
     assert!(outside.exists());
 }
+
+#[test]
+fn what_files_cannot_express_is_named_and_a_cycle_is_refused() {
+    let scene = Scene::without_namespace("out-losses");
+    let describe = |needs_of_db: &str| {
+        let text = format!(
+            "app: test
+workloads:
+  web: {{image: w, needs: db, seed: replicas}}
+  db: {{image: d, keep: true, needs: [{needs_of_db}]}}
+commands: {{setup: {{create: [./setup]}}}}
+existing: {{shared: {{object: ConfigMap/shared, create: {{}}}}}}"
+        );
+        scene.write("towline.yaml", &text);
+    };
+    describe("");
+    let run = scene.towline(&["render", "--out", "out"]).succeeds();
+    run.says("do not hold `web` back").says("cannot seed fields").says("`setup` is left out").says("towline.yaml:5");
+    run.says("may prune Deployment/db").says("ConfigMap/shared is left out");
+    assert_eq!(files(&scene), ["deployment-db.yaml", "deployment-web.yaml"]);
+    describe("web");
+    scene.towline(&["render"]).exits(2).says("wait for each other").says("towline.yaml:");
+}

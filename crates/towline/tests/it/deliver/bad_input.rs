@@ -72,3 +72,58 @@ fn missing_rights_are_found_before_anything_is_written() {
     app.apply_with(&text, &["--as", "somebody"]).exits(1).says("the server refuses Service/web").says("app.yaml:");
     assert_eq!([app.names("ConfigMap"), app.names("Secret")].concat(), [""; 0]);
 }
+
+#[test]
+fn a_file_that_has_lost_its_objects_prunes_nothing_until_it_is_deleted() {
+    let app = Scene::new("emptied");
+    let holding =
+        |names: &[&str]| names.iter().map(|name| yaml(&[&config(name, json!({}))]) + "\n---\n").collect::<String>();
+    let apply = |folder: &str| app.on_app(&["apply", "-y", "-f", folder]);
+    app.write("k8s/a.yaml", &holding(&["a", "b", "c"]));
+    app.write("k8s/later.yaml", "# nothing yet\n");
+    apply("k8s").succeeds();
+    // A move changes no object, and must be recorded all the same.
+    app.write("k8s/a.yaml", &holding(&["a", "c"]));
+    let generated = app.write("k8s/sub/b.yaml", &holding(&["b"]));
+    apply("k8s").succeeds();
+    for text in ["", "# generated\n", r#"{"message": "Not Found"}"#, "{apiVersion: v1, kind: List, items: []}"] {
+        app.write("k8s/sub/b.yaml", text);
+        let elsewhere = app.dir().join("k8s");
+        apply(elsewhere.to_str().unwrap()).exits(2).says("sub/b.yaml").says("held ConfigMap/b").says("delete the file");
+    }
+    assert_eq!(app.names("ConfigMap"), ["a", "b", "c"]);
+    std::fs::remove_file(generated).unwrap();
+    app.write("k8s/a.yaml", &holding(&["a"]));
+    apply("k8s").succeeds();
+    assert_eq!(app.names("ConfigMap"), ["a"]);
+}
+
+#[test]
+fn the_revision_tells_the_file_where_the_inventory_does_not() {
+    let app = Scene::new("emptied-named");
+    for name in ["a", "b"] {
+        app.write(&format!("k8s/{name}.yaml"), &yaml(&[&config(name, json!({}))]));
+    }
+    app.on_app(&["apply", "-y", "-f", "k8s/a.yaml", "-f", "k8s/b.yaml"]).succeeds();
+    app.write("k8s/b.yaml", "");
+    app.on_app(&["plan", "-f", "k8s"]).exits(2).says("held ConfigMap/b");
+}
+
+#[test]
+fn a_flag_beats_its_variable_and_an_empty_variable_is_unset() {
+    let app = Scene::without_namespace("variables");
+    app.write("towline.yaml", "app: test\nconfigs: {c: {}}\nenvironments: {dev: {default: true}}");
+    let run = |flags: &[&str], variables: &[(&str, &str)]| {
+        app.run(app.command(&[&["plan"], flags].concat()).envs(variables.iter().copied()))
+    };
+    let bad = [("TOWLINE_TIMEOUT", "soon"), ("TOWLINE_OUTPUT", "xml"), ("TOWLINE_CONFLICTS", "never")];
+    run(&["--timeout", "1m", "-o", "text", "--conflicts", "stop"], &bad).succeeds();
+    for (name, value) in bad {
+        run(&[], &[(name, value)]).exits(2).says(name).says(value);
+    }
+    let names = "FILE APP NAMESPACE ENV INPUTS CONTEXT AS SANDBOX TIMEOUT STEADY OUTPUT CONFLICTS";
+    let names: Vec<_> = names.split(' ').map(|name| format!("TOWLINE_{name}")).collect();
+    run(&[], &names.iter().map(|name| (name.as_str(), "")).collect::<Vec<_>>()).succeeds().says("dev");
+    run(&["--as", ""], &[]).exits(2).says("--as");
+    run(&["--help"], &bad).succeeds().says("TOWLINE_TIMEOUT");
+}

@@ -64,7 +64,7 @@ fn a_key_without_a_value_in_an_inputs_file_is_not_passed_over_in_silence() {
     let app = Scene::without_namespace("unset");
     app.write("towline.yaml", "app: a\ninputs: {tag: {default: '1'}}\nworkloads: {web: {image: 'web:${tag}'}}");
     app.write("in.yaml", "tag:\n");
-    app.towline(&["render", "--inputs", "in.yaml"]).succeeds().says("web:1").says("in.yaml:1:1").says("has no value");
+    app.towline(&["render", "--inputs", "in.yaml"]).exits(2).says("in.yaml:1:1").says("has no value");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use super::graph::{Work, assemble};
 use super::hazards::find_hazards;
 use super::hooks::{ChartHooks, chart_digests};
 use super::intent::{Intent, PlanOptions};
-use super::prune::Prune;
+use super::prune::{Prune, refuse_emptied_files};
 use super::read::{Home, Input, Live};
 use super::record_update::{RecordUpdate, read_old_secrets};
 use super::saved_key::SavedKey;
@@ -43,6 +43,7 @@ async fn build(mut input: Input<'_>, verb: Verb, saved_key: Option<SavedKey>) ->
     let (snapshot, charts) = (Snapshot::of(&input, current)?, chart_digests(&input));
     let (input, objects, hooks) = input.into_objects()?;
     let (hooks, retiring) = ChartHooks::select(&input, charts, hooks).await?;
+    refuse_emptied_files(&input, &retiring).await?;
     let store = Store::new(input.api, input.app());
     let saved_key = async {
         let generate = SavedKey::generate(input.api, &input.baseline, !snapshot.secrets.is_empty());

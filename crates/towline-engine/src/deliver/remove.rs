@@ -84,8 +84,9 @@ impl Run<'_> {
         };
         self.set(node, Progress::Written);
         // A custom resource's finalizer needs the operator that is deleted next, so even a hasty run waits for it.
-        let is_before_removal =
-            |(waiter, edge): (NodeId, Edge)| edge.on == node && matches!(self.plan.graph[waiter].work, Work::Remove(_));
+        let is_before_removal = |(waiter, edge): (NodeId, Edge)| {
+            edge.on == node && matches!(self.plan.graph[waiter].work, Work::Remove(_) | Work::Group)
+        };
         let holds_operator = !kinds::is_built_in(&id.group) && self.plan.graph.edges().any(is_before_removal);
         if let Some(lingering) = lingering.filter(|_| self.options.wait || holds_operator) {
             self.observer.gone(collection, lingering).await?;

@@ -1,6 +1,6 @@
 //! What the names that users give as targets and `needs` stand for.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use towline_render::{Bundle, Diagnostic, Entry, ObjectId, Stack};
 
@@ -13,20 +13,69 @@ pub(crate) struct Stacks<'a>(pub &'a BTreeMap<String, Stack>);
 /// Names with their stacks spelled out.
 #[derive(Clone, Default)]
 pub(crate) struct Selection {
-    pub names: BTreeSet<String>,
+    names: BTreeSet<String>,
+    /// Those of the form `Kind/name`, by their last part.
+    objects: HashMap<String, Vec<String>>,
     is_whole_app: bool,
 }
 
-impl Stacks<'_> {
+/// Finds the positions of a list's objects by a name, without going through the list.
+#[derive(Default)]
+pub(crate) struct Directory<'a> {
+    by_origin: HashMap<&'a str, Vec<usize>>,
+    by_name: HashMap<&'a str, Vec<(usize, &'a ObjectId)>>,
+}
+
+impl<'a> Directory<'a> {
+    /// Each object with the name in the description that it came from.
+    pub fn new(objects: impl IntoIterator<Item = (&'a ObjectId, Option<&'a str>)>) -> Self {
+        let mut directory = Self::default();
+        for (position, (id, origin)) in objects.into_iter().enumerate() {
+            origin.into_iter().for_each(|origin| directory.by_origin.entry(origin).or_default().push(position));
+            directory.by_name.entry(&id.name).or_default().push((position, id));
+        }
+        directory
+    }
+
+    /// What [`Selection::covers`] takes this one name to mean. A stack is not spelled out.
+    pub fn find(&self, name: &str) -> impl Iterator<Item = usize> {
+        let alike = name.split_once('/').and_then(|(_, last)| self.by_name.get(last)).into_iter().flatten();
+        let named = alike.filter(move |(_, id)| is_named(id, name)).map(|(position, _)| position);
+        self.by_origin.get(name).into_iter().flatten().chain(named).copied()
+    }
+}
+
+impl<'a> Stacks<'a> {
     pub fn expand<'n>(self, names: impl IntoIterator<Item = &'n String>) -> Selection {
-        let mut pending: Vec<&String> = names.into_iter().collect();
         let mut selection = Selection::default();
-        while let Some(name) = pending.pop() {
-            if selection.names.insert(name.clone()) {
-                pending.extend(self.0.get(name).into_iter().flat_map(|stack| &stack.members));
+        for name in self.unseen(names, &mut BTreeSet::new()) {
+            if let Some((_, last)) = name.split_once('/') {
+                selection.objects.entry(last.into()).or_default().push(name.into());
             }
+            selection.names.insert(name.into());
         }
         selection
+    }
+
+    /// The names with their stacks spelled out, less those in `seen`, to which they are added. Many lists of names
+    /// then cost no more than their stacks are long.
+    pub fn unseen<'s, 'n: 's>(
+        self,
+        names: impl IntoIterator<Item = &'n String>,
+        seen: &mut BTreeSet<&'s str>,
+    ) -> BTreeSet<&'s str>
+    where
+        'a: 's,
+    {
+        let mut pending: Vec<&'s str> = names.into_iter().map(String::as_str).collect();
+        let mut found = BTreeSet::new();
+        while let Some(name) = pending.pop() {
+            if seen.insert(name) {
+                found.insert(name);
+                pending.extend(self.0.get(name).into_iter().flat_map(|stack| &stack.members).map(String::as_str));
+            }
+        }
+        found
     }
 
     /// As [`Self::expand`], but no targets at all mean the whole app.
@@ -60,7 +109,7 @@ impl Selection {
     pub fn covers(&self, id: &ObjectId, origin: Option<&str>) -> bool {
         self.is_whole_app
             || origin.is_some_and(|origin| self.names.contains(origin))
-            || self.names.iter().any(|name| is_named(id, name))
+            || self.objects.get(&id.name).into_iter().flatten().any(|name| is_named(id, name))
     }
 
     pub fn covers_entry(&self, entry: &Entry) -> bool {
@@ -83,6 +132,11 @@ pub(crate) fn is_named(id: &ObjectId, text: &str) -> bool {
 /// What stands for a command wherever an object's identity is expected. It prints as `Command/name`.
 pub(crate) fn command_id(name: &str) -> ObjectId {
     ObjectId::new("towline", "Command", None, name)
+}
+
+/// What stands for many objects that many others wait for. It prints as `Group/name`.
+pub(crate) fn group_id(name: &str) -> ObjectId {
+    ObjectId::new("towline", "Group", None, name)
 }
 
 /// The entries that these targets name: all of them if there are no targets.

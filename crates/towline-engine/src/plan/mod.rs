@@ -71,7 +71,12 @@ impl Plan {
     /// Pairs of a change and one that it waits for directly.
     pub fn dependencies(&self) -> impl Iterator<Item = (&Change, &Change)> {
         let change = |id| self.graph[id].work.change();
-        self.graph.edges().filter_map(move |(waiter, edge)| change(waiter).zip(change(edge.on)))
+        let through_groups = move |(waiter, edge): (NodeId, Edge)| {
+            let is_group = matches!(self.graph[edge.on].work, Work::Group);
+            let members = is_group.then(|| self.graph[edge.on].after()).into_iter().flatten();
+            members.chain([edge]).filter_map(move |edge| change(waiter).zip(change(edge.on)))
+        };
+        self.graph.edges().flat_map(through_groups)
     }
 
     /// Whether it may be delivered. Every delivery asks this first.

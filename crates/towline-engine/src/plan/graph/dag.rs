@@ -91,7 +91,7 @@ impl<W> Dag<W> {
 
     /// Makes each of `waiters` wait, except those that `on` itself waits for.
     pub fn prefer(&mut self, waiters: &[NodeId], on: NodeId, until: Until) {
-        let before = self.before(on);
+        let before = if waiters.is_empty() { BTreeSet::new() } else { self.before(on) };
         waiters.iter().filter(|waiter| !before.contains(waiter)).for_each(|waiter| self.wait(*waiter, on, until));
     }
 
@@ -119,6 +119,10 @@ impl<W> Dag<W> {
     /// The same edges between other works, which are given in the order of the nodes.
     pub fn with<V>(self, works: impl IntoIterator<Item = V>) -> Dag<V> {
         Dag(self.0.into_iter().zip(works).map(|(node, work)| Node { work, after: node.after }).collect())
+    }
+
+    pub fn map<V>(self, change: impl Fn(W) -> V) -> Dag<V> {
+        Dag(self.0.into_iter().map(|node| Node { work: change(node.work), after: node.after }).collect())
     }
 
     /// Each node waits until those that waited for it are done.

@@ -1,6 +1,6 @@
 //! Where a chart's hooks stand among the objects and commands of a graph.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use towline_render::{HookEvent, ObjectId, Policy};
 
@@ -93,9 +93,14 @@ pub(super) fn place_hooks(graph: &mut Dag<Vertex<'_>>, stacks: Stacks<'_>) {
         // A hook often gives its chart's webhook its certificate.
         let is_its_webhook =
             |edge: Edge| graph[edge.on].work.id.group == kinds::ADMISSION && batch.has(&graph[edge.on].work);
+        let mut groups = graph.matching(|vertex| vertex.group.is_some());
+        groups.retain(|id| graph[*id].after().any(is_its_webhook));
+        let mut names_it = HashMap::new();
         let mut waiters = objects(graph, |vertex| !batch.has(vertex));
         waiters.retain(|id| {
-            graph[*id].after().any(is_its_webhook) || batch.is_among(&stacks.expand(graph[*id].work.needs))
+            let is_among = |need| *names_it.entry(need).or_insert_with(|| batch.is_among(&stacks.expand([need])));
+            graph[*id].after().any(|edge| is_its_webhook(edge) || groups.contains(&edge.on))
+                || graph[*id].work.needs.iter().any(is_among)
         });
         graph.prefer(&waiters, batch.last, Until::Done);
     }

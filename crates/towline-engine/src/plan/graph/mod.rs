@@ -7,6 +7,7 @@
 
 mod dag;
 mod extensions;
+mod groups;
 mod hooks;
 mod offline;
 mod order;
@@ -19,7 +20,7 @@ use towline_render::{Diagnostic, HookEvent};
 pub(crate) use self::dag::{Dag, Edge, NodeId, Until};
 pub(crate) use self::hooks::{in_batches, is_early};
 pub use self::offline::{Dependency, Graph, Wait};
-use self::order::Vertex;
+use self::order::{Order, Vertex};
 use super::commands::{Invocation, Purpose};
 use super::hooks::HookRun;
 use super::prune::Removal;
@@ -41,6 +42,8 @@ pub(crate) enum Work {
     Check,
     /// Does nothing. What comes after it waits for all that comes before it.
     Barrier,
+    /// Does nothing. It stands between many nodes and many others that wait for them all.
+    Group,
 }
 
 /// The parts of a run, in order.
@@ -62,7 +65,7 @@ impl Work {
             Self::Write(write) => Some(&write.decision.change),
             Self::Remove(Removal { change, .. }) | Self::Command(Invocation { change, .. }) => change.as_ref(),
             Self::Hook(hook) => Some(&hook.change),
-            Self::DropKeys(_) | Self::Check | Self::Barrier => None,
+            Self::DropKeys(_) | Self::Check | Self::Barrier | Self::Group => None,
         }
     }
 
@@ -87,7 +90,7 @@ impl Work {
             Self::Write(write) => Some(Vertex::of_desired(&write.desired, None)),
             Self::Hook(hook) => Some(Vertex::of_desired(&hook.desired, Some(hook.event))),
             Self::Command(Invocation { id, command, needs, .. }) => Some(Vertex::of_command(id, command, needs)),
-            Self::Remove(_) | Self::DropKeys(_) | Self::Check | Self::Barrier => None,
+            Self::Remove(_) | Self::DropKeys(_) | Self::Check | Self::Barrier | Self::Group => None,
         }
     }
 }
@@ -103,7 +106,7 @@ pub(crate) fn assemble(
     works.into_iter().for_each(|work| phases.entry(work.phase()).or_default().push(work));
     let mut take = |phase| phases.remove(&phase).unwrap_or_default();
     let in_order = |works: Vec<Work>| {
-        Ok::<_, Diagnostic>(order::for_writing(works.iter().filter_map(Work::vertex), stacks)?.with(works))
+        Ok::<_, Diagnostic>(filled(order::for_writing(works.iter().filter_map(Work::vertex), stacks)?, works))
     };
     let mut graph = in_order(take(Phase::Deliver))?;
     delete_former_autoscalers_first(&mut graph, &mut pruned);
@@ -112,7 +115,7 @@ pub(crate) fn assemble(
 
     // They run while their workloads still do, one at a time, so that the first failure stops the rest.
     let commands = take(Phase::DeleteCommands);
-    let mut commands = order::for_deletion(commands.iter().filter_map(Work::vertex), stacks).with(commands);
+    let mut commands = filled(order::for_deletion(commands.iter().filter_map(Work::vertex), stacks), commands);
     commands.sorted().windows(2).for_each(|pair| commands.wait(pair[1], pair[0], Until::Done));
     // The home namespace takes record and lock with it.
     let (home, pruned): (Vec<_>, Vec<_>) =
@@ -121,7 +124,7 @@ pub(crate) fn assemble(
     let removals = [
         commands,
         in_order(take(Phase::PreDeleteHooks))?,
-        prune.with(pruned.into_iter().map(|(removal, _)| Work::Remove(removal))),
+        filled(prune, pruned.into_iter().map(|(removal, _)| Work::Remove(removal))),
         in_order(take(Phase::PostDeleteHooks))?,
     ];
     // A prune takes time, and may take along what the app still declares.
@@ -136,6 +139,11 @@ pub(crate) fn assemble(
     removals.into_iter().chain(last).fold(check, |start, phase| graph.append(start, phase, Work::Barrier));
     take(Phase::OnFailure).into_iter().for_each(|handler| _ = graph.add(handler));
     Ok(graph)
+}
+
+/// `works` are those whose vertices were ordered.
+fn filled(order: Order, works: impl IntoIterator<Item = Work>) -> Dag<Work> {
+    order.with(works.into_iter().chain(std::iter::repeat(Work::Group)))
 }
 
 /// Each goes when its workload is otherwise ready to be written.

@@ -7,7 +7,7 @@ use towline_render::{Bundle, Diagnostic, Entry, HookEvent, ObjectId};
 
 use super::dag::Until;
 use super::order::{self, Vertex};
-use crate::object::{Meta, Stacks, command_id, kinds};
+use crate::object::{Meta, Stacks, command_id, group_id, kinds};
 use crate::plan::read::{check_needs, command_needs};
 
 /// Only discovery knows every kind's scope. These, the bundle's own CRDs and the prefix `Cluster` cover what the order
@@ -34,6 +34,7 @@ const CLUSTER_WIDE: &[&str] = &[
 #[non_exhaustive]
 pub struct Graph {
     /// The app's objects, then its commands as the kind `Command`. A hook is there once for each time that it runs.
+    /// Last come those of the kind `Group`, each of which stands between many objects and many that wait for them all.
     pub nodes: Vec<ObjectId>,
     /// Between positions in `nodes`.
     pub edges: Vec<Dependency>,
@@ -104,7 +105,8 @@ impl Graph {
             let until = if edge.until == Until::Written { Wait::Written } else { Wait::Healthy };
             Dependency { from: edge.on.position(), to: waiter.position(), until }
         });
-        Ok(Self { nodes: vertices.map(|vertex| vertex.id.clone()).collect(), edges: edges.collect() })
+        let groups = graph.works().flatten().map(|name| group_id(name));
+        Ok(Self { nodes: vertices.map(|vertex| vertex.id.clone()).chain(groups).collect(), edges: edges.collect() })
     }
 }
 

@@ -1,14 +1,16 @@
 //! Which node waits for which: inferred from references, plus `needs`. It needs no cluster.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::LazyLock;
 
 use serde_json::Value;
 use towline_render::{Command, Diagnostic, HookEvent, ObjectId, Place, Policy};
 
 use super::dag::{Dag, NodeId, Until};
 use super::extensions::order_extensions;
+use super::groups::wait_for_all;
 use super::hooks::place_hooks;
-use crate::object::{Meta, Stacks, kinds};
+use crate::object::{Directory, Meta, Stacks, group_id, kinds};
 use crate::plan::read::Desired;
 use crate::record::Item;
 
@@ -25,11 +27,16 @@ pub(super) struct Vertex<'a> {
     pub policy: Option<&'a Policy>,
     /// What a hook runs for.
     pub event: Option<HookEvent>,
+    /// The name of a node that does nothing, and stands for all that it waits for.
+    pub group: Option<&'a str>,
 }
+
+/// The nodes of the given vertices in their order, then those of groups, each of which has its name.
+pub(super) type Order = Dag<Option<String>>;
 
 impl<'a> Vertex<'a> {
     pub fn new(id: &'a ObjectId, object: &'a Value, origin: Option<&'a str>, needs: &'a [String]) -> Self {
-        Self { id, object, plural: "", origin, needs, place: None, policy: None, event: None }
+        Self { id, object, plural: "", origin, needs, place: None, policy: None, event: None, group: None }
     }
 
     pub fn of_desired(desired: &'a Desired, event: Option<HookEvent>) -> Self {
@@ -48,31 +55,36 @@ impl<'a> Vertex<'a> {
         Self { place: command.place.as_ref(), ..Self::new(id, &Value::Null, Some(&command.name), needs) }
     }
 
+    pub fn of_group(name: &'a str) -> Self {
+        static UNNAMED: LazyLock<ObjectId> = LazyLock::new(|| group_id(""));
+        Self { group: Some(name), ..Self::new(&UNNAMED, &Value::Null, None, &[]) }
+    }
+
     pub fn of_item(item: &'a Item, live: &'a Value) -> Self {
         Self::new(&item.id, live, item.origin.as_deref(), &item.needs)
     }
 }
 
-/// The nodes are in the order of the vertices.
 pub(super) fn for_writing<'a>(
     vertices: impl Iterator<Item = Vertex<'a>>,
     stacks: Stacks<'_>,
-) -> Result<Dag<()>, Diagnostic> {
+) -> Result<Order, Diagnostic> {
     let mut graph = by_references(vertices, stacks);
     if let Some(cycle) = graph.cycle() {
         let vertices = || cycle.iter().map(|id| graph[*id].work);
-        let path: Vec<_> = vertices().map(|vertex| vertex.id.to_string()).collect();
+        let path: Vec<_> =
+            vertices().map(|one| one.group.map_or_else(|| one.id.clone(), group_id).to_string()).collect();
         let place = vertices().find(|vertex| !vertex.needs.is_empty()).and_then(|vertex| vertex.place);
         let problem = Diagnostic::new(format!("these objects wait for each other: {}", path.join(" → ")));
         return Err(problem.at(place.cloned()).hint("remove one of the `needs` in this cycle"));
     }
     order_extensions(&mut graph);
     place_hooks(&mut graph, stacks);
-    Ok(graph.with(std::iter::repeat(())))
+    Ok(graph.map(|vertex| vertex.group.map(Into::into)))
 }
 
 /// The order of writing in reverse: an object is deleted once those that wait for it are gone.
-pub(super) fn for_deletion<'a>(vertices: impl Iterator<Item = Vertex<'a>>, stacks: Stacks<'_>) -> Dag<()> {
+pub(super) fn for_deletion<'a>(vertices: impl Iterator<Item = Vertex<'a>>, stacks: Stacks<'_>) -> Order {
     let mut graph = by_references(vertices, stacks);
     // Entries of different revisions may contradict each other, and an app must always be deletable.
     graph.break_cycles();
@@ -82,12 +94,12 @@ pub(super) fn for_deletion<'a>(vertices: impl Iterator<Item = Vertex<'a>>, stack
     for workload in objects(&graph, |vertex| kinds::is_workload(vertex.id)) {
         graph.prefer(&customs, workload, Until::Written);
     }
-    graph.reversed().with(std::iter::repeat(()))
+    graph.reversed().map(|vertex| vertex.group.map(Into::into))
 }
 
-/// The nodes that pass the test and are no hooks, which have their own order.
+/// The nodes that pass the test and are neither groups nor hooks, which have their own order.
 pub(super) fn objects(graph: &Dag<Vertex<'_>>, test: impl Fn(&Vertex<'_>) -> bool) -> Vec<NodeId> {
-    graph.matching(|vertex| vertex.event.is_none() && test(vertex))
+    graph.matching(|vertex| vertex.event.is_none() && vertex.group.is_none() && test(vertex))
 }
 
 fn by_references<'a>(vertices: impl Iterator<Item = Vertex<'a>>, stacks: Stacks<'_>) -> Dag<Vertex<'a>> {
@@ -97,7 +109,7 @@ fn by_references<'a>(vertices: impl Iterator<Item = Vertex<'a>>, stacks: Stacks<
     // What must be in place before a reference to the key is of use.
     let mut providers: HashMap<ObjectId, Vec<NodeId>> = HashMap::new();
     // What applies to every pod of a namespace, or of all, from its start.
-    let mut for_all_pods: HashMap<Option<&str>, Vec<NodeId>> = HashMap::new();
+    let mut for_all_pods: BTreeMap<Option<&str>, Vec<NodeId>> = BTreeMap::new();
     for &(node, Vertex { id, object, .. }) in &nodes {
         let mut provided = vec![id.clone()];
         match id.group_kind() {
@@ -120,25 +132,43 @@ fn by_references<'a>(vertices: impl Iterator<Item = Vertex<'a>>, stacks: Stacks<
         }
         provided.into_iter().for_each(|id| providers.entry(id).or_default().push(node));
     }
-    for (node, Vertex { id, object, needs, .. }) in nodes {
+    let mut workloads: HashMap<Option<&str>, Vec<NodeId>> = HashMap::new();
+    for &(node, Vertex { id, object, .. }) in &nodes {
         let referred =
             kinds::references(id, object).into_iter().filter_map(|reference| providers.get(&reference.target));
-        let namespaces = [None, id.namespace.as_deref()].into_iter().filter(|_| kinds::is_workload(id));
-        let written = referred.chain(namespaces.filter_map(|namespace| for_all_pods.get(&namespace)));
-        written.flatten().for_each(|on| graph.wait(node, *on, Until::Written));
-        let mut needed = Vec::from_iter(definitions.get(&id.group_kind()).copied());
-        if !needs.is_empty() {
-            let needs = stacks.expand(needs);
-            needed.extend(objects(&graph, |other| needs.covers(other.id, other.origin)));
+        referred.flatten().for_each(|on| graph.wait(node, *on, Until::Written));
+        definitions.get(&id.group_kind()).into_iter().for_each(|on| graph.wait(node, *on, Until::Healthy));
+        for namespace in BTreeSet::from([None, id.namespace.as_deref()]).into_iter().filter(|_| kinds::is_workload(id))
+        {
+            workloads.entry(namespace).or_default().push(node);
         }
-        needed.into_iter().for_each(|on| graph.wait(node, on, Until::Healthy));
     }
+    for (namespace, policies) in for_all_pods {
+        let waiters = workloads.remove(&namespace).unwrap_or_default();
+        wait_for_all(&mut graph, &waiters, ("pod-policies", &policies), Until::Written);
+    }
+    by_needs(&mut graph, &nodes, stacks);
     graph
+}
+
+/// Each name is spelled out once, however many nodes need it.
+fn by_needs<'a>(graph: &mut Dag<Vertex<'a>>, nodes: &[(NodeId, Vertex<'a>)], stacks: Stacks<'_>) {
+    let directory = Directory::new(nodes.iter().map(|(_, vertex)| (vertex.id, vertex.origin)));
+    let mut waiters: BTreeMap<&String, BTreeSet<NodeId>> = BTreeMap::new();
+    for (node, vertex) in nodes {
+        vertex.needs.iter().for_each(|need| _ = waiters.entry(need).or_default().insert(*node));
+    }
+    for (need, waiters) in waiters {
+        let names = stacks.unseen([need], &mut BTreeSet::new()).into_iter();
+        let members: BTreeSet<_> = names.flat_map(|name| directory.find(name)).map(|at| nodes[at].0).collect();
+        wait_for_all(graph, &Vec::from_iter(waiters), (need, &Vec::from_iter(members)), Until::Healthy);
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use serde_json::json;
+    use towline_render::Stack;
 
     use super::*;
 
@@ -158,7 +188,7 @@ mod tests {
         rows.iter().map(|(id, object, needs)| Vertex::new(id, object, Some(&id.name), needs))
     }
 
-    fn describe(rows: &[Row], graph: &Dag<()>) -> Vec<String> {
+    fn describe(rows: &[Row], graph: &Order) -> Vec<String> {
         let name = |id: NodeId| &rows[id.position()].0.name;
         let edges =
             |id| graph[id].after().map(|edge| format!(" {}:{:?}", name(edge.on), edge.until)).collect::<String>();
@@ -222,6 +252,54 @@ mod tests {
         let message = write_order(&rows).unwrap_err().message;
         assert!(message.ends_with(": Deployment/web → ConfigMap/flags → Deployment/web"), "{message}");
         assert_eq!(for_deletion(vertices(&rows), Stacks(&Default::default())).edges().count(), 2);
+    }
+
+    /// `size` objects that need a stack of as many.
+    fn crowd(size: usize) -> (Vec<Row>, BTreeMap<String, Stack>) {
+        let config = |name: String, needs| row("", "ConfigMap", &name, json!({}), needs);
+        let members = (0..size).map(|index| config(format!("base-{index}"), &[]));
+        let rows = members.chain((0..size).map(|index| config(format!("top-{index}"), &["base"]))).collect();
+        let mut stack = Stack::default();
+        stack.members = (0..size).map(|index| format!("ConfigMap/base-{index}")).collect();
+        (rows, [("base".into(), stack)].into())
+    }
+
+    fn waits_for(graph: &Order, position: usize) -> Vec<usize> {
+        let (id, _) = graph.iter().nth(position).unwrap();
+        graph.before(id).into_iter().filter(|id| graph[*id].work.is_none()).map(NodeId::position).collect()
+    }
+
+    #[test]
+    fn many_objects_wait_for_a_large_stack_through_one_node() {
+        let (rows, stacks) = crowd(500);
+        let graph = for_writing(vertices(&rows), Stacks(&stacks)).unwrap();
+        assert_eq!(graph.edges().filter(|(_, edge)| edge.until == Until::Healthy).count(), 1000);
+        assert_eq!((graph.edges().count(), waits_for(&graph, 999)), (1000, Vec::from_iter(0..500)));
+        let graph = for_deletion(vertices(&rows), Stacks(&stacks));
+        assert_eq!((graph.edges().count(), waits_for(&graph, 0)), (1000, Vec::from_iter(500..1000)));
+    }
+
+    #[test]
+    fn one_member_may_need_its_own_stack_and_two_are_a_cycle() {
+        for size in [3, 100] {
+            let (mut rows, stacks) = crowd(size);
+            rows[0].2 = vec!["base".into()];
+            let graph = for_writing(vertices(&rows), Stacks(&stacks)).unwrap();
+            assert_eq!(waits_for(&graph, 0), Vec::from_iter(1..size));
+            rows.iter_mut().for_each(|row| row.2 = vec!["base".into()]);
+            let message = for_writing(vertices(&rows), Stacks(&stacks)).err().unwrap().message;
+            assert!(message.ends_with(": ConfigMap/base-0 → ConfigMap/base-1 → ConfigMap/base-0"), "{message}");
+            assert_eq!(for_deletion(vertices(&rows), Stacks(&stacks)).cycle(), None);
+        }
+    }
+
+    #[test]
+    fn many_workloads_wait_for_many_network_policies_through_one_node() {
+        let many = |group, kind| (0..100).map(move |index| row(group, kind, &format!("n{index}"), json!({}), &[]));
+        let rows: Vec<_> = many("networking.k8s.io", "NetworkPolicy").chain(many("apps", "Deployment")).collect();
+        let graph = for_writing(vertices(&rows), Stacks(&Default::default())).unwrap();
+        assert!(graph.edges().all(|(_, edge)| edge.until == Until::Written));
+        assert_eq!((graph.edges().count(), waits_for(&graph, 150)), (200, Vec::from_iter(0..100)));
     }
 
     #[test]

@@ -1,20 +1,21 @@
 //! The names that objects and commands give of each other, which must all mean something.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 use towline_render::{Bundle, Command, Diagnostic, Entry, Object};
 
-use crate::object::{Stacks, is_named, kinds};
+use crate::object::{Directory, Stacks, kinds};
 
 /// A need of `Kind/name` that names nothing would silently order nothing.
 pub(crate) fn check_needs(bundle: &Bundle) -> Result<(), Diagnostic> {
     let commands = as_entries(&bundle.commands);
     let entries = || bundle.entries.iter().chain(&commands);
-    for entry in entries().filter(|entry| !entry.needs.is_empty()) {
-        let needs = Stacks(&bundle.stacks).expand(&entry.needs).names;
-        let is_declared = |need: &str| {
-            entries().any(|other| need.ends_with(other.object.name()) && is_named(&other.object.id(), need))
-        };
-        if let Some(need) = needs.iter().find(|need| need.contains('/') && !is_declared(need)) {
+    let ids: Vec<_> = entries().map(|entry| entry.object.id()).collect();
+    let (directory, mut checked) = (Directory::new(ids.iter().map(|id| (id, None))), BTreeSet::new());
+    for entry in entries() {
+        let needs = Stacks(&bundle.stacks).unseen(&entry.needs, &mut checked);
+        if let Some(need) = needs.iter().find(|need| need.contains('/') && directory.find(need).next().is_none()) {
             return Err(Diagnostic::new(format!("{} needs {need}, which is not part of the app", entry.object.id()))
                 .at(entry.origin.place.clone())
                 .hint("correct the name, or remove the need"));
@@ -25,15 +26,17 @@ pub(crate) fn check_needs(bundle: &Bundle) -> Result<(), Diagnostic> {
 
 /// A name or a workload that means nothing would be found out only after objects have been written.
 pub(super) fn check_commands(bundle: &Bundle) -> Result<(), Diagnostic> {
-    for (index, command) in bundle.commands.iter().enumerate() {
+    let workloads = bundle.entries.iter().map(|entry| (entry.object.id(), entry.origin.name.as_deref()));
+    let workloads: Vec<_> = workloads.filter(|(id, _)| kinds::is_workload(id)).collect();
+    let (workloads, mut names) = (Directory::new(workloads.iter().map(|(id, origin)| (id, *origin))), BTreeSet::new());
+    for command in &bundle.commands {
         let refuse = |message: String, hint: &str| Err(Diagnostic::new(message).at(command.place.clone()).hint(hint));
-        if command.name.is_empty() || bundle.commands[..index].iter().any(|other| other.name == command.name) {
+        if command.name.is_empty() || !names.insert(&command.name) {
             return refuse(format!("{:?} cannot name a command", command.name), "give each a name of its own");
         }
         let Some(workload) = &command.workload else { continue };
-        let selection = Stacks(&bundle.stacks).expand([workload]);
-        let is_it = |entry: &Entry| kinds::is_workload(&entry.object.id()) && selection.covers_entry(entry);
-        if !bundle.entries.iter().any(is_it) {
+        let hosts = Stacks(&bundle.stacks).unseen([workload], &mut BTreeSet::new());
+        if !hosts.into_iter().any(|host| workloads.find(host).next().is_some()) {
             let message = format!("command `{}` runs in `{workload}`, which is no workload of the app", command.name);
             return refuse(message, "name a workload, or leave `in` out to run it on this machine");
         }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use towline_render::{Bundle, Diagnostic, Entry, ObjectId};
 
 use super::needs::as_entries;
-use crate::object::{Selection, Stacks, command_id, kinds};
+use crate::object::{Directory, Selection, Stacks, command_id, kinds};
 use crate::plan::rules::Prerequisites;
 use crate::record::Record;
 
@@ -92,6 +92,9 @@ fn with_prerequisites(entries: &[&Entry], stacks: Stacks<'_>, mut selected: BTre
             definitions.insert(kinds::defined_kind(object), id);
         }
     }
+    let ids: Vec<_> = entries.keys().collect();
+    let directory = Directory::new(ids.iter().map(|id| (*id, entries[id].origin.name.as_deref())));
+    let mut followed = BTreeSet::new();
     let mut pending: Vec<ObjectId> = selected.iter().cloned().collect();
     while let Some(id) = pending.pop() {
         let mut more = providers.get(&id).cloned().unwrap_or_default();
@@ -99,9 +102,8 @@ fn with_prerequisites(entries: &[&Entry], stacks: Stacks<'_>, mut selected: BTre
             let object = entry.creation.as_ref().unwrap_or(&entry.object).json();
             more.extend(kinds::references(&id, object).into_iter().map(|reference| reference.target));
             more.extend(definitions.get(&id.group_kind()).copied().cloned());
-            let needed = stacks.expand(&entry.needs);
-            let is_needed = |(id, other): &(&ObjectId, &&Entry)| needed.covers(id, other.origin.name.as_deref());
-            more.extend(entries.iter().filter(|_| !entry.needs.is_empty()).filter(is_needed).map(|(id, _)| id.clone()));
+            let needed = stacks.unseen(&entry.needs, &mut followed).into_iter().flat_map(|name| directory.find(name));
+            more.extend(needed.map(|position| ids[position].clone()));
         }
         pending.extend(more.into_iter().filter(|id| selected.insert(id.clone())));
     }

@@ -30,6 +30,28 @@ fn a_run_on_a_stack_brings_what_it_needs_and_prunes_only_within() {
 }
 
 #[test]
+fn many_objects_that_need_a_large_stack_wait_for_all_of_it() {
+    let app = Scene::new("large-stack");
+    let each = |pattern: &str| (0..40).map(|index| pattern.replace('#', &index.to_string())).collect::<String>();
+    let describe = |ready: &str| {
+        let stacks = format!("stacks: {{base: [{}]}}", each("base-#,"));
+        let configs = each("  base-#: {values: {a: b}}\n  top-#: {needs: [base]}\n");
+        let delivery = format!("delivery: [{{match: {{name: base-7}}, ready: {ready}, timeout: 2s}}]");
+        app.write("towline.yaml", &format!("app: shop\n{stacks}\n{delivery}\nconfigs:\n{configs}"));
+    };
+    let tops = || app.names("ConfigMap").iter().filter(|name| name.starts_with("top-")).count();
+    describe("data.a=never");
+    app.towline(&["graph"]).succeeds().says("Group/base");
+    deliver(&app, &["apply", "--no-wait", "--timeout", "1m"]).exits(1).says("ConfigMap/base-7");
+    assert_eq!(tops(), 0);
+    describe("data.a=b");
+    deliver(&app, &["apply"]).succeeds();
+    assert_eq!(tops(), 40);
+    deliver(&app, &["delete"]).succeeds();
+    assert!(app.find("ConfigMap/base-7").is_none() && tops() == 0);
+}
+
+#[test]
 fn a_binding_whose_role_changes_is_replaced() {
     let app = Scene::new("role-ref");
     let bind_to = |role: &str| {

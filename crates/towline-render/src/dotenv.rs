@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use crate::budget;
 use crate::yaml::{Kind, Mark, Node, Source};
 use crate::{Diagnostic, names};
 
 /// Reads `NAME=value` lines. Quotes around a whole value are dropped, and let it span lines.
 pub(crate) fn read(source: &Arc<Source>) -> Result<IndexMap<String, Node>, Diagnostic> {
+    budget::spend_on_lines(&source.text, &Mark::start(source))?;
     let mut values = IndexMap::<String, Node>::new();
     let mut lines = source.text.lines().zip(1..);
     while let Some((line, number)) = lines.next() {

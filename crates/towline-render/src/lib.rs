@@ -21,6 +21,7 @@
 #![deny(missing_docs, clippy::missing_errors_doc)]
 
 mod app;
+mod budget;
 mod bundle;
 mod chart;
 mod description;
@@ -68,6 +69,7 @@ pub use transform::Pipeline;
 pub mod internal {
     pub use crate::app::export::{ChartArchive, HelmExport};
     pub use crate::app::{is_undescribed, starter};
+    pub use crate::budget::Outputs;
     pub use crate::bundle::origin_as_fields;
     pub use crate::duration::parse_duration;
     pub use crate::file_names::{FILE_NAMES, file_names};

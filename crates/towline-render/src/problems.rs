@@ -1,6 +1,8 @@
 //! Collects diagnostics, so that one run reports everything that is wrong.
 
-use crate::{Diagnostic, Error};
+use crate::{Diagnostic, Error, budget};
+
+const LONGEST_TYPO: usize = 256;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Problems {
@@ -36,24 +38,36 @@ fn in_file_order(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
 }
 
 /// The choice that `word` is most likely a typo for.
-pub(crate) fn nearest<'a>(word: &str, choices: &'a [impl AsRef<str>]) -> Option<&'a str> {
+fn nearest<'a>(word: &str, choices: &'a [impl AsRef<str>]) -> Option<&'a str> {
     let word = word.to_lowercase();
-    let distance = |choice: &str| strsim::damerau_levenshtein(&word, &choice.to_lowercase());
-    (word.len() <= 256)
-        .then(|| choices.iter().map(|choice| (distance(choice.as_ref()), choice.as_ref())).min())?
-        .filter(|(distance, choice)| *distance <= (choice.len().max(word.len()) / 3).max(1))
-        .map(|(_, choice)| choice)
+    let scored = |choice: &'a str| {
+        let allowed = (choice.len().max(word.len()) / 3).max(1);
+        let is_comparable = word.len() <= LONGEST_TYPO && choice.len().abs_diff(word.len()) <= allowed;
+        let distance = is_comparable.then(|| strsim::damerau_levenshtein(&word, &choice.to_lowercase()))?;
+        (distance <= allowed).then_some((distance, choice))
+    };
+    choices.iter().filter_map(|choice| scored(choice.as_ref())).min().map(|(_, choice)| choice)
 }
 
 /// A hint for an unknown name: the nearest one, and what there is to choose from.
+///
+/// Many unknown names among many choices would take their product in time, so the later ones get only some choices.
 pub(crate) fn suggest(word: &str, choices: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     const SHOWN: usize = 20;
-    let choices: Vec<_> = choices.into_iter().collect();
+    let (mut rest, mut choices, mut is_affordable) = (choices.into_iter(), Vec::new(), true);
+    while (is_affordable || choices.len() <= SHOWN)
+        && let Some(choice) = rest.next()
+    {
+        // Setting up a comparison takes as long as several characters do.
+        let side = |text: &str| text.len().min(LONGEST_TYPO) + 4;
+        is_affordable = budget::allows_spelling_checks(side(word) * side(choice.as_ref()));
+        choices.push(choice);
+    }
     let mut listed = choices.iter().take(SHOWN).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
     if choices.len() > SHOWN {
-        listed += &format!(" and {} more", choices.len() - SHOWN);
+        listed += &if is_affordable { format!(" and {} more", choices.len() - SHOWN) } else { " and more".into() };
     }
-    match nearest(word, &choices) {
+    match is_affordable.then(|| nearest(word, &choices)).flatten() {
         Some(near) if choices.len() > SHOWN || choices.len() == 1 => format!("did you mean `{near}`?"),
         Some(near) => format!("did you mean `{near}`? The choices are: {listed}"),
         None if choices.is_empty() => "none is declared".into(),

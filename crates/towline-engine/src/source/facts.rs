@@ -1,13 +1,25 @@
 //! Fetches what a render needs from outside, and renders.
 
-use futures::future::{try_join, try_join_all};
-use towline_render::{App, Bundle, Diagnostic, Facts, Need};
+use std::path::PathBuf;
+
+use futures::future::Either;
+use futures::{StreamExt as _, TryStreamExt as _, stream};
+use towline_render::internal::Outputs;
+use towline_render::{App, Bundle, ChartOutput, ChartRequest, Diagnostic, Facts, Need};
 
 use super::{charts, images, kustomize};
 use crate::cluster::{Api, Discovery, Lookup};
 use crate::object::Meta;
 use crate::record::Baseline;
 use crate::report::{Error, RequestError};
+
+/// How many charts and kustomizations are built at a time. Their output counts against the budget only once it is whole.
+const AT_ONCE: usize = 8;
+
+enum Built {
+    Chart(Box<ChartRequest>, ChartOutput),
+    Kustomization(PathBuf, String),
+}
 
 pub(crate) async fn gather(api: &Api, baseline: &Baseline, app: &App) -> Result<Facts, Error> {
     let mut facts = Facts::default();
@@ -75,27 +87,40 @@ pub(crate) async fn run_programs(
     needs: Vec<Need>,
     facts: &mut Facts,
 ) -> Result<Vec<Need>, Error> {
-    let (mut charts, mut kustomizations, mut others) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut builds, mut others) = (Vec::new(), Vec::new());
     for need in needs {
         match need {
-            Need::Chart(request) => charts.push(async move {
-                Box::pin(charts::render(cluster, &request)).await.map(|output| (request.name, output))
-            }),
-            Need::Kustomization(folder) => kustomizations
-                .push(async move { kustomize::build(&folder).await.map(|text| (folder, text)).map_err(Error::from) }),
+            Need::Chart(request) => builds.push(Either::Left(async move {
+                Box::pin(charts::render(cluster, &request)).await.map(|output| Built::Chart(request, output))
+            })),
+            Need::Kustomization(folder) => builds.push(Either::Right(async move {
+                kustomize::build(&folder).await.map(|text| Built::Kustomization(folder, text)).map_err(Error::from)
+            })),
             other => others.push(other),
         }
     }
-    let all = try_join(try_join_all(charts), try_join_all(kustomizations));
-    let (charts, kustomizations) = match cluster {
+    let all = async {
+        let (mut builds, mut outputs) = (stream::iter(builds).buffer_unordered(AT_ONCE), Outputs::default());
+        while let Some(built) = builds.try_next().await? {
+            match built {
+                Built::Chart(request, output) => {
+                    outputs.add_chart(&output, request.place)?;
+                    facts.charts.insert(request.name, output);
+                }
+                Built::Kustomization(folder, text) => {
+                    outputs.add_kustomization(&text, &folder)?;
+                    facts.kustomizations.insert(folder, text);
+                }
+            }
+        }
+        Ok(others)
+    };
+    match cluster {
         Some((api, _)) => tokio::time::timeout_at(api.deadline.at(), all)
             .await
-            .map_err(|_| Error::system("the deadline passed while `helm` or `kustomize` was running"))??,
-        None => all.await?,
-    };
-    facts.charts.extend(charts);
-    facts.kustomizations.extend(kustomizations);
-    Ok(others)
+            .map_err(|_| Error::system("the deadline passed while `helm` or `kustomize` was running"))?,
+        None => all.await,
+    }
 }
 
 async fn fetch(api: &Api, discovery: &Discovery, need: Need, facts: &mut Facts) -> Result<(), Error> {

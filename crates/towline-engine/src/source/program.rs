@@ -1,10 +1,11 @@
 //! Runs the outside programs that a render needs.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::process::{Output, Stdio};
 
-use tokio::io::AsyncWriteExt as _;
+use tokio::io::{AsyncRead, AsyncReadExt as _, AsyncWriteExt as _};
 use tokio::process::Command;
+use towline_render::internal::Outputs;
 
 pub(crate) enum Fault {
     /// It is not on `PATH`.
@@ -35,9 +36,12 @@ async fn run(mut command: Command, input: &[u8], error_output: fn(&Output) -> &V
             // A program that stops reading says why through its exit status.
             let _ = stdin.write_all(input).await;
         }
+        Ok(())
     };
-    let ((), output) = futures::join!(feed, child.wait_with_output());
-    let output = output.map_err(|error| Fault::Failed(error.to_string()))?;
+    let (stdout, stderr) = (read_all(child.stdout.take()), read_all(child.stderr.take()));
+    let ((), stdout, stderr, status) =
+        futures::try_join!(feed, stdout, stderr, child.wait()).map_err(|error| Fault::Failed(error.to_string()))?;
+    let output = Output { status, stdout, stderr };
     if !output.status.success() {
         let message = String::from_utf8_lossy(error_output(&output)).trim().to_owned();
         return Err(Fault::Failed(if message.is_empty() { output.status.to_string() } else { message }));
@@ -45,8 +49,29 @@ async fn run(mut command: Command, input: &[u8], error_output: fn(&Output) -> &V
     String::from_utf8(output.stdout).map_err(|_| Fault::Failed("its output is not UTF-8".into()))
 }
 
+async fn read_all(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if let Some(pipe) = pipe
+        && pipe.take(Outputs::BYTES as u64 + 1).read_to_end(&mut bytes).await? > Outputs::BYTES
+    {
+        return Err(io::Error::other(format!("it prints more than {} MiB", Outputs::BYTES >> 20)));
+    }
+    Ok(bytes)
+}
+
 /// A program's error message as the details of a diagnostic.
 pub(crate) fn details(message: &str) -> Vec<String> {
     let lines = message.lines().map(|line| line.trim_start_matches("Error: ").trim_end());
     lines.filter(|line| !line.is_empty() && !line.starts_with("Use --debug")).take(20).map(Into::into).collect()
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_program_that_prints_without_end_is_stopped() {
+        let Err(Fault::Failed(message)) = output(Command::new("yes"), &[]).await else { panic!("it was read") };
+        assert_eq!(message, "it prints more than 64 MiB");
+    }
 }

@@ -1,74 +1,20 @@
 //! From drafts to the bundle: transforms, delivery rules and settings.
 
-use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::Value;
 
 use super::resolved::Resolved;
+use super::rules::{RuleList, Scope};
 use super::targets::{self, Targets, stack_keys};
+use crate::budget::{self, Cost};
 use crate::description::decode::{At, Or};
-use crate::description::keys::{Delivery, Description, Matcher, Transform};
+use crate::description::keys::{Delivery, Description, Transform};
 use crate::generate::{Draft, Generator};
 use crate::manifest::{self, Seed};
 use crate::problems::Problems;
-use crate::transform::{Compiler, SeedStep, Subject};
+use crate::transform::{Compiler, SeedStep};
 use crate::{Bundle, Diagnostic, Entry, Origin, Pipeline, Policy, Role, Scenario, Settings, Stack};
-
-/// Whose objects a rule is for.
-#[derive(Clone)]
-enum Scope {
-    Workload(String),
-    Members(BTreeSet<String>),
-    App,
-}
-
-impl Scope {
-    fn covers(&self, draft: &Draft) -> bool {
-        let id = || {
-            format!(
-                "{}/{}",
-                draft.object["kind"].as_str().unwrap_or_default(),
-                draft.object["metadata"]["name"].as_str().unwrap_or_default()
-            )
-        };
-        match self {
-            Self::Workload(name) => draft.name.as_ref() == Some(name),
-            Self::Members(names) => {
-                draft.name.as_ref().is_some_and(|name| names.contains(name)) || names.contains(&id())
-            }
-            Self::App => true,
-        }
-    }
-}
-
-struct Rule<T> {
-    scope: Scope,
-    matcher: Option<At<Matcher>>,
-    action: T,
-    used: Cell<bool>,
-}
-
-impl<T> Rule<T> {
-    fn new(scope: Scope, matcher: Option<&At<Matcher>>, action: T) -> Self {
-        Self { scope, matcher: matcher.cloned(), action, used: Cell::new(false) }
-    }
-
-    fn applies(&self, draft: &Draft, home: &str) -> bool {
-        let applies = self.scope.covers(draft)
-            && match &self.matcher {
-                Some(matcher) => Subject { object: &draft.object, home }.fits(matcher),
-                None => draft.is_workload || !matches!(self.scope, Scope::Workload(_)),
-            };
-        self.used.set(self.used.get() || applies);
-        applies
-    }
-
-    fn unused(&self) -> Option<Diagnostic> {
-        let matcher = self.matcher.as_ref().filter(|_| !self.used.get())?;
-        Some(matcher.mark.error("this matches no object").hint("check the kind and the name against `towline render`"))
-    }
-}
 
 /// When a transform runs, its steps, and those among them that seed.
 type Change = (Option<Scenario>, Pipeline, Vec<SeedStep>);
@@ -76,8 +22,8 @@ type Change = (Option<Scenario>, Pipeline, Vec<SeedStep>);
 struct Rules<'a> {
     home: &'a str,
     targets: Targets<'a>,
-    transforms: Vec<Rule<Change>>,
-    delivery: Vec<Rule<(Delivery, Vec<String>)>>,
+    transforms: RuleList<Change>,
+    delivery: RuleList<(Delivery, Vec<String>)>,
 }
 
 /// `steps` and `in_code` are the named steps and the transforms that a library user has added.
@@ -92,7 +38,7 @@ pub(super) fn bundle(
     let description = &resolved.description;
     let targets = Targets::new(resolved, &generator);
     let (stacks, commands) = (targets.stacks(problems), targets.commands(problems));
-    let mut rules = Rules { home, targets, transforms: Vec::new(), delivery: Vec::new() };
+    let mut rules = Rules { home, targets, transforms: RuleList::new(), delivery: RuleList::new() };
     rules.gather(steps, in_code, description, &stacks, problems);
 
     let (mut entries, mut seen) = (Vec::new(), HashMap::new());
@@ -100,7 +46,7 @@ pub(super) fn bundle(
     sensitive.extend(generator.drafts.iter().flat_map(Draft::sensitive));
     let has_decrypted = resolved.inputs.values().any(|input| input.decrypted)
         || generator.drafts.iter().any(|draft| !draft.decrypted.is_empty() || !draft.secret_values.is_empty());
-    for draft in generator.drafts {
+    for draft in generator.drafts.into_iter().take_while(|_| budget::remains()) {
         let mark = draft.mark.clone();
         let Some(entry) = rules.entry(draft, problems) else { continue };
         let mut id = entry.object.id();
@@ -118,9 +64,7 @@ pub(super) fn bundle(
                 .hint("check the paths; to remove an app, use `towline delete`"),
         );
     }
-    problems
-        .warnings
-        .extend(rules.transforms.iter().filter_map(Rule::unused).chain(rules.delivery.iter().filter_map(Rule::unused)));
+    problems.warnings.extend(rules.transforms.unused().chain(rules.delivery.unused()));
     let (inputs, sensitive) = (resolved.inputs.clone(), sensitive.into_iter().collect());
     Bundle {
         settings: settings(description, problems),
@@ -144,49 +88,46 @@ impl Rules<'_> {
         stacks: &BTreeMap<String, Stack>,
         problems: &mut Problems,
     ) {
-        let compiler = Compiler { declared: &description.pipelines, registered: steps };
+        let compiler = Compiler { declared: &description.pipelines, registered: steps, compiled: Default::default() };
         description.pipelines.values().for_each(|steps| _ = problems.take(compiler.compile(steps)));
         let mut add = |scope: Scope, transforms: &[At<Transform>]| {
             for keys in transforms.iter().filter(|keys| keys.is_valid && keys.enabled != Some(false)) {
                 let (pipeline, seeds) = problems.take(compiler.compile(&keys.steps)).unwrap_or_default();
-                self.transforms.push(Rule::new(scope.clone(), keys.r#match.as_ref(), (keys.when, pipeline, seeds)));
+                self.transforms.add(scope, keys.r#match.as_ref(), (keys.when, pipeline, seeds));
             }
         };
         let workloads = description.workloads.iter().map(|(name, keys)| (name.as_str(), keys));
         for (name, keys) in workloads.chain(description.mono.iter().map(|keys| ("mono", keys))) {
-            add(Scope::Workload(name.into()), &keys.transforms);
+            add(Scope::Workload(name), &keys.transforms);
         }
         let saving = |save_config| (Delivery { save_config, ..Delivery::default() }, Vec::new());
+        self.delivery.add(Scope::App, None, saving(description.save_config));
         for (name, entry) in &description.stacks {
             let keys = stack_keys(entry);
-            let scope = Scope::Members(targets::members(stacks, name).into_iter().map(Into::into).collect());
-            add(scope.clone(), &keys.transforms);
-            self.delivery.push(Rule::new(scope, None, saving(keys.save_config)));
+            if !keys.transforms.is_empty() || keys.save_config.is_some() {
+                let members = targets::members(stacks, name);
+                add(Scope::Members(&members), &keys.transforms);
+                self.delivery.add(Scope::Members(&members), None, saving(keys.save_config));
+            }
         }
         add(Scope::App, &description.transforms);
-        self.transforms.extend(
-            in_code.iter().cloned().map(|(when, pipeline)| Rule::new(Scope::App, None, (when, pipeline, Vec::new()))),
-        );
-        self.delivery.insert(0, Rule::new(Scope::App, None, saving(description.save_config)));
+        for (when, pipeline) in in_code.iter().cloned() {
+            self.transforms.add(Scope::App, None, (when, pipeline, Vec::new()));
+        }
         for keys in description.delivery.iter().filter(|keys| keys.is_valid && keys.enabled != Some(false)) {
             let action = (keys.policy.clone(), self.targets.keep(&keys.needs, problems));
-            self.delivery.push(Rule::new(Scope::App, keys.r#match.as_ref(), action));
+            self.delivery.add(Scope::App, keys.r#match.as_ref(), action);
         }
     }
 
     fn entry(&self, draft: Draft, problems: &mut Problems) -> Option<Entry> {
         let is_own = draft.role == Role::Own;
-        let transforms: Vec<_> = self
-            .transforms
-            .iter()
-            .filter(|rule| is_own && rule.applies(&draft, self.home))
-            .map(|rule| &rule.action)
-            .collect();
+        let transforms = if is_own { self.transforms.applying_to(&draft, self.home) } else { Vec::new() };
         let (mut policy, mut seeds) = (Policy { role: draft.role, ..Policy::default() }, Vec::new());
         let mut needs = self.targets.keep(&draft.needs, problems);
-        for (delivery, more) in
-            self.delivery.iter().filter(|rule| is_own && rule.applies(&draft, self.home)).map(|rule| &rule.action)
-        {
+        for (delivery, more) in if is_own { self.delivery.applying_to(&draft, self.home) } else { Vec::new() } {
+            let copied = Cost::values(1 + delivery.seed.len()) + more.iter().map(|need| Cost::text(need)).sum();
+            budget::spend(copied, &draft.mark).ok()?;
             overlay(&mut policy, &mut seeds, delivery);
             needs.extend(more.iter().cloned());
         }
@@ -227,6 +168,7 @@ impl Rules<'_> {
                     .hint("remove its `when`"),
             );
         }
+        budget::spend(Cost::of(&untransformed).visited() * seed_steps.len(), &mark).ok()?;
         let payloads: Vec<_> = creation.iter().chain([&object]).map(|payload| payload.json()).collect();
         problems
             .warnings
@@ -242,6 +184,7 @@ impl Rules<'_> {
             needs,
         };
         manifest::apply_policy(&mut entry, seeds, problems);
+        budget::spend(entry.creation.iter().map(|creation| Cost::of(creation.json())).sum(), &mark).ok()?;
         let mut listed = BTreeSet::new();
         entry.needs.retain(|need| {
             listed.insert(need.clone())

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use crate::budget::{self, Cost};
 use crate::description::decode::At;
 use crate::description::existing::FactLookup;
 use crate::description::keys::{Chart, Description};
@@ -41,13 +42,17 @@ pub(super) fn drafts(
             continue;
         };
         problems.warnings.extend(output.warnings.iter().cloned());
-        let documents: Vec<_> = output.objects.iter().filter_map(|object| document(object, &keys.mark)).collect();
+        let needs: Cost = keys.needs.iter().map(|need| Cost::text(need)).sum();
+        if budget::spend(output.objects.iter().map(|object| Cost::of(object) + needs).sum(), &keys.mark).is_err() {
+            break;
+        }
+        let documents = output.objects.iter().filter_map(|object| document(object, &keys.mark));
         // A wrong value that switches everything off must not prune what the chart had made.
         if output.objects.is_empty() {
             let error = keys.mark.error(format!("chart `{name}` renders no objects"));
             problems.error(error.hint("check its values, or set `enabled: false` if that is meant"));
         }
-        for mut manifest in manifest::from_documents(&documents, problems) {
+        for mut manifest in documents.flat_map(|document| manifest::from_documents(&[document], problems)) {
             if manifest.object.namespace().is_none() && request.namespace != home {
                 manifest.object.set_namespace(Some(&request.namespace));
             }

@@ -1,9 +1,10 @@
 //! The plain manifests that a description lists.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use super::load::Files;
+use crate::budget::{self, Cost};
 use crate::description::decode::{At, Or};
 use crate::description::existing::FactLookup;
 use crate::description::keys::{Description, Manifests};
@@ -12,7 +13,7 @@ use crate::manifest::{self, Manifest};
 use crate::problems::{Problems, suggest};
 use crate::transform::Subject;
 use crate::yaml::Source;
-use crate::{Diagnostic, Need};
+use crate::{Diagnostic, Need, Place};
 
 /// Read once, however often the app is rendered.
 pub(super) type Imports = HashMap<PathBuf, Vec<Manifest>>;
@@ -63,6 +64,7 @@ fn built(folder: &std::path::Path, lookup: &mut FactLookup, problems: &mut Probl
     if text.trim().is_empty() {
         problems.error(Diagnostic::new(format!("{name} holds no objects")).hint("check its `resources`"));
     }
+    budget::spend_at(Cost::text(text), || Some(Place::new(&name, 0, 0))).ok()?;
     let source = problems.take(Source::decode(&name, text.as_bytes()))?;
     Some(manifest::from_source(&source, problems))
 }
@@ -70,7 +72,11 @@ fn built(folder: &std::path::Path, lookup: &mut FactLookup, problems: &mut Probl
 pub(super) fn read(description: &Description, problems: &mut Problems) -> Imports {
     let listed = listed(description, problems);
     let plain = listed.into_iter().filter(|(path, ..)| !manifest::is_kustomization(path));
-    plain.map(|(path, written, _)| (path.clone(), read_one(&path, &written, problems))).collect()
+    let mut imports = Imports::new();
+    for (path, written, _) in plain {
+        imports.entry(path).or_insert_with_key(|path| read_one(path, &written, problems));
+    }
+    imports
 }
 
 pub(super) fn drafts(
@@ -89,7 +95,13 @@ pub(super) fn drafts(
         drafts.extend(built(folder, lookup, problems).into_iter().flatten().map(|manifest| draft(manifest, None)));
     }
     let listed = listed(description, problems);
+    let mut used = HashSet::new();
     for (path, written, keys) in &listed {
+        // Reading has paid for one copy.
+        let again = imports.get(path).filter(|_| !used.insert(path)).into_iter().flatten();
+        if budget::spend(again.map(|manifest| Cost::of(manifest.object.json())).sum(), &written.mark).is_err() {
+            break;
+        }
         let manifests = match manifest::is_kustomization(path) {
             true => built(path, lookup, problems),
             false => Some(imports.get(path).cloned().unwrap_or_else(|| read_one(path, written, problems))),
@@ -100,6 +112,11 @@ pub(super) fn drafts(
             .iter_mut()
             .filter(|manifest| manifest.object.namespace().is_none())
             .for_each(|manifest| manifest.object.set_namespace(namespace));
+        let tests = Cost::values(keys.pick.len() + keys.drop.len()).visited();
+        let needs: Cost = keys.needs.iter().map(|need| Cost::text(need)).sum();
+        if budget::spend((tests + needs) * manifests.len(), &written.mark).is_err() {
+            break;
+        }
         let is = |manifest: &Manifest, choice: &At<_>| Subject { object: manifest.object.json(), home }.is(choice);
         for choice in keys
             .pick

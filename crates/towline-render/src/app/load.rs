@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::built::Built;
 use super::{chart_folder, charts};
+use crate::budget::{self, Cost};
 use crate::description::decode::{Decode, Decoder, Keys};
 use crate::description::inputs::{self, Inputs};
 use crate::description::keys::File;
@@ -87,6 +88,10 @@ impl Load {
     }
 
     pub(super) fn read(&self, purpose: Purpose, problems: &mut Problems) -> Result<Files, Error> {
+        budget::within(Cost::default(), || self.read_files(purpose, problems))
+    }
+
+    fn read_files(&self, purpose: Purpose, problems: &mut Problems) -> Result<Files, Error> {
         let Found { description, manifests, kustomizations, is_chart } = self.find(purpose, problems)?;
         let is_described = description.is_some() && !is_chart;
         let root = match description {
@@ -95,7 +100,7 @@ impl Load {
         };
         // The environments and templates that this run does not use are checked too.
         if purpose == Purpose::Render {
-            Decoder::unresolved(problems).read::<File>(&root);
+            budget::refund(budget::measure(|| drop(Decoder::unresolved(problems).read::<File>(&root))).1);
         }
         let mut layered = layers::choose(root, self.environment.as_deref().filter(|_| is_described), problems);
         layered.environment = layered.environment.or(self.environment.clone());
@@ -209,7 +214,8 @@ impl Load {
 ///
 /// If a path cannot be read, a description cannot be parsed, or several paths describe an app.
 pub fn is_undescribed(load: &Load) -> Result<bool, Error> {
-    Ok(!load.paths.is_empty() && load.find(Purpose::Identify, &mut Problems::default())?.description.is_none())
+    let find = || load.find(Purpose::Identify, &mut Problems::default());
+    Ok(!load.paths.is_empty() && budget::within(Cost::default(), find)?.description.is_none())
 }
 
 fn description_in(folder: &Path) -> Option<PathBuf> {
@@ -232,10 +238,14 @@ fn as_description(source: &Arc<Source>) -> Result<Option<Node>, Error> {
         ["apiVersion", "kind", "metadata"].iter().all(|key| node.get(key).is_none())
             && keys.iter().any(|key| node.get(key).is_some())
     };
-    match yaml::read(&copy, Dialect::Description) {
+    let (documents, cost) = budget::measure(|| yaml::read(&copy, Dialect::Description));
+    match documents {
         Ok(documents) if documents.first().is_some_and(looks_like_description) => {
             Ok(Some(layers::single_map(documents, &copy)?))
         }
-        _ => Ok(None),
+        _ => {
+            budget::refund(cost);
+            Ok(None)
+        }
     }
 }

@@ -12,6 +12,7 @@ pub(crate) mod export;
 mod imports;
 mod load;
 mod resolved;
+mod rules;
 mod targets;
 #[cfg(test)]
 mod tests;
@@ -25,6 +26,7 @@ pub use explain::Explained;
 pub use load::{Load, is_undescribed};
 pub use variables::{Variable, VariableSource};
 
+use crate::budget::{self, Cost};
 use crate::description::existing::FactLookup;
 use crate::description::references::Stage;
 use crate::generate::Generator;
@@ -38,6 +40,8 @@ use resolved::Resolved;
 pub struct App {
     files: Arc<Files>,
     imports: Arc<imports::Imports>,
+    /// What the files and imports have taken of each render's budget.
+    spent: Cost,
     warnings: Vec<Diagnostic>,
     steps: BTreeMap<String, Pipeline>,
     transforms: Vec<(Option<Scenario>, Pipeline)>,
@@ -60,15 +64,20 @@ impl App {
     ///
     /// Those of [`App::load`]. The name of a step is checked by [`App::render`].
     pub fn load_with_steps(load: &Load, steps: BTreeMap<String, Pipeline>) -> Result<Self, Error> {
+        budget::within(Cost::default(), || Self::read(load, steps))
+    }
+
+    fn read(load: &Load, steps: BTreeMap<String, Pipeline>) -> Result<Self, Error> {
         let mut problems = Problems::default();
-        let files = load.read(Purpose::Render, &mut problems)?;
+        let files = Arc::new(load.read(Purpose::Render, &mut problems)?);
         let facts = Facts::default();
-        let resolved = Resolved::new(&files, &facts, Stage::Early, &mut problems);
-        let imports = imports::read(&resolved.description, &mut problems);
-        let mut app =
-            Self { files: files.into(), imports: imports.into(), warnings: Vec::new(), steps, transforms: Vec::new() };
+        let (resolved, resolving) = budget::measure(|| Resolved::new(&files, &facts, Stage::Early, &mut problems));
+        let imports = imports::read(&resolved.description, &mut problems).into();
+        // Each render resolves the description anew.
+        let spent = budget::spent() - resolving;
+        let mut app = Self { files, imports, spent, warnings: Vec::new(), steps, transforms: Vec::new() };
         // A render would find further errors, which should not have to wait for a second attempt.
-        if !problems.errors.is_empty() {
+        if !problems.errors.is_empty() && budget::remains() {
             let mut more = Problems::default();
             let generator = app.generate(&resolved, &facts, &mut more);
             targets::Targets::new(&resolved, &generator).check_drafts(&generator.drafts, &mut more);
@@ -104,11 +113,13 @@ impl App {
     ///
     /// # Errors
     ///
-    /// None at present: problems in the description are left to [`App::render`].
+    /// If the app is too large to render. Other problems are left to [`App::render`].
     pub fn needs(&self, facts: &Facts) -> Result<Vec<Need>, Error> {
-        let mut unreported = Problems::default();
-        let resolved = Resolved::new(&self.files, facts, Stage::Final, &mut unreported);
-        Ok(self.generate(&resolved, facts, &mut unreported).lookup.needs)
+        budget::within(self.spent, || {
+            let mut unreported = Problems::default();
+            let resolved = Resolved::new(&self.files, facts, Stage::Final, &mut unreported);
+            Ok(self.generate(&resolved, facts, &mut unreported).lookup.needs)
+        })
     }
 
     /// The objects with their policy. The same files and facts always give the same bundle.
@@ -117,11 +128,16 @@ impl App {
     ///
     /// All problems at once: references that have no value, facts that are needed and missing, keys that contradict
     /// each other, transforms that fail, an object that is declared twice, and an app without objects.
+    /// Or else the one problem that the app is too large.
     pub fn render(&self, facts: &Facts) -> Result<Bundle, Error> {
         self.render_resolved(facts).map(|(bundle, _)| bundle)
     }
 
     fn render_resolved(&self, facts: &Facts) -> Result<(Bundle, Resolved), Error> {
+        budget::within(self.spent, || self.assemble(facts))
+    }
+
+    fn assemble(&self, facts: &Facts) -> Result<(Bundle, Resolved), Error> {
         let mut problems = Problems { warnings: self.warnings.clone(), ..Problems::default() };
         let resolved = Resolved::new(&self.files, facts, Stage::Final, &mut problems);
         let generator = self.generate(&resolved, facts, &mut problems);

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use indexmap::IndexSet;
+
 use super::resolved::Resolved;
+use crate::budget::{self, Cost};
 use crate::description::decode::{At, Or};
 use crate::description::keys;
 use crate::generate::{Draft, Generator};
@@ -60,22 +63,20 @@ impl<'a> Targets<'a> {
         if self.without_objects.contains(name) {
             return Ok(false);
         }
-        let choices: BTreeSet<_> = self.with_objects.iter().chain(&self.without_objects).collect();
+        let choices = self.with_objects.union(&self.without_objects);
         let error = Diagnostic::new(format!("nothing is named `{name}`"))
             .detail("an object from a manifest goes by `Kind/name`");
         Err(error.hint(suggest(name, choices)))
     }
 
     pub fn keep(&self, names: &[At<String>], problems: &mut Problems) -> Vec<String> {
-        let mut kept = Vec::new();
-        for name in names {
-            if problems.take(self.check(name).map_err(|error| name.mark.locate(error))) == Some(true)
-                && !kept.contains(&name.value)
-            {
-                kept.push(name.value.clone());
+        let mut kept = IndexSet::new();
+        for name in names.iter().take_while(|_| budget::remains()) {
+            if problems.take(self.check(name).map_err(|error| name.mark.locate(error))) == Some(true) {
+                kept.insert(name.value.clone());
             }
         }
-        kept
+        kept.into_iter().collect()
     }
 
     pub fn check_drafts(&self, drafts: &[Draft], problems: &mut Problems) {
@@ -121,7 +122,11 @@ impl<'a> Targets<'a> {
             stacks
                 .insert(name.clone(), Stack { members, requires, on_failure: on_failure.map(|command| command.value) });
         }
-        for (name, entry) in app.stacks.iter().filter(|(name, _)| members(&stacks, name).contains(name.as_str())) {
+        for (name, entry) in &app.stacks {
+            let is_circular = members(&stacks, name).contains(name.as_str());
+            if budget::spend(Cost::VALUE, &entry.mark).is_err() || !is_circular {
+                continue;
+            }
             problems.error(
                 entry
                     .mark
@@ -196,8 +201,11 @@ impl<'a> Targets<'a> {
 pub(super) fn members<'s>(stacks: &'s BTreeMap<String, Stack>, name: &'s str) -> BTreeSet<&'s str> {
     let (mut found, mut open) = (BTreeSet::new(), vec![name]);
     while let Some(name) = open.pop() {
-        let members = stacks.get(name).into_iter().flat_map(|stack| &stack.members);
-        open.extend(members.map(String::as_str).filter(|member| found.insert(*member)));
+        let members = stacks.get(name).map_or(&[][..], |stack| &stack.members);
+        if budget::spend_unplaced(Cost::values(members.len())).is_err() {
+            break;
+        }
+        open.extend(members.iter().map(String::as_str).filter(|member| found.insert(*member)));
     }
     found
 }

@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::Diagnostic;
+use crate::budget::{self, Cost};
 use crate::problems::{Problems, suggest};
 use crate::yaml::{Kind, Mark, Node};
 
@@ -40,7 +41,10 @@ impl<'a> Decoder<'a> {
     }
 
     pub fn read<T: Decode>(&mut self, node: &Node) -> Option<T> {
+        // A struct takes room for all its keys, also for those that are not given.
+        let cost = node.own_cost().max(Cost::bytes(size_of::<T>() / 2));
         match &node.kind {
+            _ if budget::spend(cost, &node.mark).is_err() => self.incomplete += 1,
             Kind::Pending => {
                 self.incomplete += 1;
                 self.pending.push(node.mark.clone());
@@ -64,7 +68,7 @@ impl<'a> Decoder<'a> {
     pub fn keys<T: Keys>(&mut self, node: &Node) -> T {
         let mut value = T::default();
         for (key, child) in node.as_map().into_iter().flatten() {
-            if !value.set(key.strip_suffix('+').unwrap_or(key), child, self) {
+            if budget::remains() && !value.set(key.strip_suffix('+').unwrap_or(key), child, self) {
                 let mut known = Vec::new();
                 T::names(&mut known);
                 known.sort();

@@ -9,6 +9,7 @@ use super::decode::Decoder;
 use super::keys::InputDeclaration;
 use super::layers::{self, Layered};
 use super::scalars::InputType;
+use crate::budget::{self, Cost};
 use crate::problems::{Problems, suggest};
 use crate::yaml::{self, Dialect, Kind, Mark, Node, Source};
 use crate::{Diagnostic, Error, InputOrigin, sops};
@@ -56,7 +57,7 @@ pub fn gather(layered: &Layered, files: &[PathBuf], set: &[(String, String)], pr
         let mark = problems.take(Source::decode("--set", b"")).map(|source| Mark::start(&source));
         given.extend(mark.map(|mark| (name.clone(), Node::new(Kind::Literal(text.clone()), &mark), InputOrigin::Flag)));
     }
-    for (name, node, origin) in given {
+    for (name, node, origin) in given.into_iter().take_while(|_| budget::remains()) {
         match inputs.get_mut(&name) {
             Some(slot) => {
                 slot.declaration.secret |= sops::was_encrypted(&node);
@@ -64,6 +65,7 @@ pub fn gather(layered: &Layered, files: &[PathBuf], set: &[(String, String)], pr
             }
             None => {
                 let error = Diagnostic::new(format!("`{}` is not a declared input", name.escape_debug()));
+                _ = budget::spend(Cost::DIAGNOSTIC, &node.key_mark);
                 let place = (origin != InputOrigin::Flag).then(|| node.key_mark.place());
                 problems.error(error.at(place).hint(suggest(&name, inputs.keys())));
             }

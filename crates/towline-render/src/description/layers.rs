@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
+use crate::budget::{self, Cost};
 use crate::problems::{Problems, suggest};
 use crate::yaml::{self, Dialect, Kind, Node, Source};
 use crate::{Diagnostic, Error, limits};
@@ -182,6 +183,7 @@ fn ancestors<'a>(
         found: &mut Vec<(&'a str, &'a Node)>,
     ) -> Result<(), Diagnostic> {
         for item in node.get("extends").map_or(&[][..], Node::items) {
+            budget::spend(Cost::VALUE, &item.mark)?;
             let name = item.spelling().unwrap_or_default();
             if chain.contains(&name) || chain.len() > limits::CHAIN {
                 let message = format!("`extends` goes in a circle, or too deep: {} → {name}", chain.join(" → "));
@@ -191,7 +193,7 @@ fn ancestors<'a>(
                 let names = among.into_iter().flat_map(Node::entries).map(|(name, _)| name);
                 item.mark.error(format!("there is no {what} `{name}`")).hint(suggest(name, names))
             })?;
-            if !found.iter().any(|(other, _)| *other == name) {
+            if budget::search(found, |(other, _)| *other == name).is_none() {
                 chain.push(name);
                 visit(parent, among, what, chain, found)?;
                 chain.pop();
@@ -268,7 +270,6 @@ fn extend(tree: &mut Node, problems: &mut Problems) {
     for (_, template) in templates.iter().flat_map(Node::entries) {
         ancestors(template, templates.as_ref(), "template", problems);
     }
-    let mut values = 0;
     for (section, node) in tree.as_map_mut().into_iter().flatten() {
         let entries: Vec<_> = match section.as_str() {
             "workloads" | "components" => node.as_map_mut().into_iter().flat_map(IndexMap::values_mut).collect(),
@@ -277,9 +278,13 @@ fn extend(tree: &mut Node, problems: &mut Problems) {
         };
         for entry in entries.into_iter().filter(|entry| entry.as_map().is_some()) {
             if section != "components" {
+                let parents = ancestors(entry, templates.as_ref(), "template", problems);
+                let copied = parents.iter().map(|(_, parent)| *parent).chain(&resources);
+                if budget::spend(copied.map(|layer| layer.size().0).sum(), &entry.key_mark).is_err() {
+                    return;
+                }
                 let defaults = resources.iter().map(|resources| ("resources".to_owned(), resources.clone()));
                 let mut merged = Node::new(Kind::Map(Box::new(defaults.collect())), &entry.mark);
-                let parents = ancestors(entry, templates.as_ref(), "template", problems);
                 for layer in parents.into_iter().map(|(_, parent)| parent).chain([&*entry]) {
                     merge(&mut merged, layer, ("workloads", ""), Layer::Plain, problems);
                 }
@@ -288,18 +293,13 @@ fn extend(tree: &mut Node, problems: &mut Problems) {
             }
             if let (Some(own), Some(defaults)) = (entry.as_map_mut().and_then(|map| map.get_mut("ingress")), &ingress)
                 && (own.as_map().is_some() || own.spelling() == Some("true"))
+                && budget::spend(defaults.size().0, &own.key_mark).is_ok()
             {
                 let mut merged = defaults.clone();
                 if own.as_map().is_some() {
                     merge(&mut merged, own, ("", "ingress"), Layer::Plain, problems);
                 }
                 own.kind = merged.kind;
-            }
-            let size = entry.size();
-            values += size.0 + size.1 / (limits::TEXT_BYTES / limits::VALUES);
-            if values > limits::VALUES {
-                let error = entry.key_mark.error(format!("templates expand to more than {} values", limits::VALUES));
-                return problems.error(error.hint("split the app"));
             }
         }
     }

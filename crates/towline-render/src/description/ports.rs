@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::decode::{At, Or};
 use super::keys::{self, Ports};
 use super::scalars::{Protocol, missing, port_within};
+use crate::budget::{self, Cost};
 use crate::yaml::Mark;
 use crate::{Diagnostic, names};
 
@@ -84,6 +85,8 @@ pub(crate) fn read(ports: Option<&Ports>) -> Result<Vec<Port>, Diagnostic> {
 pub(crate) fn of_service(listed: Option<&Ports>, own: &[Port]) -> Result<Vec<Port>, Diagnostic> {
     let mut ports = if listed.is_some() { read(listed)? } else { own.to_vec() };
     ports.retain(Port::is_exposed);
+    // Each port is compared with all others.
+    budget::spend_unplaced(Cost::values(ports.len() * (ports.len() + own.len())).visited())?;
     let taken: Vec<_> = ports.iter().filter_map(|port| matching_port(port, own)).collect();
     for port in ports.iter_mut().filter(|port| listed.is_some() && port.options.target.is_none()) {
         port.target = target_among(port, own, &taken)?;

@@ -10,6 +10,7 @@ use super::decode::Decoder;
 use super::existing::{self, FactLookup};
 use super::inputs::{Inputs, RESERVED};
 use super::keys::Existing;
+use crate::budget;
 use crate::field_path::FieldPath;
 use crate::problems::{Problems, suggest};
 use crate::yaml::{Kind, Mark, Node};
@@ -61,7 +62,6 @@ pub struct Resolver<'a> {
     stage: Stage,
     known: HashMap<String, Option<Node>>,
     chain: Vec<String>,
-    spent: (usize, usize),
     pub lookup: FactLookup<'a>,
     pub problems: Problems,
     pub inputs: BTreeMap<String, Input>,
@@ -78,7 +78,6 @@ impl<'a> Resolver<'a> {
             stage,
             known: HashMap::new(),
             chain: Vec::new(),
-            spent: (0, 0),
             lookup: FactLookup::new(facts),
             problems: Problems::default(),
             inputs: BTreeMap::new(),
@@ -132,6 +131,7 @@ impl<'a> Resolver<'a> {
     /// `this` is the name of the entry that the value belongs to.
     pub fn value(&mut self, node: &Node, this: Option<&str>) -> Node {
         let kind = match &node.kind {
+            _ if budget::spend(node.own_cost(), &node.mark).is_err() => Kind::Pending,
             Kind::Text(text) if text.contains("${") => self.text(text, &node.mark, this).unwrap_or(Kind::Pending),
             Kind::List(items) => Kind::List(items.iter().map(|item| self.value(item, this)).collect()),
             Kind::Map(map) => {
@@ -180,7 +180,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn reference(&mut self, expression: &str, mark: &Mark, this: Option<&str>) -> Option<Node> {
-        if self.spent.0 > limits::VALUES || self.spent.1 > limits::TEXT_BYTES {
+        if !budget::remains() {
             return None;
         }
         let value = match (expression, this, self.known.get(expression)) {
@@ -201,12 +201,11 @@ impl<'a> Resolver<'a> {
                 value
             }
         }?;
-        let (values, bytes, depth) = value.size();
-        self.spent = (self.spent.0 + values, self.spent.1 + bytes);
-        if self.spent.0 > limits::VALUES || self.spent.1 > limits::TEXT_BYTES || depth > limits::NESTING {
-            let message =
-                format!("references expand to more than {} values or {} MiB", limits::VALUES, limits::TEXT_BYTES >> 20);
-            self.problems.error(mark.error(message).hint("use fewer references to large values"));
+        let (cost, depth) = value.size();
+        budget::spend(cost, mark).ok()?;
+        if depth > limits::NESTING {
+            let message = format!("this value is nested more than {} deep", limits::NESTING);
+            self.problems.error(mark.error(message).hint("flatten it"));
             return None;
         }
         Some(value)

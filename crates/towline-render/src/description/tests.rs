@@ -200,7 +200,7 @@ fn references_cannot_expand_without_bound() {
     for level in 1..12 {
         text += &format!("  a{level}: {}\n", format!("${{a{}}}", level - 1).repeat(10));
     }
-    assert_refused(&text, &["references expand to more than"]);
+    assert_refused(&text, &["grows past the limit of 4000000 values"]);
 }
 
 #[test]

@@ -73,7 +73,8 @@ impl Generator<'_> {
             "duration": time(&keys.duration),
             "renewBefore": time(&keys.renew_before),
         });
-        let uses = self.certificate_uses.iter().filter(|(name, _)| name == owner.name);
+        let uses = self.certificate_uses.range((owner.name.into(), String::new())..);
+        let uses = uses.take_while(|(name, _)| name == owner.name);
         let mut namespaces: Vec<_> = uses.map(|(_, namespace)| namespace.clone()).collect();
         if namespaces.is_empty() {
             namespaces.push(keys.namespace.as_deref().map_or(self.home, String::as_str).into());

@@ -1,8 +1,12 @@
 //! Which workload runs which components, with and without `mono`.
 
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
 use serde_json::json;
 
 use super::{Generated, Generator, Owner, Pods};
+use crate::budget;
 use crate::description::decode::{At, is_off, switched};
 use crate::description::keys::{Component, Workload};
 use crate::description::ports::Port;
@@ -41,14 +45,10 @@ impl<'a> Generator<'a> {
         for (name, keys) in app.components.iter().filter(|(_, keys)| keys.is_valid) {
             components.extend(self.note(&keys.mark, self.component(name, keys)));
         }
+        let by_name: HashMap<_, _> = components.iter().map(|component| (component.name, component)).collect();
         let mut workloads = Vec::new();
         for (name, keys) in app.workloads.iter().filter(|(_, keys)| keys.is_valid) {
-            workloads.push(WorkloadSpec {
-                name,
-                keys,
-                components: self.listed(keys, &components),
-                replaces: Vec::new(),
-            });
+            workloads.push(WorkloadSpec { name, keys, components: self.listed(keys, &by_name), replaces: Vec::new() });
         }
         if let Some(keys) = app.mono.as_ref().filter(|keys| keys.is_valid) {
             if let Some(listed) = keys.components.first() {
@@ -69,13 +69,13 @@ impl<'a> Generator<'a> {
             let made = self.component_traffic(component);
             self.note(&component.keys.mark, made);
         }
-        for workload in &workloads {
+        for workload in workloads.iter().take_while(|_| budget::remains()) {
             let made = self.workload(workload);
             self.note(&workload.keys.mark, made);
         }
         let is_valid = app.workloads.values().chain(&app.mono).all(|keys| keys.is_valid)
             && components.len() == app.components.len();
-        is_valid && self.problems.errors.len() == errors
+        is_valid && self.problems.errors.len() == errors && budget::remains()
     }
 
     fn component(&self, name: &'a str, keys: &'a At<Component>) -> Generated<ComponentSpec<'a>> {
@@ -87,17 +87,17 @@ impl<'a> Generator<'a> {
         Ok(ComponentSpec { name, keys, port: keys.port.as_ref().map(|port| Port::read(None, port)).transpose()? })
     }
 
-    fn listed(&mut self, workload: &Workload, all: &[ComponentSpec<'a>]) -> Vec<ComponentSpec<'a>> {
-        let mut components: Vec<ComponentSpec> = Vec::new();
+    fn listed(&mut self, workload: &Workload, all: &HashMap<&str, &ComponentSpec<'a>>) -> Vec<ComponentSpec<'a>> {
+        let mut components = IndexMap::new();
         for name in workload.components.iter() {
             if !self.app.components.contains_key(&name.value) && !self.disabled.contains(&name.value) {
                 let error = name.mark.error(format!("there is no component `{}`", name.value));
                 self.problems.error(error.hint(suggest(name, self.app.components.keys())));
-            } else if !components.iter().any(|component| component.name == name.value) {
-                components.extend(all.iter().find(|component| component.name == name.value).cloned());
+            } else if let Some(&component) = all.get(name.as_str()) {
+                components.insert(component.name, component.clone());
             }
         }
-        components
+        components.into_values().collect()
     }
 
     fn component_traffic(&mut self, component: &ComponentSpec) -> Generated {

@@ -1,10 +1,13 @@
 //! One container of a pod.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value, json};
 
 use super::components::ComponentSpec;
 use super::mounts::Volumes;
 use super::{Generated, Generator, any, env, list, missing, probes, refuse};
+use crate::budget::{self, Cost};
 use crate::description::decode::{is_off, switched};
 use crate::description::keys::{Container, Env, Resources, Security};
 use crate::description::ports::{self, Port};
@@ -26,11 +29,14 @@ pub(super) struct ContainerContext<'a> {
 impl Generator<'_> {
     pub(super) fn container(&mut self, keys: &Container, context: &ContainerContext, volumes: &mut Volumes) -> Value {
         let ContainerContext { name, mark, components, .. } = *context;
+        if budget::spend(Cost::VALUE, mark).is_err() {
+            return json!({});
+        }
         self.note(mark, names::label("container name", name));
         self.note(mark, keys.image.as_ref().ok_or_else(|| missing("image", "example.com/web:1.2")));
         let variables = self.environment(keys, context);
         let env_from = keys.env_from.iter().map(env::whole_source).collect::<Generated<_>>();
-        let mut mounts = Vec::new();
+        let (mut mounts, mut seen) = (Vec::new(), HashSet::new());
         for (path, mount) in components
             .iter()
             .flat_map(|component| &component.keys.mounts)
@@ -38,7 +44,7 @@ impl Generator<'_> {
             .chain(&keys.mounts)
         {
             let made = self.mount(path, mount, volumes);
-            mounts.extend(self.note(&mount.mark, made).filter(|mount| !mounts.contains(mount)));
+            mounts.extend(self.note(&mount.mark, made).filter(|mount| seen.insert(mount.clone())));
         }
         for (path, file) in &keys.files {
             mounts.extend(self.note(&file.mark, volumes.file(path, file)));
@@ -59,7 +65,9 @@ impl Generator<'_> {
             ("securityContext", self.note(own_security.map_or(mark, |security| &security.mark), security).into()),
         ]);
         let mut listed: Vec<_> = (context.ports.iter().enumerate())
-            .filter(|(index, port)| !context.ports[..*index].iter().any(|earlier| earlier.shares_target(port)))
+            .filter(|(index, port)| {
+                budget::search(&context.ports[..*index], |earlier| earlier.shares_target(port)).is_none()
+            })
             .map(|(_, port)| port.in_container())
             .collect();
         let inherited = || {
@@ -79,6 +87,7 @@ impl Generator<'_> {
             listed.extend(checked.filter(is_new).map(|number| json!({"containerPort": number})));
         }
         container["ports"] = list(listed);
+        _ = self.prepay(Cost::of(&container), mark);
         container
     }
 
@@ -87,8 +96,12 @@ impl Generator<'_> {
         let app = if context.is_main { &self.app.env } else { &none };
         let components: Vec<_> =
             context.components.iter().map(|component| (component.name, &component.keys.env)).collect();
+        // Those that are unset or overridden take time too.
+        let inherited = app.len() + components.iter().map(|(_, env)| env.set.len()).sum::<usize>();
+        budget::spend(Cost::values(inherited), context.mark)?;
         let mut variables = env::variables(app, &components, &keys.env.set)?;
-        variables.retain(|variable| !keys.env.unset.iter().any(|name| variable["name"] == **name));
+        let unset: HashSet<_> = keys.env.unset.iter().map(String::as_str).collect();
+        variables.retain(|variable| !variable["name"].as_str().is_some_and(|name| unset.contains(name)));
         [app, &keys.env.set]
             .into_iter()
             .chain(components.iter().map(|(_, env)| &env.set))

@@ -32,8 +32,9 @@ impl Generator<'_> {
             Some(Or::Full(named)) => named.iter().map(|(key, path)| (key.clone(), path)).collect(),
             None => Vec::new(),
         };
-        for (index, (key, path)) in files.iter().enumerate() {
-            if keys.values.contains_key(key) || files[..index].iter().any(|(other, _)| other == key) {
+        let mut seen = BTreeSet::new();
+        for (key, path) in &files {
+            if keys.values.contains_key(key) || !seen.insert(key) {
                 return Err(path
                     .mark
                     .error(format!("the key `{key}` is given twice"))
@@ -97,7 +98,7 @@ fn keyed(path: &Path, is_secret: bool, reader: &mut Reader) -> Generated<Content
     }
     let unreadable =
         |error| Diagnostic::new(format!("cannot read {}: {error}", path.display())).hint("check its permissions");
-    let mut contents = Contents::new();
+    let (mut contents, mut size) = (Contents::new(), 0);
     for entry in path.read_dir().map_err(unreadable)? {
         let file = entry.map_err(unreadable)?.path();
         match file_name(&file) {
@@ -108,15 +109,15 @@ fn keyed(path: &Path, is_secret: bool, reader: &mut Reader) -> Generated<Content
                     "move it out, or list `files` one by one",
                 );
             }
-            name => _ = contents.insert(name, reader.whole(&file, is_secret)?),
+            name => size += contents.entry(name).or_insert(reader.whole(&file, is_secret)?).len(),
         }
-        check_size(&contents)?;
+        check_size(size)?;
     }
     Ok(contents)
 }
 
-fn check_size(contents: &Contents) -> Generated {
-    if contents.values().map(Vec::len).sum::<usize>() > limits::DATA_BYTES {
+fn check_size(bytes: usize) -> Generated {
+    if bytes > limits::DATA_BYTES {
         return refuse(
             "this is more than the 1 MiB that a ConfigMap or Secret holds",
             "split it, or put it in the image",
@@ -127,7 +128,7 @@ fn check_size(contents: &Contents) -> Generated {
 
 /// The data fields of a ConfigMap or a Secret.
 pub(super) fn body(kind: &str, contents: Contents) -> Generated<Value> {
-    check_size(&contents)?;
+    check_size(contents.values().map(Vec::len).sum())?;
     let (mut text, mut binary) = (Map::new(), Map::new());
     for (key, bytes) in contents {
         names::data_key(&key)?;

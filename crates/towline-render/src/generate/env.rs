@@ -1,5 +1,7 @@
 //! The variables of a container.
 
+use std::collections::HashSet;
+
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
@@ -49,7 +51,8 @@ pub(crate) fn variable(name: &str, entry: &At<Or<String, EnvSource>>) -> Generat
 /// another.
 pub(crate) fn variables(app: &Env, components: &[(&str, &OwnEnv)], own: &Env) -> Generated<Vec<Value>> {
     let mut all = IndexMap::new();
-    for (name, entry) in app.iter().filter(|(name, _)| !components.iter().any(|(_, env)| env.unset.contains(name))) {
+    let unset: HashSet<_> = components.iter().flat_map(|(_, env)| &env.unset).collect();
+    for (name, entry) in app.iter().filter(|(name, _)| !unset.contains(name)) {
         all.insert(name.as_str(), variable(name, entry)?);
     }
     let mut setters = IndexMap::new();

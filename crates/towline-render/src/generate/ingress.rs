@@ -5,6 +5,7 @@ use serde_json::json;
 use super::components::ComponentSpec;
 use super::{Generated, Generator, Owner, any, object, ports, refuse};
 use crate::Diagnostic;
+use crate::budget::Cost;
 use crate::description::decode::Or;
 use crate::description::keys::Ingress;
 use crate::description::scalars::{PathType, Protocol};
@@ -57,6 +58,7 @@ impl Generator<'_> {
                 json!({"path": path, "pathType": keys.path_type.unwrap_or(PathType::Prefix), "backend": backend}),
             );
         }
+        self.prepay(paths.iter().map(Cost::of).sum::<Cost>() * keys.hosts.len(), owner.mark)?;
         let hosts = keys.hosts.iter().map(Some).chain(keys.default.then_some(None));
         let rules: Vec<_> = hosts.map(|host| json!({"host": host, "http": {"paths": paths}})).collect();
         let secret = match (&keys.certificate, &keys.tls) {

@@ -35,6 +35,7 @@ pub(crate) use container::resources;
 use default_probe::DefaultProbe;
 pub(crate) use env::{variable, variables};
 
+use crate::budget::{self, Cost};
 use crate::description::decode::{At, Named};
 use crate::description::existing::FactLookup;
 use crate::description::keys::{Delivery, Description, Metadata};
@@ -131,6 +132,10 @@ pub(crate) struct Generator<'a> {
     /// Each certificate with a namespace that uses it.
     certificate_uses: BTreeSet<(String, String)>,
     by_name: HashMap<String, Vec<usize>>,
+    /// The drafts that define a kind, by its group and name.
+    definitions: HashMap<(String, String), usize>,
+    /// What has been paid for parts of objects that are still to be pushed.
+    prepaid: Cost,
     pub lookup: FactLookup<'a>,
     pub problems: Problems,
     pub drafts: Vec<Draft>,
@@ -154,6 +159,8 @@ impl<'a> Generator<'a> {
             pods: IndexMap::new(),
             certificate_uses: BTreeSet::new(),
             by_name: HashMap::new(),
+            definitions: HashMap::new(),
+            prepaid: Cost::default(),
             lookup,
             problems: Problems::default(),
             drafts: Vec::new(),
@@ -180,7 +187,7 @@ impl<'a> Generator<'a> {
     }
 
     fn each<T>(&mut self, entries: &'a Named<T>, make: impl Fn(&mut Self, Owner<'a>, &'a T) -> Generated) {
-        for (name, entry) in entries.iter().filter(|(_, entry)| entry.is_valid) {
+        for (name, entry) in entries.iter().filter(|(_, entry)| entry.is_valid && budget::remains()) {
             let made = make(self, Owner::of(name, entry), entry);
             self.note(&entry.mark, made);
         }
@@ -191,7 +198,23 @@ impl<'a> Generator<'a> {
         self.problems.take(made.map_err(|error| mark.locate(error)))
     }
 
+    /// Pays for a part before it is in its object, where one object has many such parts or may never be finished.
+    fn prepay(&mut self, cost: Cost, mark: &Mark) -> Generated {
+        self.prepaid = self.prepaid + cost;
+        budget::spend(cost, mark)
+    }
+
     pub fn push(&mut self, draft: Draft) -> &mut Draft {
+        // Imported objects were paid for as they were read.
+        if draft.generated {
+            let cost = Cost::of(&draft.object);
+            _ = budget::spend(cost - self.prepaid, &draft.mark);
+            self.prepaid = self.prepaid - cost;
+        }
+        let spec = &draft.object["spec"];
+        if let Some((group, kind)) = spec["group"].as_str().zip(spec["names"]["kind"].as_str()) {
+            self.definitions.entry((group.into(), kind.into())).or_insert(self.drafts.len());
+        }
         let name = draft.object["metadata"]["name"].as_str().unwrap_or_default();
         self.by_name.entry(name.into()).or_default().push(self.drafts.len());
         self.drafts.push_mut(draft)
@@ -199,6 +222,7 @@ impl<'a> Generator<'a> {
 
     /// Adds an object, less its nulls and with the user's labels, annotations and patch.
     fn emit(&mut self, owner: Owner, mut object: Value, metadata: Option<&Metadata>) -> Generated<&mut Draft> {
+        budget::spend(Cost::VALUE, owner.mark)?;
         let labels = owner.labels.into_iter().chain(metadata.map(|metadata| &metadata.labels)).filter_map(Labels::any);
         for labels in labels {
             json_patch::merge(&mut object, &json!({"metadata": {"labels": labels}}));
@@ -231,8 +255,8 @@ impl<'a> Generator<'a> {
     /// The first of `wanted` that the cluster or a CRD of the app serves; without a cluster, the first of all.
     fn served_version(&mut self, group: &str, kind: &str, wanted: &[&str], install: &str) -> Generated<String> {
         let wanted: Vec<_> = wanted.iter().map(|version| format!("{group}/{version}")).collect();
-        let defines = |object: &&Value| object["spec"]["group"] == group && object["spec"]["names"]["kind"] == kind;
-        let served: Vec<String> = match self.drafts.iter().map(|draft| &draft.object).find(defines) {
+        let definition = self.definitions.get(&(group.into(), kind.into())).map(|index| &self.drafts[*index].object);
+        let served: Vec<String> = match definition {
             Some(definition) => (definition["spec"]["versions"].as_array().into_iter().flatten())
                 .filter(|version| version["served"] == true)
                 .filter_map(|version| Some(format!("{group}/{}", version["name"].as_str()?)))

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::{Generated, Generator, data, one_of, refuse};
+use crate::budget::{self, Cost};
 use crate::description::keys::{Mount, MountedFile, Workload};
 use crate::description::scalars::{Mode, WorkloadKind};
 use crate::names;
@@ -49,7 +50,9 @@ impl<'a> Volumes<'a> {
                 || [files_volume("Secret"), files_volume("ConfigMap")].contains(&name.as_str());
             !reserved && self.sources.get(name).is_none_or(|other| *other == source)
         };
-        let numbered = (2..).map(|number| format!("{base}-{number}")).take_while(|_| chosen.is_none());
+        let numbered = (2..)
+            .map(|number| format!("{base}-{number}"))
+            .take_while(|_| chosen.is_none() && budget::spend_unplaced(Cost::VALUE).is_ok());
         let Some(name) = [base.clone()].into_iter().chain(numbered).find(is_free) else {
             return refuse(format!("two different volumes are named `{base}`"), "rename one of them");
         };

@@ -2,12 +2,14 @@
 
 use std::net::IpAddr;
 
+use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::components::MONO;
 use super::services::labels_of;
 use super::{Generated, Generator, Owner, any, custom, list, object, one_of, ports, refuse};
 use crate::ObjectRef;
+use crate::budget::Cost;
 use crate::description::decode::{At, Or};
 use crate::description::existing::{absent, needs_cluster};
 use crate::description::keys::{Network, Peer};
@@ -91,7 +93,7 @@ impl Generator<'_> {
             [("Ingress", "ingress", "from", &keys.from), ("Egress", "egress", "to", &keys.to)]
         {
             types.extend((peers.is_some() || keys.isolate).then_some(name));
-            let mut rules = Vec::new();
+            let mut rules = IndexSet::new();
             for peer in peers.iter().flatten() {
                 for (far, ports) in self.rules(peer, side == "to").map_err(|error| peer.mark.locate(error))? {
                     let rule = match far {
@@ -102,10 +104,11 @@ impl Generator<'_> {
                             continue;
                         }
                     };
-                    rules.extend(Some(rule).filter(|rule| !rules.contains(rule)));
+                    self.prepay(Cost::of(&rule), &peer.mark)?;
+                    rules.insert(rule);
                 }
             }
-            spec[field] = list(rules);
+            spec[field] = list(rules.into_iter().collect());
         }
         if types.is_empty() {
             return refuse("this policy closes nothing", "give it `from`, `to` or `isolate: true`");
@@ -186,6 +189,7 @@ impl Generator<'_> {
             let mut namespaces: Vec<_> =
                 namespace.iter().map(|name| in_namespace(name)).chain(namespace_labels.iter().map(by_labels)).collect();
             namespaces.resize(namespaces.len().max(1), Value::Null);
+            self.prepay(Cost::of(&json!(pods)) * namespaces.len(), &entry.mark)?;
             let peers = namespaces
                 .iter()
                 .map(|namespace| json!({"namespaceSelector": namespace, "podSelector": pods.as_ref().map(by_labels)}));

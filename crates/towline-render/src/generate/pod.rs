@@ -1,5 +1,7 @@
 //! The pod template of a workload.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use super::components::{WorkloadSpec, component_label};
@@ -172,13 +174,12 @@ impl Generator<'_> {
 
     fn check_extras(&mut self, main: &str, keys: &Workload) {
         let is_on = |(_, extra): &(&String, &At<ExtraContainer>)| extra.enabled != Some(false);
-        let mut names = vec![main];
+        let mut names = HashSet::from([main]);
         for (name, extra) in keys.init.iter().chain(&keys.sidecars).filter(is_on) {
-            if names.contains(&name.as_str()) {
+            if !names.insert(name) {
                 let error = extra.mark.error(format!("two containers of one pod are named `{name}`"));
                 self.problems.error(error.hint("rename one of them"));
             }
-            names.push(name);
         }
         for probe in keys.init.iter().filter(is_on).filter_map(|(_, extra)| switched(&extra.main.probe)) {
             let error = probe.mark.error("an init container runs to its end, and takes no probe");

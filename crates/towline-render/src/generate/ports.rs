@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{Generated, refuse};
+use crate::budget;
 use crate::description::decode::At;
 use crate::description::ports::Port;
 use crate::description::scalars::{Protocol, invalid, port_within};
@@ -12,9 +13,8 @@ use crate::{Diagnostic, names};
 /// Checks that no two parts of one pod listen on the same port. One part may list a port under several names.
 pub(super) fn check_collisions(listeners: &[(String, Port)]) -> Generated {
     for (index, (owner, port)) in listeners.iter().enumerate() {
-        if let Some((other, first)) =
-            listeners[..index].iter().find(|(other, first)| other != owner && first.shares_target(port))
-        {
+        let found = budget::search(&listeners[..index], |(other, first)| other != owner && first.shares_target(port));
+        if let Some((other, first)) = found.map(|earlier| &listeners[earlier]) {
             let error = port.mark.error(format!("{other} and {owner} both claim port {} in one pod", port.target));
             return Err(error
                 .detail(format!("the first claim is at {}", first.mark.place()))

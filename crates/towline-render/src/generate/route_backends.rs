@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use serde_json::{Value, json};
 
 use super::{Generated, Generator, Owner, custom, one_of, ports, refuse};
+use crate::budget::{self, Cost};
 use crate::description::decode::{At, Or};
 use crate::description::keys::Backend;
 use crate::description::scalars::{Protocol, port_number};
@@ -95,6 +96,7 @@ impl Generator<'_> {
             let port = self.outside_service(context, &name, endpoints)?;
             return Ok((context.namespace.into(), name, port.into()));
         };
+        budget::spend(Cost::of(&found).visited(), mark)?;
         let port = ports::choose(&found, context.protocol, port.as_deref())?;
         Ok((self.namespace_of(&found).into(), found["metadata"]["name"].as_str().unwrap_or_default().into(), port))
     }

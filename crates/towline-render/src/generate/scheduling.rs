@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{Generated, Generator, list, missing};
-use crate::description::decode::{Fields, Or};
+use crate::budget::Cost;
+use crate::description::decode::{At, Fields, Or};
 use crate::description::keys::{Spread, SpreadRule, Workload};
 use crate::description::scalars::{Labels, Spreading, Unsatisfiable, WorkloadKind, invalid};
 use crate::names;
@@ -29,7 +30,7 @@ pub(super) fn toleration(entry: &Or<String, Fields>) -> Generated<Value> {
 }
 
 impl Generator<'_> {
-    pub(super) fn spread(&mut self, keys: &Workload, selector: &Labels, spec: &mut Value) -> Generated {
+    pub(super) fn spread(&mut self, keys: &At<Workload>, selector: &Labels, spec: &mut Value) -> Generated {
         let is_deployment = keys.kind() == WorkloadKind::Deployment;
         let of = |strategies| Spread { strategies, ..Spread::default() };
         let spread = match keys.spread.as_deref() {
@@ -59,6 +60,7 @@ impl Generator<'_> {
                 _ => spread.zone_key.as_deref().unwrap_or("topology.kubernetes.io/zone"),
             };
             let mut term = json!({"topologyKey": key, "labelSelector": {"matchLabels": selector}});
+            self.prepay(Cost::of(&term), &keys.mark)?;
             match strategy {
                 Spreading::OnePerNode | Spreading::OnePerZone => required.push(term),
                 Spreading::PreferOnePerNode | Spreading::PreferOnePerZone => {

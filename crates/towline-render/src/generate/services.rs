@@ -4,7 +4,8 @@ use std::net::IpAddr;
 
 use serde_json::{Value, json};
 
-use super::{Generated, Generator, Owner, Pods, any, list, object, one_of, refuse};
+use super::{Draft, Generated, Generator, Owner, Pods, any, list, object, one_of, refuse};
+use crate::budget;
 use crate::description::decode::{At, Or};
 use crate::description::keys::{self, ExtraService, Service};
 use crate::description::ports::{self, Port};
@@ -165,12 +166,12 @@ impl Generator<'_> {
     pub(super) fn service_for(&self, name: &str, mark: &Mark) -> Option<&Value> {
         self.find("Service", self.home, name).or_else(|| {
             let selector = json!(self.pods_named(name, mark)?.selector);
-            let mut objects = self.drafts.iter().map(|draft| &draft.object);
-            objects.find(|object| {
+            let found = budget::search(&self.drafts, |Draft { object, .. }| {
                 object["kind"] == "Service"
                     && object["spec"]["selector"] == selector
                     && self.namespace_of(object) == self.home
-            })
+            });
+            found.map(|index| &self.drafts[index].object)
         })
     }
 

@@ -7,6 +7,7 @@ use super::default_probe::DefaultProbe;
 use super::pod::Pod;
 use super::workload_kind::{kind_name, unsuitable};
 use super::{Generated, Generator, Owner, Pods, fields, list, missing, object, one_of, refuse, rollout};
+use crate::budget::{self, Cost};
 use crate::description::decode::{At, is_off, switched};
 use crate::description::keys::{Autoscale, Workload};
 use crate::description::ports::Port;
@@ -89,7 +90,9 @@ impl Generator<'_> {
             .iter()
             .map(|component| &component.keys.needs)
             .chain(workload.replaces.iter().map(|other| &other.keys.metadata.needs));
-        let needs: Vec<_> = inherited.flat_map(|needs| needs.iter()).filter(|need| !is_inside(need)).cloned().collect();
+        let inherited: Vec<_> = inherited.flat_map(|needs| needs.iter()).collect();
+        budget::spend(inherited.iter().map(|need| Cost::text(need)).sum(), &keys.mark)?;
+        let needs: Vec<_> = inherited.into_iter().filter(|need| !is_inside(need)).cloned().collect();
         let draft = self.emit(owner, object(&kind_name(kind), name, None, body), Some(&keys.metadata))?;
         draft.is_workload = true;
         draft.default_probe = DefaultProbe::of(workload);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::budget::{self, Cost};
 use crate::problems::Problems;
 use crate::yaml::{Dialect, Mark, Node, Source};
 use crate::{Diagnostic, Object};
@@ -28,6 +29,9 @@ pub(crate) fn from_documents(documents: &[Node], problems: &mut Problems) -> Vec
 
 /// `implied` is the `apiVersion` and kind that a typed list gives to items that state none.
 fn collect(node: &Node, implied: Option<(&str, &str)>, manifests: &mut Vec<Manifest>, problems: &mut Problems) {
+    if !budget::remains() {
+        return;
+    }
     if let Some(items) = node.as_list() {
         return items.iter().for_each(|item| collect(item, implied, manifests, problems));
     }
@@ -35,6 +39,7 @@ fn collect(node: &Node, implied: Option<(&str, &str)>, manifests: &mut Vec<Manif
         let message = format!("expected a Kubernetes object, found {}", node.type_name());
         // Stray text may be anything, so its line is not quoted.
         let error = Diagnostic::new(message).at(node.mark.place());
+        _ = budget::spend(Cost::DIAGNOSTIC, &node.mark);
         return problems.error(error.hint("an object is a map with `apiVersion`, `kind` and `metadata.name`"));
     };
     let text = |key| node.get(key).and_then(Node::as_str);
@@ -57,6 +62,9 @@ fn collect(node: &Node, implied: Option<(&str, &str)>, manifests: &mut Vec<Manif
             }
             _ => {}
         }
+    }
+    if budget::spend(node.size().0, &node.mark).is_err() {
+        return;
     }
     let mut json = node.to_json();
     if let (Some((api_version, kind)), Some(fields)) = (implied, json.as_object_mut()) {

@@ -1,6 +1,7 @@
 //! The errors and warnings of one object, before they have a place in a file.
 
 use crate::Diagnostic;
+use crate::budget::{self, Cost};
 
 /// What is wrong with one object, by JSON pointer.
 #[derive(Default)]
@@ -11,7 +12,10 @@ pub(super) struct Findings {
 
 impl Findings {
     pub fn error(&mut self, pointer: &str, message: String, hint: impl Into<String>) {
-        self.errors.push((pointer.into(), Diagnostic::new(message).hint(hint)));
+        // The first is always kept, so that the object counts as invalid.
+        if budget::spend_unplaced(Cost::DIAGNOSTIC).is_ok() || self.errors.is_empty() {
+            self.errors.push((pointer.into(), Diagnostic::new(message).hint(hint)));
+        }
     }
 }
 

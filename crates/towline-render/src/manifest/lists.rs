@@ -1,10 +1,11 @@
 //! Repeated entries in keyed lists, which a plain create accepts and server-side apply refuses.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
 use super::findings::Findings;
+use crate::budget::{self, Cost};
 use crate::{Diagnostic, kinds};
 
 pub(super) fn check(object: &mut Value, kind: &str, findings: &mut Findings) {
@@ -22,8 +23,8 @@ pub(super) fn check(object: &mut Value, kind: &str, findings: &mut Findings) {
         let containers = object.pointer(&format!("{spec}/{list}")).and_then(Value::as_array).into_iter().flatten();
         containers.filter_map(|container| named("container", &container["name"])).collect::<Vec<_>>()
     };
-    let early = names("initContainers");
-    for (index, name) in names("containers").iter().enumerate().filter(|(_, name)| early.contains(name)) {
+    let early: HashSet<_> = names("initContainers").into_iter().collect();
+    for (index, name) in names("containers").iter().enumerate().filter(|(_, name)| early.contains(*name)) {
         let hint = "rename one of them; a patch finds a generated sidecar under `initContainers`";
         findings.error(&format!("{spec}/containers/{index}"), format!("{name} is also among `initContainers`"), hint);
     }
@@ -70,11 +71,15 @@ fn unique(object: &Value, list: &str, owner: &str, key: &dyn Fn(&Value) -> Optio
 /// Drops all but the last variable of each name. A `$(NAME)` that saw a dropped value gets that value written in.
 fn keep_last_variables(env: &mut Vec<Value>, pointer: &str, owner: &str, findings: &mut Findings) {
     const LONGEST_VALUE: usize = 1 << 20;
-    let mut dropped = HashSet::new();
-    for index in 0..env.len() {
-        let Some(next) = (index + 1..env.len()).find(|&later| env[later]["name"] == env[index]["name"]) else {
-            continue;
-        };
+    let (mut dropped, mut latest) = (HashSet::new(), HashMap::new());
+    let names = env.iter().enumerate().filter_map(|(index, variable)| Some((index, variable["name"].as_str()?)));
+    let mut repeats: Vec<_> = names.filter_map(|(next, name)| Some((latest.insert(name, next)?, next))).collect();
+    repeats.sort();
+    for (index, next) in repeats {
+        let readers = env[index + 1..=next].iter().map(Cost::of).sum::<Cost>();
+        if budget::spend_unplaced(Cost::DIAGNOSTIC + readers.visited()).is_err() {
+            break;
+        }
         let Some(name) = env[index]["name"].as_str().map(str::to_owned) else { continue };
         let at = format!("{pointer}/{next}");
         let message = format!("{owner} sets the variable `{name}` twice");
@@ -87,7 +92,10 @@ fn keep_last_variables(env: &mut Vec<Value>, pointer: &str, owner: &str, finding
             let uses: usize = parts.iter().map(|part| part.matches(&reference).count()).sum();
             match &value {
                 _ if uses == 0 => {}
-                Some(value) if uses * value.len() <= LONGEST_VALUE => {
+                Some(value)
+                    if uses * value.len() <= LONGEST_VALUE
+                        && budget::spend_unplaced(Cost::bytes(uses * value.len())).is_ok() =>
+                {
                     *reader =
                         parts.iter().map(|part| part.replace(&reference, value)).collect::<Vec<_>>().join("$$").into();
                 }

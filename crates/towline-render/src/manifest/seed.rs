@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use serde_json::Value;
 
+use crate::budget::{self, Cost};
 use crate::field_path::FieldPath;
 use crate::problems::suggest;
 use crate::{Diagnostic, Entry, Object, kinds};
@@ -44,6 +45,7 @@ pub(super) fn split(entry: &mut Entry, seeds: &[Seed]) -> Result<(), Diagnostic>
     let creation = entry.creation.take().unwrap_or_else(|| entry.object.clone());
     let mut declared = entry.object.json().clone();
     for seed in seeds {
+        budget::spend_at(Cost::of(&declared).visited(), || entry.origin.place.clone())?;
         match seed {
             Seed::Replicas => {
                 _ = declared.get_mut("spec").and_then(Value::as_object_mut).map(|spec| spec.remove("replicas"))
@@ -61,7 +63,7 @@ pub(super) fn split(entry: &mut Entry, seeds: &[Seed]) -> Result<(), Diagnostic>
                 }
             }
             Seed::Field(path) => {
-                if path.remove(&mut declared).is_none() && path.remove(&mut creation.json().clone()).is_none() {
+                if path.remove(&mut declared).is_none() && path.get(creation.json()).is_none() {
                     return Err(Diagnostic::new(format!("cannot seed `{path}`: the object has no such field"))
                         .hint("give the field its first value, or correct the path"));
                 }

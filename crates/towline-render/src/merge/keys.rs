@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::budget;
 use crate::kinds;
 
 /// How the entries of a list are told apart.
@@ -21,7 +22,7 @@ impl Key {
     }
 
     pub fn position(self, list: &[Value], item: &Value) -> Option<usize> {
-        list.iter().position(|other| self.of(other) == self.of(item))
+        budget::search(list, |other| self.of(other) == self.of(item))
     }
 }
 

@@ -4,6 +4,7 @@ use serde_json::{Map, Value};
 
 use super::keys::{Field, Key, arrange};
 use crate::Diagnostic;
+use crate::budget::{self, Cost};
 
 /// Patches `base` as `kubectl patch` does, and a custom kind as `kubectl patch --type merge` does.
 ///
@@ -42,7 +43,7 @@ fn map(mut base: Map<String, Value>, patch: &Map<String, Value>, field: &Field) 
         Some(_) => return Err(refusal(field, "`$patch` is neither `replace` nor `delete`", "use one of the two")),
     }
     if let Some(kept) = patch.get("$retainKeys").and_then(Value::as_array) {
-        base.retain(|key, _| kept.iter().any(|kept| kept == key));
+        base.retain(|key, _| budget::search(kept, |kept| kept == key).is_some());
     }
     let mut orders = Vec::new();
     for (key, value) in patch {
@@ -51,7 +52,7 @@ fn map(mut base: Map<String, Value>, patch: &Map<String, Value>, field: &Field) 
             (Some(("$setElementOrder", name)), Value::Array(order)) => orders.push((name, order)),
             (Some(("$deleteFromPrimitiveList", name)), Value::Array(unwanted)) => {
                 if let Some(Value::Array(items)) = base.get_mut(name) {
-                    items.retain(|item| !unwanted.contains(item));
+                    items.retain(|item| budget::search(unwanted, |other| other == item).is_none());
                 }
             }
             (_, Value::Null) => _ = base.remove(key),
@@ -81,7 +82,10 @@ fn list(mut base: Vec<Value>, patch: &[Value], key: Key, field: &Field) -> Resul
                     "entries of this list are matched by it",
                 ));
             }
-            (Some("delete"), _) => base.retain(|other| key.of(other) != key.of(item)),
+            (Some("delete"), _) => {
+                budget::spend_unplaced(Cost::values(base.len()).visited())?;
+                base.retain(|other| key.of(other) != key.of(item));
+            }
             _ => wanted.push(item.clone()),
         }
     }

@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 
 use super::keys::Keys;
 use super::{program, tree};
+use crate::budget;
 use crate::yaml::{Kind, Mark, Node, Source};
 use crate::{Diagnostic, dotenv, text};
 
@@ -82,6 +83,7 @@ fn rename_first(document: &mut Node, name: String) {
 
 /// The lines as SOPS reads them, which is what its checksum covers.
 fn split(source: &Arc<Source>, text: &str) -> Result<IndexMap<String, Node>, Diagnostic> {
+    budget::spend_on_lines(text, &Mark::start(source))?;
     let mut values = IndexMap::new();
     for (line, number) in text.split('\n').zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#')) {
         let mark = Mark { line: number, ..Mark::start(source) };

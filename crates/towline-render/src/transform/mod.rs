@@ -1,5 +1,6 @@
 //! Changes to objects on their way into a bundle.
 
+mod charges;
 mod matcher;
 mod pipeline;
 mod seed_step;

@@ -1,10 +1,13 @@
 //! The steps that a description can name.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::{Value, json};
 
-use super::{Pipeline, SeedStep};
+use super::{Pipeline, SeedStep, charges};
+use crate::budget::{self, Cost};
 use crate::description::decode::{At, Named, Or};
 use crate::description::keys::{Assignment, ContainerResources, Operation, OwnEnv, Step};
 use crate::field_path::FieldPath;
@@ -22,13 +25,14 @@ const REQUIRED_TERMS: &str = "affinity.nodeAffinity.requiredDuringSchedulingIgno
 pub(crate) struct Compiler<'a> {
     pub declared: &'a Named<Vec<At<Step>>>,
     pub registered: &'a BTreeMap<String, Pipeline>,
+    /// Steps by their pipeline and position, so that all uses of a pipeline share their values.
+    pub compiled: RefCell<HashMap<(String, usize), Pipeline>>,
 }
 
 #[derive(Default)]
 struct Walk {
     /// The pipelines that are being expanded, to detect a cycle.
     chain: Vec<String>,
-    count: usize,
     seeds: Vec<SeedStep>,
 }
 
@@ -40,23 +44,31 @@ impl Compiler<'_> {
 
     fn list(&self, steps: &[At<Step>], walk: &mut Walk) -> Outcome<Pipeline> {
         let mut members = Vec::new();
-        for step in steps.iter().filter(|step| step.is_valid) {
-            walk.count += 1;
+        for (index, step) in steps.iter().enumerate().filter(|(_, step)| step.is_valid) {
+            budget::spend(charges::STEP, &step.mark)?;
             let member = match &step.value {
-                _ if walk.count > limits::STEPS => {
-                    Err(Diagnostic::new(format!("this pipeline has more than {} steps", limits::STEPS))
-                        .hint("shorten it"))
-                }
                 Or::Short(name) => self.named(name, walk),
                 Or::Full(keys) => {
                     walk.seeds.extend(SeedStep::of(keys, &step.mark));
-                    operation(keys)
+                    self.shared(walk.chain.last(), index, keys)
                 }
             };
             let (member, mark) = (member.map_err(|error| step.mark.locate(error))?, step.mark.clone());
-            members.push(Pipeline::unlabelled(move |object| member.change(object).map_err(|error| mark.locate(error))));
+            members.push(Pipeline::unlabelled(move |object| {
+                budget::spend(Cost::VALUE, &mark)?;
+                member.change(object).map_err(|error| mark.locate(error))
+            }));
         }
         Ok(Pipeline::of(members))
+    }
+
+    fn shared(&self, pipeline: Option<&String>, index: usize, keys: &Operation) -> Outcome<Pipeline> {
+        let compile = || operation(keys).map(charges::metered);
+        let Some(pipeline) = pipeline else { return compile() };
+        Ok(match self.compiled.borrow_mut().entry((pipeline.clone(), index)) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => new.insert(compile()?).clone(),
+        })
     }
 
     fn named(&self, name: &str, walk: &mut Walk) -> Outcome<Pipeline> {
@@ -72,7 +84,7 @@ impl Compiler<'_> {
                 Ok(pipeline.labelled(name))
             }
             (_, Some(pipeline)) => Ok(pipeline.clone()),
-            _ if name == "pruneEmpty" => Ok(prune_empty(Vec::new())),
+            _ if name == "pruneEmpty" => Ok(charges::metered(prune_empty(Vec::new()))),
             _ => {
                 let names =
                     self.declared.keys().chain(self.registered.keys()).map(String::as_str).chain(["pruneEmpty"]);
@@ -85,7 +97,7 @@ impl Compiler<'_> {
 fn operation(keys: &Operation) -> Outcome<Pipeline> {
     let keys = keys.clone();
     let steps = [
-        keys.set.map(|keys| assign("set", keys, |field, value| replace(field, value.clone()))),
+        keys.set.map(|keys| assign("set", keys, |field, value| replace(field, charges::copy(value)?))),
         keys.append.map(|keys| assign("append", keys, append)),
         keys.remove.map(|path| {
             Ok(Pipeline::step("remove", move |object| path.update(object, &|field| replace(field, Value::Null))))
@@ -153,7 +165,7 @@ fn fill(field: &mut Value, value: &Value) {
 
 fn append(list: &mut Value, item: &Value) -> Outcome {
     let missing = || Diagnostic::new("there is no list here").hint("correct the path, or make the list with `set`");
-    list.as_array_mut().ok_or_else(missing)?.push(item.clone());
+    list.as_array_mut().ok_or_else(missing)?.push(charges::copy(item)?);
     Ok(())
 }
 
@@ -196,8 +208,12 @@ fn json_patch(operations: Value) -> Outcome<Pipeline> {
             .hint("write each entry like {op: add, path: /spec/paused, value: true}")
     })?;
     Ok(Pipeline::step("jsonPatch", move |object| {
-        json_patch::patch(object, &patch).map_err(|error| {
-            Diagnostic::new(error.to_string()).hint("correct the path, or narrow the transform with `match`")
+        patch.iter().enumerate().try_for_each(|(index, operation)| {
+            charges::patch_operation(object, operation)?;
+            json_patch::patch(object, std::slice::from_ref(operation)).map_err(|mut error| {
+                error.operation = index;
+                Diagnostic::new(error.to_string()).hint("correct the path, or narrow the transform with `match`")
+            })
         })
     }))
 }
@@ -242,16 +258,18 @@ fn on_container(
 fn set_env(env: &OwnEnv) -> Outcome<impl Fn(&mut Value) -> Outcome + use<>> {
     let variables: Vec<_> =
         env.set.iter().map(|(name, entry)| generate::variable(name, entry)).collect::<Outcome<_>>()?;
-    let unset = env.unset.clone();
+    let unset: HashSet<_> = env.unset.iter().cloned().collect();
     Ok(move |container: &mut Value| {
         if let Some(Value::Array(env)) = container.get_mut("env") {
-            env.retain(|old| !unset.iter().any(|name| old["name"] == **name));
+            env.retain(|old| !old["name"].as_str().is_some_and(|name| unset.contains(name)));
         }
         drop_if_empty(container, "env");
+        let old = container["env"].as_array().into_iter().flatten().enumerate();
+        let last_of: HashMap<_, _> = old.map(|(index, old)| (old["name"].clone(), index)).collect();
         for variable in &variables {
             let env = &mut container["env"];
-            match env.as_array_mut().into_iter().flatten().rfind(|old| old["name"] == variable["name"]) {
-                Some(old) => *old = variable.clone(),
+            match last_of.get(&variable["name"]) {
+                Some(index) => env[index] = charges::copy(variable)?,
                 None => extend(env, variable)?,
             }
         }

@@ -17,6 +17,7 @@ pub(crate) use source::{Mark, Source};
 pub use write::to_string;
 
 use crate::Error;
+use crate::budget::{self, Cost};
 
 /// Reads every document that is not empty, as kubectl would: `yes` is a boolean and `0644` is 420.
 ///
@@ -25,10 +26,15 @@ use crate::Error;
 /// # Errors
 ///
 /// If the text is not valid YAML or JSON, repeats a key, has a tag or a number that JSON cannot express, or is past the
-/// limits on size, nesting and the number of documents.
+/// limits on size and nesting.
 pub fn parse(text: &str, path: &str) -> Result<Vec<serde_json::Value>, Error> {
     let source = Source::decode(path, text.as_bytes())?;
-    Ok(read(&source, Dialect::Manifest)?.iter().map(Node::to_json).collect())
+    budget::within(Cost::default(), || read(&source, Dialect::Manifest)?.into_iter().map(into_json).collect())
+}
+
+fn into_json(document: Node) -> Result<serde_json::Value, Error> {
+    budget::spend(document.size().0, &document.mark)?;
+    Ok(document.to_json())
 }
 
 /// Whether a file's name says that it is YAML or JSON, in any case.

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde_json::{Number, Value};
 
 use super::Mark;
+use crate::budget::Cost;
 
 #[derive(Clone)]
 pub(crate) struct Node {
@@ -144,17 +145,24 @@ impl Node {
         node
     }
 
-    /// How many values and how many bytes of text the tree holds, and how deep it is.
-    pub fn size(&self) -> (usize, usize, usize) {
-        let add = |(values, bytes, depth): (usize, usize, usize), (key, node): (usize, &Node)| {
-            let child = node.size();
-            (values + child.0, bytes + key + child.1, depth.max(child.2 + 1))
+    /// What a copy of this node takes, with its keys and without its children.
+    pub fn own_cost(&self) -> Cost {
+        match &self.kind {
+            Kind::Map(map) => Cost::MAP + map.keys().map(|key| Cost::text(key)).sum(),
+            _ => Cost::text(self.spelling().unwrap_or_default()),
+        }
+    }
+
+    /// What a copy of the tree takes, and how deep it is.
+    pub fn size(&self) -> (Cost, usize) {
+        let add = |(cost, depth): (Cost, usize), child: &Node| {
+            let (more, below) = child.size();
+            (cost + more, depth.max(below + 1))
         };
         match &self.kind {
-            Kind::List(items) => items.iter().map(|node| (0, node)).fold((1, 0, 1), add),
-            Kind::Map(map) => map.iter().map(|(key, node)| (key.len(), node)).fold((1, 0, 1), add),
-            Kind::Number(_, spelling) => (1, spelling.len(), 0),
-            _ => (1, self.as_str().map_or(0, str::len), 0),
+            Kind::List(items) => items.iter().fold((self.own_cost(), 1), add),
+            Kind::Map(map) => map.values().fold((self.own_cost(), 1), add),
+            _ => (self.own_cost(), 0),
         }
     }
 

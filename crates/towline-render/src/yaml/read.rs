@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::scalar::{self, Dialect};
 use super::{Kind, Mark, Node, Source};
+use crate::budget::{self, Cost};
 use crate::{Diagnostic, Error, limits};
 
 /// Every document that is not empty.
@@ -39,8 +40,6 @@ pub(super) fn read_with(source: &Arc<Source>, dialect: Dialect, keys: Keys) -> R
         source,
         dialect,
         anchors: HashMap::new(),
-        values: 0,
-        bytes: 0,
         line: 1,
         holds_secret: false,
         secret_lines: Vec::new(),
@@ -61,7 +60,7 @@ pub(super) fn read_with(source: &Arc<Source>, dialect: Dialect, keys: Keys) -> R
             } else {
                 source.conceal(Vec::new())
             }
-            match json_stream(source).filter(|_| reader.errors.is_empty()) {
+            match (reader.errors.is_empty() && budget::remains()).then(|| json_stream(source)).flatten() {
                 Some(documents) => return Ok(documents?),
                 None => reader.errors.push(error),
             }
@@ -77,39 +76,41 @@ pub(super) fn read_with(source: &Arc<Source>, dialect: Dialect, keys: Keys) -> R
 /// JSON objects one after another, as `jq` prints them, are not YAML.
 fn json_stream(source: &Arc<Source>) -> Option<Result<Vec<Node>, Diagnostic>> {
     let mut skimmed = serde_json::Deserializer::from_str(&source.text).into_iter::<IgnoredAny>();
-    let count = skimmed.try_fold(0, |count, document| document.ok().map(|_| count + 1)).filter(|count| *count > 1)?;
-    // A document is parsed whole before its values can be counted, so the number of commas serves as a bound.
-    if count > limits::DOCUMENTS || source.text.matches(',').nth(limits::VALUES).is_some() {
-        return Some(Err(too_much_json(source)));
+    skimmed.try_fold(0, |count, document| document.ok().map(|_| count + 1)).filter(|count| *count > 1)?;
+    // A document is parsed whole before its values can be counted, so its punctuation serves as a bound.
+    let count = |signs: &[u8]| source.text.bytes().filter(|byte| signs.contains(byte)).count();
+    let bound = Cost::values(count(b",:[")) + Cost::MAP * count(b"{") + Cost::bytes(source.text.len());
+    let mut mark = Mark::start(source);
+    if let Err(refusal) = budget::spend(bound * 2, &mark) {
+        return Some(Err(refusal));
     }
+    // One of the two copies goes with each document.
+    budget::refund(bound);
     let mut stream = serde_json::Deserializer::from_str(&source.text).into_iter::<Value>();
-    let (mut documents, mut mark, mut counted, mut values) = (Vec::new(), Mark::start(source), 0, 0);
+    let (mut documents, mut counted) = (Vec::new(), 0);
     loop {
         let start = source.text.len() - source.text[stream.byte_offset()..].trim_start().len();
         let Some(json) = stream.next() else { return Some(Ok(documents)) };
         mark.line += source.text[counted..start].matches('\n').count() as u32;
         counted = start;
-        let document = Node::from_json(&json.ok().filter(Value::is_object)?, &mark);
-        values += document.size().0;
-        if values > limits::VALUES {
-            return Some(Err(too_much_json(source)));
-        }
-        documents.push(document);
+        documents.push(Node::from_json(&json.ok().filter(Value::is_object)?, &mark));
     }
-}
-
-fn too_much_json(source: &Arc<Source>) -> Diagnostic {
-    let (documents, values) = (limits::DOCUMENTS, limits::VALUES);
-    Diagnostic::new(format!("this file has more than {documents} JSON objects, or {values} values or commas"))
-        .at(Mark::start(source).place())
-        .hint("split it into several files")
 }
 
 /// An error gets its place and excerpt only after parsing, when it is known which lines hold secrets.
 type UnlocatedError = Box<(Mark, Diagnostic)>;
 
 fn unlocated(mark: &Mark, message: impl Into<String>, hint: &str) -> UnlocatedError {
+    // A file may have an error in each value, and they pile up before any is located.
+    _ = budget::spend(Cost::DIAGNOSTIC, mark);
     Box::new((mark.clone(), Diagnostic::new(message).hint(hint)))
+}
+
+fn check_limits((cost, depth): (Cost, usize), mark: &Mark) -> Result<(), UnlocatedError> {
+    if depth > limits::NESTING {
+        return Err(unlocated(mark, format!("this is nested more than {} deep", limits::NESTING), "flatten it"));
+    }
+    budget::spend(cost, mark).map_err(|refusal| Box::new((mark.clone(), refusal)))
 }
 
 struct Reader<'a> {
@@ -117,8 +118,6 @@ struct Reader<'a> {
     source: &'a Arc<Source>,
     dialect: Dialect,
     anchors: HashMap<usize, Node>,
-    values: usize,
-    bytes: usize,
     /// The last line that a scalar reached.
     line: u32,
     holds_secret: bool,
@@ -134,10 +133,6 @@ impl<'a> Reader<'a> {
             match self.next()? {
                 (Event::StreamEnd { .. }, _) => return Ok(documents),
                 (Event::StreamStart { .. } | Event::DocumentStart { .. } | Event::DocumentEnd { .. }, _) => {}
-                (_, mark) if documents.len() == limits::DOCUMENTS => {
-                    let message = format!("this file has more than {} documents", limits::DOCUMENTS);
-                    return Err(unlocated(&mark, message, "split it into several files"));
-                }
                 (event, mark) => {
                     let document = self.node(event, mark, 0)?;
                     self.anchors.clear();
@@ -185,26 +180,12 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn check_limits(
-        &mut self,
-        (values, bytes, depth): (usize, usize, usize),
-        mark: &Mark,
-    ) -> Result<(), UnlocatedError> {
-        self.values += values;
-        self.bytes += bytes;
-        if depth > limits::NESTING {
-            return Err(unlocated(mark, format!("this is nested more than {} deep", limits::NESTING), "flatten it"));
-        }
-        if self.values > limits::VALUES || self.bytes > limits::TEXT_BYTES {
-            let (values, size) = (limits::VALUES, limits::TEXT_BYTES >> 20);
-            let message = format!("this file expands to more than {values} values or {size} MiB");
-            return Err(unlocated(mark, message, "split it, or use fewer aliases"));
-        }
-        Ok(())
-    }
-
     fn node(&mut self, event: Event<'a>, mark: Mark, depth: usize) -> Result<Node, UnlocatedError> {
-        self.check_limits((1, event.scalar().map_or(0, |(text, _)| text.len()), depth), &mark)?;
+        let cost = match event {
+            Event::MappingStart { .. } => Cost::MAP,
+            _ => Cost::text(event.scalar().map_or("", |(text, _)| text)),
+        };
+        check_limits((cost + Cost::PARSING, depth), &mark)?;
         let (kind, anchor, tag) = match event {
             Event::Alias { anchor_id, .. } => return self.alias(anchor_id, &mark, depth),
             Event::Scalar { value, style, anchor_id, tag, .. } => {
@@ -224,7 +205,7 @@ impl<'a> Reader<'a> {
             }
         }
         if anchor != 0 {
-            self.check_limits(node.size(), &mark)?;
+            check_limits(node.size(), &mark)?;
             // An anchored value may be used under a secret key elsewhere.
             if self.dialect == Dialect::Description {
                 self.secret_lines.push(mark.line..=self.line);
@@ -236,8 +217,8 @@ impl<'a> Reader<'a> {
 
     fn alias(&mut self, anchor: usize, mark: &Mark, depth: usize) -> Result<Node, UnlocatedError> {
         let circular = || unlocated(mark, "this alias is inside the value that it names", "move it out");
-        let (values, bytes, below) = self.anchors.get(&anchor).ok_or_else(circular)?.size();
-        self.check_limits((values, bytes, depth + below), mark)?;
+        let (cost, below) = self.anchors.get(&anchor).ok_or_else(circular)?.size();
+        check_limits((cost, depth + below), mark)?;
         self.anchors.get(&anchor).cloned().ok_or_else(circular)
     }
 

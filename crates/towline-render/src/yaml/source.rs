@@ -7,6 +7,7 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use crate::budget::{self, Cost};
 use crate::{Diagnostic, Place, limits, text};
 
 const EXCERPT_CHARS: usize = 240;
@@ -31,6 +32,8 @@ impl Source {
 
     /// The content of a file, unchanged.
     pub fn bytes(path: &Path) -> Result<Vec<u8>, Diagnostic> {
+        let spend = |cost| budget::spend_at(cost, || Some(Place::new(path.display().to_string(), 0, 0)));
+        spend(Cost::FILE)?;
         let mut bytes = Vec::new();
         File::open(path).and_then(|file| file.take(limits::FILE_BYTES as u64 + 1).read_to_end(&mut bytes)).map_err(
             |error| {
@@ -39,6 +42,7 @@ impl Source {
             },
         )?;
         check_size(&path.display().to_string(), &bytes)?;
+        spend(Cost::bytes(bytes.len()))?;
         Ok(bytes)
     }
 
@@ -122,7 +126,7 @@ impl Mark {
 
     /// Gives the diagnostic this place, unless it has one.
     pub fn locate(&self, mut diagnostic: Diagnostic) -> Diagnostic {
-        if diagnostic.place.is_none() {
+        if diagnostic.place.is_none() && budget::spend(Cost::DIAGNOSTIC, self).is_ok() {
             diagnostic.place = Some(self.place());
             diagnostic.excerpt = self.source.excerpt(self.line);
             for secret in self.source.decrypted().iter().rev() {

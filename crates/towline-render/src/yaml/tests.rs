@@ -90,15 +90,6 @@ fn errors_quote_their_line_unless_it_may_be_secret() {
 }
 
 #[test]
-fn a_json_stream_is_bounded_before_it_is_parsed() {
-    let stream = |commas: usize| format!("{{}} {{\"a\": \"{}\"}}", ",".repeat(commas));
-    assert_eq!(parse(&stream(10), "stream").unwrap().len(), 2);
-    for text in [stream(crate::limits::VALUES + 1), "{}\n".repeat(crate::limits::DOCUMENTS + 1)] {
-        assert!(parse(&text, "stream").unwrap_err().to_string().contains("more than 20000 JSON objects"));
-    }
-}
-
-#[test]
 fn what_pasting_leaves_behind_is_named() {
     for (text, cause) in [("```yaml\na: 1\n```\n", "Markdown"), ("a:\u{a0}1\nb: 2\n", "no-break spaces")] {
         assert!(parse(text, "pasted").unwrap_err().to_string().contains(cause), "{text}");
@@ -108,12 +99,11 @@ fn what_pasting_leaves_behind_is_named() {
 #[test]
 fn input_past_the_limits_is_refused() {
     assert!(failure(&format!("{}x", "- ".repeat(200))).contains("nested more than 128"));
-    assert!(failure(&"a: 1\n---\n".repeat(20_001)).contains("more than 20000 documents"));
     let mut bomb = format!("a0: &a0 {}\n", "x".repeat(100_000));
     for level in 1..10 {
         bomb += &format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9));
     }
-    assert!(failure(&bomb).contains("expands to more than"));
+    assert!(failure(&bomb).contains("grows past the limit of 4000000 values"));
     assert!(failure("a: &a [*a]").contains("inside the value"));
 }
 

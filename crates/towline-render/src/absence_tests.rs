@@ -139,8 +139,8 @@ fn only_a_charts_own_values_file_may_have_blanks() {
         }
     };
     assert_mentions(values("v.yaml", "auth:\n  password: #x7").unwrap_err(), &["v.yaml:2:3: `password` has no value"]);
-    assert_eq!(values("v.yaml", "a: null").unwrap(), json!({"a": null}));
-    assert_eq!(values("chart/ci/v.yaml", "a:").unwrap(), json!({"a": null}));
+    assert_eq!(values("v.yaml", "a: null").unwrap().expose(), &json!({"a": null}));
+    assert_eq!(values("chart/ci/v.yaml", "a:").unwrap().expose(), &json!({"a": null}));
 }
 
 #[test]
@@ -196,6 +196,6 @@ fn a_pipe_of_inputs_serves_every_load() {
     let project = Project::new(&[("towline.yaml", "inputs: {a: default}\nconfigs: {c: {}}")]);
     let load = Load { input_files: vec![format!("/dev/fd/{}", reader.as_raw_fd()).into()], ..project.load() };
     for load in [load.clone(), load] {
-        assert_eq!(App::load(&load).unwrap().render(&Facts::default()).unwrap().inputs["a"].value, "b");
+        assert_eq!(App::load(&load).unwrap().render(&Facts::default()).unwrap().inputs["a"].value.expose(), "b");
     }
 }

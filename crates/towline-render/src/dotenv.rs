@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use crate::budget;
 use crate::yaml::{self, Kind, Mark, Node, Source};
 use crate::{Diagnostic, names};
 
@@ -29,6 +30,7 @@ pub(crate) fn is_dotenv(source: &Source) -> bool {
 /// Reads `NAME=value` lines. What Compose would take from the environment, or would read otherwise than it looks, is an
 /// error.
 pub(crate) fn read(source: &Arc<Source>) -> Result<IndexMap<String, Node>, Diagnostic> {
+    budget::spend_on_lines(&source.text, &Mark::start(source))?;
     let mut values = IndexMap::<String, Node>::new();
     let (mut rest, mut number) = (source.text.as_str(), 1);
     while !rest.is_empty() {

@@ -23,6 +23,7 @@
 #[cfg(test)]
 mod absence_tests;
 mod app;
+mod budget;
 mod bundle;
 mod chart;
 mod description;
@@ -75,6 +76,7 @@ pub use transform::Pipeline;
 pub mod internal {
     pub use crate::app::export::{ChartArchive, HelmExport};
     pub use crate::app::{is_undescribed, starter};
+    pub use crate::budget::Outputs;
     pub use crate::bundle::origin_as_fields;
     pub use crate::chart::ChartSecrets;
     pub use crate::duration::parse_duration;

@@ -122,6 +122,9 @@ impl Delivery<'_> {
             Some(Progress::Done) => !run.state.lock().spared.contains(&app.home()),
             progress => progress == Some(Progress::Written),
         };
+        if self.plan.terms.rules.removes_record && outcome.is_success() && !is_home_gone {
+            run.left_undeleted().into_iter().for_each(|failure| outcome.fail(failure));
+        }
         // The record goes with its namespace.
         if halt != Some(Halt::LockLost) && !is_home_gone {
             let (api, state) = (api.with_deadline(WRAP_UP), std::mem::take(&mut *run.state.lock()));

@@ -32,6 +32,17 @@ impl Run<'_> {
         Ok(())
     }
 
+    /// What was to go and is still there, though no guard keeps it.
+    pub fn left_undeleted(&self) -> Vec<Failure> {
+        let state = self.state.lock();
+        let ids = self.plan.graph.works().filter_map(|work| match work {
+            Work::Remove(removal) => Some(&removal.item.id),
+            _ => None,
+        });
+        let left = ids.filter(|id| state.inventory.get(*id).is_some_and(|item| item.standing == Standing::Retired));
+        left.map(|id| Failure::new(id, format!("{id} could not be deleted yet; run the same command again"))).collect()
+    }
+
     /// Returns whether the object is gone, as opposed to spared.
     async fn delete(
         &self,
@@ -84,8 +95,9 @@ impl Run<'_> {
         };
         self.set(node, Progress::Written);
         // A custom resource's finalizer needs the operator that is deleted next, so even a hasty run waits for it.
-        let is_before_removal =
-            |(waiter, edge): (NodeId, Edge)| edge.on == node && matches!(self.plan.graph[waiter].work, Work::Remove(_));
+        let is_before_removal = |(waiter, edge): (NodeId, Edge)| {
+            edge.on == node && matches!(self.plan.graph[waiter].work, Work::Remove(_) | Work::Group)
+        };
         let holds_operator = !kinds::is_built_in(&id.group) && self.plan.graph.edges().any(is_before_removal);
         if let Some(lingering) = lingering.filter(|_| self.options.wait || holds_operator) {
             self.observer.gone(collection, lingering).await?;

@@ -22,8 +22,16 @@ pub(crate) async fn read_endpoints<'a>(
         matches!(id.group_kind(), kinds::SERVICE | ("networking.k8s.io", "Ingress"))
             || (id.group == kinds::GATEWAY_API && (id.kind == "Gateway" || id.kind.ends_with("Route")))
     };
-    let objects = read_declared(api, app, declared, has_endpoints).await?;
-    Ok(endpoints_of(api, cluster, Some(&settings.cluster_domain), objects.values()).await)
+    let declared = Vec::from_iter(declared);
+    let objects = read_declared(api, app, declared.iter().copied(), has_endpoints).await?;
+    let mut found = endpoints_of(api, cluster, Some(&settings.cluster_domain), objects.values()).await;
+    // A webhook's path may be its password.
+    let with_secrets = declared.iter().map(|write| &write.desired).filter(|one| !one.origin.secret_fields.is_empty());
+    let with_secrets: BTreeSet<_> = with_secrets.map(|desired| &desired.id).collect();
+    for endpoint in found.iter_mut().filter(|endpoint| with_secrets.contains(&endpoint.object)) {
+        endpoint.url.iter_mut().chain([&mut endpoint.host]).for_each(|text| *text = api.events.redactor.scrub(text));
+    }
+    Ok(found)
 }
 
 /// Those of an app's objects that pass the test and exist, with one list for each kind and namespace.
@@ -70,11 +78,7 @@ pub(crate) async fn endpoints_of<'a>(
     (surroundings.cluster_id, surroundings.cluster_name) = (cluster.id.clone(), cluster.context.clone());
     surroundings.nodes = nodes.unwrap_or_default();
     surroundings.gateways = gateways.into_iter().flatten().flatten().collect();
-    let mut found: Vec<_> = objects.iter().flat_map(|object| endpoints::of(object, &surroundings)).collect();
-    // A webhook's path may be its password.
-    let urls = found.iter_mut().flat_map(|endpoint| endpoint.url.iter_mut().chain([&mut endpoint.host]));
-    urls.for_each(|text| *text = api.events.redactor.scrub(text));
-    found
+    objects.iter().flat_map(|object| endpoints::of(object, &surroundings)).collect()
 }
 
 async fn gateway(api: &Api, id: ObjectId) -> Option<Vec<Value>> {

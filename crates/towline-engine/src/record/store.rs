@@ -109,15 +109,10 @@ impl<'a> Store<'a> {
         unpack(&packed).map(|StoredBundle(bundle)| bundle).map_err(damaged)
     }
 
-    /// The objects that a revision adopted, as they were before. None if that has been deleted.
+    /// The objects that a revision adopted, as they were before.
     pub async fn read_adopted(&self, revision: &Revision) -> Result<Vec<Entry>, Error> {
-        match self.read_parts(&revision.adopted).await {
-            Err(error @ Error::Record { .. }) => {
-                self.api.events.warn(&format!("what revision {} adopted stays as it is: {error}", revision.number));
-                Ok(Vec::new())
-            }
-            packed => unpack(&packed?).map_err(|cause| self.damaged(&format!("revision {}: {cause}", revision.number))),
-        }
+        let packed = self.read_parts(&revision.adopted).await?;
+        unpack(&packed).map_err(|cause| self.damaged(&format!("revision {}: {cause}", revision.number)))
     }
 
     /// The whole app as the current revision has it. From here on, the run hides the secrets of all kept revisions.

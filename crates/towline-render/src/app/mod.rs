@@ -13,6 +13,7 @@ mod given_files;
 mod imports;
 mod load;
 mod resolved;
+mod rules;
 mod targets;
 #[cfg(test)]
 mod tests;
@@ -27,12 +28,13 @@ pub use explain::Explained;
 pub use load::{Load, is_undescribed};
 pub use variables::{Variable, VariableSource};
 
+use crate::budget::{self, Cost};
 use crate::description::existing::FactLookup;
 use crate::description::references::Stage;
 use crate::generate::{Draft, Generator};
 use crate::problems::Problems;
 use crate::secrecy::{Probe, StandIns};
-use crate::{Bundle, Diagnostic, Error, Facts, Header, Need, Pipeline, Scenario};
+use crate::{Bundle, ChartRequest, Diagnostic, Error, Facts, Header, Need, Pipeline, Scenario};
 use load::{Files, Purpose};
 use resolved::Resolved;
 use trace::Traced;
@@ -49,6 +51,8 @@ struct Pass {
 pub struct App {
     files: Arc<Files>,
     imports: Arc<imports::Imports>,
+    /// What the files and imports have taken of each render's budget.
+    spent: Cost,
     warnings: Vec<Diagnostic>,
     steps: BTreeMap<String, Pipeline>,
     transforms: Vec<(Option<Scenario>, Pipeline)>,
@@ -71,19 +75,27 @@ impl App {
     ///
     /// Those of [`App::load`]. The name of a step is checked by [`App::render`].
     pub fn load_with_steps(load: &Load, steps: BTreeMap<String, Pipeline>) -> Result<Self, Error> {
+        budget::within(Cost::default(), || Self::read(load, steps))
+    }
+
+    fn read(load: &Load, steps: BTreeMap<String, Pipeline>) -> Result<Self, Error> {
         let mut problems = Problems::default();
-        let files = load.read(Purpose::Render, &mut problems)?;
+        let files = Arc::new(load.read(Purpose::Render, &mut problems)?);
         let facts = Facts::default();
-        let resolved = Resolved::new(&files, &facts, Stage::Early, &StandIns::default(), &mut problems);
-        let imports = imports::read(&resolved.description, &mut problems);
-        let mut app =
-            Self { files: files.into(), imports: imports.into(), warnings: Vec::new(), steps, transforms: Vec::new() };
+        let (mut resolved, resolving) =
+            budget::measure(|| Resolved::new(&files, &facts, Stage::Early, &StandIns::default(), &mut problems));
+        let imports = imports::read(&resolved.description, &mut problems).into();
+        // Each render resolves the description anew.
+        let spent = budget::spent() - resolving;
+        let mut app = Self { files, imports, spent, warnings: Vec::new(), steps, transforms: Vec::new() };
         // A render would find further errors, which should not have to wait for a second attempt.
-        if !problems.errors.is_empty() {
+        if !problems.errors.is_empty() && budget::remains() {
             let mut more = Problems::default();
             let generator = app.generate(&resolved, &facts, None, &mut more);
             targets::Targets::new(&resolved, &generator).check_drafts(&generator.drafts, &mut more);
             problems.errors.extend(more.errors.into_iter().filter(|error| !error.lacks_cluster));
+            let suspected = app.suspects(&resolved).0.in_secrets(generator.drafts.iter().map(|draft| &draft.object));
+            resolved.hide_in_messages(&suspected);
         }
         app.warnings = resolved.finish(problems)?;
         Ok(app)
@@ -115,25 +127,26 @@ impl App {
     ///
     /// # Errors
     ///
-    /// None at present: problems in the description are left to [`App::render`].
+    /// If the app is too large to render. Other problems are left to [`App::render`].
     pub fn needs(&self, facts: &Facts) -> Result<Vec<Need>, Error> {
-        let mut unreported = Problems::default();
-        let resolved = Resolved::new(&self.files, facts, Stage::Final, &StandIns::default(), &mut unreported);
-        let mut needs = self.generate(&resolved, facts, None, &mut unreported).lookup.needs;
-        let waiting: Vec<_> = needs.extract_if(.., |need| matches!(need, Need::Chart(_))).collect();
-        let mut requests = charts::requests(&resolved.description, (self.home(facts), &self.lock_file()));
-        let is_waiting =
-            |name: &String| waiting.iter().any(|need| matches!(need, Need::Chart(one) if one.name == *name));
-        requests.retain(|request| is_waiting(&request.name) || facts.charts.contains_key(&request.name));
-        if !requests.is_empty() {
-            self.mark_secret_values(&mut requests, resolved, facts);
-        }
-        // A chart is rendered again if another has shown that one of its values is secret.
-        requests.retain(|request| {
-            let examined = facts.charts.get(&request.name).map(|output| &output.secrets.examined);
-            examined.is_none_or(|examined| request.swaps.texts.iter().any(|swap| !examined.contains(&swap.pointer)))
-        });
-        Ok(needs.into_iter().chain(requests.into_iter().map(|request| Need::Chart(request.into()))).collect())
+        budget::within(self.spent, || {
+            let mut needs = budget::apart(|| {
+                let unreported = &mut Problems::default();
+                let resolved = Resolved::new(&self.files, facts, Stage::Final, &StandIns::default(), unreported);
+                self.generate(&resolved, facts, None, unreported).lookup.needs
+            });
+            let waiting: Vec<_> = needs.extract_if(.., |need| matches!(need, Need::Chart(_))).collect();
+            if waiting.is_empty() && facts.charts.is_empty() {
+                return Ok(needs);
+            }
+            // A chart is rendered again if another has shown that one of its values is secret.
+            let is_due = |request: &ChartRequest| match facts.charts.get(&request.name) {
+                Some(output) => request.swaps.texts.iter().any(|swap| !output.secrets.examined.contains(&swap.pointer)),
+                None => waiting.iter().any(|need| matches!(need, Need::Chart(one) if one.name == request.name)),
+            };
+            let charts = self.chart_requests(facts).into_iter().filter(is_due);
+            Ok(needs.into_iter().chain(charts.map(|request| Need::Chart(request.into()))).collect())
+        })
     }
 
     /// The objects with their policy. The same files and facts always give the same bundle.
@@ -142,17 +155,25 @@ impl App {
     ///
     /// All problems at once: references that have no value, facts that are needed and missing, keys that contradict
     /// each other, transforms that fail, an object that is declared twice, and an app without objects.
+    /// Or else the one problem that the app is too large.
     pub fn render(&self, facts: &Facts) -> Result<Bundle, Error> {
         self.render_traced(facts).map(|traced| traced.real.bundle)
     }
 
     fn render_traced(&self, facts: &Facts) -> Result<Traced, Error> {
-        let mut traced = self.trace(facts);
-        traced.real.bundle.warnings = traced.finish()?;
-        Ok(traced)
+        budget::within(self.spent, || {
+            let mut traced = self.trace(facts);
+            traced.real.bundle.warnings = traced.finish()?;
+            Ok(traced)
+        })
     }
 
+    /// Each pass has the whole budget, since an app with secrets may be as large as one without.
     fn pass(&self, facts: &Facts, stand_ins: &StandIns) -> Pass {
+        budget::apart(|| self.assemble(facts, stand_ins))
+    }
+
+    fn assemble(&self, facts: &Facts, stand_ins: &StandIns) -> Pass {
         let mut problems = Problems { warnings: self.warnings.clone(), ..Problems::default() };
         let resolved = Resolved::new(&self.files, facts, Stage::Final, stand_ins, &mut problems);
         let mut generator = self.generate(&resolved, facts, stand_ins.probe, &mut problems);

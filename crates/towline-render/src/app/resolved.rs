@@ -8,7 +8,7 @@ use crate::description::inputs::Inputs;
 use crate::description::keys::Description;
 use crate::description::references::{Resolver, Stage, collect_texts};
 use crate::problems::Problems;
-use crate::secrecy::{Probe, SecretSearch, SecretTexts, StandIns};
+use crate::secrecy::{Probe, SHORTEST, SecretSearch, SecretTexts, StandIns};
 use crate::yaml::{Mark, Node};
 use crate::{Diagnostic, Error, Facts, Input, Need};
 
@@ -77,6 +77,16 @@ impl Resolved {
             self.secrets.extend(self.short_uses.remove(&name).into_iter().flatten());
             self.inputs.entry(name).and_modify(|input| input.secret = true);
         }
+    }
+
+    /// For inputs that may flow into a Secret, where an error keeps us from finding out. A short one is there by chance.
+    pub fn hide_in_messages(&mut self, inputs: &BTreeSet<String>) {
+        let mut texts = BTreeSet::new();
+        inputs
+            .iter()
+            .filter_map(|name| self.inputs.get(name))
+            .for_each(|input| collect_texts(input.value.expose(), &mut texts));
+        self.secrets.extend(texts.into_iter().filter(|text| text.len() >= SHORTEST));
     }
 
     pub fn with_what_they_read(&self, names: BTreeSet<String>) -> BTreeSet<String> {

@@ -7,10 +7,14 @@ use serde_json::Value;
 
 use super::resolved::Resolved;
 use super::{App, Pass, charts};
+use crate::budget;
 use crate::description::references::{Resolver, Stage};
 use crate::problems::Problems;
-use crate::secrecy::{Probe, SecretFields, SecretSearch, StandIns, Suspects, Swap};
+use crate::secrecy::{Probe, SecretFields, SecretSearch, StandIns, Suspects, Swap, is_secret_object};
 use crate::{Bundle, ChartRequest, Diagnostic, Entry, Facts};
+
+/// How many renders may go into telling suspects apart, before the rest count as secret.
+const PASSES: usize = 32;
 
 /// The real render with its secrets marked, and the renders under stand-ins that showed them.
 pub(super) struct Traced {
@@ -40,16 +44,25 @@ impl App {
     /// The real render, in which every input that flows into a Secret counts as secret.
     fn pass_with_secret_inputs(&self, facts: &Facts) -> Pass {
         let mut real = self.pass(facts, &StandIns::default());
-        let (suspects, mut stand_ins) = self.suspects(&real.resolved);
+        let (suspects, stand_ins) = self.suspects(&real.resolved);
         let mut found: BTreeSet<_> = facts.charts.values().flat_map(|output| output.secrets.inputs.clone()).collect();
-        let suspected = &suspects.in_secrets(payloads(&real.bundle), []) | &found;
-        if !suspected.is_empty() {
-            stand_ins.inputs.retain(|name, _| suspected.contains(name));
-            let other = self.pass(facts, &stand_ins).bundle;
-            found.extend(suspects.in_secrets(payloads(&real.bundle), payloads(&other)));
-            let published = suspects.in_names(payloads(&real.bundle), payloads(&other));
-            found = &real.resolved.with_what_they_read(found) - &real.resolved.with_what_they_read(published);
+        let suspected = Vec::from_iter(&suspects.in_secrets(payloads(&real.bundle)) | &found);
+        let (mut open, mut published, mut passes) = (vec![&suspected[..]], BTreeSet::new(), 0);
+        while let Some(some) = open.pop().filter(|some| !some.is_empty()) {
+            let inputs = some.iter().filter_map(|name| Some((name.clone(), stand_ins.inputs.get(name)?.clone())));
+            let other = self.pass(facts, &StandIns { probe: None, inputs: inputs.collect() }).bundle;
+            passes += 1;
+            // An input that chooses a Secret's file leaves nothing to compare, and must not take the others along.
+            match some.len() > 1 && count_secrets(&other) < count_secrets(&real.bundle) {
+                true if passes < PASSES => open.extend(some.chunks(some.len().div_ceil(2))),
+                true => found.extend(some.iter().cloned()),
+                false => {
+                    found.extend(suspects.confirmed(payloads(&real.bundle), payloads(&other)));
+                    published.extend(suspects.in_names(payloads(&real.bundle), payloads(&other)));
+                }
+            }
         }
+        let mut found = &real.resolved.with_what_they_read(found) - &real.resolved.with_what_they_read(published);
         let undecided = self.undecided_inputs(&real.resolved);
         found.retain(|name| undecided.contains(name));
         real.resolved.mark_secret(found);
@@ -58,7 +71,7 @@ impl App {
         real
     }
 
-    fn suspects(&self, resolved: &Resolved) -> (Suspects, StandIns) {
+    pub(super) fn suspects(&self, resolved: &Resolved) -> (Suspects, StandIns) {
         let undecided = self.undecided_inputs(resolved);
         let inputs = resolved.inputs.iter().filter(|(name, _)| undecided.contains(*name));
         let (suspects, inputs) = Suspects::among(inputs.map(|(name, input)| (name, input.value.expose())));
@@ -80,23 +93,32 @@ impl App {
         resolved.inputs.keys().filter(is_undecided).cloned().collect()
     }
 
-    /// Tells each request which of its values are secret, and which come from an input that may turn out to be.
-    pub(super) fn mark_secret_values(&self, requests: &mut [ChartRequest], resolved: Resolved, facts: &Facts) {
-        let resolved = match self.undecided_inputs(&resolved).is_empty() {
-            true => resolved,
-            false => self.pass_with_secret_inputs(facts).resolved,
+    /// What the app asks of `helm`. Each request says which of its values are secret, and which come from an input that
+    /// may turn out to be.
+    pub(super) fn chart_requests(&self, facts: &Facts) -> Vec<ChartRequest> {
+        let resolve = |stand_ins: &StandIns| {
+            budget::apart(|| Resolved::new(&self.files, facts, Stage::Final, stand_ins, &mut Problems::default()))
         };
+        let mut resolved = resolve(&StandIns::default());
+        let mut requests =
+            budget::apart(|| charts::requests(&resolved.description, (self.home(facts), &self.lock_file())));
+        if requests.is_empty() {
+            return requests;
+        }
+        if !self.undecided_inputs(&resolved).is_empty() {
+            resolved = self.pass_with_secret_inputs(facts).resolved;
+        }
         let swaps = |requests: &[ChartRequest], stand_ins: &StandIns| {
-            let other = Resolved::new(&self.files, facts, Stage::Final, stand_ins, &mut Problems::default());
+            let other = resolve(stand_ins);
             let values =
                 |request: &ChartRequest| charts::values_under(&request.name, &resolved, &other, stand_ins.probe);
             let swaps = requests.iter().map(|request| Swap::between(request.values.expose(), &values(request)));
-            swaps.collect::<Vec<_>>()
+            budget::apart(|| swaps.collect::<Vec<_>>())
         };
         let (suspects, stand_ins) = self.suspects(&resolved);
         let [texts, flags] =
-            [Probe::Texts, Probe::Flags].map(|probe| swaps(requests, &resolved.stand_ins(probe, &self.files.inputs)));
-        let of_inputs = swaps(requests, &stand_ins);
+            [Probe::Texts, Probe::Flags].map(|probe| swaps(&requests, &resolved.stand_ins(probe, &self.files.inputs)));
+        let of_inputs = swaps(&requests, &stand_ins);
         for (request, ((texts, flags), of_inputs)) in
             requests.iter_mut().zip(texts.into_iter().zip(flags).zip(of_inputs))
         {
@@ -109,6 +131,7 @@ impl App {
             request.swaps.suspects = of_inputs.into_iter().map(with_suspects).collect();
             (request.swaps.texts, request.swaps.flags) = (texts, flags);
         }
+        requests
     }
 }
 
@@ -138,6 +161,10 @@ fn wording(diagnostic: &Diagnostic) -> (String, Vec<String>, Option<String>) {
 
 fn payloads(bundle: &Bundle) -> impl Iterator<Item = &Value> {
     bundle.entries.iter().map(|entry| entry.creation.as_ref().unwrap_or(&entry.object).json())
+}
+
+fn count_secrets(bundle: &Bundle) -> usize {
+    payloads(bundle).filter(|object| is_secret_object(object)).count()
 }
 
 fn mark_fields(bundle: &mut Bundle, other: &Bundle, probe: Probe) {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::{Bound, Range};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use super::SecretTexts;
@@ -43,7 +44,7 @@ impl SecretSearch {
             return;
         }
         let json = Value::from(secret).to_string();
-        let in_url = percent_encoding::utf8_percent_encode(secret, URL_RESERVED).to_string();
+        let in_url = in_url(secret);
         let whole = [secret.trim(), &json[1..json.len() - 1], &secret.escape_debug().to_string(), &in_url];
         let lines = secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST);
         self.forms.extend(whole.into_iter().chain(lines).map(String::from).chain([in_url.replace("%20", "+")]));
@@ -115,8 +116,10 @@ impl SecretSearch {
     }
 }
 
-const URL_RESERVED: &percent_encoding::AsciiSet =
-    &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+pub(super) fn in_url(text: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+    utf8_percent_encode(text, RESERVED).to_string()
+}
 
 /// The shorter a secret is, the more its surroundings must say that it is meant.
 fn stands_out(text: &str, found: &Range<usize>) -> bool {

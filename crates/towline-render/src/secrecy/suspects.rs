@@ -6,11 +6,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::search::{SHORTEST, is_word, prefixes};
+use super::search::{SHORTEST, in_url, is_word, prefixes};
 use super::stand_in::{each_scalar, is_flag, spelling};
-use super::{Secret, scramble, secret_data};
+use super::{Secret, is_secret_object, scramble, secret_data};
 
 /// One scalar of an input.
 #[derive(Clone, PartialEq, Eq)]
@@ -48,10 +49,14 @@ impl Suspects {
         (suspects, stand_ins)
     }
 
-    /// The suspects among the values of a chart.
+    /// The suspects among the values of a chart, in the forms that templates commonly give them.
     pub fn for_chart<'a>(suspects: impl IntoIterator<Item = &'a Suspect>) -> Self {
         let mut all = Self { short_ones_must_be_words: true, ..Self::default() };
-        suspects.into_iter().for_each(|suspect| all.add(suspect.clone()));
+        for Suspect { input, text, stand_in } in suspects {
+            for (text, stand_in) in BTreeSet::from_iter(forms(text.expose()).into_iter().zip(forms(stand_in))) {
+                all.add(Suspect { input: input.clone(), text: Secret::new(text), stand_in });
+            }
+        }
         all
     }
 
@@ -71,32 +76,47 @@ impl Suspects {
             Some(other) => other.contains(&suspect.stand_in),
             None => true,
         };
-        let mut found = Vec::new();
+        let (mut found, mut open) = (Vec::new(), HashMap::new());
         for (start, _) in text.char_indices().take_while(|_| !self.texts.is_empty()) {
             for word in prefixes(&self.texts, &text[start..]) {
                 let at = start..start + word.len();
-                let suspects = self.by_text.get(word).filter(|_| counts(text, &at)).into_iter().flatten();
-                found.extend(suspects.filter(|suspect| is_replaced(suspect, &at)));
+                let open =
+                    open.entry(word).or_insert_with(|| Vec::from_iter(self.by_text.get(word).into_iter().flatten()));
+                if counts(text, &at)
+                    && other.is_none_or(|other| other.get(at.clone()) != Some(word) || other.len() != text.len())
+                {
+                    found.extend(open.extract_if(.., |suspect| is_replaced(suspect, &at)));
+                }
             }
         }
         found
     }
 
-    /// The inputs that are in these objects' Secrets. `others` are the objects under stand-ins; where they lack a
-    /// Secret, the suspicion stands.
-    pub fn in_secrets<'a>(
+    /// The inputs whose text is in these objects' Secrets.
+    pub fn in_secrets<'a>(&self, objects: impl IntoIterator<Item = &'a Value>) -> BTreeSet<String> {
+        let found = objects.into_iter().flat_map(values).flat_map(|(_, text)| self.in_text(&text, None));
+        found.map(|suspect| suspect.input.clone()).collect()
+    }
+
+    /// Those of them whose stand-in has taken their place in `others`.
+    pub fn confirmed<'a>(
         &self,
         objects: impl IntoIterator<Item = &'a Value>,
         others: impl IntoIterator<Item = &'a Value>,
     ) -> BTreeSet<String> {
-        let keyed = |object: &'a Value| {
-            let [namespace, name] = ["namespace", "name"].map(|key| object["metadata"][key].as_str());
-            secret_data(object).map(move |(key, text)| ((namespace, name, key), text))
-        };
-        let others: HashMap<_, _> = others.into_iter().flat_map(keyed).collect();
-        let values = objects.into_iter().flat_map(keyed);
-        let found = values.flat_map(|(key, text)| self.in_text(&text, others.get(&key).map(String::as_str)));
-        found.map(|suspect| suspect.input.clone()).collect()
+        let secrets = |objects: Vec<&'a Value>| objects.into_iter().filter(|object| is_secret_object(object));
+        let others = Vec::from_iter(secrets(Vec::from_iter(others)));
+        let by_name: HashMap<_, _> = others.iter().map(|other| (identity(other), *other)).collect();
+        let mut found = BTreeSet::new();
+        for (index, object) in secrets(Vec::from_iter(objects)).enumerate() {
+            // Its name may depend on an input too.
+            let other = by_name.get(&identity(object)).or(others.get(index));
+            let other: HashMap<_, _> = other.into_iter().flat_map(|other| values(other)).collect();
+            for (text, other) in values(object).filter_map(|(key, text)| Some((text, other.get(&key)?))) {
+                found.extend(self.in_text(&text, Some(other)).into_iter().map(|suspect| suspect.input.clone()));
+            }
+        }
+        found
     }
 
     /// The inputs that are part of an image's or a host's name. They are public, though a Secret may repeat them.
@@ -105,12 +125,31 @@ impl Suspects {
         objects: impl IntoIterator<Item = &'a Value>,
         others: impl IntoIterator<Item = &'a Value>,
     ) -> BTreeSet<String> {
-        let id = |object: &'a Value| [&object["kind"], &object["metadata"]["namespace"], &object["metadata"]["name"]];
-        let others: HashMap<_, _> = others.into_iter().map(|other| (id(other), other)).collect();
-        let pairs = objects.into_iter().filter_map(|object| Some((object, *others.get(&id(object))?)));
+        let others: HashMap<_, _> = others.into_iter().map(|other| (identity(other), other)).collect();
+        let pairs = objects.into_iter().filter_map(|object| Some((object, *others.get(&identity(object))?)));
         let names = pairs.flat_map(|(object, other)| names(object).into_iter().zip(names(other)));
         names.flat_map(|(name, other)| self.in_text(name, Some(other))).map(|suspect| suspect.input.clone()).collect()
     }
+}
+
+/// A Secret's values, and what each holds in base64, as a pull secret holds `user:password`.
+fn values(object: &Value) -> impl Iterator<Item = (String, String)> {
+    secret_data(object).flat_map(|(key, text)| {
+        let words =
+            text.split(|c: char| !c.is_ascii_alphanumeric() && !"+/=".contains(c)).filter(|word| word.len() >= 8);
+        let decoded = words.filter_map(|word| String::from_utf8(BASE64_STANDARD.decode(word).ok()?).ok());
+        [(format!("within/{key}"), Vec::from_iter(decoded).join("\n")), (key, text)]
+    })
+}
+
+fn identity(object: &Value) -> [&Value; 3] {
+    [&object["kind"], &object["metadata"]["namespace"], &object["metadata"]["name"]]
+}
+
+/// As it is, and as `urlquery` and `toJson` leave it.
+fn forms(text: &str) -> [String; 3] {
+    let json = Value::from(text).to_string().replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e");
+    [text.into(), in_url(text).replace("%20", "+"), json[1..json.len() - 1].into()]
 }
 
 fn names(value: &Value) -> Vec<&str> {

@@ -178,3 +178,18 @@ proptest! {
         prop_assert!(secrets.iter().all(|secret| !shown.contains(secret)), "{}", shown);
     }
 }
+
+#[test]
+fn an_input_that_only_chooses_the_file_of_a_secret_stays_public() {
+    let text = "inputs: {stage: prod, workers: '4', pw: hunter2}
+secrets: {db: {from: '${stage}.env', values: {pw: '${pw}'}}}
+commands: {start: {run: [echo, '${workers}', '${stage}']}}";
+    let bundle = Project::new(&[("towline.yaml", text), ("prod.env", "DB=pg://prod-db:5432/x")]).render().unwrap();
+    assert_eq!(secret_inputs(&bundle), ["pw"]);
+}
+
+#[test]
+fn no_error_quotes_an_input_that_goes_into_a_secret() {
+    let text = "inputs: {pw: 'hunter 2!'}\nsecrets: {db: {values: {pw: '${pw}'}}}\nworkloads: {w: {image: w, labels: {a: '${pw}'}}}";
+    assert!(!format!("{:?}", describe(text).unwrap_err()).contains("hunter"));
+}

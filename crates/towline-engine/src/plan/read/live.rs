@@ -33,8 +33,9 @@ impl Live {
             .iter()
             .map(|(collection, names)| api.read_named(collection, names, Some(app).filter(|_| is_installed)));
 
-        // What goes may own objects outside the targets. An account may have rights to its targets alone.
-        let places: BTreeSet<_> = retiring.iter().map(|item| &item.id.namespace).collect();
+        // What goes, or is replaced, may own objects outside the targets. An account may have rights to its targets alone.
+        let going = retiring.iter().map(|item| &item.id).chain(declared.iter().map(|one| &one.id));
+        let places: BTreeSet<_> = going.map(|id| &id.namespace).collect();
         let others = input.untouched().filter(|item| places.contains(&None) || places.contains(&item.id.namespace));
         let others = by_collection(discovery, others.map(recorded));
         let optional_reads = others.iter().map(|(collection, names)| async move {

@@ -67,6 +67,8 @@ pub(crate) async fn render(cluster: Option<(&Api, &Baseline)>, request: &ChartRe
             };
         }
     }
+    // A key that the chart would have kept by `lookup` must not be made anew.
+    let keeps_random = is_repeat || (package.may_look_up && renders.helm_warning.is_some());
     warnings.extend(renders.helm_warning);
     let mut tracer = Tracer::new(&helm, &template, &renders.objects);
     tracer.follow_values().await;
@@ -82,7 +84,7 @@ pub(crate) async fn render(cluster: Option<(&Api, &Baseline)>, request: &ChartRe
     if renders.first != renders.second {
         let (others, _) = objects_of(&template, &renders.second)?;
         tracer.follow_random_values(&others);
-        random::stabilize(live, &request.name, is_repeat, &mut output, others).await?;
+        random::stabilize(live, &request.name, keeps_random, &mut output, others).await?;
     }
     if let Some(live) = live {
         whitespace::keep(live, &mut output.objects, &renders.first).await?;

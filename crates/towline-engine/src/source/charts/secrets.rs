@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value;
 use towline_render::internal::{
-    ChartSecrets, Probe, SHORTEST, SecretFields, SecretSearch, Suspects, Swap, is_secret_object, scramble, secret_data,
+    ChartSecrets, Probe, SHORTEST, SecretFields, Suspects, Swap, is_secret_object, scramble, secret_data,
 };
 use towline_render::{ChartRequest, Secret};
 
@@ -53,11 +53,21 @@ impl<'a> Tracer<'a> {
 
     async fn inputs_in_secrets(&self) -> BTreeSet<String> {
         let suspects = Suspects::for_chart(self.template.request.swaps.suspects.iter().flat_map(|(_, all)| all));
-        let suspected = suspects.in_secrets(self.objects, []);
-        match self.render(&self.swaps_of(&suspected).collect::<Vec<_>>()).await {
-            Some(others) => &suspects.in_secrets(self.objects, &others) - &suspects.in_names(self.objects, &others),
-            None => suspected,
+        let suspected = Vec::from_iter(suspects.in_secrets(self.objects));
+        let (mut open, mut found, mut refusals) = (vec![&suspected[..]], BTreeSet::new(), 0);
+        while let Some(some) = open.pop().filter(|some| !some.is_empty()) {
+            let others = self.render(&self.swaps_of(&some.iter().cloned().collect()).collect::<Vec<_>>()).await;
+            refusals += usize::from(others.is_none());
+            match others {
+                Some(others) => {
+                    found
+                        .extend(&suspects.confirmed(self.objects, &others) - &suspects.in_names(self.objects, &others));
+                }
+                None if some.len() == 1 || refusals > REFUSALS => found.extend(some.iter().cloned()),
+                None => open.extend(some.chunks(some.len().div_ceil(2))),
+            }
         }
+        found
     }
 
     /// A chart may refuse a stand-in, as where it expects one of a few words. That value is then found by halving, and
@@ -93,9 +103,8 @@ impl<'a> Tracer<'a> {
     pub fn follow_random_values(&mut self, second: &[Value]) {
         let data =
             |objects: &[Value]| objects.iter().flat_map(secret_data).map(|(_, text)| text).collect::<BTreeSet<_>>();
-        let search = SecretSearch::of(data(self.objects).difference(&data(second)));
-        for (object, fields) in self.objects.iter().zip(&mut self.fields) {
-            fields.add(&SecretFields::matching(object, &|text| search.finds(text)));
+        if data(self.objects) != data(second) {
+            self.compare(second, Probe::Texts);
         }
     }
 

@@ -14,7 +14,7 @@ use crate::description::inputs::DeclaredInput;
 use crate::description::scalars::InputType;
 use crate::problems::Problems;
 use crate::yaml::{Kind, Node};
-use crate::{App, Bundle, ChartRequest, Entry, Error, Facts, Need, Role, kinds};
+use crate::{App, Bundle, ChartRequest, Entry, Error, Facts, Role, kinds};
 
 /// Values by the index of their variable. The others keep their own.
 pub(super) type Assignment = BTreeMap<usize, Value>;
@@ -72,7 +72,7 @@ impl<'a> Trials<'a> {
             chart_secrets::clear(&mut request.values, &paths);
             (request, paths)
         };
-        let charts = chart_requests(app, facts).into_iter().map(without_secrets).collect();
+        let charts = app.chart_requests(facts).into_iter().map(without_secrets).collect();
         Ok(Self { export, facts, bundle, resolved, variables, charts })
     }
 
@@ -100,7 +100,7 @@ impl<'a> Trials<'a> {
     }
 
     fn has_same_charts(&self, app: &App) -> bool {
-        let mut requests = chart_requests(app, self.facts);
+        let mut requests = app.chart_requests(self.facts);
         requests.len() == self.charts.len()
             && requests.iter_mut().zip(&self.charts).all(|(request, (own, secret_paths))| {
                 chart_secrets::clear(&mut request.values, secret_paths);
@@ -131,12 +131,6 @@ impl<'a> Trials<'a> {
 
 fn is_templated(entry: &Entry) -> bool {
     entry.policy.role == Role::Own && entry.policy.release.is_none()
-}
-
-fn chart_requests(app: &App, facts: &Facts) -> Vec<ChartRequest> {
-    let facts = Facts { charts: BTreeMap::new(), ..facts.clone() };
-    let needs = app.needs(&facts).unwrap_or_default().into_iter();
-    needs.filter_map(|need| if let Need::Chart(request) = need { Some(*request) } else { None }).collect()
 }
 
 /// Moves a Secret's text to `stringData`, where inputs can be seen in it. No rendered object has that key.

@@ -182,6 +182,9 @@ fn the_owner_of_an_object_that_stays_is_not_pruned() {
         .succeeds()
         .says("not recreated: ConfigMap/child");
     set_owner("child", owner_references(&app.get("ConfigMap/parent")));
+    app.towline(&["recreate", "-y", "-f", "app.yaml", "--app", "test", "ConfigMap/parent"])
+        .succeeds()
+        .says("not recreated: ConfigMap/child");
     app.on_app(&["delete", "-y", "ConfigMap/parent"]).succeeds().says("ConfigMap/child would be deleted with it");
     app.converge(&[&child], &["--allow-data-loss"]).says("ConfigMap/parent would be deleted with it").says("2 kept");
     set_owner("child", Value::Null);

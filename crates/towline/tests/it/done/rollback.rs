@@ -149,3 +149,12 @@ fn a_chart_whose_adoption_was_rolled_back_is_still_upgraded_and_not_installed() 
     }
     assert_eq!(app.names("Job"), ["pre-upgrade"]);
 }
+
+#[test]
+fn a_rollback_fails_if_the_state_before_an_adoption_has_been_deleted() {
+    let app = unmanaged_web();
+    apply(&app, &[&server("web", "web:crash")], &["--adopt"]).exits(1);
+    let part = app.names("Secret").into_iter().find(|name| name.contains("-before-")).unwrap();
+    app.delete(&format!("Secret/{part}"));
+    app.towline(&["rollback", "-y"]).exits(1).says(&format!("its part {part} is missing"));
+}

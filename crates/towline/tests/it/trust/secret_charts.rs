@@ -88,17 +88,19 @@ fn a_chart_that_refuses_the_stand_in_still_hides_by_field() {
 #[test]
 fn an_input_that_one_chart_puts_into_a_secret_is_hidden_in_another() {
     let app = Scene::new("chart-backwards");
-    let secret = "{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {url: 'db://{{ .Values.pw }}', user: wordpress}}";
+    let secret = "{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {url: 'db://{{ urlquery .Values.pw }}', user: wordpress}}";
     chart(&app, "db", secret);
     let config = "{apiVersion: v1, kind: ConfigMap, metadata: {name: web}, data: {a: '{{ upper .Values.pw }}', b: {{ .Values.image }} }}";
     chart(&app, "web", config);
     app.write(
         "towline.yaml",
-        "app: vault\ninputs: {pw: {}, image: wordpress}\ncharts:\n  db: {chart: db, values: {pw: '${pw}', image: '${image}'}}\n  \
+        "app: vault\ninputs: {pw: {}, url: 'x${pw}', image: wordpress}\ncharts:\n  db: {chart: db, values: {pw: '${pw}', url: '${url}', image: '${image}'}}\n  \
          web: {chart: web, values: {pw: '${pw}', image: '${image}'}}",
     );
-    let run = app.towline(&["plan", "-v", "--set", "pw=hunter2"]).succeeds().says("b: wordpress");
+    let run = app.towline(&["plan", "-v", "--set", "pw=hunter2@"]).succeeds().says("b: wordpress");
     hides(&run, &["hunter2", "HUNTER2"]);
+    app.towline(&["export", "helm", "out", "--set", "pw=hunter2@"]).succeeds();
+    assert!(!fs::read_to_string(app.dir().join("out/values.yaml")).unwrap().contains("hunter2"));
 }
 
 #[test]
@@ -108,7 +110,7 @@ fn what_a_chart_reads_from_a_secret_or_makes_up_for_one_is_hidden() {
     let template = r#"{{ $made := randAlphaNum 20 }}
 {apiVersion: v1, kind: Secret, metadata: {name: own}, stringData: {pw: "{{ $made }}"}}
 ---
-{apiVersion: v1, kind: ConfigMap, metadata: {name: made}, data: {open: public, made: "db://{{ $made }}",
+{apiVersion: v1, kind: ConfigMap, metadata: {name: made}, data: {open: public, made: "db://{{ upper $made }}",
   read: "{{ lookup "v1" "Secret" .Release.Namespace "theirs" | dig "data" "pw" "" | b64dec | upper }}"}}"#;
     chart(&app, "db", template);
     let applied = app.towline(&["apply", "-y", "-v", "-f", "db"]).succeeds().says("open: public");
@@ -135,4 +137,17 @@ fn a_chart_without_a_secret_value_costs_no_further_render() {
         fs::read_to_string(app.dir().join("seen")).unwrap().lines().count()
     };
     assert_eq!((renders("${tag}"), renders("${pw}")), (2, 3));
+}
+
+#[test]
+fn an_input_that_a_chart_encodes_into_a_pull_secret_is_secret() {
+    let app = Scene::new("chart-encoded");
+    let auth = r#"{"auth": "{{ printf "me:%s" .Values.pw | b64enc }}"}"#;
+    chart(
+        &app,
+        "db",
+        &format!("{{apiVersion: v1, kind: Secret, metadata: {{name: pull}}, stringData: {{config: '{auth}'}}}}"),
+    );
+    app.write("towline.yaml", "app: vault\ninputs: {pw: {}}\ncharts: {db: {chart: db, values: {pw: '${pw}'}}}");
+    app.towline(&["plan", "--set", "pw=hunter2"]).succeeds().says("pw = (hidden)");
 }

@@ -196,18 +196,34 @@ fn mark_fields(bundle: &mut Bundle, other: &Bundle, probe: Probe) {
 fn refuse_secret_arguments(real: &mut Pass, other: &Bundle) {
     let others: HashMap<_, _> = other.commands.iter().map(|command| (&command.name, command)).collect();
     for command in &real.bundle.commands {
-        let is_secret = match others.get(&command.name) {
-            Some(other) => !command.arguments().eq(other.arguments()),
-            None => command.arguments().any(|word| real.bundle.secrets.expose().iter().any(|one| word.contains(one))),
+        let secrets = real.bundle.secrets.expose();
+        let argument = match others.get(&command.name) {
+            Some(other) => {
+                command.arguments().zip(other.arguments()).find(|(one, other)| one != other).map(|pair| pair.0)
+            }
+            None => command.arguments().find(|word| secrets.iter().any(|secret| word.contains(secret))),
         };
-        if is_secret {
-            let error = Diagnostic::new(format!("the command `{}` has a secret in its arguments", command.name))
-                .at(command.place.clone())
-                .detail("other users of a machine can read a process's arguments, and audit logs keep them")
-                .detail("an input that goes into a Secret is secret, unless it is declared with `secret: false`");
+        if let Some(argument) = argument {
+            let error = Diagnostic::new(format!(
+                "the command `{}` has {} in its arguments",
+                command.name,
+                source(&real.resolved, argument)
+            ))
+            .at(command.place.clone())
+            .detail("other users of a machine can read a process's arguments, and audit logs keep them")
+            .detail("an input that goes into a Secret is secret, unless it is declared with `secret: false`");
             real.problems.error(error.hint(
                 "let a local command read it from a variable, or run the command `in` a workload that has it in its `env`",
             ));
         }
+    }
+}
+
+/// Names the secret that a text holds, for a message.
+fn source(resolved: &Resolved, text: &str) -> String {
+    let mut sources = resolved.secret_sources.iter().filter_map(|name| resolved.inputs.get_key_value(name));
+    match sources.find(|(_, input)| input.value.expose().as_str().is_some_and(|value| text.contains(value))) {
+        Some((name, input)) => format!("the {} input `{name}`", if input.decrypted { "encrypted" } else { "secret" }),
+        None => "a secret".into(),
     }
 }

@@ -105,7 +105,7 @@ fn no_argument_of_a_command_may_be_secret() {
             ["inputs: {pw: {secret: true, default: x}}", "inputs: {pw: x}\nsecrets: {s: {values: {k: '${pw}'}}}"]
         {
             let text = format!("{secret}\nconfigs: {{c: {{}}}}\ncommands: {{drop: {{{key}: [psql, '-p${{pw}}']}}}}");
-            assert_refused(&text, &["the command `drop` has a secret in its arguments", "towline.yaml:"]);
+            assert_refused(&text, &["the command `drop` has the secret input `pw` in its arguments", "towline.yaml:"]);
         }
     }
     with("inputs: {pw: {secret: true, default: psql}}\ncommands: {make: {create: [psql]}}", &[]);

@@ -358,3 +358,26 @@ fn a_kind_that_discovery_lists_a_moment_too_long_is_found_to_be_gone() {
     app.apply_with(&yaml(&[&flags]), &["--kubeconfig", proxy.kubeconfig()]).succeeds();
     assert!(proxy.requests().iter().any(|request| request.path.contains("/widgets")));
 }
+
+#[test]
+fn a_delete_fails_if_an_object_was_created_anew_under_it() {
+    let app = Scene::new("anew");
+    app.converge(&[&config("flags", json!({}))], &[]);
+    let again =
+        config("flags", json!({})).with("metadata/labels", app.get("ConfigMap/flags")["metadata"]["labels"].clone());
+    let (objects, once) = (app.objects(), std::sync::Once::new());
+    let proxy = app.proxy(move |request| {
+        if request.is_write() && request.path.ends_with("/flags") {
+            once.call_once(|| {
+                objects.delete("ConfigMap/flags");
+                objects.create(&again.to_string());
+            });
+        }
+        Fault::Pass
+    });
+    app.on_app(&["delete", "-y", "--kubeconfig", proxy.kubeconfig()])
+        .exits(1)
+        .says("ConfigMap/flags could not be deleted");
+    app.on_app(&["delete", "-y"]).succeeds();
+    assert!(app.find("ConfigMap/flags").is_none());
+}

@@ -85,8 +85,9 @@ fn a_failed_command_shows_its_output_holds_back_what_needs_it_and_runs_again() {
     let app = Scene::new("failing");
     app.put_description(
         "inputs: {token: {default: hunter2hunter2, secret: true}}\nconfigs: {after: {needs: [check]}}\n\
-         commands: {check: {create: [sh, -c, 'echo using $0; test -e fixed || { echo no luck >&2; exit 7; }', '${token}']}}",
+         commands: {check: {create: [sh, -c, 'echo using $(cat token); test -e fixed || { echo no luck >&2; exit 7; }']}}",
     );
+    app.write("token", "hunter2hunter2");
     app.towline(&["apply", "-y"]).exits(1).says("exit code 7").says("│ no luck").says("using").never_says("hunter2");
     let run = app.towline(&["apply", "-y", "-o", "json"]).exits(1).never_says("hunter2");
     let outcome = run.json_lines().into_iter().find(|line| line["event"] == "outcome").unwrap();

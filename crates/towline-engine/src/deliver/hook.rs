@@ -122,6 +122,11 @@ impl Run<'_> {
         loop {
             match self.api.apply(collection, (creation, Expect::Absent), (manager, false), Commit::Store).await {
                 Err(error) if lag.may_pass() && Lag::explains(&error, Some(creation), true) => lag.pause().await,
+                // A write whose reply was lost is sent again, and then meets what it has created.
+                Err(error) if error.is_conflict() => {
+                    let live = self.api.get(collection, &desired.id.name).await?;
+                    return live.filter(|live| self.is_our_hook(live) && !live.is_terminating()).ok_or(error);
+                }
                 result => return result,
             }
         }

@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::harness::Fault;
 use crate::manifests::*;
 
 fn weighing(weight: &str, object: Value) -> Value {
@@ -263,4 +264,21 @@ fn a_hook_that_was_adopted_outlasts_the_rollback_of_that() {
     converge(&app, &["--adopt"]);
     app.on_app(&["rollback", "-y"]).succeeds().says("revision 2 adopted it");
     assert_eq!(app.names("ConfigMap"), ["first", "made"]);
+}
+
+#[test]
+fn a_hook_whose_creation_gets_no_reply_runs_once() {
+    let app = demo("lost-reply", &[&hook(job("setup", "job"), "pre-install"), &config("flags", json!({}))]);
+    let is_first = std::sync::atomic::AtomicBool::new(true);
+    let proxy = app.proxy(move |request| {
+        let is_creation = request.is_write() && request.path.ends_with("/jobs/setup");
+        if is_creation && is_first.swap(false, std::sync::atomic::Ordering::Relaxed) {
+            Fault::LoseReply
+        } else {
+            Fault::Pass
+        }
+    });
+    let jobs = app.watch("Job");
+    converge(&app, &["--kubeconfig", proxy.kubeconfig()]).says("retrying to apply Job/setup");
+    assert_eq!(created(&jobs.stop()), ["setup"]);
 }

@@ -17,7 +17,7 @@ use crate::report::{Error, RequestError};
 const AT_ONCE: usize = 8;
 
 enum Built {
-    Chart(Box<ChartRequest>, ChartOutput),
+    Chart(Box<ChartRequest>, Box<ChartOutput>),
     Kustomization(PathBuf, String),
 }
 
@@ -92,7 +92,7 @@ pub(crate) async fn run_programs(
     for need in needs {
         match need {
             Need::Chart(request) => builds.push(Either::Left(async move {
-                Box::pin(charts::render(cluster, &request)).await.map(|output| Built::Chart(request, output))
+                Box::pin(charts::render(cluster, &request)).await.map(|output| Built::Chart(request, output.into()))
             })),
             Need::Kustomization(folder) => builds.push(Either::Right(async move {
                 kustomize::build(&folder).await.map(|text| Built::Kustomization(folder, text)).map_err(Error::from)
@@ -109,7 +109,7 @@ pub(crate) async fn run_programs(
                     // A second render is told that these inputs are secret, and so does not find them again.
                     let first = facts.charts.remove(&request.name);
                     output.secrets.inputs.extend(first.into_iter().flat_map(|first| first.secrets.inputs));
-                    facts.charts.insert(request.name, output);
+                    facts.charts.insert(request.name, *output);
                 }
                 Built::Kustomization(folder, text) => {
                     outputs.add_kustomization(&text, &folder)?;

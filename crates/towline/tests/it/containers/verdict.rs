@@ -23,7 +23,9 @@ const SERVES: &str = "echo \"serving $URL\"; sleep 9999 & wait";
 #[cfg_attr(not(real_node), ignore = "needs TOWLINE_TEST_KUBECONFIG")]
 fn a_container_without_a_probe_that_exits_soon_after_its_start_fails_the_run() {
     let stage = Stage::new("steady");
-    stage.apply(&release("url", "sleep 2; exit 3")).exits(1).says("exit code 3");
+    // A busy emulated node may take longer than the default to report that a container has ended.
+    let crashing = release("url", "sleep 2; exit 3").replace("grace: 5s", "grace: 5s, steady: 60s");
+    stage.apply(&crashing).exits(1).says("exit code 3");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::Bundle;
-use crate::secrecy::{SecretFields, SecretSearch};
+use crate::secrecy::{SecretFields, SecretSearch, Suspects};
 
 /// For a revision of the release record, which is kept in Secrets.
 #[derive(Serialize)]
@@ -17,9 +17,21 @@ impl<'de> Deserialize<'de> for StoredBundle {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut bundle = Bundle::deserialize(deserializer)?;
         if !std::mem::replace(&mut bundle.is_traced, true) {
+            find_inputs_by_text(&mut bundle);
             find_fields_by_text(&mut bundle);
         }
         Ok(Self(bundle))
+    }
+}
+
+/// Format 1 marked only the inputs that were declared secret.
+fn find_inputs_by_text(Bundle { entries, inputs, secrets, .. }: &mut Bundle) {
+    let public = inputs.iter().filter(|(_, input)| !input.secret);
+    let (suspects, _) = Suspects::among(public.map(|(name, input)| (name, input.value.expose())));
+    let found = suspects.by_text_alone(entries.iter().map(|entry| entry.object.json()));
+    for (_, input) in inputs.iter_mut().filter(|(name, _)| found.contains(*name)) {
+        input.secret = true;
+        secrets.extend(input.value.expose().as_str().map(String::from));
     }
 }
 

@@ -68,6 +68,11 @@ impl Goal {
                 let entries = read_unadopted(&store, record, number, &bundle).await?;
                 let unadopted = entries.iter().map(|entry| entry.object.id()).collect();
                 bundle.entries.extend(entries);
+                // The revision may be from before a field was known to be secret.
+                for entry in &mut bundle.entries {
+                    let known = record.item(&entry.object.id()).and_then(|item| item.secret.as_ref());
+                    known.inspect(|fields| entry.origin.secret_fields.add(fields));
+                }
                 restores = Some(Restores { revision: number, is_named: revision.is_some(), unadopted });
                 options.checkout = None;
                 (Verb::Rollback, Rules::rollback(&options), bundle)

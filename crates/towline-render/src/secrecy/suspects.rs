@@ -98,6 +98,13 @@ impl Suspects {
         found.map(|suspect| suspect.input.clone()).collect()
     }
 
+    /// Where nothing can be rendered: the inputs that stand out in a Secret, and are in no image's or host's name.
+    pub(crate) fn by_text_alone<'a>(self, objects: impl Iterator<Item = &'a Value> + Clone) -> BTreeSet<String> {
+        let all = Self { short_ones_must_be_words: true, ..self };
+        let in_names = objects.clone().flat_map(names).flat_map(|name| all.in_text(name, None));
+        &all.in_secrets(objects) - &in_names.map(|suspect| suspect.input.clone()).collect()
+    }
+
     /// Those of them whose stand-in has taken their place in `others`.
     pub fn confirmed<'a>(
         &self,

@@ -160,6 +160,17 @@ fn a_revision_in_format_1_gets_its_fields_from_its_texts() {
     assert_eq!(hidden(&read), json!(["xhunter2"]));
 }
 
+#[test]
+fn a_revision_in_format_1_hides_an_input_that_went_into_a_secret() {
+    let text = "inputs: {pw: {default: hunter2, secret: false}, tag: '1'}
+secrets: {db: {values: {url: 'me:${pw}@db/${tag}'}}}
+workloads: {web: {image: 'web:${tag}', env: {PW: '${pw}'}}}";
+    let mut stored = json!(ExposedBundle(&with(text, &[])));
+    stored.as_object_mut().unwrap().remove("isTraced");
+    let StoredBundle(read) = serde_json::from_value(stored).unwrap();
+    assert_eq!((secret_inputs(&read), hidden(&read)), (vec!["pw"], json!(["hunter2"])));
+}
+
 proptest! {
     #![proptest_config(seeded(300))]
 

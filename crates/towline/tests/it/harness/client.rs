@@ -100,8 +100,11 @@ impl Client {
                 .body(Full::from(body.map(Value::to_string).unwrap_or_default()))
         };
         match self.send(request().unwrap()).await {
-            // The server was closing the shared connection, and has not looked at the request.
-            Err(error) if format!("{error:?}").contains("GoAway") => self.send(request().unwrap()).await.unwrap(),
+            // The server was closing the shared connection, and has not looked at the request. Or another test was opening
+            // the next one, and the pool gave this request up before sending it.
+            Err(error) if error.is_connect() || format!("{error:?}").contains("GoAway") => {
+                self.send(request().unwrap()).await.unwrap()
+            }
             result => result.unwrap(),
         }
     }

@@ -198,6 +198,12 @@ impl Judge<'_> {
         if state == State::Progressing {
             return self.missing_pods(groups, running.len());
         }
+        // Counts pass from controller to controller, and after two quick changes may be of pods that have since gone.
+        let wanted = self.assessment.health.replicas.map_or(0, |replicas| replicas.wanted);
+        let seen = running.len() + groups.old.len();
+        if state == State::Ready && (seen as u64) < wanted {
+            return self.assessment.set(State::Progressing, format!("{seen} of {wanted} ready"));
+        }
         self.assessment.serves = true;
         if let Some(pod) = unsteady.iter().max_by_key(|pod| pod.uptime.restarts) {
             let (name, seconds) = (&pod.name, pod.uptime.required(self.thresholds.steady).as_secs());

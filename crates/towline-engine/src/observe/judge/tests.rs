@@ -76,3 +76,13 @@ async fn a_pod_that_is_slow_to_start_never_fails_by_time_alone() {
     scene.show(json!({"waiting": {"reason": "ContainerCreating"}}), 0);
     assert_eq!([scene.after(0).await, scene.after(3600).await], [State::Progressing; 2]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_count_of_ready_pods_proves_nothing_until_the_pods_are_seen() {
+    let mut scene = Scene::new();
+    scene.cache.put_object(scene.subject.id.clone(), Scene::set(1));
+    assert_eq!(scene.after(60).await, State::Progressing);
+    scene.show(running(), 0);
+    scene.after(0).await;
+    assert_eq!(scene.after(60).await, State::Ready);
+}

@@ -6,7 +6,9 @@ use crate::manifests::*;
 #[track_caller]
 fn assert_web_serves(app: &Scene, run: &Run) {
     let web = app.find("Deployment/web").unwrap_or_else(|| panic!("Deployment/web is missing\n{run}"));
-    assert_eq!([&web["spec"]["replicas"], &web["status"]["readyReplicas"]], [1, 1], "{run}");
+    assert_eq!(web["spec"]["replicas"], 1, "{run}");
+    // The Deployment's status may yet pass through the moment in which it had no pod.
+    assert!(app.list("Pod", "app=web").iter().any(is_ready), "{run}");
     run.succeeds();
 }
 
@@ -40,10 +42,8 @@ fn an_unchanged_deployment_that_a_hook_deletes_is_created_again() {
 fn an_unchanged_deployment_that_a_command_scales_to_zero_is_scaled_back() {
     let app = Scene::new("command");
     apply(&app, &[&server("web", "web:1")], &[]).succeeds();
-    describe(
-        &app,
-        "manifests: [objects.yaml]\ncommands: {quiesce: {create: [kubectl, scale, deployment/web, --replicas=0]}}",
-    );
+    let quiesce = "kubectl scale deployment/web --replicas=0 && kubectl wait pod -l app=web --for=delete --timeout=2m";
+    describe(&app, &format!("manifests: [objects.yaml]\ncommands: {{quiesce: {{create: [sh, -c, '{quiesce}']}}}}"));
     assert_web_serves(&app, &app.towline(&["apply", "-y"]));
 }
 

@@ -45,6 +45,7 @@ mod plain_objects;
 mod policy;
 mod problems;
 mod quantity;
+mod scalars;
 mod scenario;
 mod secrecy;
 mod sops;
@@ -85,6 +86,7 @@ pub mod internal {
     pub use crate::merge::three_way;
     pub use crate::plain_objects::lost_in_plain_objects;
     pub use crate::quantity::Quantity;
+    pub use crate::scalars::{each_scalar, spelling};
     pub use crate::secrecy::{
         Probe, SHORTEST, SecretFields, SecretSearch, SecretTexts, Suspects, Swap, exposed, is_secret_object, scramble,
         secret_data,

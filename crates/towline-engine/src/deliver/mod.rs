@@ -199,6 +199,7 @@ impl Delivery<'_> {
             record.inventory.iter_mut().for_each(|item| item.unproven &= stays_unproven(&item.id));
             unproven.extend(record.inventory.iter().filter(|item| item.unproven).map(|item| item.id.clone()));
             (record.remembered, record.remembered_secrets) = (remembered.values.clone(), remembered.secrets.clone());
+            record.unsettled.clone_from(&remembered.unsettled);
             for work in self.plan.graph.works() {
                 let Work::Write(Write { desired, decision, .. }) = work else { continue };
                 let found = record.inventory.binary_search_by(|item| item.id.cmp(&desired.id)).ok();

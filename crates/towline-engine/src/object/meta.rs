@@ -99,15 +99,6 @@ impl Meta for Value {
     }
 }
 
-pub(crate) fn each_scalar(value: &mut Value, visit: &mut impl FnMut(&mut Value)) {
-    match value {
-        Value::Null => {}
-        Value::Array(items) => items.iter_mut().for_each(|item| each_scalar(item, visit)),
-        Value::Object(map) => map.values_mut().for_each(|item| each_scalar(item, visit)),
-        _ => visit(value),
-    }
-}
-
 /// Metadata that changes without anybody having changed the object.
 const BOOKKEEPING: [&str; 5] = ["resourceVersion", "generation", "managedFields", "creationTimestamp", "selfLink"];
 

@@ -10,6 +10,8 @@ mod release;
 mod targets;
 
 pub use self::app::AppId;
+pub(crate) use towline_render::internal::each_scalar;
+
 pub(crate) use self::app::{APP_LABEL, CREATED_FOR};
 pub(crate) use self::digest::{Digest, Key};
 pub(crate) use self::fields::{
@@ -18,7 +20,7 @@ pub(crate) use self::fields::{
 pub use self::health::{Health, Replicas, State};
 pub(crate) use self::health::{Severity, Trouble};
 pub(crate) use self::kinds::{Reference, Selector, defined_kind, merge_selectors};
-pub(crate) use self::meta::{Meta, as_declaration, each_scalar, without_bookkeeping};
+pub(crate) use self::meta::{Meta, as_declaration, without_bookkeeping};
 pub(crate) use self::release::{ReleaseId, release_of, runs_to_an_end};
 pub use self::targets::select_targets;
 pub(crate) use self::targets::{Directory, Selection, Stacks, command_id, group_id, is_named};

@@ -6,7 +6,7 @@ use towline_render::{Command, Diagnostic, Header};
 use super::job::JOBS;
 use crate::cluster::Api;
 use crate::plan::anchored;
-use crate::process::{self, Attachment, Streams, run_in_pod, run_in_pod_hiding, run_locally};
+use crate::process::{self, Attachment, Hiding, Streams, run_in_pod, run_locally};
 use crate::record::{Baseline, Deployed, Record, Store};
 use crate::report::{CommandOutcome, Error};
 use crate::source::Source;
@@ -17,7 +17,7 @@ pub struct Task {
     app: Deployed,
     pub(crate) header: Header,
     command: Command,
-    hides: bool,
+    hiding: Hiding,
 }
 
 impl Task {
@@ -29,7 +29,14 @@ impl Task {
     /// Lets [`Session::attach_task`](crate::Session::attach_task) pass its output on byte for byte, as a backup needs.
     #[must_use]
     pub fn showing_secrets(self) -> Self {
-        Self { hides: false, ..self }
+        Self { hiding: Hiding::Off, ..self }
+    }
+
+    /// Makes [`Session::attach_task`](crate::Session::attach_task) fail, once the task has ended, if a secret was hidden
+    /// in its standard output. That is for output which is stored as data.
+    #[must_use]
+    pub fn failing_if_hidden(self) -> Self {
+        Self { hiding: Hiding::Strict, ..self }
     }
 
     /// `None` if the name is that of a Job or a CronJob.
@@ -66,7 +73,7 @@ impl Task {
                 let message = format!("task `{name}` runs on this machine, so it needs the app's files");
                 Err(Diagnostic::new(message).hint("run it in their folder, or name them with -f").into())
             }
-            Some(command) => Ok(Some(Self { app, header: header.clone(), command, hides: true })),
+            Some(command) => Ok(Some(Self { app, header: header.clone(), command, hiding: Hiding::On })),
             None => {
                 let choices: Vec<_> = app.names(JOBS).into_iter().chain(tasks.map(|command| command.name)).collect();
                 let hint = match choices.join(", ") {
@@ -87,16 +94,14 @@ impl Task {
         let (app, arguments) = self.prepare(api, more);
         let Api { cancel, deadline, .. } = &app.api;
         match self.workload() {
-            Some(workload) if self.hides => {
-                app.api.bounded("the task", run_in_pod_hiding(&app, workload, &self.command, &arguments, streams)).await
-            }
             Some(workload) => {
-                app.api.bounded("the task", run_in_pod(&app, workload, &self.command, &arguments, streams)).await
+                let run = run_in_pod(&app, workload, (&self.command, &arguments), streams, self.hiding);
+                app.api.bounded("the task", run).await
             }
             None if cancel.is_cancelled() => Err(Error::Cancelled),
             None => {
                 let run =
-                    run_locally(&app, &self.command, &arguments, Attachment::Shared { cancel, hides: self.hides });
+                    run_locally(&app, &self.command, &arguments, Attachment::Shared { cancel, hiding: self.hiding });
                 let killed = |_| Error::system("the task was still running at the deadline, and was killed");
                 timeout_at(deadline.at(), run).await.map_err(killed)?
             }

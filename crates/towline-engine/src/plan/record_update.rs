@@ -84,10 +84,12 @@ impl RecordUpdate {
             // What tells which inputs go back with some targets is gone once the run has begun.
             next.remembered.clone_from(&snapshot.remembered.values);
             next.remembered_secrets.clone_from(&snapshot.remembered.secrets);
+            next.unsettled.clone_from(&snapshot.remembered.unsettled);
         }
         let is_lost = next.current().is_some_and(|current| current.lost);
-        let is_due =
-            has_unproven || is_lost || next.says_more_than(base) || snapshot.remembered.values != base.remembered;
+        let has_new_inputs =
+            snapshot.remembered.values != base.remembered || snapshot.remembered.unsettled != base.unsettled;
+        let is_due = has_unproven || is_lost || has_new_inputs || next.says_more_than(base);
         let is_named = input.restores.as_ref().is_some_and(|restores| restores.is_named);
         Ok(Self {
             base: input.baseline.stored.clone(),

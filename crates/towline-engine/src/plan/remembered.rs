@@ -3,16 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
-use towline_render::{Bundle, Diagnostic, Entry};
+use towline_render::internal::{each_scalar, spelling};
+use towline_render::{Bundle, Diagnostic, Entry, InputOrigin};
 
 use super::read::Input;
-use crate::object::each_scalar;
+use crate::report::Error;
 
 #[derive(Clone)]
 pub(crate) struct Remembered {
     pub values: BTreeMap<String, Value>,
     /// The names of those that are secret.
     pub secrets: BTreeSet<String>,
+    /// As [`Record::unsettled`](crate::record::Record::unsettled).
+    pub unsettled: BTreeSet<String>,
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -25,7 +28,22 @@ impl Remembered {
             input.bundle.inputs.get(*name).is_some_and(|input| input.secret)
                 || (!input.rules.declares_app && earlier.contains(*name))
         };
-        Self { secrets: values.keys().filter(is_secret).cloned().collect(), values, warnings: Vec::new() }
+        let unsettled = if input.rules.declares_app { BTreeSet::new() } else { input.base.unsettled.clone() };
+        Self { secrets: values.keys().filter(is_secret).cloned().collect(), values, unsettled, warnings: Vec::new() }
+    }
+
+    /// Either value of an unsettled input may be the wrong one, so files are not delivered with the remembered one.
+    pub(super) fn require_settled(input: &Input<'_>) -> Result<(), Error> {
+        let is_guessed = |name: &&String| {
+            input.restores.is_none()
+                && input.bundle.inputs.get(*name).is_some_and(|one| one.origin == InputOrigin::Remembered)
+        };
+        let errors = input.base.unsettled.iter().filter(is_guessed).map(|name| {
+            Diagnostic::new(format!("input `{name}` must be given, since its remembered value may undo a rollback"))
+                .detail("`rollback --only` took objects back to a revision with another value, and they may use it")
+                .hint(format!("pass the value that the whole app is to have: --set {name}=VALUE"))
+        });
+        Error::unless_any(errors.collect())
     }
 
     /// An input goes back with the targets that use it, or the next apply would undo the rollback.
@@ -41,7 +59,7 @@ impl Remembered {
             if in_targets.is_empty() || remembered.values.get(&name) == Some(&value) {
                 continue;
             }
-            let shows_in = |texts: &BTreeSet<String>| texts.iter().any(|text| text.contains(&text_of(&value)));
+            let shows_in = |texts: &BTreeSet<String>| texts.iter().any(|text| text.contains(&spelling(&value)));
             let warning = match (shows_in(&in_targets) || in_others.is_empty(), shows_in(&in_others)) {
                 (true, false) => None,
                 (true, true) => Some(
@@ -50,10 +68,9 @@ impl Remembered {
                 ),
                 (false, true) => continue,
                 (false, false) => {
-                    let problem = Diagnostic::new(format!(
-                        "input `{name}` is not rolled back, since the targets do not show its value"
-                    ));
-                    remembered.warnings.push(problem.hint("if they use it, give the earlier value to the next apply"));
+                    let problem = Diagnostic::new(format!("the targets do not show whether they use input `{name}`"));
+                    remembered.warnings.push(problem.hint("the next apply must be given its value"));
+                    remembered.unsettled.insert(name);
                     continue;
                 }
             };
@@ -72,11 +89,7 @@ fn remembered_in(bundle: &Bundle) -> BTreeMap<String, Value> {
 fn texts_of(bundle: &Bundle, is_wanted: impl Fn(&Entry) -> bool) -> BTreeSet<String> {
     let mut texts = BTreeSet::new();
     for entry in bundle.entries.iter().filter(|entry| is_wanted(entry)) {
-        each_scalar(&mut entry.object.json().clone(), &mut |value| _ = texts.insert(text_of(value)));
+        each_scalar(&mut entry.object.json().clone(), &mut |value| _ = texts.insert(spelling(value)));
     }
     texts
-}
-
-fn text_of(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), Into::into)
 }

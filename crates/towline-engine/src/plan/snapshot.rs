@@ -27,6 +27,7 @@ impl Snapshot {
     /// `current` is the current revision, if the run is on targets.
     pub(super) fn of(input: &Input<'_>, current: Option<Bundle>) -> Result<Self, Error> {
         let Input { bundle, scope, .. } = input;
+        Remembered::require_settled(input)?;
         let rendered = encode(&ExposedBundle(bundle))?;
         let (mut whole, mut remembered) = (None, Remembered::after_run(input));
         if let Some(current) = current {

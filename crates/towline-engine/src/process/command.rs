@@ -6,7 +6,7 @@ use tokio::time::timeout_at;
 use towline_render::Command;
 
 use super::exec::{Streams, exec};
-use super::hide::{relay_hiding, unless_reader_left};
+use super::hide::Hiding;
 use super::lines::lines;
 use super::local::{Attachment, run_locally};
 use crate::record::{Deployed, WITH_PODS};
@@ -31,7 +31,7 @@ pub(crate) async fn capture(app: &Deployed, command: &Command, arguments: &[Stri
     let run = async {
         let streams = Streams::new(stdout, stderr);
         match &command.workload {
-            Some(workload) => run_in_pod(app, workload, command, arguments, streams).await,
+            Some(workload) => run_in_pod(app, workload, (command, arguments), streams, Hiding::Off).await,
             None => run_locally(app, command, arguments, Attachment::Captured(streams)).await,
         }
     };
@@ -58,35 +58,29 @@ async fn report(app: &Deployed, command: &str, output: impl AsyncRead + Unpin) -
     kept.split_off(kept.ceil_char_boundary(kept.len().saturating_sub(KEPT)))
 }
 
+/// On a terminal nothing is hidden.
 pub(crate) async fn run_in_pod(
     app: &Deployed,
     workload: &str,
-    command: &Command,
-    arguments: &[String],
+    (command, arguments): (&Command, &[String]),
     streams: Streams<'_>,
+    hiding: Hiding,
 ) -> Result<i32, Error> {
     let pods = Pod::ready_among(&app.pods(workload).await?, workload)?;
-    exec(&app.api, &pods[0], command.container.as_deref(), arguments, streams).await
-}
-
-/// As [`run_in_pod`], and without a terminal the app's secrets are hidden in what the program prints.
-pub(crate) async fn run_in_pod_hiding(
-    app: &Deployed,
-    workload: &str,
-    command: &Command,
-    arguments: &[String],
-    streams: Streams<'_>,
-) -> Result<i32, Error> {
-    if streams.terminal.is_some() {
-        return run_in_pod(app, workload, command, arguments, streams).await;
+    let container = command.container.as_deref();
+    if hiding == Hiding::Off || streams.terminal.is_some() {
+        return exec(&app.api, &pods[0], container, arguments, streams).await;
     }
     let ((stdout, from_stdout), (stderr, from_stderr)) = (duplex(KEPT), duplex(KEPT));
-    let (exit_code, stdout, stderr) = futures::join!(
-        run_in_pod(app, workload, command, arguments, Streams { stdin: streams.stdin, ..Streams::new(stdout, stderr) }),
-        relay_hiding(Some(from_stdout), streams.stdout, &app.api.events),
-        relay_hiding(Some(from_stderr), streams.stderr, &app.api.events)
+    let (exit_code, relayed) = futures::join!(
+        exec(
+            &app.api,
+            &pods[0],
+            container,
+            arguments,
+            Streams { stdin: streams.stdin, ..Streams::new(stdout, stderr) }
+        ),
+        hiding.relay((Some(from_stdout), streams.stdout), (Some(from_stderr), streams.stderr), &app.api.events)
     );
-    unless_reader_left(stdout.and(stderr))
-        .map_err(|error| Error::system(format!("cannot pass the output on: {error}")))?;
-    exit_code
+    relayed.and(exit_code)
 }

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use towline_render::{Command, Diagnostic};
 
 use super::exec::{Streams, relay};
-use super::hide::{relay_hiding, unless_reader_left};
+use super::hide::Hiding;
 use crate::cluster::{Guardian, clear_cluster_variables};
 use crate::record::Deployed;
 use crate::report::Error;
@@ -22,8 +22,8 @@ pub(crate) enum Attachment<'a> {
     /// It shares the streams and the Ctrl-C of this process. The token asks it to end.
     Shared {
         cancel: &'a CancellationToken,
-        /// Whether secrets are hidden in those of the streams that are no terminal.
-        hides: bool,
+        /// For those of the streams that are no terminal.
+        hiding: Hiding,
     },
     Captured(Streams<'a>),
 }
@@ -46,23 +46,21 @@ pub(crate) async fn run_locally(
     clear_cluster_variables(&mut process);
     let guardian = &mut kubeconfig.guardian;
     let status = match attachment {
-        Attachment::Shared { cancel, hides } => {
+        Attachment::Shared { cancel, hiding } => {
+            let hides = hiding != Hiding::Off;
             let stream = |is_terminal: bool| if hides && !is_terminal { Stdio::piped() } else { Stdio::inherit() };
             process.stdout(stream(std::io::stdout().is_terminal())).stderr(stream(std::io::stderr().is_terminal()));
             let mut program = Running::start(&mut process, guardian).map_err(failed)?;
-            let stdout = relay_hiding(program.child.stdout.take(), tokio::io::stdout(), &app.api.events);
-            let stderr = relay_hiding(program.child.stderr.take(), tokio::io::stderr(), &app.api.events);
-            let output = async {
-                let (stdout, stderr) = futures::join!(stdout, stderr);
-                unless_reader_left(stdout.and(stderr))
-            };
+            let (stdout, stderr) = (program.child.stdout.take(), program.child.stderr.take());
+            let output = hiding.relay((stdout, tokio::io::stdout()), (stderr, tokio::io::stderr()), &app.api.events);
             let (mut ended, mut output) = (std::pin::pin!(wait_attached(program, cancel)), std::pin::pin!(output));
             let (status, relayed) = tokio::select! {
                 relayed = &mut output => (ended.await, relayed),
                 // As in a shell's pipeline, the output ends when the last process has closed it.
                 status = &mut ended => (status, last_output(output, cancel).await),
             };
-            relayed.and(status)
+            relayed?;
+            status
         }
         Attachment::Captured(streams) => {
             #[cfg(unix)]
@@ -74,10 +72,7 @@ pub(crate) async fn run_locally(
     status.map(exit_code).map_err(failed)
 }
 
-async fn last_output(
-    output: impl Future<Output = std::io::Result<()>>,
-    cancel: &CancellationToken,
-) -> std::io::Result<()> {
+async fn last_output(output: impl Future<Output = Result<(), Error>>, cancel: &CancellationToken) -> Result<(), Error> {
     let mut output = std::pin::pin!(output);
     match cancel.run_until_cancelled(&mut output).await {
         Some(relayed) => relayed,

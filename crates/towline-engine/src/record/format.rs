@@ -36,6 +36,9 @@ pub(crate) struct Record {
     /// The names of those that are secret, which a value does not show once it has left its encrypted file.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub remembered_secrets: BTreeSet<String>,
+    /// The names of those that a rollback of some targets may have gone back on. The next apply must be given them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unsettled: BTreeSet<String>,
     #[serde(default)]
     pub past_secrets: PastSecrets,
     /// What format 1 kept in place of the two above: secret text that objects other than Secrets held. The next run
@@ -55,6 +58,7 @@ impl Record {
             commands: Vec::new(),
             remembered: BTreeMap::new(),
             remembered_secrets: BTreeSet::new(),
+            unsettled: BTreeSet::new(),
             past_secrets: PastSecrets::default(),
             sensitive: SecretTexts::default(),
         })

@@ -10,6 +10,7 @@ use super::{App, Pass, charts};
 use crate::budget;
 use crate::description::references::{Resolver, Stage};
 use crate::problems::Problems;
+use crate::scalars::spelling;
 use crate::secrecy::{Probe, SecretFields, SecretSearch, StandIns, Suspects, Swap, is_secret_object};
 use crate::{Bundle, ChartRequest, Diagnostic, Entry, Facts};
 
@@ -25,13 +26,12 @@ pub(super) struct Traced {
 impl App {
     pub(super) fn trace(&self, facts: &Facts) -> Traced {
         let mut real = self.pass_with_secret_inputs(facts);
-        let has_other_secrets = real.resolved.reads_secrets
-            || facts.charts.values().any(|output| output.secrets.objects.is_some())
-            || real.bundle.has_decrypted;
+        let has_read_secrets = real.resolved.reads_secrets || real.bundle.has_decrypted;
+        let has_chart_secrets = facts.charts.values().any(|output| output.secrets.objects.is_some());
         let mut probes = Vec::new();
         for probe in [Probe::Texts, Probe::Flags] {
             let stand_ins = real.resolved.stand_ins(probe, &self.files.inputs);
-            if !stand_ins.inputs.is_empty() || (has_other_secrets && probe == Probe::Texts) {
+            if !stand_ins.inputs.is_empty() || has_read_secrets || (has_chart_secrets && probe == Probe::Texts) {
                 let other = self.pass(facts, &stand_ins);
                 mark_fields(&mut real.bundle, &other.bundle, probe);
                 refuse_secret_arguments(&mut real, &other.bundle);
@@ -122,10 +122,9 @@ impl App {
         for (request, ((texts, flags), of_inputs)) in
             requests.iter_mut().zip(texts.into_iter().zip(flags).zip(of_inputs))
         {
-            let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
             let with_suspects = |swap: Swap| {
-                let value = request.values.expose().pointer(&swap.pointer).map(text).unwrap_or_default();
-                let found = suspects.in_text(&value, Some(&text(&swap.stand_in))).into_iter().cloned().collect();
+                let value = request.values.expose().pointer(&swap.pointer).map(spelling).unwrap_or_default();
+                let found = suspects.in_text(&value, Some(&spelling(&swap.stand_in))).into_iter().cloned().collect();
                 (swap, found)
             };
             request.swaps.suspects = of_inputs.into_iter().map(with_suspects).collect();

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::Probe;
 
+use crate::scalars::spelling;
 /// A tree of keys, in which a key without children stands for its whole value.
 ///
 /// An item of a list goes by `name=NAME` if it has a name, so that it is found wherever it moves, and else by its index.
@@ -187,7 +188,7 @@ pub fn secret_data(object: &Value) -> impl Iterator<Item = (String, String)> {
     sections
         .flat_map(|(section, values)| {
             values.as_object().into_iter().flatten().flat_map(move |(key, value)| {
-                let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
+                let text = spelling(value);
                 let decoded = BASE64_STANDARD.decode(&text).ok().filter(|_| section == "data");
                 let decoded = decoded.and_then(|bytes| String::from_utf8(bytes).ok());
                 [decoded.map(|text| (format!("decoded/{key}"), text)), Some((format!("{section}/{key}"), text))]

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::manifest::child_pointer;
 use crate::quantity::Quantity;
+use crate::scalars::{each_scalar, spelling};
 
 /// Which secret values are replaced in one render.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,19 +40,6 @@ impl Probe {
 
 pub(super) fn is_flag(text: &str) -> bool {
     text == "true" || text == "false"
-}
-
-pub(super) fn spelling(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), Into::into)
-}
-
-pub(super) fn each_scalar(value: &mut Value, visit: &mut impl FnMut(&mut Value)) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| each_scalar(item, visit)),
-        Value::Object(map) => map.values_mut().for_each(|item| each_scalar(item, visit)),
-        Value::Null => {}
-        scalar => visit(scalar),
-    }
 }
 
 /// Changes all of a value, the keys of maps too. Equal values come out different under neighbouring `variant`s.

@@ -10,8 +10,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use super::search::{SHORTEST, in_url, is_word, prefixes};
-use super::stand_in::{each_scalar, is_flag, spelling};
+use super::stand_in::is_flag;
 use super::{Secret, is_secret_object, scramble, secret_data};
+use crate::scalars::{each_scalar, spelling};
 
 /// One scalar of an input.
 #[derive(Clone, PartialEq, Eq)]

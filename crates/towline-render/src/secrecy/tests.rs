@@ -80,6 +80,17 @@ configs: {c: {values: {url: '${url}', name: '${existing.theirs.name}', same: ab}
 }
 
 #[test]
+fn a_flag_from_an_existing_secret_is_secret_too() {
+    let text = "existing: {theirs: {object: Secret/theirs}}
+configs: {c: {values: {admin: '${existing.theirs.stringData.admin}', other: 'true'}}}";
+    let mut facts = Facts::default();
+    let theirs =
+        ObjectRef { api_version: "v1".into(), kind: "Secret".into(), namespace: "home".into(), name: "theirs".into() };
+    facts.objects.insert(theirs, Some(json!({"data": {"admin": "dHJ1ZQ=="}})));
+    assert_eq!(hidden(&describe_with(text, |_| {}, &facts).unwrap()), json!(["true"]));
+}
+
+#[test]
 fn a_secret_that_takes_no_stand_in_is_still_hidden() {
     let text = "inputs: {policy: {secret: true, default: Never}}
 workloads: {web: {image: web, pullPolicy: '${policy}', ports: [80]}}";

@@ -48,6 +48,7 @@ pub async fn cmd_run(args: RunArgs, context: &Context) -> Result<(), Failure> {
                 .into())
         }
         Some(task) if args.show_secrets => run_task(context, &session, &task.showing_secrets(), &args.arguments).await,
+        Some(task) if is_stdout_data() => run_task(context, &session, &task.failing_if_hidden(), &args.arguments).await,
         Some(task) => run_task(context, &session, &task, &args.arguments).await,
         None if !args.arguments.is_empty() => {
             Err(Diagnostic::new(format!("`{}` is a Job, which takes no arguments", args.name))
@@ -59,6 +60,25 @@ pub async fn cmd_run(args: RunArgs, context: &Context) -> Result<(), Failure> {
             conclude(ui, &session.run_job(&header, &args.name, |line| printer.print(&line)).await?)
         }
     }
+}
+
+/// Whether the standard output leads to a file or a program of its own, as a backup does. A log takes the standard
+/// error too, though a CI runner may read the two through a pipe each.
+#[cfg(unix)]
+fn is_stdout_data() -> bool {
+    use std::os::fd::{AsFd as _, BorrowedFd};
+    use std::os::unix::fs::{FileTypeExt as _, MetadataExt as _};
+
+    let metadata = |stream: BorrowedFd<'_>| std::fs::File::from(stream.try_clone_to_owned().ok()?).metadata().ok();
+    metadata(std::io::stdout().as_fd()).zip(metadata(std::io::stderr().as_fd())).is_some_and(|(stdout, stderr)| {
+        (stdout.is_file() && (stdout.dev(), stdout.ino()) != (stderr.dev(), stderr.ino()))
+            || (stdout.file_type().is_fifo() && !stderr.file_type().is_fifo())
+    })
+}
+
+#[cfg(not(unix))]
+fn is_stdout_data() -> bool {
+    false
 }
 
 async fn run_task(context: &Context, session: &Session, task: &Task, more: &[String]) -> Result<(), Failure> {

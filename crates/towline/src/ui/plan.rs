@@ -4,6 +4,7 @@ use anstyle::Style;
 use serde_json::{Value, json};
 use towline_engine::{Action, Change, Counts, Note, Plan, Summary};
 use towline_render::InputOrigin;
+use towline_render::internal::spelling;
 
 use super::{Level, Text, Ui, counted, style};
 
@@ -128,10 +129,7 @@ pub fn heading(summary: &Summary) -> Text {
         text = text.then(&format!("\nTargets: {}", summary.targets.join(", ")));
     }
     for input in &summary.inputs {
-        let value = input
-            .value
-            .as_ref()
-            .map_or("(hidden)".into(), |value| value.as_str().map_or_else(|| value.to_string(), Into::into));
+        let value = input.value.as_ref().map_or("(hidden)".into(), |value| spelling(value));
         let origin = match &input.origin {
             _ if summary.restores.is_some() => "as it was then".into(),
             InputOrigin::Flag => "from --set".into(),

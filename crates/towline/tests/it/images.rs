@@ -42,7 +42,7 @@ fn no_registry_is_asked_unless_the_app_says_so() {
     describe(&app, "false", &image);
     app.towline(&["plan"]).succeeds();
     describe(&app, "[127.0.0.1/other]", &image);
-    app.towline(&["plan"]).succeeds().says("matches no image");
+    app.towline(&["plan"]).exits(2).says("matches no image");
     describe(&app, "true", &image);
     app.towline(&["apply", "-y"]).exits(2).says("cannot be reached").says("towline.yaml:4:");
     assert!(app.names("Secret").is_empty());

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::Value;
+use towline_render::internal::spelling;
 use towline_render::{ObjectId, ReadyRule};
 
 use super::known::{self, CONVENTIONS, POLICY};
@@ -111,7 +112,7 @@ pub(super) fn by_rule(object: &Value, context: Context<'_>) -> Health {
             let value = path.iter().fold(object, |value, key| {
                 key.parse::<usize>().ok().and_then(|index| value.get(index)).unwrap_or(&value[key])
             });
-            if value.as_str().map_or_else(|| value.to_string(), Into::into) == *equals {
+            if spelling(value) == *equals {
                 Health::new(State::Ready, format!("{} is {equals}", path.join(".")))
             } else {
                 Health::new(State::Progressing, format!("waiting for {} to be {equals}", path.join(".")))

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::Value;
+use towline_render::internal::spelling;
 
 use super::custom::{OUTDATED, is_outdated};
 use super::{Context, Health, State, explain};
@@ -203,7 +204,7 @@ impl<'a> Report<'a> {
 
     fn field(self, pointer: &str) -> Option<String> {
         let value = self.object.pointer(pointer).filter(|value| !value.is_null())?;
-        Some(value.as_str().map_or_else(|| value.to_string(), Into::into))
+        Some(spelling(value))
     }
 
     fn with_message(self, text: &str) -> String {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Read as _};
 use std::path::Path;
 
-use towline_render::internal::{ChartArchive, HelmExport, parse_output};
+use towline_render::internal::{ChartArchive, HelmExport, parse_output, spelling};
 use towline_render::{ChartRequest, Diagnostic, Facts, HelmChart, Load, Need};
 
 use super::{helm, source};
@@ -67,7 +67,7 @@ fn unpack(path: &Path) -> io::Result<ChartArchive> {
     let chart = parse_output(&text, "Chart.yaml").map_err(io::Error::other)?.0.pop().unwrap_or_default();
     let mut archive = ChartArchive::default();
     archive.name = chart["name"].text().into();
-    archive.version = chart["version"].as_str().map_or_else(|| chart["version"].to_string(), Into::into);
+    archive.version = spelling(&chart["version"]);
     archive.files = files.into_iter().map(|(name, content)| (format!("{}/{name}", archive.name), content)).collect();
     archive.packed = packed;
     Ok(archive)

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use tokio::process::Command;
-use towline_render::internal::parse_output;
+use towline_render::internal::{parse_output, spelling};
 use towline_render::{ChartRequest, Diagnostic};
 
 use crate::cluster::{Cluster, SharedKubeconfig, clear_cluster_variables};
@@ -146,7 +146,7 @@ impl Template<'_> {
     fn explain(&self, fault: Fault) -> Diagnostic {
         let (redactor, mut texts) = (Redactor::default(), Vec::new());
         each_scalar(&mut self.request.values.expose().clone(), &mut |value| {
-            texts.push(value.as_str().map_or_else(|| value.to_string(), Into::into));
+            texts.push(spelling(value));
         });
         redactor.learn(&texts);
         let (fault, hint) = match fault {

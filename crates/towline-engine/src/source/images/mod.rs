@@ -32,10 +32,11 @@ pub(crate) async fn pin(bundle: &mut Bundle) -> Result<(), Error> {
             }
         }
     }
-    bundle.warnings.extend(unused.iter().filter(|pattern| *pattern != "*").map(|pattern| {
+    let unmatched = unused.iter().filter(|pattern| *pattern != "*").map(|pattern| {
         Diagnostic::new(format!("`{}` in `pinImages` matches no image", pattern.escape_debug()))
-            .hint("write it as the containers do, with or without the tag")
-    }));
+            .hint("write it as the containers do, with or without the tag, or leave it out of this environment")
+    });
+    Error::unless_any(unmatched.collect())?;
     let registries = &Registries::new()?;
     let mut lookups = futures::stream::iter(places)
         .map(|(image, place)| async move { (registries.digest(&image).await, image, place) })

@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use super::model::{Model, Piece, Substitution};
 use super::trial::{Assignment, Trials};
-use super::variable::{Source, spelling};
+use super::variable::Source;
 use crate::manifest::child_pointer;
+use crate::scalars::spelling;
 
 pub(super) fn infer(trials: &Trials) -> Model {
     let mut model = Model {

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::trial::Assignment;
-use super::variable::{Variable, spelling};
+use super::variable::Variable;
 use crate::manifest::child_pointer;
+use crate::scalars::spelling;
 
 #[derive(Clone)]
 pub(super) struct Model {

@@ -140,11 +140,6 @@ pub(super) fn fresh_word(taken: &str) -> String {
     (0..).map(|number| format!("mark{number}q")).find(|word| !taken.contains(word)).unwrap_or_default()
 }
 
-/// A scalar as it is interpolated into text, without quotes.
-pub(super) fn spelling(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), Into::into)
-}
-
 /// The value at a path of keys, which are made as need be.
 pub(super) fn place_at<'a>(root: &'a mut Value, path: &[String]) -> &'a mut Value {
     path.iter().fold(root, |parent, key| {

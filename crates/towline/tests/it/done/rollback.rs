@@ -92,6 +92,26 @@ workloads: {web: {image: 'web:${tag}', probe: {port: 8080}}}",
 }
 
 #[test]
+fn an_input_that_rolled_back_targets_may_use_must_be_given_again() {
+    let app = Scene::new("unsettled");
+    app.write("chart/Chart.yaml", "{apiVersion: v2, name: chart, version: 1.0.0}");
+    for name in ["one", "other"] {
+        let text = format!("{{{{ print \"{name}\" .Values.tag | sha1sum | upper }}}}");
+        app.write(
+            &format!("chart/templates/{name}.yaml"),
+            &yaml(&[&config(name, json!({"sum": "TEXT"}))]).replace("TEXT", &text),
+        );
+    }
+    describe(&app, "inputs: {tag: {remember: true}}\ncharts: {sums: {chart: chart, values: {tag: '${tag}'}}}");
+    app.towline(&["apply", "-y", "--set", "tag=good"]).succeeds();
+    app.towline(&["apply", "-y", "--set", "tag=bad"]).succeeds();
+    app.towline(&["rollback", "-y", "--only", "ConfigMap/one"]).succeeds().says("the next apply must be given");
+    app.towline(&["apply", "-y"]).exits(2).says("--set tag=");
+    app.towline(&["apply", "-y", "--set", "tag=bad"]).succeeds();
+    app.towline(&["plan", "--check"]).succeeds();
+}
+
+#[test]
 fn a_rollback_that_has_ended_is_not_undone_by_the_same_command() {
     let app = Scene::new("retried");
     for version in ["good", "bad"] {

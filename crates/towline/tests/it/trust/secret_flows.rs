@@ -117,6 +117,22 @@ fn a_piped_task_hides_each_line_of_a_secret_and_keeps_other_bytes() {
 }
 
 #[test]
+fn a_stored_output_that_had_to_be_changed_fails_the_run() {
+    let app = Scene::new("task-stored");
+    app.write(
+        "towline.yaml",
+        "app: vault\nsecrets: {db: {values: {pw: marker-pw}}}\ncommands: {say: {run: [printenv]}}",
+    );
+    for (line, code) in [("A > dump", 1), ("B > dump", 0), ("A > dump 2>&1", 0), ("A | cat > dump", 1)] {
+        let script = format!("set -o pipefail; '{}' run say -- {line}", env!("CARGO_BIN_EXE_towline"));
+        let run =
+            app.run(app.program("bash", &["-c", &script]).envs([("A", "marker-pw"), ("B", "public")])).exits(code);
+        assert_eq!(run.to_string().contains("pass --show-secrets for an exact copy"), code == 1, "{run}");
+        assert!(!fs::read_to_string(app.dir().join("dump")).unwrap().contains("marker-pw"));
+    }
+}
+
+#[test]
 fn all_of_a_secret_but_its_metadata_and_type_is_hidden() {
     let app = Scene::new("misspelt");
     let head = "apiVersion: v1\nmetadata: {name: db, labels: {team: ops}}\ntype: Opaque";

@@ -27,6 +27,9 @@ pub struct Bundle {
     /// The value that each input had in this render, by name.
     #[serde(with = "crate::stored::inputs")]
     pub inputs: BTreeMap<String, Input>,
+    /// What each chart's `NOTES.txt` says, by the chart's name, less the lines that depend on a secret.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub notes: BTreeMap<String, String>,
     /// Secret text beyond the data of its Secrets, to be hidden where a log or a message quotes it.
     #[serde(rename = "sensitive", with = "exposed")]
     #[doc(hidden)]
@@ -184,6 +187,12 @@ impl Entry {
     /// [`Entry::from_manifest`].
     pub fn new(object: Object) -> Self {
         Self { object, creation: None, policy: Policy::default(), origin: Origin::default(), needs: Vec::new() }
+    }
+
+    /// What tells it from every other entry. A chart's hooks may share a name with each other, and with an object.
+    #[doc(hidden)]
+    pub fn key(&self) -> (crate::ObjectId, Option<(Vec<crate::HookEvent>, i64)>) {
+        (self.object.id(), self.policy.hook.as_ref().map(|hook| (hook.events.clone(), hook.weight)))
     }
 }
 

@@ -21,6 +21,8 @@ pub struct ChartRequest {
     pub namespace: String,
     /// The values files and the values, merged.
     pub values: Secret<Value>,
+    /// Those of the values that `--set` gave as integers, in the form that it takes.
+    pub integers: Vec<String>,
     /// Whether the definitions in `crds/` are among its objects.
     pub crds: bool,
     pub swaps: Swaps,
@@ -83,6 +85,9 @@ pub enum ChartSource {
 pub struct ChartOutput {
     pub release: Release,
     pub objects: Vec<Value>,
+    /// The path of each object's template, where it is known.
+    pub templates: Vec<Option<String>>,
+    pub notes: Option<String>,
     pub warnings: Vec<Diagnostic>,
     /// The text of the fields that differ from one render to the next.
     pub generated: Vec<String>,
@@ -91,12 +96,13 @@ pub struct ChartOutput {
 
 impl ChartOutput {
     pub fn new(release: Release, objects: Vec<Value>, warnings: Vec<Diagnostic>) -> Self {
-        Self { release, objects, warnings, generated: Vec::new(), secrets: ChartSecrets::default() }
+        let (generated, secrets, templates, notes) = Default::default();
+        Self { release, objects, templates, notes, warnings, generated, secrets }
     }
 }
 
 /// The render of a chart that an object came from.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Release {
@@ -109,6 +115,19 @@ pub struct Release {
     pub inputs: String,
     /// What the templates were given as `.Release.IsUpgrade`.
     pub is_upgrade: bool,
+    /// What the templates were given as `.Release.Revision`.
+    #[serde(skip_serializing_if = "is_first")]
+    pub revision: u64,
+}
+
+impl Default for Release {
+    fn default() -> Self {
+        Self { name: String::new(), namespace: String::new(), inputs: String::new(), is_upgrade: false, revision: 1 }
+    }
+}
+
+fn is_first(revision: &u64) -> bool {
+    *revision == 1
 }
 
 /// A Helm hook: an object that is created at certain moments of a delivery, and is no part of the app between them.
@@ -127,7 +146,7 @@ pub struct Hook {
 }
 
 /// A moment at which hooks run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum HookEvent {

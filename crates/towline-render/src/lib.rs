@@ -93,5 +93,5 @@ pub mod internal {
     };
     pub use crate::stored::{ExposedBundle, StoredBundle};
     pub use crate::wording::counted;
-    pub use crate::yaml::output::parse_output;
+    pub use crate::yaml::output::{Output, parse_output};
 }

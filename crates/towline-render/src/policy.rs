@@ -64,6 +64,14 @@ impl Default for Policy {
     }
 }
 
+impl Policy {
+    /// Whether two entries may be the same object: a hook may stand in for anything else of its chart.
+    #[doc(hidden)]
+    pub fn may_share_name(&self, other: &Self) -> bool {
+        self.release.is_some() && self.release == other.release && self.hook != other.hook
+    }
+}
+
 /// Whose object it is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

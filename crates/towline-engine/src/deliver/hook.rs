@@ -1,5 +1,7 @@
 //! The executor for a chart's hooks.
 
+use std::sync::Arc;
+
 use futures::future::join_all;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -35,8 +37,10 @@ impl Run<'_> {
                 event => format!("It is a {event} hook. The next run tries it again; --no-hooks goes on without."),
             });
             // As in Helm, so that a failure leaves no account with a hook's rights behind.
-            let earlier =
-                batch.iter().take_while(|hook| hook.id != *id).filter(|hook| asks(hook, |hook| hook.delete_on_success));
+            let earlier = batch
+                .iter()
+                .take_while(|hook| !Arc::ptr_eq(hook, desired))
+                .filter(|hook| asks(hook, |hook| hook.delete_on_success));
             let own = Some(desired).filter(|own| was_written && asks(own, |hook| hook.delete_on_failure));
             for hook in own.into_iter().chain(earlier) {
                 if let Err(failure) = self.clear_away(hook).await {
@@ -47,8 +51,8 @@ impl Run<'_> {
         }
         self.set(node, Progress::Done);
         // Only after the last, since a later hook may run under an earlier one's account.
-        let finished =
-            batch.iter().filter(|_| batch.last().is_some_and(|last| last.id == *id)).map(|hook| async move {
+        let finished = batch.iter().filter(|_| batch.last().is_some_and(|last| Arc::ptr_eq(last, desired))).map(
+            |hook| async move {
                 let mut leaves = false;
                 self.note(&hook.id, |item| {
                     item.hook.iter_mut().for_each(|state| state.owes.retain(|owed| owed != event));
@@ -59,7 +63,8 @@ impl Run<'_> {
                     self.forget(&hook.id);
                 }
                 Ok(())
-            });
+            },
+        );
         join_all(finished).await.into_iter().collect()
     }
 
@@ -94,6 +99,9 @@ impl Run<'_> {
         };
         let written = written.map_err(failed)?;
         self.note(id, |item| item.written.uid = Some(written.uid().into()));
+        if self.plan.writes().any(|(_, write)| write.desired.id == *id) {
+            self.state.lock().overwritten.insert(id.clone());
+        }
         observer.wrote(id, written);
         self.set(node, Progress::Written);
         self.api.events.done(id, hook.change.action);

@@ -40,12 +40,20 @@ pub(super) struct RunState {
     pub admitted: HashMap<ObjectId, Option<Arc<Fingerprint>>>,
     /// Found changed when a hook or a command ended, and still to be restored.
     pub to_restore: HashSet<ObjectId>,
+    /// Written over by a hook of the same name, and still to be restored.
+    pub overwritten: HashSet<ObjectId>,
     /// Changed by a hook of their own chart, and left so.
     pub completed_by_hooks: HashSet<ObjectId>,
     pub command_outcomes: Vec<CommandOutcome>,
     /// The record's inventory and commands, as far as the run has confirmed them.
     pub inventory: BTreeMap<ObjectId, Item>,
     pub commands: Vec<CommandItem>,
+}
+
+impl RunState {
+    pub fn awaits_restoring(&self, id: &ObjectId) -> bool {
+        self.to_restore.contains(id) || self.overwritten.contains(id)
+    }
 }
 
 impl<'a> Run<'a> {
@@ -214,6 +222,9 @@ impl<'a> Run<'a> {
             _ if self.options.wait => RevisionResult::Succeeded,
             _ => RevisionResult::Unverified,
         };
+        let changes = || self.plan.changes().filter(|change| change.action.is_change());
+        let has_changed = |chart: &String| changes().any(|change| change.target.as_ref() == Some(chart));
+        let notes = self.plan.snapshot.notes.iter();
         Outcome {
             app: self.plan.summary.app.clone(),
             verb: self.plan.summary.verb,
@@ -223,6 +234,10 @@ impl<'a> Run<'a> {
             objects: objects.collect(),
             commands: state.command_outcomes.clone(),
             endpoints: Vec::new(),
+            notes: notes
+                .filter(|(chart, _)| result.is_success() && has_changed(chart))
+                .map(|(chart, text)| (chart.clone(), text.clone()))
+                .collect(),
             failures: state.failures.clone(),
             last_good: record.way_back(),
             rollback: None,

@@ -17,6 +17,8 @@ enum Stage {
     Open,
     /// All that is left is to wait for its health.
     Written,
+    /// As `Written`, and it may not become healthy before others have run.
+    Stalled,
     Done,
     /// It failed, or will never start.
     Failed,
@@ -28,8 +30,9 @@ impl Stage {
     fn meets(self, until: Until) -> Option<bool> {
         match (self, until) {
             (Self::Done, _) | (Self::Written | Self::FailedAfterWrite, Until::Written) => Some(true),
+            (Self::Stalled, Until::Written | Until::Stalled) => Some(true),
             (Self::Failed | Self::FailedAfterWrite, _) => Some(false),
-            (Self::Open | Self::Written, _) => None,
+            (Self::Open | Self::Written | Self::Stalled, _) => None,
         }
     }
 }
@@ -44,6 +47,11 @@ impl Turn {
     /// Lets those start that need no more than the write. From here on, the work may be dropped.
     pub fn written(&self) {
         self.stage.send_replace(Stage::Written);
+    }
+
+    /// Also lets those start that it may be waiting for.
+    pub fn stalled(&self) {
+        self.stage.send_replace(Stage::Stalled);
     }
 }
 
@@ -74,7 +82,7 @@ pub(super) async fn schedule<W, F: Future<Output = bool>>(
             let is_done = Instant::now() < deadline && execute(Turn { node: id, stage: stage.clone() }).await;
             stage.send_modify(|stage| match *stage {
                 _ if is_done => *stage = Stage::Done,
-                Stage::Written => *stage = Stage::FailedAfterWrite,
+                Stage::Written | Stage::Stalled => *stage = Stage::FailedAfterWrite,
                 _ => *stage = Stage::Failed,
             });
             if !is_done {

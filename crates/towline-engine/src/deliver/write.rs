@@ -33,6 +33,7 @@ impl Run<'_> {
             tokio::select! {
                 health = self.observer.settled(id, self.api.deadline.at()) => health,
                 never = self.unblock(write) => match never {},
+                never = self.report_stall(turn, write) => match never {},
             }
         };
         let health = match settled().await {
@@ -80,6 +81,9 @@ impl Run<'_> {
     /// Plans and writes the object again if a hook or a command has changed it. Returns whether one has.
     pub(super) async fn restore(&self, node: NodeId, write: &Write) -> Result<bool, Failure> {
         let id = &write.desired.id;
+        if self.state.lock().overwritten.contains(id) {
+            return Box::pin(self.send(node, write, None)).await.map(|()| true);
+        }
         let is_due = self.state.lock().to_restore.contains(id);
         // The write that this run has made itself may have looked like a change.
         if !is_due || self.drift_of(&[(node, write)]).await?.is_empty() {
@@ -111,6 +115,7 @@ impl Run<'_> {
                 Ok(()) => {
                     steps.conclude(decision.converges);
                     self.state.lock().to_restore.remove(id);
+                    self.state.lock().overwritten.remove(id);
                     if action.is_change() && first.is_some() {
                         self.api.events.done(id, action);
                     }
@@ -127,7 +132,7 @@ impl Run<'_> {
     /// `was_sent` if the planned steps are done, so that they do not replace the object a second time.
     async fn plan_again(&self, write: &Write, was_sent: bool) -> Result<Decision, Failure> {
         let (Write { desired, decision: planned, .. }, terms) = (write, &*self.plan.terms);
-        let (id, after_programs) = (&desired.id, self.state.lock().to_restore.contains(&desired.id));
+        let (id, after_programs) = (&desired.id, self.state.lock().awaits_restoring(&desired.id));
         let failed = |error: RequestError| Failure::of_request(id, &error);
         let live = self.api.get(&desired.collection, &id.name).await.map_err(failed)?;
         let renewed = was_sent || live.as_ref().map(Meta::uid) != planned.seen.as_ref().map(|seen| seen.uid.as_str());
@@ -143,6 +148,12 @@ impl Run<'_> {
         }
         live.into_iter().filter(|_| decision.steps.is_empty()).for_each(|live| self.observer.wrote(id, live));
         Ok(decision)
+    }
+
+    async fn report_stall(&self, turn: &Turn, write: &Write) -> Infallible {
+        self.observer.stalled(&write.desired.id).await;
+        turn.stalled();
+        std::future::pending().await
     }
 
     /// A StatefulSet replaces no pod while one is not ready, not even that one, so a bad revision would block its own

@@ -27,6 +27,8 @@ pub(crate) struct Assessment {
     /// Its new pods are ready, and all that is left is to see them stay up and the old ones go.
     pub(super) serves: bool,
     pub(super) blocked_by: Option<BlockingPod>,
+    /// A new pod has long been in its init containers.
+    pub(super) is_stalled: bool,
     /// When time alone may change this assessment.
     pub(super) recheck: Option<Instant>,
     /// The uid whose events are needed to get any further.
@@ -48,6 +50,7 @@ impl Assessment {
             old_pods_serving: 0,
             serves: false,
             blocked_by: None,
+            is_stalled: false,
             recheck: None,
             needs_events_of: None,
         }
@@ -189,6 +192,9 @@ impl Judge<'_> {
             );
             return self.assessment.set(State::Failed, reason);
         }
+        let (mut initialising, patience) =
+            (running.iter().filter(|pod| pod.is_initialising), self.thresholds.failure_grace * 3);
+        self.assessment.is_stalled = initialising.any(|pod| self.has_lasted(&pod.uid, Phase::Initialising, patience));
         // Each pod's time runs from when it is ready, beside the rest of the rollout and the drain.
         let unsteady: Vec<_> =
             running.iter().filter(|pod| !is_job && pod.trouble.is_none() && !self.is_steady(pod)).collect();

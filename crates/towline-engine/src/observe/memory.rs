@@ -69,6 +69,7 @@ pub(super) struct Memory {
 pub(super) enum Phase {
     Failing,
     Waiting,
+    Initialising,
     Unready(String),
     Up(Uptime),
 }

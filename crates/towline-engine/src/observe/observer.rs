@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio_util::sync::CancellationToken;
 use towline_render::ObjectId;
 
 use super::cache::{Cache, CacheKey};
@@ -26,6 +27,7 @@ struct Watched {
     feeds: Vec<(Collection, Filter, Content)>,
     memory: Mutex<Memory>,
     blocked_by: watch::Sender<Option<BlockingPod>>,
+    stalled: CancellationToken,
 }
 
 /// Dropping it ends all watches.
@@ -46,8 +48,8 @@ impl Observer {
         let pod_feeds = pods::feeds(&subjects);
         let watched = subjects.into_iter().zip(pod_feeds).map(|(subject, mut feeds)| {
             feeds.insert(0, (subject.collection.clone(), subject.filter.clone(), Content::Objects));
-            let (memory, blocked_by) = Default::default();
-            (subject.id.clone(), Watched { subject, feeds, memory, blocked_by })
+            let (memory, blocked_by, stalled) = Default::default();
+            (subject.id.clone(), Watched { subject, feeds, memory, blocked_by, stalled })
         });
         let cache = Arc::<Mutex<Cache>>::default();
         Self {
@@ -167,6 +169,9 @@ impl Observer {
                 self.api.events.health(id, &assessment.health);
             }
             watched.blocked_by.send_replace(assessment.blocked_by.clone());
+            if assessment.is_stalled {
+                watched.stalled.cancel();
+            }
             if !matches!(assessment.health.state, State::Progressing | State::Draining) {
                 return Ok(assessment);
             }
@@ -188,6 +193,14 @@ impl Observer {
         let is_new = |pod: &Option<BlockingPod>| pod.as_ref().is_some_and(|pod| !except.contains(&pod.name));
         blocked_by.subscribe().wait_for(is_new).await.ok()?;
         blocked_by.send_replace(None)
+    }
+
+    /// Waits until a new pod of a workload that is being waited for has long been in its init containers.
+    pub async fn stalled(&self, id: &ObjectId) {
+        match self.watched.get(id) {
+            Some(watched) => watched.stalled.cancelled().await,
+            None => std::future::pending().await,
+        }
     }
 
     async fn until_gone(&self, collection: &Collection, lingering: Value) -> Result<(), RequestError> {

@@ -29,6 +29,8 @@ pub(super) struct PodState {
     pub revision: String,
     pub is_terminating: bool,
     pub has_ended: bool,
+    /// One of its init containers runs, and the others have yet to start.
+    pub is_initialising: bool,
     pub finalizers: Vec<String>,
     pub trouble: Option<Trouble>,
     pub uptime: Uptime,
@@ -59,6 +61,8 @@ impl PodState {
                 .into(),
             is_terminating: pod.is_terminating(),
             has_ended: kinds::has_ended(pod),
+            is_initialising: pod["status"]["phase"] == "Pending"
+                && pod["status"]["initContainerStatuses"].items().iter().any(|one| one["state"]["running"].is_object()),
             finalizers: pod["metadata"]["finalizers"].items().iter().map(|name| name.text().into()).collect(),
             trouble: health::trouble(pod),
             uptime: Uptime::new(pod),

@@ -60,11 +60,14 @@ impl RecordUpdate {
         live: &Live,
         writes: &[Write],
         prune: &Prune,
-        (hooks, commands): (Vec<Item>, Vec<CommandItem>),
+        (mut hooks, commands): (Vec<Item>, Vec<CommandItem>),
         (snapshot, lost, mut old_secrets): (&Snapshot, &[u64], SecretTexts),
     ) -> Result<Self, Error> {
         let Input { base, bundle, .. } = input;
         let mut inventory: Vec<_> = writes.iter().map(|write| pending_item(input, write)).collect();
+        for item in &mut inventory {
+            item.hook = hooks.extract_if(.., |hook| hook.id == item.id).next().and_then(|hook| hook.hook);
+        }
         let adopted = before_adoption(live, writes, &inventory, base.next_number())?;
         let has_unproven = inventory.iter().any(|item| item.unproven);
         inventory.extend(prune.removals.iter().filter_map(|(removal, _)| removal.pending_item()).chain(hooks));

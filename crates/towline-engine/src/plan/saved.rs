@@ -226,8 +226,8 @@ impl SavedPlan {
             });
             let found = located
                 .find(|entry| entry_digest(key, entry, &fresh.generated) == *digest)
-                .zip(bundle.entries.iter_mut().find(|entry| entry.object.id() == *id));
-            let (fresh, saved) =
+                .and_then(|fresh| Some((bundle.entries.iter_mut().find(|saved| saved.key() == fresh.key())?, fresh)));
+            let (saved, fresh) =
                 found.ok_or_else(|| Error::Stale(format!("the source of {id}, which holds a secret, has changed")))?;
             (saved.object, saved.creation) = (fresh.object, fresh.creation);
             saved.origin.secret_fields = fresh.origin.secret_fields;
@@ -248,8 +248,11 @@ impl SavedPlan {
 
     /// Whether a plan made now from [`Self::goal`] is the one that was reviewed.
     pub(crate) fn check_plan(&self, plan: &Plan) -> Result<(), Error> {
-        let saved: HashMap<_, _> = self.objects.iter().map(|planned| (&planned.object, planned)).collect();
-        let changed = plan.planned().into_iter().filter(|now| saved.get(&now.object) != Some(&now));
+        // A hook may have the name of an object.
+        let mut saved: HashMap<_, Vec<_>> = HashMap::new();
+        self.objects.iter().for_each(|planned| saved.entry(&planned.object).or_default().push(planned));
+        let is_saved = |now: &Planned| saved.get(&now.object).is_some_and(|saved| saved.contains(&now));
+        let changed = plan.planned().into_iter().filter(|now| !is_saved(now));
         match changed.map(|planned| planned.object.to_string()).collect::<Vec<_>>() {
             changed if changed.is_empty() => Ok(()),
             changed => Err(Error::Stale(format!("{} changed in the cluster after it was made", changed.join(", ")))),

@@ -1,5 +1,6 @@
 //! The app as JSON, for the record and for a saved plan.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -17,6 +18,7 @@ pub(crate) struct Snapshot {
     /// As it is after the run: outside the targets, the objects are those of the current revision.
     pub whole: Arc<[u8]>,
     pub remembered: Remembered,
+    pub notes: BTreeMap<String, String>,
     /// What charts made up in that render.
     pub generated: Vec<String>,
     /// The secret values of `whole`.
@@ -41,7 +43,14 @@ impl Snapshot {
         }
         let secrets = secret_texts(whole.as_ref().unwrap_or(bundle));
         let whole = whole.as_ref().map_or(Ok(rendered.clone()), |whole| encode(&ExposedBundle(whole)))?;
-        Ok(Self { rendered, whole, remembered, generated: bundle.generated.clone(), secrets })
+        Ok(Self {
+            rendered,
+            whole,
+            remembered,
+            notes: bundle.notes.clone(),
+            generated: bundle.generated.clone(),
+            secrets,
+        })
     }
 }
 

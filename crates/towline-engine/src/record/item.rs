@@ -143,6 +143,9 @@ pub(crate) struct HookState {
     pub images: Option<Digest>,
     /// The events for which it was planned and has not yet succeeded.
     pub owes: Vec<towline_render::HookEvent>,
+    /// The events of all hooks of this name, if it is the name of several or of an object too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shared: Vec<towline_render::HookEvent>,
 }
 
 /// The object existed before it was the app's, so going back to before that must not delete it.

@@ -1,5 +1,7 @@
 //! What a run did, and what it did not.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use towline_render::ObjectId;
 use towline_render::endpoints::Endpoint;
@@ -31,6 +33,8 @@ pub struct Outcome {
     pub commands: Vec<CommandOutcome>,
     /// Where the app can be reached, after a run that ended well. Empty if it wrote without waiting.
     pub endpoints: Vec<Endpoint>,
+    /// After a run that ended well, the notes of each chart that it changed, by the chart's name. Secrets are hidden.
+    pub notes: BTreeMap<String, String>,
     /// Empty if it ended well.
     pub failures: Vec<Failure>,
     /// The revision that a rollback would go back to. 0 stands for what ran before the app adopted it.

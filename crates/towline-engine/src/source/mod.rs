@@ -9,8 +9,8 @@ mod program;
 
 use towline_render::{App, Bundle, Diagnostic, Header};
 
+pub(crate) use self::charts::HelmRecord;
 pub use self::charts::export_helm;
-pub(crate) use self::charts::helm_release_secrets;
 pub(crate) use self::facts::gather;
 pub use self::facts::{facts_offline, render_offline};
 pub use self::git::Checkout;
@@ -39,7 +39,11 @@ impl Source {
 
     pub(crate) async fn render(&self, api: &Api, baseline: &Baseline) -> Result<Bundle, Error> {
         let bundle = match self {
-            Self::App(app) => facts::render(app, &facts::gather(api, baseline, app).await?).await?,
+            Self::App(app) => {
+                let mut bundle = facts::render(app, &facts::gather(api, baseline, app).await?).await?;
+                charts::provide_namespaces(api, baseline, &mut bundle).await?;
+                bundle
+            }
             Self::Bundle(bundle) => (**bundle).clone(),
         };
         if bundle.entries.is_empty() && bundle.commands.is_empty() {

@@ -62,7 +62,8 @@ async fn read_all(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
 /// A program's error message as the details of a diagnostic.
 pub(crate) fn details(message: &str) -> Vec<String> {
     let lines = message.lines().map(|line| line.trim_start_matches("Error: ").trim_end());
-    lines.filter(|line| !line.is_empty() && !line.starts_with("Use --debug")).take(20).map(Into::into).collect()
+    let is_aside = |line: &str| line.starts_with("Use --debug") || line.contains("found symbolic link in path");
+    lines.filter(|line| !line.is_empty() && !is_aside(line)).take(20).map(Into::into).collect()
 }
 
 #[cfg(all(test, unix))]

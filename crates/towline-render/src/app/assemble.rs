@@ -51,7 +51,9 @@ pub(super) fn bundle(
         let Some(entry) = rules.entry(draft, problems) else { continue };
         let mut id = entry.object.id();
         id.namespace.get_or_insert_with(|| home.into());
-        if let Some(first) = seen.insert(id, mark.place()) {
+        if let Some((first, index)) = seen.insert(id, (mark.place(), entries.len()))
+            && !entries.get(index).is_some_and(|earlier: &Entry| earlier.policy.may_share_name(&entry.policy))
+        {
             let error = mark.error(format!("{} is declared twice", entry.object.id()));
             problems.error(error.detail(format!("it is also at {first}")).hint("remove or rename one of them"));
         }

@@ -14,7 +14,7 @@ use crate::description::keys::{Chart, Description};
 use crate::generate::Draft;
 use crate::problems::Problems;
 use crate::secrecy::Probe;
-use crate::yaml::{Dialect, Mark, Node, Source};
+use crate::yaml::{Mark, Node, Source};
 use crate::{ChartRequest, ChartSource, Diagnostic, Error, Hook, Need, Secret, manifest};
 
 const LONGEST_RELEASE: usize = 53;
@@ -28,9 +28,12 @@ pub(super) fn drafts(
 ) -> Vec<Draft> {
     // Values with a reference that has failed, or still waits for the cluster, must not reach `helm`.
     let is_resolved = problems.errors.is_empty();
-    let (mut drafts, mut releases) = (Vec::new(), Vec::new());
+    let (mut drafts, mut releases, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
     for (name, keys) in description.charts.iter().filter(|(_, keys)| keys.is_valid && keys.enabled != Some(false)) {
-        let Some((request, decrypted)) = problems.take(request(name, keys, (home, lock))) else { continue };
+        let Some((request, decrypted)) = problems.take(request(name, keys, (home, lock), &mut warnings)) else {
+            continue;
+        };
+        problems.warnings.append(&mut warnings);
         if releases.contains(&(request.release.clone(), request.namespace.clone())) {
             let message = format!("two charts are release `{}` in namespace {}", request.release, request.namespace);
             problems.error(keys.mark.error(message).hint("give one of them another `release`"));
@@ -51,7 +54,11 @@ pub(super) fn drafts(
         }
         let objects =
             output.secrets.objects.as_ref().filter(|_| probe == Some(Probe::Texts)).unwrap_or(&output.objects);
-        let documents = objects.iter().filter_map(|object| document(object, &keys.mark));
+        let mark_of = |index: usize| {
+            let template = output.templates.get(index).and_then(Option::as_deref);
+            template.map_or_else(|| keys.mark.clone(), |template| keys.mark.in_unread_file(template))
+        };
+        let documents = objects.iter().enumerate().filter_map(|(index, object)| document(object, &mark_of(index)));
         // A wrong value that switches everything off must not prune what the chart had made.
         if output.objects.is_empty() {
             let error = keys.mark.error(format!("chart `{name}` renders no objects"));
@@ -67,7 +74,7 @@ pub(super) fn drafts(
                 release: Some(output.release.clone()),
                 decrypted: Arc::default(),
                 secret_values: decrypted.clone(),
-                ..Draft::new(manifest.object.into_json(), Some(name), &keys.mark)
+                ..Draft::new(manifest.object.into_json(), Some(name), &manifest.mark)
             });
         }
     }
@@ -92,19 +99,24 @@ fn document(object: &Value, mark: &Mark) -> Option<Node> {
 /// What the description asks of `helm`, whether it has been answered or not.
 pub(super) fn requests(description: &Description, place: (&str, &Path)) -> Vec<ChartRequest> {
     let charts = description.charts.iter().filter(|(_, keys)| keys.is_valid && keys.enabled != Some(false));
-    charts.filter_map(|(name, keys)| Some(request(name, keys, place).ok()?.0)).collect()
+    charts.filter_map(|(name, keys)| Some(request(name, keys, place, &mut Vec::new()).ok()?.0)).collect()
 }
 
 /// The values of a chart with stand-ins. `other` has those of the inputs, and may no longer be a valid description.
 pub(super) fn values_under(name: &str, real: &Resolved, other: &Resolved, probe: Option<Probe>) -> Value {
     let written = ["charts", name, "values"].into_iter().try_fold(&other.tree, Node::get);
     let written = written.map_or_else(|| json!({}), Node::to_json);
-    let values = real.description.charts.get(name).and_then(|keys| values(keys, written, probe).ok());
+    let values = real.description.charts.get(name).and_then(|keys| values(keys, written, probe, &mut Vec::new()).ok());
     values.map(|(values, _)| values).unwrap_or_default()
 }
 
 /// The values files with the `written` values on top, and those of them that were encrypted.
-fn values(keys: &At<Chart>, mut written: Value, probe: Option<Probe>) -> Result<(Value, BTreeSet<String>), Error> {
+fn values(
+    keys: &At<Chart>,
+    mut written: Value,
+    probe: Option<Probe>,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<(Value, BTreeSet<String>), Error> {
     let replace = |values: &mut Value, decrypted: &BTreeSet<String>| {
         probe.inspect(|probe| probe.replace(values, &|text| decrypted.contains(text)));
     };
@@ -113,7 +125,7 @@ fn values(keys: &At<Chart>, mut written: Value, probe: Option<Probe>) -> Result<
     for file in keys.values_files.iter() {
         let mut of_file = BTreeSet::new();
         let source = Source::open(&file.mark.folder().join(&file.value)).map_err(Error::from);
-        let read = source.and_then(|source| read_values(&source, &mut of_file));
+        let read = source.and_then(|source| read_values(&source, &mut of_file, warnings));
         let located = |error: Error| error.diagnostics.into_iter().map(|one| file.mark.locate(one)).collect::<Vec<_>>();
         let mut read = read.map_err(located)?;
         replace(&mut read, &of_file);
@@ -129,19 +141,23 @@ fn request(
     name: &str,
     keys: &At<Chart>,
     (home, lock): (&str, &Path),
+    warnings: &mut Vec<Diagnostic>,
 ) -> Result<(ChartRequest, Arc<BTreeSet<String>>), Error> {
     let release = keys.release.as_deref().map_or(name, String::as_str);
-    if release.len() > LONGEST_RELEASE || crate::names::label("release", release).is_err() {
+    if release.len() > LONGEST_RELEASE || crate::names::subdomain("release", release).is_err() {
         let error = keys.mark.error(format!("`{}` cannot name a release", release.escape_debug()));
-        return Err(error.hint("set `release` to at most 53 lower-case letters, digits and inner dashes").into());
+        return Err(error
+            .hint("set `release` to at most 53 lower-case letters, digits, and inner dashes and dots")
+            .into());
     }
-    let (values, decrypted) = values(keys, keys.values.clone().into(), None)?;
+    let (values, decrypted) = values(keys, keys.values.clone().into(), None, warnings)?;
     let request = ChartRequest {
         name: name.into(),
         source: source(keys, lock)?,
         release: release.into(),
         namespace: keys.namespace.as_deref().map_or(home, String::as_str).into(),
         values: Secret::new(values),
+        integers: Vec::new(),
         crds: keys.crds != Some(false),
         swaps: Default::default(),
         place: keys.mark.place(),
@@ -196,9 +212,13 @@ fn source(keys: &At<Chart>, lock: &Path) -> Result<ChartSource, Diagnostic> {
 }
 
 /// Adds the values that were encrypted to `decrypted`.
-pub(super) fn read_values(source: &Arc<Source>, decrypted: &mut BTreeSet<String>) -> Result<Value, Error> {
+pub(super) fn read_values(
+    source: &Arc<Source>,
+    decrypted: &mut BTreeSet<String>,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<Value, Error> {
     source.conceal_all();
-    let documents = crate::sops::read_yaml(source, Dialect::Manifest)?;
+    let documents = crate::sops::read_yaml_with_repeats(source, warnings)?;
     refuse_absence(source, &documents)?;
     let mut values = json!({});
     for document in documents {

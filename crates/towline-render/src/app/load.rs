@@ -57,6 +57,7 @@ struct Found {
     kustomizations: Vec<PathBuf>,
     /// The description stands for a chart's folder, and has taken the inputs as its values.
     is_chart: bool,
+    integers: Vec<String>,
 }
 
 /// The files of an app, read and merged.
@@ -68,6 +69,8 @@ pub(super) struct Files {
     /// Those given beside the description, or in place of one.
     pub manifests: Listing,
     pub kustomizations: Vec<PathBuf>,
+    /// As [`ChartRequest::integers`](crate::ChartRequest::integers), for a chart's folder.
+    pub integers: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -96,7 +99,7 @@ impl Load {
     }
 
     fn read_files(&self, purpose: Purpose, problems: &mut Problems) -> Result<Files, Error> {
-        let Found { description, manifests, kustomizations, is_chart } = self.find(purpose, problems)?;
+        let Found { description, manifests, kustomizations, is_chart, integers } = self.find(purpose, problems)?;
         let is_described = description.is_some() && !is_chart;
         let root = match description {
             Some(root) => layers::include(root, problems),
@@ -123,7 +126,7 @@ impl Load {
                 false => Diagnostic::new("these manifests belong to no app").hint("name it with `--app NAME`"),
             });
         }
-        Ok(Files { layered, inputs, header, manifests, kustomizations })
+        Ok(Files { layered, inputs, header, manifests, kustomizations, integers })
     }
 
     pub(super) fn identify(&self, layered: &Layered, inputs: &Inputs, problems: &mut Problems) -> Header {
@@ -187,7 +190,9 @@ impl Load {
                     found.is_chart = true;
                     let files: Vec<_> =
                         self.input_files.iter().map(|path| self.pipes.open(path)).collect::<Result<_, _>>()?;
-                    let description = chart_folder::describe(path, self.app.as_deref(), &files, &self.set)?;
+                    let description;
+                    (description, found.integers) =
+                        chart_folder::describe(path, self.app.as_deref(), &files, &self.set, &mut problems.warnings)?;
                     if found.description.replace(description).is_some() {
                         let error = Diagnostic::new(format!("{} is a chart, and so an app by itself", path.display()));
                         return Err(error.hint("list it under `charts` in a towline.yaml").into());

@@ -6,6 +6,7 @@ mod boutique_tests;
 mod builder;
 mod built;
 mod chart_folder;
+mod chart_settings;
 mod charts;
 mod explain;
 pub(crate) mod export;
@@ -183,7 +184,8 @@ impl App {
         let mut bundle =
             assemble::bundle(&self.steps, &self.transforms, &resolved, generator, self.home(facts), &mut problems);
         bundle.header = self.header().clone();
-        for output in facts.charts.values() {
+        for (name, output) in &facts.charts {
+            bundle.notes.extend(output.notes.clone().map(|notes| (name.clone(), notes)));
             bundle.generated.extend(output.generated.iter().cloned());
             bundle.secrets.extend(output.secrets.texts.expose().iter().cloned());
         }

@@ -129,6 +129,7 @@ impl App {
             };
             request.swaps.suspects = of_inputs.into_iter().map(with_suspects).collect();
             (request.swaps.texts, request.swaps.flags) = (texts, flags);
+            request.integers.clone_from(&self.files.integers);
         }
         requests
     }
@@ -168,7 +169,7 @@ fn count_secrets(bundle: &Bundle) -> usize {
 
 fn mark_fields(bundle: &mut Bundle, other: &Bundle, probe: Probe) {
     let ids: BTreeSet<_> = bundle.entries.iter().map(|entry| entry.object.id()).collect();
-    let by_id: HashMap<_, _> = other.entries.iter().map(|entry| (entry.object.id(), entry)).collect();
+    let by_id: HashMap<_, _> = other.entries.iter().map(|entry| (entry.key(), entry)).collect();
     // An object whose name depends on a secret is known by where it is declared.
     let source = |entry: &Entry| (entry.object.kind().to_owned(), entry.origin.place.as_ref().map(ToString::to_string));
     let mut renamed: HashMap<_, VecDeque<_>> = HashMap::new();
@@ -177,7 +178,7 @@ fn mark_fields(bundle: &mut Bundle, other: &Bundle, probe: Probe) {
     }
     let secrets = bundle.secrets.expose();
     for entry in &mut bundle.entries {
-        let other = by_id.get(&entry.object.id()).copied().or_else(|| renamed.get_mut(&source(entry))?.pop_front());
+        let other = by_id.get(&entry.key()).copied().or_else(|| renamed.get_mut(&source(entry))?.pop_front());
         let others = other.map(|other| [&other.object, other.creation.as_ref().unwrap_or(&other.object)]);
         let own = [&entry.object].into_iter().chain(&entry.creation);
         for (index, object) in own.map(crate::Object::json).enumerate() {

@@ -31,6 +31,22 @@ pub(crate) fn read_yaml(source: &Arc<Source>, dialect: Dialect) -> Result<Vec<No
     documents(source, Store::of(source, dialect)?, dialect)
 }
 
+/// As [`read_yaml`], for a chart's values. In a plain file, a repeated key is a warning and its last value wins.
+pub(crate) fn read_yaml_with_repeats(source: &Arc<Source>, warnings: &mut Vec<Diagnostic>) -> Result<Vec<Node>, Error> {
+    if source.text.contains(tree::CIPHERTEXT_PREFIX) {
+        return read_yaml(source, Dialect::Manifest);
+    }
+    if let store @ Some(_) = Store::of(source, Dialect::Manifest)? {
+        return documents(source, store, Dialect::Manifest);
+    }
+    let (documents, repeats) = yaml::read_with_repeats(source)?;
+    let warning = |(key, mark): (String, Mark)| {
+        mark.error(format!("the key `{}` appears twice; the last wins", key.escape_debug())).hint("remove one of them")
+    };
+    warnings.extend(repeats.into_iter().map(warning));
+    Ok(documents)
+}
+
 /// What a file of keys and values holds.
 pub(crate) enum Values {
     Documents(Vec<Node>),

@@ -13,7 +13,7 @@ mod tests;
 mod write;
 
 pub(crate) use node::{Kind, Node};
-pub(crate) use read::{read, read_unmerged};
+pub(crate) use read::{read, read_unmerged, read_with_repeats};
 pub(crate) use scalar::Dialect;
 pub(crate) use source::{Mark, Source};
 pub use write::to_string;

@@ -25,15 +25,24 @@ pub(crate) fn read_unmerged(source: &Arc<Source>, dialect: Dialect) -> Result<Ve
     read_with(source, dialect, Keys::AsWritten)
 }
 
+/// The keys that a map has more than once, each where it is repeated.
+type Repeats = Vec<(String, Mark)>;
+
+/// As [`read`], and as Helm reads: of a repeated key, the last value wins.
+pub(crate) fn read_with_repeats(source: &Arc<Source>) -> Result<(Vec<Node>, Repeats), Error> {
+    let mut repeats = Vec::new();
+    Ok((read_with(source, Dialect::Manifest, Keys::Repeatable(&mut repeats))?, repeats))
+}
+
 /// What becomes of the keys of a map.
-pub(super) enum Keys<'a> {
+enum Keys<'a> {
     Merged,
     AsWritten,
     /// Merged, and a repeated key is noted here instead of being an error. Its last value wins.
-    Repeatable(&'a mut Vec<(String, Mark)>),
+    Repeatable(&'a mut Repeats),
 }
 
-pub(super) fn read_with(source: &Arc<Source>, dialect: Dialect, keys: Keys) -> Result<Vec<Node>, Error> {
+fn read_with(source: &Arc<Source>, dialect: Dialect, keys: Keys) -> Result<Vec<Node>, Error> {
     super::json::refuse_comments(source)?;
     let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
     let mut reader = Reader {

@@ -121,6 +121,14 @@ impl Mark {
         Self { source: source.clone(), line: 1, column: 1 }
     }
 
+    /// Names another file, and no line in it. What was encrypted here stays hidden in its messages.
+    pub fn in_unread_file(&self, path: &str) -> Self {
+        let (text, has_utf8_bom, secret_lines, line_starts) = Default::default();
+        let decrypted = self.source.decrypted.clone();
+        let source = Source { path: path.into(), text, has_utf8_bom, secret_lines, line_starts, decrypted };
+        Self { source: source.into(), line: 0, column: 0 }
+    }
+
     pub fn place(&self) -> Place {
         Place { path: self.source.path.clone(), line: self.line as usize, column: self.column as usize }
     }

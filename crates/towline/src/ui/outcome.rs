@@ -21,6 +21,10 @@ impl Ui {
         }
         self.summarise(outcome, &format!(" in {:.1}s", took.as_secs_f64()));
         self.endpoints_in_brief(&outcome.endpoints);
+        for (chart, notes) in &outcome.notes {
+            self.print(&format!("\nNotes of chart {chart}:"));
+            notes.lines().for_each(|line| self.print(format!("  {line}").trim_end()));
+        }
         if let Some(rollback) = &outcome.rollback {
             let to = restored(outcome.last_good.unwrap_or_default());
             self.print(&format!(

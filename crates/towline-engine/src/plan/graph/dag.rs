@@ -23,6 +23,8 @@ pub(crate) struct Edge {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Until {
     Written,
+    /// As `Done`, or its pods have long been in their init containers, which may be waiting for what comes next.
+    Stalled,
     /// It has ended well. For an object that means healthy, if the run waits for its health.
     Done,
     /// As `Done`, and the run waits for its health even if it waits for no other.

@@ -45,6 +45,17 @@ impl Batch<'_> {
         vertex.policy.and_then(release_of).as_ref() == Some(&self.release)
     }
 
+    /// How far one of the chart's objects must have come before these later hooks. By default Helm waits for none, so a
+    /// chart's pods may need its hooks.
+    fn awaits(&self, vertex: &Vertex<'_>) -> Until {
+        let references = kinds::references(vertex.id, vertex.object);
+        match self.event {
+            HookEvent::Test => Until::Done,
+            _ if references.iter().any(|one| self.hooks.iter().any(|hook| *hook.id == one.target)) => Until::Written,
+            _ => Until::Stalled,
+        }
+    }
+
     /// Nothing waits for a test.
     fn is_among(&self, needs: &Selection) -> bool {
         self.event != HookEvent::Test && self.hooks.iter().any(|hook| needs.covers(hook.id, hook.origin))
@@ -66,7 +77,10 @@ pub(super) fn place_hooks(graph: &mut Dag<Vertex<'_>>, stacks: Stacks<'_>) {
             let held: Vec<_> = own.into_iter().filter(|id| !kinds::is_container(graph[*id].work.id)).collect();
             graph.prefer(&held, last, Until::Done);
         } else {
-            own.into_iter().for_each(|on| graph.prefer(&[first], on, Until::Done));
+            for on in own {
+                let until = batch.awaits(&graph[on].work);
+                graph.prefer(&[first], on, until);
+            }
         }
         if let Some(earlier) = batches.last().filter(|earlier| earlier.release == batch.release)
             && !graph.before(first).contains(&earlier.last)

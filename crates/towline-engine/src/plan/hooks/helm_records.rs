@@ -1,10 +1,7 @@
 //! Helm's own record of a release whose objects the app takes over.
 
 use std::collections::BTreeSet;
-use std::io::Read as _;
 
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 use towline_render::internal::parse_output;
 use towline_render::{Diagnostic, ObjectId, Policy};
@@ -15,7 +12,7 @@ use crate::plan::prune::{Fate, Removal};
 use crate::plan::read::Desired;
 use crate::record::Item;
 use crate::report::{Action, Result};
-use crate::source::helm_release_secrets;
+use crate::source::HelmRecord;
 
 /// The records to delete if `retire` is set, and otherwise a warning for each release that is being adopted.
 ///
@@ -39,19 +36,16 @@ pub(crate) async fn find_helm_records(
         |text: &str| !text.is_empty() && text.bytes().all(|b| b.is_ascii_alphanumeric() || b"-.".contains(&b));
     let (mut records, mut warnings) = (Vec::new(), Vec::new());
     for (namespace, name) in releases.into_iter().filter(|(namespace, name)| is_name(namespace) && is_name(name)) {
-        let (secrets, found) =
-            (Collection::secrets(Some(namespace)), helm_release_secrets(api, namespace, name).await?);
-        let Some(newest) =
-            found.iter().max_by_key(|secret| secret.label("version").and_then(|n| n.parse::<u64>().ok()))
-        else {
-            continue;
-        };
+        let (secrets, found) = (Collection::secrets(Some(namespace)), HelmRecord::find(api, namespace, name).await?);
+        let is_installed = found.revision().is_some();
         if !retire {
             let message = format!("Helm still has release `{name}`, so `helm uninstall` would delete these objects");
-            warnings.push(Diagnostic::new(message).hint("add --retire-helm to delete Helm's record of it"));
+            let warning = Diagnostic::new(message).hint("add --retire-helm to delete Helm's record of it");
+            warnings.extend(is_installed.then_some(warning));
             continue;
         }
-        let manifest = api.get(&secrets, newest.name()).await?.as_ref().and_then(manifest).unwrap_or_default();
+        let newest = if is_installed { found.read_newest(api).await? } else { Value::Null };
+        let manifest = parse_output(newest["manifest"].text(), "").map(|output| output.documents).unwrap_or_default();
         let is_declared =
             |object: &&Value| declared.iter().any(|id| object["kind"] == *id.kind && object.name() == id.name);
         let left: Vec<_> = manifest.iter().filter(|object| !is_declared(object)).collect();
@@ -61,20 +55,11 @@ pub(crate) async fn find_helm_records(
                 left.iter().map(|object| format!("{}/{}", object["kind"].text(), object.name())).collect();
             warnings.push(warning.hint("add them to the app, or delete them by hand"));
         }
-        records.extend(found.iter().map(|secret| {
+        records.extend(found.0.iter().map(|secret| {
             let item = Item::new(secrets.id(secret.name()), "v1".into(), Policy::default());
             Removal::new(item, Fate::RetireHelm(secret.uid().into()), Action::Delete)
                 .with_remark(Some(format!("Helm's record of release `{name}`")))
         }));
     }
     Ok((records, warnings))
-}
-
-/// Helm stores gzipped JSON in base64, which the Secret encodes once more.
-fn manifest(secret: &Value) -> Option<Vec<Value>> {
-    let zipped = STANDARD.decode(STANDARD.decode(secret["data"]["release"].as_str()?).ok()?).ok()?;
-    let release: Value =
-        serde_json::from_reader(std::io::BufReader::new(flate2::read::GzDecoder::new(&zipped[..]).take(256 << 20)))
-            .ok()?;
-    Some(parse_output(release["manifest"].as_str()?, "Helm's record").ok()?.0)
 }

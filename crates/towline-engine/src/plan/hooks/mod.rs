@@ -50,6 +50,20 @@ pub(crate) struct HookPlan {
     pub findings: Findings,
 }
 
+impl HookPlan {
+    /// Hooks of one name have one item.
+    fn record(&mut self, item: Item) {
+        let earlier = self.items.iter_mut().find(|earlier| earlier.id == item.id);
+        match earlier.and_then(|earlier| earlier.hook.as_mut()).zip(item.hook.as_ref()) {
+            Some((earlier, state)) => {
+                earlier.owes.extend(&state.owes);
+                earlier.shared.extend(&state.shared);
+            }
+            None => self.items.push(item),
+        }
+    }
+}
+
 impl ChartHooks {
     pub async fn plan(
         self,
@@ -66,10 +80,14 @@ impl ChartHooks {
         let objects = writes.iter().map(|write| &*write.desired).filter(may_be_helms);
         let objects: Vec<_> = objects.map(|desired| (desired, live.of(desired))).collect();
 
+        let has_new_images = |hook: &Desired| {
+            let recorded = hook.item.as_ref().and_then(|item| item.hook.as_ref()?.images.as_ref());
+            recorded.is_some_and(|recorded| images(&self.declared, &hook.id, key).as_ref() != Some(recorded))
+        };
         let (mut plan, mut due) = (HookPlan { items: self.spared, ..HookPlan::default() }, Vec::new());
         for (release, digest) in &self.charts.by_release {
             let hooks = self.declared.iter().filter(|hook| release_of(&hook.policy).as_ref() == Some(release));
-            let has_new_images = hooks.clone().any(|hook| follows_changes(hook) && has_new_images(hook, key));
+            let has_new_images = hooks.clone().any(|hook| follows_changes(hook) && has_new_images(hook));
             let events = events_of(input, release, digest, has_new_images, &objects);
             for hook in hooks {
                 let is_own =
@@ -81,8 +99,16 @@ impl ChartHooks {
                 }
                 due.extend(owes.iter().map(|event| (hook.clone(), *event)));
                 owes.retain(|event| *event != HookEvent::Test);
-                let state = HookState { chart: Some(digest.clone()), images: images(hook, key), owes };
-                plan.items.push(Item { hook: Some(state), ..hook.pending_item() });
+                let is_shared = self.declared.iter().filter(|other| other.id == hook.id).count() > 1
+                    || writes.iter().any(|write| write.desired.id == hook.id);
+                let shared = hook.policy.hook.iter().filter(|_| is_shared).flat_map(|own| own.events.clone()).collect();
+                let state = HookState {
+                    chart: Some(digest.clone()),
+                    images: images(&self.declared, &hook.id, key),
+                    owes,
+                    shared,
+                };
+                plan.record(Item { hook: Some(state), ..hook.pending_item() });
             }
         }
         for (hook, mut owes) in self.leaving {
@@ -94,14 +120,15 @@ impl ChartHooks {
                 plan.findings.warnings.push(Diagnostic::new(message));
             }
             due.extend(owes.iter().map(|event| (hook.clone(), *event)));
-            let state = (!owes.is_empty()).then_some(HookState { chart: None, images: None, owes });
+            let state = (!owes.is_empty()).then_some(HookState { chart: None, images: None, owes, shared: Vec::new() });
             let retired = |state| Item { hook: Some(state), standing: Standing::Retired, ..hook.pending_item() };
-            plan.items.extend(state.map(retired));
+            state.map(retired).into_iter().for_each(|item| plan.record(item));
         }
         for ((release, event), batch) in in_batches(due, |(hook, event)| (&hook.id, &hook.policy, *event)) {
             let batch: Arc<[_]> = batch.into_iter().map(|(hook, _)| hook).collect();
             let digest = self.charts.by_release.get(&release);
-            let decisions = batch.iter().map(|hook| decide(input, terms, hook, (event, &batch), digest));
+            let decisions =
+                batch.iter().map(|hook| decide(input, terms, hook, (event, &batch), (digest, has_new_images(hook))));
             for (run, mut blockers) in try_join_all(decisions).await? {
                 blockers.retain(|blocker| !plan.findings.blockers.contains(blocker));
                 plan.findings.blockers.extend(blockers);
@@ -134,14 +161,11 @@ fn follows_changes(hook: &Desired) -> bool {
     events.any(|event| matches!(event, PreUpgrade | PostUpgrade | PreRollback | PostRollback))
 }
 
-fn images(hook: &Desired, key: &Key) -> Option<Digest> {
-    let template = kinds::pod_template(&hook.id, hook.creation())?;
-    Some(key.digest(kinds::containers(template).map(|container| &container["image"])))
-}
-
-fn has_new_images(hook: &Desired, key: &Key) -> bool {
-    let recorded = hook.item.as_ref().and_then(|item| item.hook.as_ref()?.images.as_ref());
-    recorded.is_some_and(|recorded| images(hook, key).as_ref() != Some(recorded))
+/// Of all hooks of one name.
+fn images(hooks: &[Arc<Desired>], id: &ObjectId, key: &Key) -> Option<Digest> {
+    let templates = hooks.iter().filter(|hook| hook.id == *id).map(|hook| kinds::pod_template(id, hook.creation()));
+    let containers = templates.collect::<Option<Vec<_>>>()?.into_iter().flat_map(kinds::containers);
+    Some(key.digest(containers.map(|container| &container["image"])))
 }
 
 /// The events that this run is for one chart. `objects` are those that may have been installed by someone else.
@@ -181,7 +205,7 @@ async fn decide(
     terms: &Terms,
     hook: &Arc<Desired>,
     (event, batch): (HookEvent, &Arc<[Arc<Desired>]>),
-    digest: Option<&Digest>,
+    (digest, has_new_images): (Option<&Digest>, bool),
 ) -> Result<(HookRun, Vec<Blocker>)> {
     let id = &hook.id;
     let is_served = baseline.discovery.serves(&hook.collection.resource.api_version(), &id.kind);
@@ -217,7 +241,7 @@ async fn decide(
         }
     }
     let state = hook.item.as_ref().and_then(|item| item.hook.as_ref());
-    let resumes = state.is_some_and(|state| state.chart.as_ref() == digest && state.owes.contains(&event))
-        && !has_new_images(hook, &terms.key);
+    let resumes =
+        state.is_some_and(|state| state.chart.as_ref() == digest && state.owes.contains(&event)) && !has_new_images;
     Ok((HookRun { desired: hook.clone(), event, batch: batch.clone(), change, adopts, resumes }, blockers))
 }

@@ -98,21 +98,32 @@ impl ChartHooks {
             };
             let bundle = Store::new(api, app).read_bundle(revision).await?;
             api.events.redactor.learn_app(&bundle);
+            let mut found = BTreeSet::new();
             for entry in bundle.entries {
                 let id = entry.object.id();
                 let Some(resource) = discovery.any_version(entry.object.api_version(), &id.kind) else { continue };
-                let Some(events) = owing.remove(&id) else { continue };
+                let own = entry.policy.hook.iter().flat_map(|hook| &hook.events);
+                let events = owing.get(&id).into_iter().flatten().copied();
+                let events: Vec<_> = events.filter(|event| own.clone().any(|own| own == event)).collect();
+                if events.is_empty() {
+                    continue;
+                }
+                found.insert(id.clone());
                 let collection = resource.within(id.namespace.as_deref());
                 let hook = Desired::new(entry, collection, app, &bundle.settings, base.item(&id))?;
                 // One that holds data is left to the prune and its guards.
                 hooks.extend((!outlasts_hooks(&hook)).then(|| (hook.into(), events)));
             }
+            owing.retain(|id, _| !found.contains(id));
         }
         Ok(hooks)
     }
 
     fn owed(&self, item: &Item, base: &Record, retiring: &[Item]) -> Vec<HookEvent> {
-        let (Some(hook), Some(release)) = (&item.policy.hook, release_of(&item.policy)) else { return Vec::new() };
+        let Some(release) = release_of(&item.policy) else { return Vec::new() };
+        if item.policy.hook.is_none() && item.hook.is_none() {
+            return Vec::new();
+        }
         let mut objects = base
             .inventory
             .iter()
@@ -122,7 +133,10 @@ impl ChartHooks {
             && objects.clone().all(|other| retiring.iter().any(|retired| retired.id == other.id));
         let was_installed = objects.clone().next().is_none() || objects.any(|other| other.written.uid.is_some());
         let events = match (item.standing, &item.hook) {
-            (Standing::Declared, _) if was_installed => &hook.events[..],
+            // An object that a guard may keep is left to the prune, though a hook has its name.
+            _ if item.policy.hook.is_none() && (item.policy.keep || item.adoption.is_some()) => &[][..],
+            (Standing::Declared, Some(state)) if was_installed && !state.shared.is_empty() => &state.shared,
+            (Standing::Declared, _) if was_installed => item.policy.hook.as_ref().map_or(&[][..], |hook| &hook.events),
             (Standing::Retired, Some(hook_state)) => &hook_state.owes,
             _ => &[],
         };

@@ -51,7 +51,8 @@ pub(crate) async fn locate(
             let message = format!("{id} has a name that release records use");
             refuse(Diagnostic::new(message).hint("choose a name that does not begin with `towline.`"));
         }
-        if let Some(first) = places.insert(id.clone(), place.clone()) {
+        let earlier = places.insert(id.clone(), (place.clone(), &entry.policy));
+        if let Some((first, _)) = earlier.filter(|(_, policy)| !policy.may_share_name(&entry.policy)) {
             let first = first.map_or_else(String::new, |first| format!("; it is also at {first}"));
             refuse(Diagnostic::new(format!("{id} is declared twice{first}")).hint("remove or rename one of them"));
         }

@@ -53,6 +53,7 @@ impl<'a> Input<'a> {
     ) -> Result<Self, Error> {
         let base = baseline.record().cloned().map_or_else(Record::new, Ok)?;
         api.events.redactor.learn_app(&bundle);
+        bundle.notes.values_mut().for_each(|notes| *notes = api.events.redactor.scrub(notes));
         let (discovery, home) = (&mut baseline.discovery, &baseline.app.namespace);
         let collections = locate(api, discovery, &mut bundle.entries, &base.inventory, home).await?;
         if !rules.is_stored {
@@ -74,7 +75,10 @@ impl<'a> Input<'a> {
             }
         }
         Error::unless_any(problems)?;
-        let (hooks, objects) = objects.into_iter().partition(|object| object.policy.hook.is_some());
+        let (mut hooks, objects): (Vec<_>, Vec<_>) = objects.into_iter().partition(|one| one.policy.hook.is_some());
+        // A hook that has the name of an object is written over it, since a delete would take it from running pods.
+        let lasting: std::collections::HashSet<_> = objects.iter().map(|object| &object.id).collect();
+        hooks.iter_mut().for_each(|hook| hook.policy.keep |= lasting.contains(&hook.id));
         Ok((self, objects, hooks))
     }
 

@@ -85,7 +85,10 @@ impl Planner<'_> {
         let mut diagnostic = Diagnostic::new(format!("{id} is not valid"));
         diagnostic.details = invalid_fields(refusal).iter().map(|line| shorten_cause(line, is_secret)).collect();
         diagnostic.details.dedup();
-        self.desired.blocker(Obstacle::Invalid, diagnostic.hint("correct the field, and plan again"))
+        let is_of_chart = self.desired.policy.release.is_some();
+        let hint = super::unknown_fields::transform_to_drop(id, &diagnostic.details).filter(|_| is_of_chart);
+        self.desired
+            .blocker(Obstacle::Invalid, diagnostic.hint(hint.unwrap_or("correct the field, and plan again".into())))
     }
 }
 

@@ -13,6 +13,7 @@ mod quota;
 mod replace;
 mod step;
 mod terms;
+mod unknown_fields;
 mod update;
 mod view;
 

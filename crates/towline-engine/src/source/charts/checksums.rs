@@ -33,11 +33,11 @@ pub(super) async fn keep(cluster: LiveObjects<'_>, objects: &mut [Value], templa
     }
     // A chart may refuse to render an upgrade without its passwords.
     let install = Template { is_upgrade: false, ..template };
-    let render = async || Some(install.parse(&Helm::Offline.template(&install).await.ok()?.0).ok()?.0);
+    let render = || install.try_render(&Helm::Offline);
     let (Some(first), Some(second)) = futures::join!(render(), render()) else { return Ok(()) };
     for (index, key, live) in changed {
         let is_same = |other: &&Value| identity(other) == identity(&objects[index]);
-        let [one, other] = [&first, &second].map(|render| annotation(render.iter().find(is_same)?, &key));
+        let [one, other] = [&first, &second].map(|render| annotation(render.objects.iter().find(is_same)?, &key));
         if let Some(annotations) = objects[index].pointer_mut(ANNOTATIONS).filter(|_| one != other) {
             annotations[key] = live.into();
         }

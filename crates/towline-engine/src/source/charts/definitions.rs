@@ -36,7 +36,7 @@ pub(super) async fn pending_apis(
     if !unserved.is_empty() {
         // A definition among the templates does not count: it may be rendered only because its API is missing.
         let (output, _) = helm.template(&Template { with_crds: false, ..template.clone() }).await?;
-        let (templated, _) = template.parse(&output)?;
+        let templated = template.parse(&output)?.objects;
         unserved.retain(|crd| templated.iter().filter(is_definition).all(|other| other.name() != crd.name()));
     }
     Ok(api_names(unserved.into_iter().flat_map(Resource::defined_by)))

@@ -1,13 +1,13 @@
 //! Fetches and packages what the export of an app as a Helm chart needs.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read as _};
+use std::io;
 use std::path::Path;
 
 use towline_render::internal::{ChartArchive, HelmExport, parse_output, spelling};
 use towline_render::{ChartRequest, Diagnostic, Facts, HelmChart, Load, Need};
 
-use super::{helm, source};
+use super::{archive, helm, source};
 use crate::object::Meta;
 use crate::report::Error;
 use crate::source::facts::run_programs;
@@ -51,20 +51,12 @@ async fn archive(request: &ChartRequest) -> Result<ChartArchive, Diagnostic> {
     helm::archive_in(folder.path()).and_then(|path| unpack(&path)).map_err(failed)
 }
 
-/// Helm has read the archive before, and so has checked its size.
 fn unpack(path: &Path) -> io::Result<ChartArchive> {
-    let (packed, mut files) = (std::fs::read(path)?, BTreeMap::new());
-    for entry in tar::Archive::new(flate2::read::MultiGzDecoder::new(&packed[..])).entries()? {
-        let (mut entry, mut content) = (entry?, Vec::new());
-        let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
-        if let Some((_, inner)) = name.split_once('/').filter(|_| entry.header().entry_type().is_file()) {
-            entry.read_to_end(&mut content)?;
-            files.insert(inner.to_owned(), content);
-        }
-    }
+    let packed = std::fs::read(path)?;
+    let files = archive::unpack(&packed)?;
     let text =
         String::from_utf8_lossy(files.get("Chart.yaml").ok_or_else(|| io::Error::other("it has no Chart.yaml"))?);
-    let chart = parse_output(&text, "Chart.yaml").map_err(io::Error::other)?.0.pop().unwrap_or_default();
+    let chart = parse_output(&text, "Chart.yaml").map_err(io::Error::other)?.documents.pop().unwrap_or_default();
     let mut archive = ChartArchive::default();
     archive.name = chart["name"].text().into();
     archive.version = spelling(&chart["version"]);

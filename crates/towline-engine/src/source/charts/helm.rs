@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use tokio::process::Command;
-use towline_render::internal::{parse_output, spelling};
+use towline_render::internal::spelling;
 use towline_render::{ChartRequest, Diagnostic};
 
+use super::rendered::Rendered;
 use crate::cluster::{Cluster, SharedKubeconfig, clear_cluster_variables};
 use crate::object::each_scalar;
 use crate::report::{Error, Redactor};
@@ -77,10 +78,9 @@ impl Helm {
         Ok(Self::Connected { kubeconfig, is_helm_3: version.starts_with("v3.") })
     }
 
-    /// Connected, Helm 4 knows just the cluster's APIs. Otherwise Helm adds the given ones to all that it was built
-    /// with, served or not.
-    pub fn ignores_given_apis(&self) -> bool {
-        matches!(self, Self::Connected { is_helm_3: false, .. })
+    /// Whether a render with APIs that are not served yet can still look things up.
+    pub fn looks_up_beside_given_apis(&self) -> bool {
+        !matches!(self, Self::Connected { is_helm_3: false, .. })
     }
 
     /// The chart's output, and a warning if `lookup` could find nothing in a cluster that is there.
@@ -95,51 +95,87 @@ impl Helm {
             Some(warning.hint("the next plan looks up as usual"))
         };
         let explain = |fault| template.explain(fault).at(template.request.place.clone());
-        // Each arm that does not return falls back to a render without the cluster.
-        let warning = match self {
-            Self::Offline => None,
-            Self::Unconnectable => no_lookup("`helm` cannot use the caller's client"),
-            Self::Connected { is_helm_3: true, .. } if !template.may_look_up => None,
-            _ if self.ignores_given_apis() && !template.pending_apis.is_empty() => too_early(),
-            Self::Connected { kubeconfig, is_helm_3 } => match template.run(Some((kubeconfig, *is_helm_3))).await {
-                Err(Fault::Failed(stderr)) if stderr.contains("resource mapping not found") => too_early(),
-                // Helm 4 reads every object, also those that a run on other targets has no right to.
-                Err(Fault::Failed(stderr)) if stderr.contains(" is forbidden: ") && !template.may_look_up => None,
+        let (kubeconfig, is_helm_3) = match self {
+            Self::Connected { kubeconfig, is_helm_3 } => (kubeconfig, *is_helm_3),
+            Self::Offline => return Ok((template.run(Access::None).await.map_err(explain)?, None)),
+            Self::Unconnectable => {
+                let warning = no_lookup("`helm` cannot use the caller's client");
+                return Ok((template.run(Access::None).await.map_err(explain)?, warning));
+            }
+        };
+        let (mut access, mut warning) = (Access::None, too_early());
+        if is_helm_3 && template.may_look_up {
+            (access, warning) = (Access::Lookups(kubeconfig), None);
+        }
+        if template.pending_apis.is_empty() {
+            match template.run(Access::All { kubeconfig, is_helm_3 }).await {
+                Err(Fault::Failed(stderr)) if stderr.contains("resource mapping not found") => {}
                 Err(Fault::Failed(stderr)) if stderr.contains("cluster unreachable") && !template.may_look_up => {
                     let message =
                         format!("`helm` cannot reach the cluster, so chart `{name}` also sees APIs that are gone");
-                    Some(Diagnostic::new(message))
+                    warning = Some(Diagnostic::new(message));
                 }
                 result => return Ok((result.map_err(explain)?, None)),
-            },
-        };
-        Ok((template.run(None).await.map_err(explain)?, warning))
+            }
+        }
+        Ok((template.run(access).await.map_err(explain)?, warning))
     }
 }
 
+/// What one run of `helm` learns from the cluster. Short of all, it adds the given APIs to those that it was built
+/// with, served or not, and some versions of it cut a provider's suffix off the given version.
+enum Access<'a> {
+    None,
+    /// Only Helm 3 has this.
+    Lookups(&'a SharedKubeconfig),
+    /// It then refuses a chart that has a kind which is not served.
+    All {
+        kubeconfig: &'a SharedKubeconfig,
+        is_helm_3: bool,
+    },
+}
+
+/// JSON is YAML, but for these characters, which YAML takes for line ends or refuses.
+fn as_yaml(values: &Value) -> String {
+    let mut text = String::new();
+    for c in values.to_string().chars() {
+        match c {
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
+                text += &format!("\\u{:04x}", u32::from(c));
+            }
+            _ => text.push(c),
+        }
+    }
+    // Helm 4.0 to 4.2 drop a last line without a line end if it fills their buffer of 4,096 bytes exactly.
+    text + "\n"
+}
+
 impl Template<'_> {
-    /// The objects in a render's output, and warnings about repeated keys.
-    pub fn parse(&self, output: &str) -> Result<(Vec<Value>, Vec<Diagnostic>), Error> {
-        Ok(parse_output(output, &format!("the output of chart `{}`", self.request.name))?)
+    pub fn parse(&self, output: &str) -> Result<Rendered, Error> {
+        Rendered::parse(self.request, output)
     }
 
-    async fn run(&self, cluster: Option<(&SharedKubeconfig, bool)>) -> Result<String, Fault> {
-        let ChartRequest { release, namespace, values, .. } = self.request;
+    /// `None` if the chart refuses.
+    pub async fn try_render(&self, helm: &Helm) -> Option<Rendered> {
+        self.parse(&helm.template(self).await.ok()?.0).ok()
+    }
+
+    async fn run(&self, access: Access<'_>) -> Result<String, Fault> {
+        let ChartRequest { release, namespace, values, integers, .. } = self.request;
         let mut helm = command("template");
         helm.args(["--values", "-", "--namespace", namespace, "--kube-version", &self.version]);
         helm.args(self.with_crds.then_some("--include-crds"));
-        helm.args(self.is_upgrade.then_some("--is-upgrade"));
-        if let Some((kubeconfig, is_helm_3)) = cluster {
-            helm.arg("--dry-run=server").arg("--kubeconfig").arg(kubeconfig.path());
-            // Helm 4 also checks the objects as an install would, which is the plan's job.
-            helm.args(["--take-ownership", "--disable-openapi-validation"].iter().filter(|_| !is_helm_3));
+        helm.args(integers.iter().map(|assignment| format!("--set={assignment}")));
+        helm.args((self.is_upgrade || matches!(access, Access::All { .. })).then_some("--is-upgrade"));
+        if let Access::Lookups(kubeconfig) | Access::All { kubeconfig, .. } = access {
+            helm.args(["--dry-run=server", "--disable-openapi-validation", "--kubeconfig"]).arg(kubeconfig.path());
+            helm.args(matches!(access, Access::All { is_helm_3: true, .. }).then_some("--validate"));
         }
         for some in self.apis.chunks(200).chain(self.pending_apis.chunks(200)) {
             helm.arg("--api-versions").arg(some.join(","));
         }
         helm.arg("--").arg(release).arg(self.path);
-        // Helm 4.0 to 4.2 drop a last line without a line end if it fills their buffer of 4,096 bytes exactly.
-        program::output(helm, format!("{}\n", values.expose()).as_bytes()).await
+        program::output(helm, as_yaml(values.expose()).as_bytes()).await
     }
 
     /// Templates and schemas quote values in their errors, and without a render it is not known which end in a Secret.

@@ -1,30 +1,74 @@
 //! What can be told from a chart's files without rendering it.
 
-use std::io::{self, Read as _};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use ring::digest::{Context, SHA256};
 use serde_json::Value;
 use towline_render::Diagnostic;
+use towline_render::internal::{each_scalar, parse_output, spelling};
 
+use super::archive::{self, Files};
+use super::clock;
+use super::overlay::is_subchart;
 use super::reach::{IgnoreRules, ReachableFiles};
 use super::source::cannot;
+use crate::object::Meta;
 
 const PARTS: [&str; 6] = ["Chart.yaml", "values.yaml", "templates", "charts", "crds", "files"];
 /// Deeper than any chart, so that a loop of links ends.
 const DEPTH: usize = 32;
-/// Helm itself refuses a chart that unpacks to more.
-const UNPACKED_BYTES: u64 = 100 << 20;
+/// How many archives may lie inside each other.
+const NESTED_ARCHIVES: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Package {
     pub digest: String,
-    /// Whether any template may call `lookup`.
-    pub may_look_up: bool,
-    /// Whether a call of `lookup` names Secrets, or a kind that is not written out.
-    pub may_look_up_secrets: bool,
-    /// Whether any template may read `.Capabilities.APIVersions`.
-    pub may_ask_for_apis: bool,
+    pub version: String,
+    pub has_notes: bool,
+    pub uses: Uses,
+    /// The files, and archives of subcharts, in which `now` is called.
+    pub calling_now: Files,
+}
+
+/// What any of a chart's templates may use.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Uses {
+    pub lookup: bool,
+    /// A call of `lookup` names Secrets, or a kind that is not written out.
+    pub lookup_of_secrets: bool,
+    pub api_versions: bool,
+    pub kube_version: bool,
+    pub revision: bool,
+    pub now: bool,
+    pub encryption: bool,
+}
+
+impl Uses {
+    /// Returns whether this text calls `now`.
+    fn scan(&mut self, text: &str) -> bool {
+        self.lookup |= text.contains("lookup");
+        self.lookup_of_secrets |= text.split("lookup ").skip(1).any(looks_up_secret);
+        self.api_versions |= text.contains("APIVersions");
+        self.kube_version |= text.contains("KubeVersion");
+        self.revision |= [".Revision", "\"Revision\""].iter().any(|sign| text.contains(sign));
+        self.encryption |= text.contains("encryptAES");
+        let calls_now = clock::calls_now(text);
+        self.now |= calls_now;
+        calls_now
+    }
+
+    /// As [`Self::scan`], for a file that may be a subchart's archive. Helm reports one that is damaged.
+    fn scan_file(&mut self, name: &str, content: &[u8], depth: usize) -> io::Result<bool> {
+        if !is_subchart(name) {
+            return Ok(self.scan(&String::from_utf8_lossy(content)));
+        }
+        if depth == NESTED_ARCHIVES {
+            return Err(io::Error::other("its archives are nested too deeply"));
+        }
+        let files = archive::unpack(content).unwrap_or_default();
+        files.iter().try_fold(false, |any, (name, content)| Ok(self.scan_file(name, content, depth + 1)? || any))
+    }
 }
 
 impl Package {
@@ -32,7 +76,10 @@ impl Package {
     pub fn read(path: &Path, values: &Value) -> Result<Self, Diagnostic> {
         let (digest, reachable) = (Context::new(&SHA256), ReachableFiles::default());
         let mut reader = Reader { root: path, digest, reachable, package: Self::default() };
-        reader.scan(path, &values.to_string().replace("\\\"", "\""));
+        each_scalar(&mut values.clone(), &mut |value| {
+            reader.package.uses.scan(value.text());
+            reader.reachable.scan(value.text());
+        });
         reader.read().map_err(|error| cannot("read the chart", path, &error))?;
         Ok(Self { digest: hex::encode(reader.digest.finish()), ..reader.package })
     }
@@ -92,30 +139,27 @@ impl Reader<'_> {
         }
         self.digest.update(format!("{}\0{}\0", self.name(path), bytes.len()).as_bytes());
         self.digest.update(&bytes);
-        if !bytes.starts_with(&[0x1f, 0x8b]) {
-            self.scan(path, &String::from_utf8_lossy(&bytes));
-            return Ok(());
+        if path != self.root {
+            return self.scan(self.name(path), bytes);
         }
-        let mut unpacked = Vec::new();
-        let read = flate2::read::MultiGzDecoder::new(&bytes[..]).take(UNPACKED_BYTES).read_to_end(&mut unpacked);
-        let text = String::from_utf8_lossy(&unpacked);
-        self.scan(path, &text);
-        // Errs towards yes: an archive inside an archive is not opened.
-        if read.is_err() || text.contains(".tgz\0") {
-            self.package =
-                Package { may_look_up: true, may_look_up_secrets: true, may_ask_for_apis: true, digest: String::new() };
-        }
-        Ok(())
+        archive::unpack(&bytes).unwrap_or_default().into_iter().try_for_each(|(name, bytes)| self.scan(name, bytes))
     }
 
-    fn scan(&mut self, path: &Path, text: &str) {
-        self.package.may_look_up |= text.contains("lookup");
-        self.package.may_look_up_secrets |= text.split("lookup ").skip(1).any(looks_up_secret);
-        self.package.may_ask_for_apis |= text.contains("APIVersions");
+    fn scan(&mut self, name: String, bytes: Vec<u8>) -> io::Result<()> {
+        let text = String::from_utf8_lossy(&bytes);
         // A subchart reaches only its own files, which all count.
-        if !path.starts_with(self.root.join("charts")) {
-            self.reachable.scan(text);
+        if !name.starts_with("charts/") {
+            self.reachable.scan(&text);
         }
+        if name == "Chart.yaml" {
+            let chart = parse_output(&text, &name).ok().and_then(|mut output| output.documents.pop());
+            self.package.version = spelling(&chart.unwrap_or_default()["version"]);
+        }
+        self.package.has_notes |= name == "templates/NOTES.txt";
+        if self.package.uses.scan_file(&name, &bytes, 0)? {
+            self.package.calling_now.insert(name, bytes);
+        }
+        Ok(())
     }
 }
 
@@ -154,9 +198,9 @@ mod tests {
         // Records hold this, so another way to compute it would start the upgrade hooks of every installed chart.
         assert_eq!(first.digest, "63ad3795f45d36439d9e43c84c6fee2cc271c56c2c88f1d9fae2062b02e9aa6a");
         let with_readme = after_writing("README.md", "lookup");
-        assert_eq!((&with_readme.digest, with_readme.may_look_up), (&first.digest, false));
+        assert_eq!((&with_readme.digest, with_readme.uses.lookup), (&first.digest, false));
         assert_ne!(after_writing("sql/up.sql", "select 1").digest, first.digest);
-        assert!(after_writing("charts/db/templates/b.yaml", "{{ lookup }} {{ .Files.Get .Values.any }}").may_look_up);
+        assert!(after_writing("charts/db/templates/b.yaml", "{{ lookup }} {{ .Files.Get .Values.any }}").uses.lookup);
 
         let unread = after_writing("1.sql", "").digest;
         assert_eq!(after_writing("1.sql", "select 1").digest, unread);

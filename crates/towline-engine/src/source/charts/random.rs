@@ -1,17 +1,20 @@
 //! Keeps what a chart makes up at random from changing on every run.
 //!
 //! A field is random if two renders of the same inputs differ in it. While the inputs stay, every such field keeps its
-//! live value. Once they change, only passwords do: a certificate may depend on what changed.
+//! live value. Once they change, only passwords do: a certificate may depend on what changed, and a timestamp or a random
+//! annotation is there to roll pods.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use futures::future::try_join_all;
 use serde_json::Value;
+use towline_render::internal::spelling;
 use towline_render::{ChartOutput, Diagnostic};
 
 use super::live::{LiveObjects, decoded, identity};
+use super::passwords::Password;
 use crate::object::{Meta, each_scalar};
 use crate::report::Result;
 
@@ -33,34 +36,48 @@ struct Random {
     live: Option<String>,
     /// It is in a Secret whose other values are the live ones, as far as they are not random.
     others_match_live: bool,
+    /// It depends on the time, and on nothing random.
+    is_time: bool,
 }
 
-/// Gives the random fields their live values where it may, and warns of them. `others` is the second render.
+/// The renders that the delivered one is compared with.
+pub(super) struct Others {
+    /// It is at another time, if the chart asks for the time.
+    pub second: Vec<Value>,
+    /// In that case, one more at that same time.
+    pub timeless: Option<Vec<Value>>,
+    /// Given values that the chart encrypts look as random as passwords do.
+    pub may_encrypt: bool,
+}
+
+/// Gives the random fields their live values where it may, and warns of them.
 pub(super) async fn stabilize(
     cluster: Option<LiveObjects<'_>>,
     chart: &str,
     is_repeat: bool,
     output: &mut ChartOutput,
-    mut others: Vec<Value>,
+    Others { mut second, timeless, may_encrypt }: Others,
 ) -> Result<()> {
     let objects = &mut output.objects;
-    fix_names(objects, &mut others, &output.release.inputs);
-    let mut randoms = Vec::new();
-    for (index, object) in objects.iter().enumerate() {
-        let other = others.iter().find(|other| identity(other) == identity(object)).unwrap_or(&Value::Null);
-        compare(index, &mut Vec::new(), (object, other), &mut randoms);
+    let by_chance = timeless.map(|timeless| differences(&second, &timeless));
+    fix_names(objects, &mut second, &output.release.inputs);
+    let mut randoms = differences(objects, &second);
+    if let Some(by_chance) = by_chance {
+        let is_chance =
+            |one: &Random| by_chance.iter().any(|other| (one.object, &one.path) == (other.object, &other.path));
+        randoms.iter_mut().for_each(|random| random.is_time = !is_chance(random));
     }
     if randoms.is_empty() {
         return Ok(());
     }
     if let Some(cluster) = cluster {
         let indices: BTreeSet<_> = randoms.iter().map(|random| random.object).collect();
-        let live_objects = try_join_all(indices.iter().map(|index| cluster.read(&objects[*index]))).await?;
+        let live_objects = try_join_all(indices.iter().map(|index| cluster.read_or_recall(&objects[*index]))).await?;
         for (index, live) in indices.into_iter().zip(live_objects) {
             note_live_values(&mut randoms, (index, &objects[index]), &live);
         }
     }
-    let kept = keep(objects, &randoms, is_repeat);
+    let kept = keep(objects, &randoms, is_repeat, may_encrypt);
     let mut warning = Diagnostic::new(format!("two renders of chart `{chart}` differ"))
         .hint("give these as values, if the chart takes them");
     for (random, is_kept) in randoms.iter().zip(kept).take(LISTED) {
@@ -83,7 +100,7 @@ pub(super) async fn stabilize(
     Ok(())
 }
 
-/// A name with a random ending gets one that changes only with the inputs.
+/// A name with a random part gets one that changes only with the inputs.
 fn fix_names(objects: &mut [Value], others: &mut [Value], inputs: &str) {
     fn rename(objects: &mut [Value], old: &str, new: &str) {
         for object in objects {
@@ -97,17 +114,34 @@ fn fix_names(objects: &mut [Value], others: &mut [Value], inputs: &str) {
     for index in 0..objects.len().min(others.len()) {
         let (one, other) = (objects[index].name().to_owned(), others[index].name().to_owned());
         let is_random = objects[index]["kind"] == others[index]["kind"] && others.iter().all(|any| any.name() != one);
-        let (Some((stem, end)), Some((other_stem, _))) = (one.rsplit_once('-'), other.rsplit_once('-')) else {
-            continue;
+        let (parts, other_parts) = (Vec::from_iter(one.split('-')), Vec::from_iter(other.split('-')));
+        let first = parts.iter().zip(&other_parts).position(|(one, other)| one != other);
+        let Some(first) = first.filter(|_| is_random && parts.len() == other_parts.len()) else { continue };
+        let stem = parts[..first].join("-");
+        let same_stem = objects[..index].iter().filter(|earlier| earlier.name().starts_with(&stem)).count();
+        // Some kinds' names must begin with a letter.
+        let mut letters = (first == 0).then_some('x').into_iter().chain(inputs.chars().cycle().skip(same_stem));
+        let part = |(part, other): (&&str, &&str)| match part == other {
+            true => part.to_string(),
+            false => letters.by_ref().take(part.len()).collect(),
         };
-        if is_random && stem == other_stem {
-            let same_stem = objects[..index].iter().filter(|earlier| earlier.name().starts_with(stem)).count();
-            let ending: String = inputs.chars().cycle().skip(same_stem).take(end.len()).collect();
-            let new = format!("{stem}-{ending}");
-            rename(objects, &one, &new);
-            rename(others, &other, &new);
-        }
+        let new = Vec::from_iter(parts.iter().zip(&other_parts).map(part)).join("-");
+        rename(objects, &one, &new);
+        rename(others, &other, &new);
     }
+}
+
+fn differences(objects: &[Value], others: &[Value]) -> Vec<Random> {
+    let (mut found, by_identity) =
+        (Vec::new(), HashMap::<_, _>::from_iter(others.iter().map(|one| (identity(one), one))));
+    for (index, object) in objects.iter().enumerate() {
+        // Helm keeps the order of objects whose names are random.
+        let in_place =
+            others.get(index).filter(|other| other["kind"] == object["kind"] && others.len() == objects.len());
+        let other = by_identity.get(&identity(object)).copied().or(in_place).unwrap_or(&Value::Null);
+        compare(index, &mut Vec::new(), (object, other), &mut found);
+    }
+    found
 }
 
 fn compare(object: usize, path: &mut Vec<Segment>, (one, other): (&Value, &Value), found: &mut Vec<Random>) {
@@ -127,6 +161,7 @@ fn compare(object: usize, path: &mut Vec<Segment>, (one, other): (&Value, &Value
                 values: [one.clone(), other.clone()],
                 live: None,
                 others_match_live: false,
+                is_time: false,
             });
         }
     };
@@ -149,7 +184,7 @@ fn live_value(live: &Value, path: &[Segment]) -> Option<String> {
         Segment::Item(_, Some(name)) => value.items().iter().find(|item| item["name"] == **name),
         Segment::Item(index, None) => value.get(index),
     });
-    value?.as_str().map(Into::into)
+    value.filter(|value| value.is_string() || value.is_number()).map(spelling)
 }
 
 fn note_live_values(randoms: &mut [Random], (index, object): (usize, &Value), live: &Value) {
@@ -163,14 +198,6 @@ fn note_live_values(randoms: &mut [Random], (index, object): (usize, &Value), li
     for random in randoms.iter_mut().filter(|random| random.object == index) {
         (random.live, random.others_match_live) = (live_value(live, &random.path), others_match_live);
     }
-}
-
-/// A Secret's value that is random from its start to its end.
-struct Password {
-    object: usize,
-    /// In each of the two renders.
-    fresh: [String; 2],
-    live: String,
 }
 
 impl Random {
@@ -190,25 +217,32 @@ impl Random {
         })
     }
 
-    fn password(&self, objects: &[Value]) -> Option<Password> {
-        self.section(objects)?;
-        let (fresh, is_decoded) = self.texts(objects)?;
+    /// What is random in metadata or in a Job is there to make something run again.
+    fn passwords(&self, objects: &[Value], may_encrypt: bool) -> Option<Vec<Password>> {
+        let is_trigger = self.path.contains(&Segment::Field("metadata".into()))
+            || matches!(objects[self.object]["kind"].text(), "Job" | "Pod");
+        let ([one, other], is_decoded) = self.texts(objects).filter(|_| !is_trigger && !self.is_time)?;
         let live = if is_decoded { decoded(self.live.as_deref()?)? } else { self.live.clone()? };
-        let shared = |pairs: &mut dyn Iterator<Item = (u8, u8)>| pairs.take_while(|(a, b)| a == b).count();
-        let [one, other] = fresh.each_ref().map(|text| text.trim_end().trim_end_matches('=').bytes());
-        let is_password = fresh[0].len() == fresh[1].len()
-            && fresh[0].len() >= 6
-            && !fresh[0].trim_end().contains('\n')
-            && shared(&mut one.clone().zip(other.clone())) < 4
-            && shared(&mut one.rev().zip(other.rev())) < 4;
-        is_password.then_some(Password { object: self.object, fresh, live })
+        let mut found = match Password::whole([&one, &other], &live) {
+            Some(whole) => vec![whole],
+            None => Password::within([&one, &other], &live),
+        };
+        let is_ciphertext =
+            |text: &str| STANDARD.decode(text).is_ok_and(|bytes| bytes.len() >= 32 && bytes.len() % 16 == 0);
+        found.retain(|password| !(may_encrypt && is_ciphertext(&password.fresh[0])));
+        Some(found)
+    }
+
+    fn is_whole(&self, password: &Password, objects: &[Value]) -> bool {
+        self.texts(objects).is_some_and(|(texts, _)| texts == password.fresh)
     }
 
     /// The field with the live passwords in place of the fresh ones, and whether nothing else in it is random.
-    fn with_live_passwords(&self, passwords: &[Password], objects: &[Value]) -> Option<(String, bool)> {
+    fn with_live_passwords(&self, passwords: &[(usize, Password)], objects: &[Value]) -> Option<(String, bool)> {
         let (texts, is_decoded) = self.texts(objects)?;
         let [one, other] = [0, 1].map(|render| {
-            let put = |text: String, password: &Password| text.replace(&password.fresh[render], &password.live);
+            let put =
+                |text: String, (_, password): &(usize, Password)| text.replace(&password.fresh[render], &password.live);
             passwords.iter().fold(texts[render].clone(), put)
         });
         let is_stable = one == other;
@@ -216,9 +250,11 @@ impl Random {
     }
 
     /// A salted hash beside a password that is kept is taken to be its hash. A fresh hash would not match it.
-    fn is_hash_of(&self, passwords: &[Password], objects: &[Value]) -> bool {
+    fn is_hash_of(&self, passwords: &[(usize, Password)], objects: &[Value]) -> bool {
         self.others_match_live
-            && passwords.iter().any(|password| password.object == self.object)
+            && !self.is_time
+            && self.section(objects).is_some()
+            && passwords.iter().any(|(object, _)| *object == self.object)
             && self.texts(objects).is_some_and(|([text, _], _)| !text.trim_end().contains(char::is_whitespace))
     }
 
@@ -235,8 +271,16 @@ fn is_hook(object: &Value) -> bool {
 }
 
 /// Returns for each field whether it now has its live value.
-fn keep(objects: &mut [Value], randoms: &[Random], is_repeat: bool) -> Vec<bool> {
-    let passwords: Vec<_> = randoms.iter().filter_map(|random| random.password(objects)).collect();
+fn keep(objects: &mut [Value], randoms: &[Random], is_repeat: bool, may_encrypt: bool) -> Vec<bool> {
+    let of = |random: &Random| {
+        let object = random.object;
+        random.passwords(objects, may_encrypt).into_iter().flatten().map(move |password| (object, password))
+    };
+    let mut passwords: Vec<_> = randoms.iter().flat_map(of).collect();
+    // Where a password is in several places, a Secret has the one that counts.
+    passwords.sort_by_key(|(object, password)| {
+        (objects[*object]["kind"] != "Secret", randoms.iter().all(|one| !one.is_whole(password, objects)))
+    });
     let texts: Vec<_> = randoms.iter().map(|random| random.with_live_passwords(&passwords, objects)).collect();
     let is_stable = |text: &Option<(String, bool)>| matches!(text, Some((_, true)));
     // A key and the certificate for it must both be old or both be new.
@@ -244,14 +288,16 @@ fn keep(objects: &mut [Value], randoms: &[Random], is_repeat: bool) -> Vec<bool>
         && randoms
             .iter()
             .zip(&texts)
+            .filter(|(random, _)| !random.is_time)
             .all(|(random, text)| random.live.is_some() || is_stable(text) || is_hook(&objects[random.object]));
     let mut kept = Vec::new();
     for (random, text) in randoms.iter().zip(texts) {
-        let stays = !is_stable(&text) && (keeps_all || random.is_hash_of(&passwords, objects));
+        let stays =
+            !is_stable(&text) && (keeps_all || (is_repeat && random.is_time) || random.is_hash_of(&passwords, objects));
         let text = random.live.clone().filter(|_| stays).or(text.map(|(text, _)| text));
         kept.push(text.is_some() && text == random.live);
         if let Some((slot, text)) = random.slot(objects).zip(text) {
-            *slot = text.into();
+            *slot = text.parse().ok().filter(|_| slot.is_number()).map_or(text.into(), Value::Number);
         }
     }
     kept
@@ -272,7 +318,7 @@ mod tests {
         let (mut objects, mut randoms) = ([render("a")], Vec::new());
         compare(0, &mut Vec::new(), (&objects[0], &render("b")), &mut randoms);
         note_live_values(&mut randoms, (0, &objects[0]), live);
-        keep(&mut objects, &randoms, is_repeat);
+        keep(&mut objects, &randoms, is_repeat, false);
         objects[0].clone()
     }
 
@@ -318,5 +364,8 @@ mod tests {
         let (mut one, mut other) = (render("x7k2"), render("x9qq"));
         fix_names(&mut one, &mut other, "0123456789");
         assert_eq!((one, other), (render("0123"), render("0123")));
+        let (mut one, mut other) = (render("1231-1504-up"), render("0922-0947-up"));
+        fix_names(&mut one, &mut other, "0123456789");
+        assert_eq!((one, other), (render("0123-4567-up"), render("0123-4567-up")));
     }
 }

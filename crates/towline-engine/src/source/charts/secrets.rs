@@ -8,11 +8,12 @@ use serde_json::Value;
 use towline_render::internal::{
     ChartSecrets, Probe, SHORTEST, SecretFields, Suspects, Swap, is_secret_object, scramble, secret_data,
 };
-use towline_render::{ChartRequest, Secret};
+use towline_render::{ChartOutput, ChartRequest, Secret};
 
 use super::helm::{Helm, Template};
 use super::live::identity;
-use super::objects_of;
+use super::notes;
+use super::rendered::Rendered;
 
 /// How many renders may be refused before all of the chart is hidden.
 const REFUSALS: usize = 24;
@@ -24,12 +25,13 @@ pub(super) struct Tracer<'a> {
     objects: &'a [Value],
     fields: Vec<SecretFields>,
     found: ChartSecrets,
+    notes: Vec<String>,
 }
 
 impl<'a> Tracer<'a> {
-    pub fn new(helm: &'a Helm, template: &'a Template<'a>, objects: &'a [Value]) -> Self {
+    pub fn new(helm: &'a Helm, template: &'a Template<'a>, Rendered { objects, notes, .. }: &'a Rendered) -> Self {
         let fields = vec![SecretFields::default(); objects.len()];
-        Self { helm, template, objects, fields, found: ChartSecrets::default() }
+        Self { helm, template, objects, fields, found: ChartSecrets::default(), notes: notes.clone() }
     }
 
     /// Follows the values that the chart was given. It takes no render if none is secret.
@@ -59,7 +61,7 @@ impl<'a> Tracer<'a> {
             let others = self.render(&self.swaps_of(&some.iter().cloned().collect()).collect::<Vec<_>>()).await;
             refusals += usize::from(others.is_none());
             match others {
-                Some(others) => {
+                Some(Rendered { objects: others, .. }) => {
                     found
                         .extend(&suspects.confirmed(self.objects, &others) - &suspects.in_names(self.objects, &others));
                 }
@@ -82,7 +84,9 @@ impl<'a> Tracer<'a> {
             }
             match others {
                 Some(others) => self.compare(&others, Probe::Texts),
-                None if some.len() == 1 || refusals > REFUSALS => return self.compare(&[], Probe::Texts),
+                None if some.len() == 1 || refusals > REFUSALS => {
+                    return self.compare(&Rendered::default(), Probe::Texts);
+                }
                 None => open.extend(some.chunks(some.len().div_ceil(2))),
             }
         }
@@ -92,24 +96,24 @@ impl<'a> Tracer<'a> {
     pub async fn follow_lookups(&mut self) {
         // A chart may refuse to render an upgrade without its passwords.
         let install = Template { is_upgrade: false, ..self.template.clone() };
-        let others = match render(&Helm::Offline, self.template).await {
-            None if self.template.is_upgrade => render(&Helm::Offline, &install).await,
+        let others = match self.template.try_render(&Helm::Offline).await {
+            None if self.template.is_upgrade => install.try_render(&Helm::Offline).await,
             others => others,
         };
         self.compare(&others.unwrap_or_default(), Probe::Texts);
     }
 
     /// Follows the passwords that the chart makes up for its Secrets. `second` is another render of the same values.
-    pub fn follow_random_values(&mut self, second: &[Value]) {
+    pub fn follow_random_values(&mut self, second: &Rendered) {
         let data =
             |objects: &[Value]| objects.iter().flat_map(secret_data).map(|(_, text)| text).collect::<BTreeSet<_>>();
-        if data(self.objects) != data(second) {
+        if data(self.objects) != data(&second.objects) {
             self.compare(second, Probe::Texts);
         }
     }
 
     /// `None` if there is nothing to swap, or the chart refuses.
-    async fn render(&self, swaps: &[&Swap]) -> Option<Vec<Value>> {
+    async fn render(&self, swaps: &[&Swap]) -> Option<Rendered> {
         let mut values = swaps.first().map(|_| self.template.request.values.expose().clone())?;
         for swap in swaps {
             values.pointer_mut(&swap.pointer)?.clone_from(&swap.stand_in);
@@ -122,10 +126,11 @@ impl<'a> Tracer<'a> {
         }
         let mut request = ChartRequest::clone(self.template.request);
         request.values = Secret::new(values);
-        render(self.helm, &Template { request: &request, ..self.template.clone() }).await
+        Template { request: &request, ..self.template.clone() }.try_render(self.helm).await
     }
 
-    fn compare(&mut self, others: &[Value], probe: Probe) {
+    fn compare(&mut self, Rendered { objects: others, notes, .. }: &Rendered, probe: Probe) {
+        notes::hide_differences(&mut self.notes, notes);
         let by_identity: HashMap<_, _> = others.iter().map(|other| (identity(other), other)).collect();
         for (index, (object, fields)) in self.objects.iter().zip(&mut self.fields).enumerate() {
             // Helm keeps the order of objects whose names have changed.
@@ -142,21 +147,17 @@ impl<'a> Tracer<'a> {
         }
     }
 
-    /// What was found, for the same objects as they are delivered.
-    pub fn conclude(mut self, delivered: &[Value]) -> ChartSecrets {
+    /// Notes what was found in the output, whose objects are as they are delivered.
+    pub fn conclude(mut self, output: &mut ChartOutput) {
         if self.fields.iter().any(|fields| !fields.is_empty()) {
-            let mut objects = delivered.to_vec();
+            let mut objects = output.objects.clone();
             for (object, fields) in objects.iter_mut().zip(&self.fields) {
                 fields.each(object, &mut |value| scramble(value, 0));
             }
             self.found.objects = Some(objects);
         }
-        self.found
+        (output.secrets, output.notes) = (self.found, notes::text_of(&self.notes));
     }
-}
-
-async fn render(helm: &Helm, template: &Template<'_>) -> Option<Vec<Value>> {
-    Some(objects_of(template, &helm.template(template).await.ok()?.0).ok()?.0)
 }
 
 /// The parts of an object's lines that a stand-in has changed: secret values, in the form that the chart has given them.

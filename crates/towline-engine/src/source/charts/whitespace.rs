@@ -19,7 +19,7 @@ pub(super) fn trim(output: &str) -> String {
 /// Lets the value that ends a document keep the ending that it has in the cluster.
 pub(super) async fn keep(cluster: LiveObjects<'_>, objects: &mut [Value], output: &str) -> Result<()> {
     for text in output.split(SEPARATOR).filter(|text| text.contains("ConfigMap") || text.contains("stringData")) {
-        let whole = parse_output(&format!("{text}\n"), "").ok().and_then(|(mut documents, _)| documents.pop());
+        let whole = parse_output(&format!("{text}\n"), "").ok().and_then(|mut output| output.documents.pop());
         let whole = whole.unwrap_or_default();
         let Some(object) = objects.iter_mut().find(|object| identity(object) == identity(&whole)) else { continue };
         let is_secret = whole["kind"] == "Secret";

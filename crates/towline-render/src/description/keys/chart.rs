@@ -15,7 +15,7 @@ keys! {
         /// A version or a range. `towline.lock` pins what it resolves to. Default: the newest.
         version: Option<At<String>>,
         /// The release name that the templates see. Default: the entry's name.
-        release: Option<Label>,
+        release: Option<At<String>>,
         /// Default: the home namespace.
         namespace: Option<Label>,
         /// Values files, of which the last wins. They are not interpolated.

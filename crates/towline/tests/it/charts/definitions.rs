@@ -10,12 +10,11 @@ fn has(api: &str) -> String {
 }
 
 #[test]
-fn with_helm_4_a_chart_sees_no_api_that_the_cluster_lacks() {
+fn a_chart_sees_no_api_that_the_cluster_lacks() {
     let app =
         demo("apis", &[&config("apis", json!({"gone": has("policy/v1beta1"), "served": has("apps/v1/Deployment")}))]);
-    let is_helm_3 = app.helm(&["version", "--short"]).stdout.starts_with("v3.");
     converge(&app, &[]).never_says("warning");
-    assert_eq!(app.get("ConfigMap/apis")["data"], json!({"gone": format!("is {is_helm_3}"), "served": "is true"}));
+    assert_eq!(app.get("ConfigMap/apis")["data"], json!({"gone": "is false", "served": "is true"}));
 }
 
 #[test]

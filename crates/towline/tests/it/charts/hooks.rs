@@ -140,13 +140,26 @@ fn a_hook_that_a_run_left_running_is_waited_for_and_not_restarted() {
 }
 
 #[test]
-fn pods_that_need_a_post_hook_can_be_let_off_the_wait() {
+fn a_post_hook_does_not_wait_for_pods_that_need_it() {
     let web = deployment("web", "web:1").container("envFrom", json!([{"secretRef": {"name": "late"}}]));
     let late = hook(secret("late", json!({"key": "value"})), "post-install");
-    converge(&demo("late-hook", &[&web.clone().annotated("towline/ready", "written"), &late]), &[]);
+    // No node runs its pod, whose status the test writes.
+    let worker = deployment("worker", "web:1")
+        .with("spec/template/spec/schedulerName", "none")
+        .with("spec/template/spec/initContainers", json!([{"name": "wait", "image": "wait"}]));
     let app = demo("late-hook", &[&web, &late]);
-    app.towline(&["apply", "-y", "--no-wait"]).succeeds();
-    app.on_app(&["status", "--wait"]).succeeds();
+    converge(&app, &[]);
+
+    chart(&app, "demo", &[&worker, &hook(job("migrate", "job"), "post-upgrade")]);
+    app.write("towline.yaml", &format!("{DEMO}health: {{grace: 1s}}"));
+    let run = app.spawn(&["apply", "-y"]);
+    app.wait_until("it has a pod", || !app.list("Pod", "app=worker").is_empty());
+    let pod = format!("Pod/{}", app.list("Pod", "app=worker")[0]["metadata"]["name"].as_str().unwrap());
+    let waiting = json!({"name": "wait", "image": "wait", "state": {"running": {}}});
+    app.set_status(&pod, json!({"phase": "Pending", "initContainerStatuses": [waiting]}));
+    app.wait_until("the hook has run", || app.find("Job/migrate").is_some_and(|job| has_succeeded(&job)));
+    app.set_status(&pod, json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}));
+    run.finish().succeeds();
 }
 
 #[test]

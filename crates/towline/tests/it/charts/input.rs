@@ -96,12 +96,15 @@ fn definitions_in_crds_are_upgraded_and_outlast_the_chart() {
 fn a_chart_goes_to_its_own_namespace() {
     let (app, other) = (demo("home", &[&config("c", json!({"in": "{{ .Release.Namespace }}"}))]), Scene::new("away"));
     let describe = |namespace| format!("{{app: test, charts: {{demo: {{chart: demo, namespace: {namespace}}}}}}}");
-    app.write("towline.yaml", &describe("no-such-namespace"));
-    assert_ne!(app.towline(&["apply", "-y"]).says("no-such-namespace").code, 0);
-    assert!(app.names("Secret").is_empty());
+    let missing = format!("{}-new", app.namespace);
+    app.write("towline.yaml", &describe(&missing));
+    converge(&app, &[]).says(&format!("Namespace/{missing}"));
+    app.towline(&["apply", "-y"]).succeeds().says("Nothing to write");
+    app.kubectl(&["get", "configmap/c", "-n", &missing]).succeeds();
     app.write("towline.yaml", &describe(&other.namespace));
     converge(&app, &[]);
     assert_eq!(other.get("ConfigMap/c")["data"]["in"], other.namespace);
+    assert_eq!(app.get(&format!("Namespace/{missing}"))["status"]["phase"], "Active");
 }
 
 #[test]

@@ -5,7 +5,9 @@ mod definitions;
 mod generated;
 mod hooks;
 mod input;
+mod like_helm;
 mod remote;
+mod repeats;
 
 use serde_json::Value;
 

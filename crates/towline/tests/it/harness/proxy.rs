@@ -51,6 +51,8 @@ pub enum Fault {
     CutWatchAfter(Duration),
     /// Answer a watch with the event that says its version is too old (410). Other requests pass.
     ExpireWatch,
+    /// Answer as `/version` does, with this version of Kubernetes 1.34.
+    Version(&'static str),
     /// Forward, and replace some values of the reply's JSON, as this seed picks them. Watches pass.
     Garble(u64),
 }
@@ -210,6 +212,9 @@ impl Relay {
                 let mut status = status(409, "Conflict", "the object has been modified", None);
                 status["details"] = json!({"name": "counts", "kind": "resourcequotas"});
                 return Ok(whole(Response::builder().status(409), &status));
+            }
+            Fault::Version(version) => {
+                return Ok(whole(Response::builder(), &json!({"major": "1", "minor": "34", "gitVersion": version})));
             }
             Fault::Reset => return Err(cut()),
             Fault::Disconnect => {

@@ -134,7 +134,7 @@ fn no_command_shows_or_stores_a_secret() {
         run(&format!("{line} --debug"), 0);
         run(&format!("{line} -o json"), 0);
     }
-    run("run say", 0);
+    run("run say", 1);
     run("run say -o json", 0);
     run("rollback 1 -y -v", 0);
     assert!(app.towline(&["logs", "--show-secrets"]).stdout.contains("marker-flag"));

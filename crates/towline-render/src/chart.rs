@@ -21,12 +21,22 @@ pub struct ChartRequest {
     pub namespace: String,
     /// The values files and the values, merged.
     pub values: Secret<Value>,
-    /// Those of the values that `--set` gave as integers, in the form that it takes.
-    pub integers: Vec<String>,
+    /// Those of the values that `--set` gave as integers.
+    pub integers: Vec<Integer>,
     /// Whether the definitions in `crds/` are among its objects.
     pub crds: bool,
     pub swaps: Swaps,
     pub place: Place,
+}
+
+/// A values file cannot carry an integer: Helm reads its numbers as floating point, and prints 1234567 as
+/// `1.234567e+06`.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Integer {
+    /// Where it is among the values.
+    pub pointer: String,
+    /// The same in the form that Helm's `--set` takes.
+    pub path: String,
 }
 
 /// Stand-ins for a chart's secret values.
@@ -193,7 +203,8 @@ impl std::fmt::Display for HookEvent {
 impl Hook {
     /// Reads Helm's annotations. An unknown event makes no hook: Helm drops such a template itself, so the object
     /// comes from `crds/`, where annotations mean nothing.
-    pub(crate) fn of(object: &Value) -> Option<Self> {
+    #[doc(hidden)]
+    pub fn of(object: &Value) -> Option<Self> {
         let annotation = |key: &str| object["metadata"]["annotations"][key].as_str();
         let words = |text: &str| text.split(',').map(|word| word.trim().to_lowercase()).collect::<Vec<_>>();
         let events = annotation("helm.sh/hook")?;

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::chart_settings;
 use super::charts::{overlay, read_values};
+use crate::chart::Integer;
 use crate::yaml::{self, Dialect, Mark, Node, Source};
 use crate::{Diagnostic, Error};
 
@@ -20,7 +21,7 @@ pub(super) fn describe(
     files: &[Arc<Source>],
     set: &[(String, String)],
     warnings: &mut Vec<Diagnostic>,
-) -> Result<(Node, Vec<String>), Error> {
+) -> Result<(Node, Vec<Integer>), Error> {
     let source = Source::open(&folder.join("Chart.yaml"))?;
     let chart = yaml::read(&source, Dialect::Manifest)?.pop();
     let name = app.or_else(|| chart.as_ref()?.get("name")?.as_str());

@@ -2,14 +2,15 @@
 
 use serde_json::{Value, json};
 
+use crate::chart::Integer;
+use crate::manifest::child_pointer;
 use crate::{Diagnostic, limits};
 
 /// Helm refuses a larger one.
 const LAST_INDEX: usize = 65_536;
 
-/// Sets the values, and returns the assignments of integers. A values file cannot carry those, since Helm reads its
-/// numbers as floating point and then prints 1234567 as `1.234567e+06`.
-pub(super) fn assign(values: &mut Value, settings: &[(String, String)]) -> Result<Vec<String>, Diagnostic> {
+/// Sets the values, and returns those that are integers.
+pub(super) fn assign(values: &mut Value, settings: &[(String, String)]) -> Result<Vec<Integer>, Diagnostic> {
     let mut paths = Vec::new();
     for (key, text) in settings {
         let whole = format!("{key}={text}");
@@ -29,10 +30,14 @@ pub(super) fn assign(values: &mut Value, settings: &[(String, String)]) -> Resul
     for path in paths {
         // A later setting may have replaced it.
         let Some(value) = path.iter().try_fold(&*values, Step::get) else { continue };
-        let path = String::from_iter(path.iter().map(Step::spelled));
+        let integer = |index: Option<usize>, value: &Value| {
+            let last = index.map(Step::Index);
+            let steps = path.iter().chain(&last);
+            let path = String::from_iter(steps.clone().map(Step::spelled)).split_off(1);
+            value.is_i64().then(|| Integer { pointer: steps.fold(String::new(), Step::pointer), path })
+        };
         let items = value.as_array().into_iter().flatten().enumerate();
-        let all = items.map(|(index, item)| (format!("{path}[{index}]"), item)).chain([(path.clone(), value)]);
-        integers.extend(all.filter(|(_, value)| value.is_i64()).map(|(path, value)| format!("{}={value}", &path[1..])));
+        integers.extend(items.filter_map(|(index, item)| integer(Some(index), item)).chain(integer(None, value)));
     }
     Ok(integers)
 }
@@ -63,6 +68,13 @@ impl Step {
                 *value = items.into();
                 &mut value[index]
             }
+        }
+    }
+
+    fn pointer(parent: String, step: &Self) -> String {
+        match step {
+            Self::Key(key) => child_pointer(&parent, key),
+            Self::Index(index) => format!("{parent}/{index}"),
         }
     }
 
@@ -136,7 +148,7 @@ mod tests {
         let pairs =
             settings.iter().map(|one| one.split_once('=').unwrap()).map(|(key, text)| (key.into(), text.into()));
         let mut values = json!({"list": ["kept", "old"]});
-        assign(&mut values, &Vec::from_iter(pairs)).map(|integers| (values, integers))
+        assign(&mut values, &Vec::from_iter(pairs)).map(|all| (values, all.into_iter().map(|one| one.path).collect()))
     }
 
     #[test]
@@ -147,8 +159,8 @@ mod tests {
             "list": ["kept", "007"], "a": 1, "b": {"c": true}, "d.e": "x,y=z", "m": [null, {"n": -5}],
             "ports": [80, "http"], "none": null, "f": "1.5", "g": "",
         });
-        assert_eq!((values, integers), (expected, ["a=1", "m[1].n=-5", "ports[0]=80"].map(String::from).into()));
-        assert_eq!(set(&[r"a=1,b\.c=2", "a=x"]).unwrap().1, [r"b\.c=2"]);
+        assert_eq!((values, integers), (expected, ["a", "m[1].n", "ports[0]"].map(String::from).into()));
+        assert_eq!(set(&[r"a=1,b\.c=2", "a=x"]).unwrap().1, [r"b\.c"]);
     }
 
     #[test]

@@ -9,6 +9,7 @@ use super::built::Built;
 use super::given_files::{Pipes, refuse_compose, refuse_part_of_folder};
 use super::{chart_folder, charts};
 use crate::budget::{self, Cost};
+use crate::chart::Integer;
 use crate::description::decode::{Decode, Decoder, Keys};
 use crate::description::inputs::{self, Inputs};
 use crate::description::keys::File;
@@ -57,7 +58,7 @@ struct Found {
     kustomizations: Vec<PathBuf>,
     /// The description stands for a chart's folder, and has taken the inputs as its values.
     is_chart: bool,
-    integers: Vec<String>,
+    integers: Vec<Integer>,
 }
 
 /// The files of an app, read and merged.
@@ -69,8 +70,10 @@ pub(super) struct Files {
     /// Those given beside the description, or in place of one.
     pub manifests: Listing,
     pub kustomizations: Vec<PathBuf>,
+    /// The description stands for a chart's folder, whose values are then what the user has given.
+    pub is_chart: bool,
     /// As [`ChartRequest::integers`](crate::ChartRequest::integers), for a chart's folder.
-    pub integers: Vec<String>,
+    pub integers: Vec<Integer>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -126,7 +129,7 @@ impl Load {
                 false => Diagnostic::new("these manifests belong to no app").hint("name it with `--app NAME`"),
             });
         }
-        Ok(Files { layered, inputs, header, manifests, kustomizations, integers })
+        Ok(Files { layered, inputs, header, manifests, kustomizations, is_chart, integers })
     }
 
     pub(super) fn identify(&self, layered: &Layered, inputs: &Inputs, problems: &mut Problems) -> Header {

@@ -129,7 +129,10 @@ impl App {
             };
             request.swaps.suspects = of_inputs.into_iter().map(with_suspects).collect();
             (request.swaps.texts, request.swaps.flags) = (texts, flags);
-            request.integers.clone_from(&self.files.integers);
+            if self.files.is_chart {
+                request.swaps.suspects = Suspects::each_value(request.values.expose());
+                request.integers.clone_from(&self.files.integers);
+            }
         }
         requests
     }

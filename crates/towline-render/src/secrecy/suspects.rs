@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::search::{SHORTEST, in_url, is_word, prefixes};
 use super::stand_in::is_flag;
-use super::{Secret, is_secret_object, scramble, secret_data};
+use super::{Secret, Swap, is_secret_object, scramble, secret_data};
 use crate::scalars::{each_scalar, spelling};
 
 /// One scalar of an input.
@@ -48,6 +48,19 @@ impl Suspects {
         };
         let stand_ins = inputs.enumerate().map(with_stand_in).collect();
         (suspects, stand_ins)
+    }
+
+    /// Each scalar as an input of its own, which goes by its pointer.
+    pub(crate) fn each_value(values: &Value) -> Vec<(Swap, Vec<Suspect>)> {
+        let whole = String::new();
+        let (_, mut stand_ins) = Self::among([(&whole, values)].into_iter());
+        let swaps = Swap::between(values, &stand_ins.remove(&whole).unwrap_or_default());
+        let with_suspect = |swap: Swap| {
+            let text = Secret::new(values.pointer(&swap.pointer).map(spelling).unwrap_or_default());
+            let suspect = Suspect { input: swap.pointer.clone(), text, stand_in: spelling(&swap.stand_in) };
+            (swap, vec![suspect])
+        };
+        swaps.into_iter().map(with_suspect).collect()
     }
 
     /// The suspects among the values of a chart, in the forms that templates commonly give them.

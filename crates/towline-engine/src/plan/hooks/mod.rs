@@ -51,6 +51,30 @@ pub(crate) struct HookPlan {
 }
 
 impl HookPlan {
+    /// Records the delete hooks of the charts that go, and returns their runs.
+    fn add_leaving(
+        &mut self,
+        leaving: Vec<(Arc<Desired>, Vec<HookEvent>)>,
+        home: &str,
+        deleted: &BTreeSet<ObjectId>,
+    ) -> Vec<(Arc<Desired>, HookEvent)> {
+        let mut due = Vec::new();
+        for (hook, mut owes) in leaving {
+            let namespace = hook.id.namespace.as_deref().filter(|namespace| *namespace != home);
+            if namespace.is_some_and(|name| deleted.contains(&ObjectId::new("", "Namespace", None, name)))
+                && owes.pop_if(|event| *event == HookEvent::PostDelete).is_some()
+            {
+                let message = format!("the post-delete hook {} is not run, since its namespace goes", hook.id);
+                self.findings.warnings.push(Diagnostic::new(message));
+            }
+            due.extend(owes.iter().map(|event| (hook.clone(), *event)));
+            let state = (!owes.is_empty()).then_some(HookState { chart: None, images: None, owes, shared: Vec::new() });
+            let retired = |state| Item { hook: Some(state), standing: Standing::Retired, ..hook.pending_item() };
+            state.map(retired).into_iter().for_each(|item| self.record(item));
+        }
+        due
+    }
+
     /// Hooks of one name have one item.
     fn record(&mut self, item: Item) {
         let earlier = self.items.iter_mut().find(|earlier| earlier.id == item.id);
@@ -111,19 +135,7 @@ impl ChartHooks {
                 plan.record(Item { hook: Some(state), ..hook.pending_item() });
             }
         }
-        for (hook, mut owes) in self.leaving {
-            let namespace = hook.id.namespace.as_deref().filter(|namespace| *namespace != terms.app.namespace);
-            if namespace.is_some_and(|name| deleted.contains(&ObjectId::new("", "Namespace", None, name)))
-                && owes.pop_if(|event| *event == HookEvent::PostDelete).is_some()
-            {
-                let message = format!("the post-delete hook {} is not run, since its namespace goes", hook.id);
-                plan.findings.warnings.push(Diagnostic::new(message));
-            }
-            due.extend(owes.iter().map(|event| (hook.clone(), *event)));
-            let state = (!owes.is_empty()).then_some(HookState { chart: None, images: None, owes, shared: Vec::new() });
-            let retired = |state| Item { hook: Some(state), standing: Standing::Retired, ..hook.pending_item() };
-            state.map(retired).into_iter().for_each(|item| plan.record(item));
-        }
+        due.extend(plan.add_leaving(self.leaving, &terms.app.namespace, deleted));
         for ((release, event), batch) in in_batches(due, |(hook, event)| (&hook.id, &hook.policy, *event)) {
             let batch: Arc<[_]> = batch.into_iter().map(|(hook, _)| hook).collect();
             let digest = self.charts.by_release.get(&release);

@@ -3,9 +3,11 @@
 use std::borrow::Borrow;
 use std::collections::BTreeSet;
 
+use futures::future::join_all;
 use serde_json::Value;
 
 use super::helm::{Helm, Template};
+use super::random::count_differences;
 use crate::cluster::{Discovery, Resource};
 use crate::object::{Meta, kinds};
 use crate::report::Error;
@@ -40,4 +42,12 @@ pub(super) async fn pending_apis(
         unserved.retain(|crd| templated.iter().filter(is_definition).all(|other| other.name() != crd.name()));
     }
     Ok(api_names(unserved.into_iter().flat_map(Resource::defined_by)))
+}
+
+/// Whether the chart renders to anything else for its pending APIs, beyond what is random.
+pub(super) async fn asks_for_pending_apis(template: &Template<'_>) -> bool {
+    let without = Template { pending_apis: Vec::new(), ..template.clone() };
+    let renders = [template, &without, &without].map(|template| template.try_render(&Helm::Offline));
+    let [Some(with), Some(one), Some(other)] = &join_all(renders).await[..] else { return true };
+    count_differences(&one.objects, &with.objects) > count_differences(&one.objects, &other.objects)
 }

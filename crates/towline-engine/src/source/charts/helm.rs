@@ -8,7 +8,9 @@ use tokio::process::Command;
 use towline_render::internal::spelling;
 use towline_render::{ChartRequest, Diagnostic};
 
+use super::overlay::Overlay;
 use super::rendered::Rendered;
+use super::unchecked;
 use crate::cluster::{Cluster, SharedKubeconfig, clear_cluster_variables};
 use crate::object::each_scalar;
 use crate::report::{Error, Redactor};
@@ -91,7 +93,7 @@ impl Helm {
             template.may_look_up.then(|| Diagnostic::new(message))
         };
         let too_early = || {
-            let warning = no_lookup("Helm 4 gives a cluster to no chart that uses a kind which is not served yet")?;
+            let warning = no_lookup("Helm 4 cannot show it both the cluster and APIs that are not served yet")?;
             Some(warning.hint("the next plan looks up as usual"))
         };
         let explain = |fault| template.explain(fault).at(template.request.place.clone());
@@ -109,7 +111,13 @@ impl Helm {
         }
         if template.pending_apis.is_empty() {
             match template.run(Access::All { kubeconfig, is_helm_3 }).await {
-                Err(Fault::Failed(stderr)) if stderr.contains("resource mapping not found") => {}
+                Err(Fault::Failed(stderr)) if stderr.contains("resource mapping not found") => {
+                    if warning.is_some() {
+                        let offline = template.run(Access::None).await.map_err(explain)?;
+                        let output = template.run_unchecked(kubeconfig, &offline).await;
+                        return Ok(output.map_or((offline, warning), |output| (output, None)));
+                    }
+                }
                 Err(Fault::Failed(stderr)) if stderr.contains("cluster unreachable") && !template.may_look_up => {
                     let message =
                         format!("`helm` cannot reach the cluster, so chart `{name}` also sees APIs that are gone");
@@ -161,11 +169,27 @@ impl Template<'_> {
     }
 
     async fn run(&self, access: Access<'_>) -> Result<String, Fault> {
+        program::output(self.command(access), as_yaml(self.request.values.expose()).as_bytes()).await
+    }
+
+    async fn run_unchecked(&self, kubeconfig: &SharedKubeconfig, offline: &str) -> Option<String> {
+        let overlay = Overlay::new(self.path, unchecked::invalid_template()).ok()?;
+        let mut helm =
+            Template { path: &overlay.path, ..self.clone() }.command(Access::All { kubeconfig, is_helm_3: false });
+        helm.env("HELM_DEBUG", "true");
+        match program::output_with_errors_on_stdout(helm, as_yaml(self.request.values.expose()).as_bytes()).await {
+            Err(Fault::Failed(printed)) => unchecked::as_output(&printed, offline),
+            _ => None,
+        }
+    }
+
+    fn command(&self, access: Access<'_>) -> Command {
         let ChartRequest { release, namespace, values, integers, .. } = self.request;
         let mut helm = command("template");
         helm.args(["--values", "-", "--namespace", namespace, "--kube-version", &self.version]);
         helm.args(self.with_crds.then_some("--include-crds"));
-        helm.args(integers.iter().map(|assignment| format!("--set={assignment}")));
+        let number = |pointer| values.expose().pointer(pointer)?.as_i64();
+        helm.args(integers.iter().filter_map(|one| Some(format!("--set={}={}", one.path, number(&one.pointer)?))));
         helm.args((self.is_upgrade || matches!(access, Access::All { .. })).then_some("--is-upgrade"));
         if let Access::Lookups(kubeconfig) | Access::All { kubeconfig, .. } = access {
             helm.args(["--dry-run=server", "--disable-openapi-validation", "--kubeconfig"]).arg(kubeconfig.path());
@@ -175,7 +199,7 @@ impl Template<'_> {
             helm.arg("--api-versions").arg(some.join(","));
         }
         helm.arg("--").arg(release).arg(self.path);
-        program::output(helm, as_yaml(values.expose()).as_bytes()).await
+        helm
     }
 
     /// Templates and schemas quote values in their errors, and without a render it is not known which end in a Secret.

@@ -20,6 +20,7 @@ mod release;
 mod rendered;
 mod secrets;
 mod source;
+mod unchecked;
 mod whitespace;
 
 use towline_render::internal::each_scalar;
@@ -65,18 +66,7 @@ pub(crate) async fn render(cluster: Option<(&Api, &Baseline)>, request: &ChartRe
         with_crds: request.crds,
         may_look_up: uses.lookup,
     };
-    let mut renders = Renders::of(&helm, &template).await?;
-    if let Some((_, baseline)) = cluster.filter(|_| uses.api_versions && request.crds) {
-        template.pending_apis =
-            definitions::pending_apis(&baseline.discovery, &renders.first.objects, &helm, &template).await?;
-        if !template.pending_apis.is_empty() {
-            renders = match Renders::of(&helm, &template).await {
-                // It may not render without what it looks up. The next plan has both.
-                Err(_) if uses.lookup && !helm.looks_up_beside_given_apis() => renders,
-                again => again?,
-            };
-        }
-    }
+    let mut renders = with_own_apis(cluster, &helm, &mut template, uses).await?;
     let mut timeless = None;
     if uses.now
         && let Some([one, other]) =
@@ -124,6 +114,32 @@ async fn connect(
     }
     let helm = Helm::connected(&api.cluster, &request.namespace).await;
     Ok((helm.map_err(|error| error.at(request.place.clone()))?, version))
+}
+
+/// Helm installs a chart's `crds/` before it renders, so their APIs are added to the template if they are missing.
+async fn with_own_apis(
+    cluster: Option<(&Api, &Baseline)>,
+    helm: &Helm,
+    template: &mut Template<'_>,
+    uses: Uses,
+) -> Result<Renders, Error> {
+    let mut renders = Renders::of(helm, template).await?;
+    if let Some((_, baseline)) = cluster.filter(|_| uses.api_versions && template.with_crds) {
+        template.pending_apis =
+            definitions::pending_apis(&baseline.discovery, &renders.first.objects, helm, template).await?;
+        let costs_lookups = uses.lookup && !helm.looks_up_beside_given_apis() && !template.pending_apis.is_empty();
+        if costs_lookups && !definitions::asks_for_pending_apis(template).await {
+            template.pending_apis.clear();
+        }
+        if !template.pending_apis.is_empty() {
+            renders = match Renders::of(helm, template).await {
+                // It may not render without what it looks up. The next plan has both.
+                Err(_) if costs_lookups => renders,
+                again => again?,
+            };
+        }
+    }
+    Ok(renders)
 }
 
 /// Two renders of the same inputs. The second only shows what is random, and nothing of it is delivered.

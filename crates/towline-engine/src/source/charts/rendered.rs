@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 use towline_render::internal::{Output, parse_output};
-use towline_render::{ChartRequest, ChartSource, Diagnostic, ObjectId};
+use towline_render::{ChartRequest, ChartSource, Diagnostic, Hook, ObjectId};
 
 use super::{notes, whitespace};
 use crate::object::{Meta, kinds, runs_to_an_end};
@@ -41,6 +41,11 @@ impl Rendered {
         let lasting = all.iter().filter(|(object, _)| object.annotation(HOOK).is_none());
         let (lasting, mut positions) = (HashSet::<_>::from_iter(lasting.map(|(object, _)| id(object))), HashMap::new());
         for (mut object, template) in all {
+            // Helm leaves out a hook for an event that it does not know.
+            let is_templated = template.as_ref().is_some_and(|template| template.contains("/templates/"));
+            if is_templated && object.annotation(HOOK).is_some() && Hook::of(&object).is_none() {
+                continue;
+            }
             let template = template.map(|template| as_path(request, &template));
             let hook = object
                 .annotation(HOOK)

@@ -51,3 +51,18 @@ fn one_of_two_charts_can_leave_their_definition_out() {
     assert_eq!(names, ["one", "two", "widgets.shared.test"]);
     app.towline(&["export", "helm", "chart"]).succeeds().says("chart `two` has `crds: false`");
 }
+
+#[test]
+fn lookup_works_at_the_install_of_a_chart_with_a_resource_of_its_own_kind() {
+    let found = "{{ dig `data` `word` `none` (lookup `v1` `ConfigMap` .Release.Namespace `theirs`) }}";
+    let facts =
+        config("facts", json!({"word": found, "apps": has("apps/v1"), "install": "is {{ .Release.IsInstall }}"}));
+    let app = demo("own-kind", &[&facts, &widget("$NS", json!({})), &hook(config("old", json!({})), "crd-install")]);
+    app.write("demo/crds/widgets.yaml", &yaml(&[&widget_definition("$NS", &[])]));
+    app.write("demo/templates/NOTES.txt", "it is there");
+    app.create(&yaml(&[&config("theirs", json!({"word": "found"}))]));
+    app.towline(&["apply", "-y"]).succeeds().says("it is there").never_says("warning").never_says("ConfigMap/old");
+    assert_eq!(app.get("ConfigMap/facts")["data"], json!({"word": "found", "apps": "is true", "install": "is true"}));
+    app.towline(&["plan", "--check"]).succeeds();
+    app.on_app(&["delete", "-y", "--allow-data-loss"]).succeeds();
+}

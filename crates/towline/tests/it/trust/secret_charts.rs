@@ -1,5 +1,8 @@
 //! A chart may do anything to a secret value, and what it makes of it is hidden. Nothing else is.
 
+use serde_json::json;
+
+use crate::manifests::{config, secret, yaml};
 use std::fs;
 use std::os::unix::fs::PermissionsExt as _;
 
@@ -150,4 +153,16 @@ fn an_input_that_a_chart_encodes_into_a_pull_secret_is_secret() {
     );
     app.write("towline.yaml", "app: vault\ninputs: {pw: {}}\ncharts: {db: {chart: db, values: {pw: '${pw}'}}}");
     app.towline(&["plan", "--set", "pw=hunter2"]).succeeds().says("pw = (hidden)");
+}
+
+#[test]
+fn a_value_that_a_charts_folder_is_given_for_a_secret_is_hidden_everywhere() {
+    let app = Scene::new("folder-secret");
+    app.write("demo/Chart.yaml", "{apiVersion: v2, name: demo, version: 1.0.0}");
+    let db = secret("db", json!({"password": "{{ .Values.auth.password }}", "pin": "is {{ .Values.pin }}"}));
+    let uses =
+        json!({"loud": "{{ upper .Values.auth.password }}", "pin": "is {{ .Values.pin }}", "tag": "{{ .Values.tag }}"});
+    app.write("demo/templates/objects.yaml", &yaml(&[&db, &config("uses", uses)]));
+    let run = app.towline(&["plan", "-f", "demo", "--set", "auth.password=marker-pw,pin=4839201,tag=public-tag"]);
+    run.succeeds().says("public-tag").never_says("MARKER").never_says("4839201");
 }

@@ -10,7 +10,7 @@ use super::resource::{Collection, Resource};
 use super::run::Api;
 use super::transport::{Call, Effect};
 use crate::object::Meta;
-use crate::report::Result;
+use crate::report::{Refusal, RequestError, Result};
 
 const PAGE: &str = "500";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
@@ -198,8 +198,34 @@ impl Api {
         }
     }
 
-    /// Server-side apply.
+    /// Server-side apply. If entries of `managedFields` in an old version stand in its way, they are renewed first.
     pub async fn apply(
+        &self,
+        collection: &Collection,
+        (object, expect): (&Value, Expect<'_>),
+        (manager, force): (&str, bool),
+        commit: Commit,
+    ) -> Result<Value> {
+        let error = match self.apply_once(collection, (object, expect), (manager, force), commit).await {
+            Err(error) if commit == Commit::Store && error.refusal().is_some_and(Refusal::is_unconvertible) => error,
+            result => return result,
+        };
+        let is_expected = |live: &Value| match expect {
+            Expect::Anything => true,
+            Expect::Absent => false,
+            Expect::Uid(uid) => live.uid() == uid,
+            Expect::Version(uid, version) => (live.uid(), live.version()) == (uid, version),
+        };
+        let Some(live) = self.get(collection, object.name()).await?.filter(is_expected) else {
+            return Err(RequestError::conflict(error.request));
+        };
+        let Some(renewed) = Box::pin(self.renew_owners(collection, &live, manager)).await? else { return Err(error) };
+        let expect =
+            if let Expect::Version(uid, _) = expect { Expect::Version(uid, renewed.version()) } else { expect };
+        self.apply_once(collection, (object, expect), (manager, force), commit).await
+    }
+
+    async fn apply_once(
         &self,
         collection: &Collection,
         (object, expect): (&Value, Expect<'_>),

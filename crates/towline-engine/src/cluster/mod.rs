@@ -8,6 +8,7 @@ mod discovery;
 mod guardian;
 mod kubeconfig;
 mod named;
+mod owners;
 mod pod_query;
 mod pods;
 mod resource;

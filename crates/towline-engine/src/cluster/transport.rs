@@ -20,6 +20,8 @@ use crate::report::{Cause, Event, Refusal, RequestError, Result};
 /// How long silence may last before a request is sent again. It doubles each time, since a webhook may take 30 s.
 const FIRST_TIMEOUT: Duration = Duration::from_secs(8);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(64);
+/// How long an error is retried that shows no sign of passing.
+const LONGEST_UNEXPLAINED: Duration = Duration::from_secs(10);
 const ATTEMPTS_AT_FIRST_CONTACT: u32 = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -94,6 +96,7 @@ impl Api {
         // Once one attempt is answered, the preconditions of the others no longer hold.
         let (mut limit, answered) = (FIRST_TIMEOUT, CancellationToken::new());
         let (mut attempt, mut unauthorized, mut last_fault) = (0, 0, None);
+        let mut unexplained_since = None;
         loop {
             attempt += 1;
             let once = async {
@@ -116,7 +119,10 @@ impl Api {
             };
             let is_first_contact = !self.cluster.0.has_answered.load(Ordering::Relaxed);
             let timed_out = started.elapsed() >= limit;
+            let is_unexplained = matches!(&cause, Cause::Refused(refusal) if !refusal.is_outage());
+            unexplained_since = is_unexplained.then(|| unexplained_since.unwrap_or_else(Instant::now));
             let again = match &cause {
+                _ if unexplained_since.is_some_and(|since| since.elapsed() >= LONGEST_UNEXPLAINED) => false,
                 Cause::Network(_) if is_first_contact => {
                     attempt < if timed_out { 2 } else { ATTEMPTS_AT_FIRST_CONTACT }
                 }

@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 use super::lag::Lag;
 use super::run::Run;
 use crate::cluster::{Collection, Commit, Expect, Precondition};
-use crate::object::{Digest, Fingerprint, Handover, Meta};
-use crate::plan::{Decision, Desired, Pin, Planner, Round, Seen, Step, content_digest};
+use crate::object::{Digest, FieldPath, Fingerprint, Handover, Meta};
+use crate::plan::{Decision, Desired, Pin, Planner, Round, Seen, Step, content_digest, declared_fields};
+use crate::record::DeclaredFields;
 use crate::report::{Failure, RequestError};
 
 pub(super) enum Stop {
@@ -29,12 +30,17 @@ pub(super) struct Steps<'a> {
     content: Option<Digest>,
     /// As `content`.
     fingerprint: Option<Fingerprint>,
+    /// As `content`.
+    fields: Option<DeclaredFields>,
+    /// The fields that are sent with another value than is declared.
+    kept: &'a [FieldPath],
 }
 
 impl<'a> Steps<'a> {
     pub fn new(run: &'a Run<'a>, desired: &'a Desired, decision: &'a Decision) -> Self {
         let (seen, content) = (decision.seen.clone(), decision.content.clone());
-        Self { run, desired, seen, latest: None, content, fingerprint: decision.fingerprint.clone() }
+        let (fingerprint, fields) = (decision.fingerprint.clone(), decision.fields.clone());
+        Self { run, desired, seen, latest: None, content, fingerprint, fields, kept: &decision.kept }
     }
 
     pub async fn perform(&mut self, steps: &[Step]) -> Result<(), Stop> {
@@ -99,6 +105,7 @@ impl<'a> Steps<'a> {
         self.content = Some(content_digest(&self.run.plan.terms.key, desired, &reply));
         self.run.note(&desired.id, |item| item.written.uid = Some(reply.uid().into()));
         self.fingerprint = Some(Fingerprint::new(&desired.payload, &reply));
+        self.fields = Some(declared_fields(&self.run.plan.terms.key, desired, &reply, self.kept));
         self.accept(reply);
         Ok(())
     }
@@ -161,11 +168,8 @@ impl<'a> Steps<'a> {
             else {
                 return Err(Stop::Raced(RequestError::conflict(format!("hand over fields of {}", desired.id))));
             };
-            let patch = json!([
-                {"op": "replace", "path": "/metadata/resourceVersion", "value": live.version()},
-                {"op": "add", "path": "/metadata/managedFields", "value": handover.managed_fields(&live, &desired.manager, payload)},
-            ]);
-            match api.patch(&desired.collection, (&desired.id.name, &patch), &desired.manager, Commit::Store).await {
+            let entries = handover.managed_fields(&live, &desired.manager, payload);
+            match Box::pin(api.set_owners(&desired.collection, &live, entries, &desired.manager)).await {
                 Err(error) if error.is_conflict() => {}
                 Ok(reply) if is_as_planned(&live) => {
                     self.accept(reply);
@@ -204,7 +208,7 @@ impl<'a> Steps<'a> {
     }
 
     pub fn conclude(self, converges: bool) {
-        let Self { run, desired, seen, latest, content, fingerprint } = self;
+        let Self { run, desired, seen, latest, content, fingerprint, fields, .. } = self;
         if latest.is_some() || fingerprint.is_some() {
             run.state.lock().admitted.insert(desired.id.clone(), fingerprint.filter(|_| converges).map(Arc::new));
         }
@@ -214,6 +218,7 @@ impl<'a> Steps<'a> {
                 (item.written.payload, item.written.content) = (Some(desired.digest(&run.plan.terms.key)), content);
                 (item.written.managers, item.workload.autoscaled, item.written.carried) =
                     (vec![desired.manager.clone()], desired.autoscaler.is_some(), None);
+                item.written.fields = fields.or(item.written.fields.take());
             }
         });
         latest.into_iter().for_each(|reply| run.observer.wrote(&desired.id, reply));

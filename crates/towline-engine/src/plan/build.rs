@@ -69,7 +69,8 @@ async fn build(mut input: Input<'_>, verb: Verb, saved_key: Option<SavedKey>) ->
     let record = RecordUpdate::new(&input, &live, &writes, &prune, items, (&snapshot, &lost, old_secrets))?;
 
     let blockers = writes.iter().flat_map(|write| write.decision.blockers.clone()).collect();
-    let own = Findings { blockers, warnings: [&input.bundle.warnings[..], &snapshot.remembered.warnings].concat() };
+    let mut own = Findings { blockers, warnings: [&input.bundle.warnings[..], &snapshot.remembered.warnings].concat() };
+    own.warnings.extend(writes.iter().flat_map(|write| write.decision.warnings.clone()));
     let findings = [own, prune.findings, hazards, commands.findings, hooks.findings];
     let works = writes.into_iter().map(Work::Write).chain(commands.invocations.into_iter().map(Work::Command));
     let works =

@@ -52,7 +52,7 @@ async fn read(api: &Api, header: &Header, targets: &[String]) -> Result<Inspecti
 
     let options = PlanOptions { targets: targets.to_vec(), read_only: true, ..PlanOptions::default() };
     let keeps_definitions = baseline.require_record()?.current().is_some_and(|current| current.restores.is_some());
-    let rules = Rules { keeps_definitions, ..Rules::inspect(&options) };
+    let rules = Rules { keeps_definitions, keeps_growth: keeps_definitions, ..Rules::inspect(&options) };
     let mut input = Input::resolve(api, baseline, bundle, rules, options, None).await?;
     input.other_config = input.config_outside_targets(&input.bundle)?;
     let (input, objects, _) = input.into_objects()?;

@@ -36,7 +36,9 @@ pub(crate) use self::read::{Desired, Home, locate};
 pub(crate) use self::record_update::RecordUpdate;
 pub use self::saved::SavedPlan;
 use self::snapshot::Snapshot;
-pub(crate) use self::write::{Decision, Pin, Planner, Round, Seen, Step, Terms, Write, content_digest};
+pub(crate) use self::write::{
+    Decision, Pin, Planner, Round, Seen, Step, Terms, Write, content_digest, declared_fields,
+};
 use crate::report::{Change, Error, Redactor, Summary};
 
 /// What a run will do, down to the payloads that it will send.

@@ -124,6 +124,7 @@ fn before_adoption(live: &Live, writes: &[Write], items: &[Item], revision: u64)
 
 fn pending_item(input: &Input<'_>, Write { desired, decision, held, .. }: &Write) -> Item {
     let (mut item, change) = (desired.pending_item(), &decision.change);
+    decision.fields.iter().filter(|_| !decision.steps.is_empty()).for_each(|fields| item.written.expect(fields));
     item.adoption.take_if(|adoption| adoption.undone && change.action == Action::Create);
     if input.unadopts(&item.id) {
         item.adoption.iter_mut().for_each(|adoption| adoption.undone = true);

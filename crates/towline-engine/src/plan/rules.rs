@@ -13,6 +13,8 @@ pub(crate) struct Rules {
     pub stops_jobs: bool,
     /// A CRD that exists is left as it is, since other people's objects may use what it has gained.
     pub keeps_definitions: bool,
+    /// A size that an earlier run has raised stays, where the server cannot lower it.
+    pub keeps_growth: bool,
     /// A stack's `onFailure` command runs when one of its members fails.
     pub handles_failures: bool,
     /// A failure may be followed by a rollback.
@@ -70,6 +72,7 @@ impl Rules {
             runs_jobs: true,
             stops_jobs: true,
             keeps_definitions: false,
+            keeps_growth: false,
             handles_failures: true,
             may_roll_back: true,
             obeys_hold: true,
@@ -102,6 +105,7 @@ impl Rules {
             // A deadline may have set it off, and a deadline never kills a Job.
             stops_jobs: false,
             keeps_definitions: true,
+            keeps_growth: true,
             // It is how an incident is ended.
             obeys_hold: false,
             declares_app: options.targets.is_empty(),

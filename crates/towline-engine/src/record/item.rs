@@ -1,6 +1,6 @@
 //! What a record knows of one object. Every later version must read what an earlier one wrote.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -73,6 +73,37 @@ pub(crate) struct WriteState {
     /// Keys of a ConfigMap or Secret that are no longer declared, and stay for old pods.
     #[serde(skip_serializing_if = "is_default")]
     pub held: BTreeSet<String>,
+    /// `None` until a delivery of the object has noted them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub fields: Option<DeclaredFields>,
+}
+
+/// By their paths, the fields in which `managedFields` cannot tell our part from what others have added or raised.
+pub(crate) type DeclaredFields = BTreeMap<String, DeclaredField>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct DeclaredField {
+    /// What we declared last, or its digest if it is long. There are several until a write is confirmed.
+    pub declared: Vec<Value>,
+    /// Of the value that we sent instead, if we did.
+    #[serde(skip_serializing_if = "is_default")]
+    pub kept: Option<Digest>,
+}
+
+impl WriteState {
+    /// Adds what a coming write declares. Whether it has happened is unknown if the run is cut off.
+    pub fn expect(&mut self, coming: &DeclaredFields) {
+        for (path, new) in
+            coming.iter().filter(|(_, new)| self.fields.is_some() || new.kept.is_some()).collect::<Vec<_>>()
+        {
+            let field = self.fields.get_or_insert_default().entry(path.clone()).or_default();
+            let unknown: Vec<_> =
+                new.declared.iter().filter(|value| !field.declared.contains(value)).cloned().collect();
+            field.declared.extend(unknown);
+            field.kept = new.kept.clone().or(field.kept.take());
+        }
+    }
 }
 
 /// What is known only of objects that run pods.

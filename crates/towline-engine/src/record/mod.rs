@@ -14,7 +14,9 @@ mod store;
 pub(crate) use self::baseline::{Baseline, app_id, check_pin, identify, read_record};
 pub(crate) use self::deployed::{Deployed, KindFilter, WITH_PODS, ambiguous};
 pub(crate) use self::format::{CommandItem, Declaration, Record};
-pub(crate) use self::item::{Adoption, EarlierContainer, HookState, Item, Standing, Unmarked};
+pub(crate) use self::item::{
+    Adoption, DeclaredField, DeclaredFields, EarlierContainer, HookState, Item, Standing, Unmarked,
+};
 pub(crate) use self::lock::{Lock, remove_lock, wait_for_other_runs};
 pub(crate) use self::ownership::Ownership;
 pub(crate) use self::rebuild::read_or_rebuild;

@@ -137,6 +137,15 @@ impl Refusal {
             .any(|sign| self.message.contains(sign))
     }
 
+    /// An apply converts the object to the version of each entry of `managedFields`, which may be gone or lack a field.
+    pub(crate) fn is_unconvertible(&self) -> bool {
+        let is_misfit = self.message.starts_with('.') || self.message.starts_with("errors:");
+        let signs = ["request to convert CR to an invalid group/version", "failed to prune fields"];
+        self.code == 500
+            && !self.message.contains("conversion webhook")
+            && (is_misfit || signs.iter().any(|sign| self.message.contains(sign)))
+    }
+
     pub(crate) fn is_denial(&self) -> bool {
         self.message.contains("denied the request") || self.message.contains("denied request")
     }
@@ -151,13 +160,47 @@ impl Refusal {
 
     pub(crate) fn may_pass(&self) -> bool {
         // A stored object that no longer fits its CRD, and one that is too large for etcd, are internal errors too.
-        let is_lasting = ["failed to create typed live object", "request is too large", "message larger than max"]
-            .iter()
-            .any(|sign| self.message.contains(sign));
+        const LASTING: [&str; 6] = [
+            "database space exceeded",
+            "failed to create typed live object",
+            "field not declared in schema",
+            "message larger than max",
+            "range is full",
+            "request is too large",
+        ];
         matches!(self.code, 408 | 429 | 500 | 502..=504)
-            && !is_lasting
+            && !LASTING.iter().any(|sign| self.message.contains(sign))
             && !self.is_schema_mismatch()
+            && !self.is_unconvertible()
             && !self.is_denial()
+    }
+
+    /// The server calls every error that it has no word for an internal one. Those of an outage can be told, and for
+    /// the others there is no reason to expect an end.
+    pub(crate) fn is_outage(&self) -> bool {
+        const SIGNS: [&str; 16] = [
+            "an error on the server",
+            "authoriz",
+            "canceled",
+            "connection",
+            "deadline",
+            "dial ",
+            "eof",
+            "etcd",
+            "failed calling webhook",
+            "not ready",
+            "rpc error",
+            "shutting down",
+            "the server answered",
+            "timed out",
+            "timeout",
+            "unavailable",
+        ];
+        let message = self.message.to_ascii_lowercase();
+        // What is left of an operator that has been removed.
+        let lacks_service =
+            message.contains("webhook") && message.contains(": service \"") && message.ends_with("not found");
+        !lacks_service && (self.code != 500 || SIGNS.iter().any(|sign| message.contains(sign)))
     }
 
     /// Creates that are counted against one quota race to update it, and the loser's conflict is passed on to us.
@@ -166,5 +209,35 @@ impl Refusal {
         self.code == 409
             && self.reason == "Conflict"
             && matches!(plural, Some("resourcequotas" | "clusterresourcequotas"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_internal_error_is_retried_for_as_long_as_its_words_give_hope() {
+        let retried = |message: &str| {
+            let refusal = Refusal::parse(500, &json!({"message": message}), str::to_owned);
+            (refusal.may_pass(), refusal.may_pass() && refusal.is_outage())
+        };
+        let webhook = "conversion webhook for a.test/v1, Kind=A failed: Post \"https://a.b.svc:443/?timeout=30s\"";
+        for lasting in [
+            "request to convert CR to an invalid group/version: a.test/v1beta1",
+            ".spec.size: expected string, got &value.valueUnstructured{Value:1}",
+            "failed to prune fields: failed to convert merged object to last applied version: .spec.a: field not declared in schema",
+            "etcdserver: mvcc: database space exceeded",
+        ] {
+            assert_eq!(retried(lasting), (false, false), "{lasting}");
+        }
+        for doubtful in ["Internal error occurred: something new", &format!("{webhook}: service \"a\" not found")] {
+            assert_eq!(retried(doubtful), (true, false), "{doubtful}");
+        }
+        for passing in ["etcdserver: leader changed", &format!("{webhook}: dial tcp: connection refused")] {
+            assert_eq!(retried(passing), (true, true), "{passing}");
+        }
     }
 }

@@ -29,3 +29,4 @@ mod screens;
 mod sharing;
 mod sops;
 mod trust;
+mod writers;

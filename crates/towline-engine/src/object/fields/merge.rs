@@ -1,5 +1,6 @@
 //! Merging and comparing objects locally, for the cases in which the server cannot be asked.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
@@ -38,6 +39,11 @@ impl ListKeys {
             }
         }
         keys
+    }
+
+    /// The fields that their owners hold as a whole, plain values among them.
+    pub fn atomic(&self) -> impl Iterator<Item = &FieldPath> {
+        self.atomic.iter()
     }
 
     /// The segments that name the items of a list, unless it merges as a whole.
@@ -158,6 +164,30 @@ pub(crate) fn differences(full: &Value, part: &Value) -> (Vec<FieldPath>, Vec<Fi
     }
     only.sort();
     (only, differing)
+}
+
+/// The fields of a payload that are empty text and that can have an owner of their own.
+pub(crate) fn empty_texts(payload: &Value, keys: impl FnOnce() -> ListKeys) -> Vec<FieldPath> {
+    fn has_any(value: &Value) -> bool {
+        value == "" || value.items().iter().any(has_any) || value.entries().any(|(_, child)| has_any(child))
+    }
+    let (keys, mut found, mut pending) = (LazyCell::new(keys), Vec::new(), vec![(FieldPath::default(), payload)]);
+    while let Some((path, value)) = pending.pop() {
+        match value {
+            _ if !has_any(value) => {}
+            Value::Object(map) if !keys.atomic.contains(&path) => {
+                pending.extend(map.iter().map(|(name, child)| (path.field(name), child)));
+            }
+            Value::Array(list) => {
+                let items = keys.segments(&path, list).into_iter().flatten().zip(list);
+                pending.extend(items.filter(|(_, item)| item.is_object()).map(|(key, item)| (path.join(key), item)));
+            }
+            Value::String(_) if !path.is_item_key() => found.push(path),
+            _ => {}
+        }
+    }
+    found.sort();
+    found
 }
 
 /// The JSON merge patch that turns one object into another.

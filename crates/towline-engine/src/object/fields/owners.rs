@@ -67,6 +67,25 @@ fn encode(fields: &FieldSet) -> Value {
     tree
 }
 
+/// The entries, with `version` in place of each old one. The server keeps one entry for a manager and a version, and
+/// drops a second, so those are joined.
+pub(crate) fn in_version(entries: Vec<Value>, version: &str, is_old: impl Fn(&str) -> bool) -> Vec<Value> {
+    let mut renewed: Vec<Value> = Vec::new();
+    for mut entry in entries {
+        if entry["apiVersion"].as_str().is_some_and(&is_old) {
+            entry.put(&["apiVersion"], version);
+        }
+        let is_twin = |other: &&mut Value| {
+            ["manager", "operation", "subresource", "apiVersion"].iter().all(|key| other[key] == entry[key])
+        };
+        match renewed.iter_mut().find(is_twin) {
+            Some(twin) => twin.put(&["fieldsV1"], encode(&(&Owner(twin).fields() | &Owner(&entry).fields()))),
+            None => renewed.push(entry),
+        }
+    }
+    renewed
+}
+
 /// A change of who owns what, which changes no value. A following apply removes what we own and do not declare.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Handover {
@@ -76,6 +95,8 @@ pub(crate) struct Handover {
     pub claim: Vec<FieldPath>,
     /// Fields that we give up, with everything beneath them.
     pub cede: Vec<FieldPath>,
+    /// API versions whose entries come to name the object's own.
+    pub renew: BTreeSet<String>,
 }
 
 impl Handover {
@@ -127,7 +148,7 @@ impl Handover {
             // The server ignores an empty list, and takes this as "no owners".
             entries.push(json!({}));
         }
-        entries
+        in_version(entries, live["apiVersion"].text(), |version| self.renew.contains(version))
     }
 }
 
@@ -158,6 +179,7 @@ mod tests {
             fold: ["helm".into()].into(),
             claim: vec![FieldPath::of(&["spec", "clash"])],
             cede: vec![FieldPath::of(&["spec", "size", "cpu"])],
+            ..Handover::default()
         };
         let after = handover.managed_fields(&live, "towline", &json!({"spec": {}}));
         assert_eq!(after[0]["fieldsV1"], json!({"f:spec": {"f:extra": {}}}));

@@ -121,6 +121,25 @@ impl FieldPath {
         Self(self.0.iter().cloned().chain([segment]).collect())
     }
 
+    pub fn field(&self, name: &str) -> Self {
+        self.join(Segment::Field(name.into()))
+    }
+
+    /// The item of this list that has this name.
+    pub fn named(&self, name: &str) -> Self {
+        self.join(Segment::Item(vec![("name".into(), Value::from(name).to_string())]))
+    }
+
+    /// The field names on the way, without list items.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|segment| if let Segment::Field(name) = segment { Some(name.as_str()) } else { None })
+    }
+
+    /// The fields that enclose this one, the outermost first.
+    pub fn parents(&self) -> impl Iterator<Item = Self> {
+        (1..self.0.len()).map(|length| Self(self.0[..length].to_vec()))
+    }
+
     /// Whether this is `other` or lies beneath it.
     pub fn is_within(&self, other: &Self) -> bool {
         self.0.starts_with(&other.0)
@@ -135,7 +154,7 @@ impl FieldPath {
     }
 
     /// Whether this is a field by which its list item is known.
-    pub(super) fn is_item_key(&self) -> bool {
+    pub fn is_item_key(&self) -> bool {
         matches!(&self.0[..], [.., Segment::Item(keys), Segment::Field(name)] if keys.iter().any(|(key, _)| key == name))
     }
 

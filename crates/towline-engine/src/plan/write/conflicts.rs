@@ -20,8 +20,14 @@ pub(super) struct Contested {
     field: String,
     /// `None` where the server names a field that `managedFields` spells otherwise, as in another API version.
     path: Option<FieldPath>,
-    /// The values differ only in spelling, as `1000m` and `1` do.
+    /// The other manager loses nothing, as when the values differ only in spelling, like `1000m` and `1`.
     is_nominal: bool,
+}
+
+impl Contested {
+    pub fn excuse_within(&mut self, fields: &[FieldPath]) {
+        self.is_nominal |= self.path.as_ref().is_some_and(|path| fields.iter().any(|field| path.is_within(field)));
+    }
 }
 
 /// From the server's refusal of an unforced apply.
@@ -68,7 +74,7 @@ pub(super) fn computed(live: &Value, payload: &Value, predicted: &Value) -> Vec<
     contested
 }
 
-fn is_editor(terms: &Terms, manager: &str) -> bool {
+pub(super) fn is_editor(terms: &Terms, manager: &str) -> bool {
     terms
         .settings
         .editors

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use towline_render::{Method, Role};
 
+use super::adapt::Adapted;
 use super::decide::{Decision, Planner};
 use super::dry_run::Answer;
+use super::placeholders;
 use super::quota;
 use super::step::{Pin, Step};
 use crate::cluster::{Commit, Expect};
@@ -16,10 +18,19 @@ use crate::report::{Action, Note, Result};
 impl Planner<'_> {
     /// `leaving` is an object of the same name that is still being deleted.
     pub(super) async fn create(self, leaving: Option<&Value>) -> Result<Decision> {
-        let desired = self.desired;
-        let mut decision = Decision::new(desired, Action::Create);
         // Left by a replacement that was cut off between its delete and its create.
-        decision.carried = desired.item.as_ref().and_then(|item| item.written.carried.clone());
+        let Some(carried) = self.desired.item.as_ref().and_then(|item| item.written.carried.clone()) else {
+            return self.create_with(leaving, None).await;
+        };
+        let mut adapted = Adapted::unchanged(self.desired);
+        placeholders::filled(self.desired, &carried).into_iter().for_each(|path| adapted.cede(path));
+        let planner = Planner { desired: &adapted.desired, ..self };
+        Ok(Decision { kept: adapted.kept.clone(), ..Box::pin(planner.create_with(leaving, Some(carried))).await? })
+    }
+
+    async fn create_with(self, leaving: Option<&Value>, carried: Option<Value>) -> Result<Decision> {
+        let desired = self.desired;
+        let mut decision = Decision { carried, ..Decision::new(desired, Action::Create) };
         let creation = self.creation_with(decision.carried.as_ref());
         if leaving.is_some() {
             decision.steps.push(Step::AwaitGone);

@@ -5,15 +5,16 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 use towline_render::{Diagnostic, ObjectId, Role, Update};
 
+use super::adapt::declared_fields;
 use super::step::{Seen, Step};
 use super::terms::Terms;
 use super::view::content_digest;
 use super::{conflicts, diff};
 use crate::cluster::Api;
-use crate::object::{AppId, Digest, Fingerprint, Meta, kinds, owners};
+use crate::object::{AppId, Digest, FieldPath, Fingerprint, Meta, kinds, owners};
 use crate::plan::read::Desired;
 use crate::plan::rules::Existing;
-use crate::record::{EarlierContainer, Ownership};
+use crate::record::{DeclaredFields, EarlierContainer, Ownership};
 use crate::report::{Action, Blocker, Change, Note, Obstacle, Result};
 
 /// How often an object that changes between our read and our dry run is read again.
@@ -39,6 +40,7 @@ pub(crate) struct Decision {
     pub change: Change,
     pub steps: Vec<Step>,
     pub blockers: Vec<Blocker>,
+    pub warnings: Vec<Diagnostic>,
     /// The live object that the steps start from.
     pub seen: Option<Seen>,
     /// The live object's content digest.
@@ -49,6 +51,10 @@ pub(crate) struct Decision {
     pub carried: Option<Value>,
     /// The live object's declared fields.
     pub fingerprint: Option<Fingerprint>,
+    /// The fields that keep what others have added, or a value that cannot go back.
+    pub kept: Vec<FieldPath>,
+    /// For the record, as far as the live object tells.
+    pub fields: Option<DeclaredFields>,
     /// The keys that a ConfigMap or Secret loses.
     pub removed_keys: BTreeSet<String>,
     /// Of a Pod.
@@ -62,11 +68,14 @@ impl Decision {
             change,
             steps: Vec::new(),
             blockers: Vec::new(),
+            warnings: Vec::new(),
             seen: None,
             content: None,
             converges: true,
             carried: None,
             fingerprint: None,
+            kept: Vec::new(),
+            fields: None,
             removed_keys: BTreeSet::new(),
             containers: Vec::new(),
         }
@@ -109,6 +118,12 @@ impl Planner<'_> {
             decision.seen = live.as_ref().map(|live| Seen::new(&self.terms.key, live));
             decision.content = live.as_ref().map(|live| content_digest(&self.terms.key, self.desired, live));
             decision.fingerprint = live.as_ref().map(|live| Fingerprint::new(&self.desired.payload, live));
+            let is_recorded = self.desired.item.as_ref().is_some_and(|item| item.written.fields.is_some());
+            if let Some(live) =
+                live.as_ref().filter(|_| decision.converges && !is_recorded && decision.fields.is_none())
+            {
+                decision.fields = Some(declared_fields(&self.terms.key, self.desired, live, &decision.kept));
+            }
             if let Some(pod) = live.as_ref().filter(|_| self.desired.id.group_kind() == kinds::POD) {
                 let known = self.desired.item.as_ref().map_or(&[][..], |item| &item.workload.containers);
                 decision.containers = EarlierContainer::all_in(pod, known);
@@ -168,6 +183,7 @@ impl Planner<'_> {
         } else if claim == Claim::Ours && self.is_untouched(live) {
             let mut decision = Decision::new(desired, Action::Unchanged);
             decision.change.notes = conflicts::hand_added(self.terms, desired, live, live);
+            self.report_adaptations(live, &mut decision);
             (decision, false)
         } else {
             self.update(live, &claim).await?
@@ -239,6 +255,8 @@ impl Planner<'_> {
             })
             && conflicts::to_drop(self.terms, desired, live).is_empty()
             && desired.absent_seeds(live).next().is_none()
+            && self.unserved_versions(live).is_empty()
+            && !self.has_moved_version(live)
             && !owners(live).any(|owner| owner.manager() == seed_manager)
     }
 

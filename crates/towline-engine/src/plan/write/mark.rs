@@ -97,6 +97,14 @@ fn content_differs(config: &Desired, live: Option<&Value>) -> bool {
         kinds::SERVICE_ACCOUNT => account_annotations(&config.payload).is_some_and(|declared| {
             declared.entries().any(|(name, value)| live["metadata"]["annotations"][name] != *value)
         }),
+        // An empty key keeps what somebody has filled in.
+        kinds::SECRET => {
+            let declared = &config.payload["data"];
+            declared.entries().count() != live["data"].entries().count()
+                || declared
+                    .entries()
+                    .any(|(key, value)| live["data"].get(key).is_none_or(|live| value != "" && live != value))
+        }
         _ => {
             ["data", "binaryData"].iter().any(|section| !config.payload[section].entries().eq(live[section].entries()))
         }

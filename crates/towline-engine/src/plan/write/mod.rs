@@ -1,20 +1,28 @@
 //! How each declared object gets to its declared state.
 
+mod adapt;
+mod additions;
+mod blocks;
 mod conflicts;
 mod create;
 mod decide;
+mod derived;
 mod diff;
 mod dry_run;
 mod effects;
 mod mark;
 mod mask;
 mod old_pods;
+mod one_way;
+mod overwrite;
+mod placeholders;
 mod quota;
 mod replace;
 mod step;
 mod terms;
 mod unknown_fields;
 mod update;
+mod versions;
 mod view;
 
 use std::collections::BTreeSet;
@@ -24,6 +32,7 @@ use futures::future::try_join_all;
 use futures::{StreamExt as _, TryStreamExt as _};
 use towline_render::{ObjectId, Role};
 
+pub(crate) use self::adapt::declared_fields;
 pub(crate) use self::decide::{Decision, Planner, Round};
 use self::mark::mark_pods;
 use self::old_pods::HeldKeys;

@@ -91,9 +91,10 @@ async fn hold(api: &Api, terms: &Terms, write: &mut Write, keys: BTreeSet<String
     for (section, key) in SECTIONS.iter().flat_map(|section| keys.iter().map(move |key| (*section, key))) {
         live[section][key].as_str().into_iter().for_each(|value| meanwhile.put(&[section, key], value));
     }
-    let Decision { steps, .. } =
+    let Decision { steps, kept, .. } =
         Planner { api, terms, desired: &meanwhile, round: Round::First }.decide(Some(live.clone())).await?;
     (write.decision.steps, write.decision.fingerprint) = (steps, Some(Fingerprint::new(&meanwhile.payload, &live)));
+    write.decision.kept = kept;
     write.held = Some(HeldKeys { keys, declared: std::mem::replace(&mut write.desired, meanwhile.into()) });
     Ok(())
 }

@@ -62,6 +62,7 @@ impl Step {
             Self::Apply { .. } => "apply".into(),
             Self::Update(_) => "update".into(),
             Self::Hand(handover, _) if handover.takes_over() => "take over fields".into(),
+            Self::Hand(handover, _) if !handover.renew.is_empty() => "renew the API version of owners".into(),
             Self::Hand(..) | Self::CedeSeeds => "cede fields".into(),
         }
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use towline_render::{ObjectId, Settings};
 
+use super::versions::Served;
 use crate::cluster::Listed;
 use crate::object::{AppId, Key};
 use crate::plan::intent::PlanOptions;
@@ -20,6 +21,7 @@ pub(crate) struct Terms {
     pub arriving: BTreeSet<ObjectId>,
     /// By the uid of an owner, one of the app's objects that stays and has no other.
     pub dependents: BTreeMap<String, ObjectId>,
+    pub served: Served,
 }
 
 impl Terms {
@@ -45,6 +47,7 @@ impl Terms {
             arriving: absent.chain(hooks).cloned().chain(home).collect(),
             // Sorted, so that one plan names the same object as the next.
             dependents: BTreeSet::from_iter(owned).into_iter().map(|([owner], id)| (owner, id.clone())).collect(),
+            served: Served::new(&input.baseline.discovery, declared),
         }
     }
 }

@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::Value;
-use towline_render::internal::three_way;
 use towline_render::{Method, Role, Update};
 
+use super::adapt::{Adapted, Holders, declared_fields};
 use super::conflicts::{self, Contested};
-use super::create::with_last_applied;
 use super::decide::{Claim, Decision, Planner};
-use super::dry_run::{Answer, writable};
+use super::dry_run::Answer;
 use super::replace::immutable_fields;
 use super::step::{Pin, Step};
-use super::view::{visible, written_by_controllers};
+use super::view::visible;
+use super::{blocks, derived, one_way};
 use crate::cluster::{Commit, Expect};
 use crate::object::{
     APP_LABEL, FieldPath, FieldSet, Handover, ListKeys, Meta, Owner, drop_fields, kinds, merge_patch, overlay, owners,
@@ -22,7 +22,7 @@ use crate::plan::read::seed_manager;
 use crate::report::{Action, Note, Refusal, Result};
 
 /// The managers under which deploy tools write. On adoption, what they declared becomes ours to keep or drop.
-const DEPLOY_TOOLS: [&str; 8] = [
+pub(super) const DEPLOY_TOOLS: [&str; 8] = [
     "kubectl",
     "kubectl-client-side-apply",
     "kubectl-create",
@@ -34,27 +34,54 @@ const DEPLOY_TOOLS: [&str; 8] = [
 ];
 
 /// One way to update an object, and what the server says to it.
-struct Attempt {
-    answer: Answer,
+pub(super) struct Attempt {
+    pub answer: Answer,
     /// The result as computed here, for when the server gives none.
-    estimate: Value,
-    contested: Vec<Contested>,
+    pub estimate: Value,
+    pub contested: Vec<Contested>,
     /// Fields that hand edits added and that must go.
-    collisions: Vec<FieldPath>,
-    steps: Vec<Step>,
+    pub collisions: Vec<FieldPath>,
+    pub steps: Vec<Step>,
     /// The steps are needed even if no value changes.
-    changes_owners: bool,
+    pub changes_owners: bool,
 }
 
 impl Planner<'_> {
     /// Also says whether the server's copy had moved on from `live` when it was asked.
     pub(super) async fn update(self, live: &Value, claim: &Claim) -> Result<(Decision, bool)> {
-        let desired = self.desired;
-        let attempt = match desired.policy.method {
-            Method::Server => self.by_apply(live, claim).await?,
-            _ => self.by_overwrite(live).await?,
+        let holders = Holders::new(self, live, claim);
+        let mut adapted = Adapted::new(&holders);
+        let mut attempt = self.attempt(&holders, &adapted).await?;
+        if let Some(keeping) = Box::pin(one_way::keep_refused(&holders, &adapted, &attempt)).await? {
+            attempt = self.attempt(&holders, &keeping).await?;
+            adapted = keeping;
+        }
+        let mut decision = Decision::new(self.desired, Action::Update);
+        adapted.report(&mut decision);
+        let result = if let Answer::Admitted(object) = &attempt.answer { object } else { &attempt.estimate };
+        let result = if owners(result).next().is_some() { result } else { &attempt.estimate };
+        decision.fields = Some(declared_fields(&self.terms.key, self.desired, result, &adapted.kept));
+        Planner { desired: &adapted.desired, ..self }.conclude(live, claim, attempt, decision).await
+    }
+
+    async fn attempt(self, holders: &Holders<'_>, adapted: &Adapted) -> Result<Attempt> {
+        let planner = Planner { desired: &adapted.desired, ..self };
+        let mut attempt = match self.desired.policy.method {
+            Method::Server => Box::pin(planner.by_apply(holders, adapted)).await?,
+            _ => Box::pin(planner.by_overwrite(holders, adapted)).await?,
         };
-        let mut decision = Decision::new(desired, Action::Update);
+        attempt.contested.iter_mut().for_each(|one| one.excuse_within(&adapted.shared));
+        Ok(attempt)
+    }
+
+    async fn conclude(
+        self,
+        live: &Value,
+        claim: &Claim,
+        attempt: Attempt,
+        mut decision: Decision,
+    ) -> Result<(Decision, bool)> {
+        let desired = self.desired;
         let mut immutable = Vec::new();
         let mut predicted = match attempt.answer {
             Answer::Admitted(object) => object,
@@ -71,10 +98,7 @@ impl Planner<'_> {
             }
         };
         let has_moved_on = predicted.version() != live.version();
-        if self.stops_being_headless(live) {
-            predicted.pluck(&["spec", "clusterIP"]);
-            immutable.push("spec.clusterIP".into());
-        }
+        immutable.extend(derived::needs_replacement(desired, live, &mut predicted));
         let (before, after) = (visible(desired, live), visible(desired, &predicted));
         let differs = before != after;
         if differs {
@@ -111,24 +135,35 @@ impl Planner<'_> {
         Ok((decision, has_moved_on))
     }
 
-    async fn by_apply(self, live: &Value, claim: &Claim) -> Result<Attempt> {
-        let (api, desired) = (self.api, self.desired);
-        let mut handover = Handover { fold: self.managers_to_fold(live, claim), ..Handover::default() };
+    /// What must change hands before the apply, and the fields that are ours once it is folded.
+    fn handover(self, holders: &Holders<'_>, adapted: &Adapted) -> (Handover, FieldSet) {
+        let (desired, live) = (self.desired, holders.live);
+        let mut handover = Handover {
+            fold: holders.folded.clone(),
+            claim: [&conflicts::to_drop(self.terms, desired, live)[..], &adapted.dropped].concat(),
+            cede: desired.ceded.clone(),
+            renew: self.unserved_versions(live),
+        };
         let ours: FieldSet = owners(live)
             .filter(|owner| owner.is_applier(&desired.manager) || handover.folds(*owner))
             .flat_map(|owner| owner.fields())
             .collect();
-        let owns_ceded = desired.ceded.iter().any(|ceded| ours.iter().any(|path| path.is_within(ceded)));
-        (handover.cede, handover.claim) = (desired.ceded.clone(), conflicts::to_drop(self.terms, desired, live));
         let declared_before =
             live.annotation(kinds::LAST_APPLIED).is_some_and(|text| text.contains("\"imagePullPolicy\""));
-        if handover.takes_over() && !declared_before {
+        if !handover.fold.is_empty() && !declared_before {
             // Its default depends on the image's tag at creation, so having it made anew could restart adopted pods.
             let is_default = |path: &&FieldPath| {
                 path.ends_with("imagePullPolicy") && path.first_missing(&desired.payload).as_ref() == Some(path)
             };
             handover.cede.extend(ours.iter().filter(is_default).cloned());
         }
+        (handover, ours)
+    }
+
+    async fn by_apply(self, holders: &Holders<'_>, adapted: &Adapted) -> Result<Attempt> {
+        let (api, desired, live) = (self.api, self.desired, holders.live);
+        let (mut handover, ours) = self.handover(holders, adapted);
+        let owns_ceded = desired.ceded.iter().any(|ceded| ours.iter().any(|path| path.is_within(ceded)));
         let payload = self.payload_with_seeds(live, &ours);
         // Declaring the live values has the effect that ceding them first will have, and can be dry-run.
         let mut dry_run_payload = (*payload).clone();
@@ -142,6 +177,14 @@ impl Planner<'_> {
             )
         };
         let mut estimate = self.estimate(live, &dry_run_payload, &handover);
+        let derived = derived::outdated(holders, &estimate);
+        if !derived.is_empty() {
+            handover.cede.retain(|path| !derived.contains(path));
+            handover.claim.extend(derived);
+            estimate = self.estimate(live, &dry_run_payload, &handover);
+        }
+        let is_unconvertible =
+            |answer: &Answer| matches!(answer, Answer::Refused(refusal) if refusal.is_unconvertible());
         let mut answer = self.ask(apply(false)).await?;
         let mut contested = Vec::new();
         match &answer {
@@ -151,14 +194,16 @@ impl Planner<'_> {
                     answer = self.ask(apply(true)).await?;
                 }
             }
-            Answer::Unchecked(_) => contested = conflicts::computed(live, &desired.payload, &estimate),
-            _ => {}
+            Answer::Refused(refusal) if !refusal.is_unconvertible() => {}
+            Answer::Admitted(_) => {}
+            _ => contested = conflicts::computed(live, &desired.payload, &estimate),
         }
         contested.retain(|one| {
             one.is_through_scale || !(one.owner == desired.manager || handover.fold.contains(&one.owner))
         });
         let is_malformed = matches!(&answer, Answer::Refused(refusal) if refusal.is_schema_mismatch());
-        if handover.takes_over() && !is_malformed {
+        // The real apply mends the owners that it cannot convert to, which a dry run cannot.
+        if (handover.takes_over() || is_unconvertible(&answer)) && !is_malformed {
             answer = self.try_out(live, &estimate).await?;
         }
         let without = |claim: &[FieldPath]| {
@@ -169,12 +214,13 @@ impl Planner<'_> {
             )
         };
         let mut collisions = Vec::new();
-        if let Some((claimed, admitted)) = self.find_collisions(live, (&answer, &estimate), without).await? {
+        if let Some((claimed, admitted)) = self.find_collisions(holders, (&answer, &estimate), without).await? {
             (collisions, estimate, answer) = (claimed, admitted.clone(), Answer::Admitted(admitted));
             handover.claim.extend(collisions.iter().cloned());
         }
-        let changes_owners = handover.takes_over() || owns_ceded;
-        let mut steps = Vec::from_iter(changes_owners.then(|| Step::Hand(handover, payload.clone())));
+        let is_handed = handover.takes_over() || owns_ceded || !handover.renew.is_empty();
+        let changes_owners = is_handed || self.has_moved_version(live);
+        let mut steps = Vec::from_iter(is_handed.then(|| Step::Hand(handover, payload.clone())));
         steps.push(Step::Apply { payload: payload.clone(), force: false, pin: Pin::Version });
         if payload != desired.payload {
             steps.push(Step::Hand(
@@ -186,7 +232,7 @@ impl Planner<'_> {
     }
 
     /// Our own earlier selves, and on adoption the tool that came before us. Controllers' entries are left alone.
-    fn managers_to_fold(self, live: &Value, claim: &Claim) -> BTreeSet<String> {
+    pub(super) fn managers_to_fold(self, live: &Value, claim: &Claim) -> BTreeSet<String> {
         let desired = self.desired;
         let mut names = desired.item.as_ref().map(|item| item.written.managers.clone()).unwrap_or_default();
         names.push(desired.manager.clone());
@@ -226,7 +272,7 @@ impl Planner<'_> {
     }
 
     /// What an apply of `payload` would leave after this handover, without the server's defaults.
-    fn estimate(self, live: &Value, payload: &Value, handover: &Handover) -> Value {
+    pub(super) fn estimate(self, live: &Value, payload: &Value, handover: &Handover) -> Value {
         let mut handed_over = Value::Null;
         handed_over.put(&["metadata", "managedFields"], handover.managed_fields(live, &self.desired.manager, payload));
         let (ours, others): (Vec<_>, Vec<_>) =
@@ -239,7 +285,7 @@ impl Planner<'_> {
     }
 
     /// Has the server check and default a result that no single apply could be asked for.
-    async fn try_out(self, live: &Value, result: &Value) -> Result<Answer> {
+    pub(super) async fn try_out(self, live: &Value, result: &Value) -> Result<Answer> {
         let desired = self.desired;
         let patch = merge_patch(live, result);
         self.ask(self.api.patch(&desired.collection, (&desired.id.name, &patch), &desired.manager, Commit::DryRun))
@@ -248,12 +294,13 @@ impl Planner<'_> {
 
     /// The fewest fields, left by defaults or added by hand, without which the server takes a result that it has found
     /// invalid. `result_without` leaves such fields out.
-    async fn find_collisions(
+    pub(super) async fn find_collisions(
         self,
-        live: &Value,
+        holders: &Holders<'_>,
         (answer, result): (&Answer, &Value),
         result_without: impl Fn(&[FieldPath]) -> Value,
     ) -> Result<Option<(Vec<FieldPath>, Value)>> {
+        let live = holders.live;
         let is_invalid = |refusal: &Refusal| {
             refusal.code == 422 && immutable_fields(&self.desired.id, refusal, live, result).is_empty()
         };
@@ -267,6 +314,9 @@ impl Planner<'_> {
             })
         };
         let mut claim = conflicts::suspects(self.terms, self.desired, live);
+        if self.desired.policy.role == Role::Own {
+            claim.extend(blocks::removed(holders).into_keys());
+        }
         if claim.is_empty() {
             return Ok(None);
         }
@@ -279,106 +329,5 @@ impl Planner<'_> {
             }
         }
         Ok(Some((claim, admitted)))
-    }
-
-    /// What the methods `client` and `replace` make of the live object.
-    fn overwritten(self, live: &Value) -> Value {
-        let desired = self.desired;
-        let mut result = match desired.policy.method {
-            Method::Client => {
-                let mut last_applied: Value =
-                    serde_json::from_str(live.annotation(kinds::LAST_APPLIED).unwrap_or_default()).unwrap_or_default();
-                desired.ceded.iter().for_each(|path| path.remove(&mut last_applied));
-                // The annotation does not know what we wrote by another method, or without saving it.
-                let fold = last_applied.is_null().then(|| desired.manager.clone()).into_iter().collect();
-                let handover = Handover { fold, cede: desired.ceded.clone(), ..Handover::default() };
-                let is_annotated_alone =
-                    !last_applied.is_null() && !owners(live).any(|owner| owner.is_applier(&desired.manager));
-                let start =
-                    if is_annotated_alone { live.clone() } else { self.estimate(live, &desired.payload, &handover) };
-                with_last_applied(three_way(&last_applied, &desired.payload, &start), &desired.payload)
-            }
-            _ => {
-                let mut result = (*desired.payload).clone();
-                let allocated =
-                    [&["spec", "storageClassName"][..], &["metadata", "ownerReferences"]].map(FieldPath::of);
-                let allocated = allocated.into_iter().filter(|path| path.get(&desired.payload).is_none());
-                allocated.chain(written_by_controllers(desired, live)).for_each(|path| path.copy(live, &mut result));
-                result
-            }
-        };
-        conflicts::to_drop(self.terms, desired, live).iter().for_each(|path| path.remove(&mut result));
-        desired.absent_seeds(live).for_each(|path| path.copy(desired.creation(), &mut result));
-        desired.ceded.iter().for_each(|path| path.copy(live, &mut result));
-        if desired.is_job() && desired.policy.method == Method::Replace {
-            // The server generates these once, and refuses a Job without them.
-            FieldPath::of(&["spec", "selector"]).copy(live, &mut result);
-            let generated = live["spec"]["template"]["metadata"]["labels"]
-                .entries()
-                .filter(|(key, _)| key.ends_with("controller-uid") || key.ends_with("job-name"));
-            generated
-                .for_each(|(key, value)| result.put(&["spec", "template", "metadata", "labels", key], value.clone()));
-        }
-        writable(result)
-    }
-
-    /// The result is computed here, and sent on condition that nothing has changed.
-    async fn by_overwrite(self, live: &Value) -> Result<Attempt> {
-        let (api, desired) = (self.api, self.desired);
-        let (mut result, mut version) = (self.overwritten(live), live.version().to_owned());
-        result.put(&["metadata", "resourceVersion"], live.version());
-        let mut answer = loop {
-            match self
-                .ask(api.update(&desired.collection, (&result, &version), &desired.manager, Commit::DryRun))
-                .await?
-            {
-                // A status update is enough for this. The reply's version shows it, and the object is then read again.
-                Answer::Refused(refusal) if refusal.code == 409 => {
-                    match api.get(&desired.collection, &desired.id.name).await? {
-                        Some(newer) if newer.version() != version => version = newer.version().into(),
-                        _ => break Answer::Refused(refusal),
-                    }
-                }
-                answer => break answer,
-            }
-        };
-        let mut collisions = Vec::new();
-        let without = |claim: &[FieldPath]| {
-            let mut rest = result.clone();
-            claim.iter().for_each(|path| path.remove(&mut rest));
-            rest
-        };
-        if desired.policy.method == Method::Client
-            && let Some((claimed, admitted)) = self.find_collisions(live, (&answer, &result), without).await?
-        {
-            (result, answer) = (without(&claimed), Answer::Admitted(admitted));
-            collisions = claimed;
-        }
-        let predicted = if let Answer::Admitted(object) = &answer { object } else { &result };
-        let mut contested = conflicts::computed(live, &desired.payload, predicted);
-        let is_ours = |owner: &String| {
-            *owner == desired.manager || desired.item.as_ref().is_some_and(|item| item.written.managers.contains(owner))
-        };
-        // Sharing an object with classic kubectl is what `client` is for.
-        contested.retain(|one| !is_ours(&one.owner) && one.owner != "kubectl-client-side-apply");
-        if !self.terms.app.owns(live) {
-            contested.retain(|one| !DEPLOY_TOOLS.contains(&one.owner.as_str()));
-        }
-        let steps = vec![Step::Update(result.clone().into())];
-        // For classic kubectl, that annotation is what ownership is.
-        let declared = |object: &Value| serde_json::from_str::<Value>(object.annotation(kinds::LAST_APPLIED)?).ok();
-        let changes_owners = declared(live).is_some_and(|before| Some(before) != declared(&result));
-        Ok(Attempt { answer, estimate: result, contested, collisions, steps, changes_owners })
-    }
-
-    /// The server keeps `clusterIP: None` without a word when a payload stops declaring it.
-    fn stops_being_headless(self, live: &Value) -> bool {
-        let (desired, address) = (self.desired, FieldPath::of(&["spec", "clusterIP"]));
-        desired.id.group_kind() == kinds::SERVICE
-            && desired.policy.role == Role::Own
-            && live["spec"]["clusterIP"] == "None"
-            && desired.payload["spec"]["type"] != "ExternalName"
-            && address.get(desired.creation()).is_none()
-            && desired.creation()["spec"]["clusterIPs"].is_null()
     }
 }

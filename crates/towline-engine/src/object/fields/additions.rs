@@ -71,6 +71,14 @@ pub(crate) fn with_additions(earlier: &Value, declared: &Value, live: &Value) ->
     let both = |is_alike: fn(&Value) -> bool| [earlier, declared].into_iter().all(|one| one.is_null() || is_alike(one));
     match live {
         _ if is_untouched(earlier, declared, live) => Some(declared.clone()),
+        // To drop a field that somebody has changed is to leave it to them.
+        _ if declared.is_null()
+            && !is_blank(earlier)
+            && !live.is_null()
+            && with_additions(earlier, earlier, live).is_none() =>
+        {
+            None
+        }
         // A block that we remove goes, whoever has written into it.
         Value::Object(_) if declared.is_null() && !is_blank(earlier) => Some(Value::Null),
         Value::Object(_) if both(Value::is_object) => map(earlier, declared, live),
@@ -162,6 +170,8 @@ mod tests {
 - [[a, b], [a, c], [x, a, z, b], [x, a, c, z]]
 - [[a, b], null, [a, b, x], [x]]
 - [[a], null, [a], null]
+- [[a, b], null, [a, x], conflict]
+- [{app: a}, null, {app: c}, conflict]
 - [null, [a], [x], [a, x]]
 - [[a], [a, x], [a, x], [a, x]]
 - [[a, b], [a, b], [a, x], conflict]

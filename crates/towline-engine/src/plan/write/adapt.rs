@@ -120,10 +120,10 @@ impl Adapted {
 
     pub fn new(holders: &Holders<'_>) -> Self {
         let mut adapted = Self::unchanged(holders.planner.desired);
-        placeholders::cede_filled(holders, &mut adapted);
-        one_way::keep_known(holders, &mut adapted);
         // An amendment says what a field of somebody else's object is to be, and lets go of it as a whole.
         if adapted.desired.policy.role == Role::Own {
+            placeholders::cede_filled(holders, &mut adapted);
+            one_way::keep_known(holders, &mut adapted);
             additions::keep(holders, &mut adapted);
             blocks::drop_removed(holders, &mut adapted);
         }

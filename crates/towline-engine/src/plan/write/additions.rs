@@ -38,6 +38,10 @@ pub(super) fn keep(holders: &Holders<'_>, adapted: &mut Adapted) {
             continue;
         }
         let earlier = earlier_values(holders, path, declared, by);
+        // Whoever applies our very value has declared it too, as one does to take a field over.
+        if controller.is_some_and(|owner| owner.is_applier(owner.manager())) && earlier.contains(live) {
+            continue;
+        }
         let Some(merged) = merge(&earlier, declared, live) else { continue };
         let is_filled =
             || is_filled_by_scripts(desired, path) && earlier.iter().all(|one| one == declared || is_blank(one));

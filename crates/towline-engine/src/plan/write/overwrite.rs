@@ -15,7 +15,7 @@ use super::update::{Attempt, DEPLOY_TOOLS};
 use super::view::written_by_controllers;
 use super::{conflicts, derived};
 use crate::cluster::Commit;
-use crate::object::{FieldPath, Handover, Meta, kinds, owners};
+use crate::object::{FieldPath, FieldSet, Handover, ListKeys, Meta, drop_fields, kinds, overlay, owners};
 use crate::report::Result;
 
 impl Planner<'_> {
@@ -117,6 +117,23 @@ impl Planner<'_> {
         let declared = |object: &Value| serde_json::from_str::<Value>(object.annotation(kinds::LAST_APPLIED)?).ok();
         let changes_owners =
             !unserved.is_empty() || declared(live).is_some_and(|before| Some(before) != declared(&result));
+        if matches!(answer, Answer::Unchecked(_)) && desired.policy.method == Method::Replace {
+            result = with_known_defaults(holders, result);
+        }
         Ok(Attempt { answer, estimate: result, contested, collisions, steps, changes_owners })
     }
+}
+
+/// While the declaration is as we last wrote it, the other fields that we own are the server's defaults.
+fn with_known_defaults(holders: &Holders<'_>, result: Value) -> Value {
+    let Planner { desired, terms, .. } = holders.planner;
+    if desired.item.as_ref().is_none_or(|item| item.written.payload != Some(desired.digest(&terms.key))) {
+        return result;
+    }
+    let (ours, theirs): (FieldSet, FieldSet) =
+        holders.fields().keys().cloned().partition(|path| holders.of(path).any(|owner| holders.is_ours(owner)));
+    let mut defaulted = holders.live.clone();
+    drop_fields(&mut defaulted, &theirs, &ours, &result);
+    overlay(&mut defaulted, &result, &ListKeys::learn(holders.live));
+    defaulted
 }

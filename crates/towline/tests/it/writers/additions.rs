@@ -137,3 +137,18 @@ fn an_entry_whose_write_got_no_reply_is_still_known_to_be_ours() {
     app.converge(&[&front(json!({"app": "a"}))], &[]);
     assert_eq!(app.get("Service/web")["spec"]["selector"], json!({"app": "a", HASH: "1"}));
 }
+
+#[test]
+fn a_field_that_is_dropped_is_left_to_whoever_has_changed_or_declared_it() {
+    let app = Scene::new("left");
+    let services = ["changed", "declared"].map(service);
+    app.converge(&services.each_ref(), &[]);
+    app.edit("Service/changed", "operator", json!({"spec": {"selector": {"app": "other"}}}));
+    app.apply_as("team", &yaml(&[&object("v1", "Service", "declared").with("spec/selector/app", "declared")]));
+    let [changed, declared] = services.clone().map(|service| service.without("spec/selector"));
+    app.plan(&yaml(&[&changed, &services[1].clone().with("spec/selector/app", "new")])).exits(1).says("by team");
+    app.converge(&[&changed, &declared], &[]);
+    let selected =
+        ["changed", "declared"].map(|name| app.get(&format!("Service/{name}"))["spec"]["selector"]["app"].take());
+    assert_eq!(selected, ["other", "declared"]);
+}

@@ -26,7 +26,7 @@ fn by(method: &str, object: Value) -> Value {
 fn version(name: &str, storage: bool, properties: Value) -> Value {
     let mut template = widget_definition("", &[]);
     let version = template["spec"]["versions"][0].take().with("name", name).with("storage", storage);
-    version.with("subresources/status", json!({})).with("schema/openAPIV3Schema/properties/spec/properties", properties)
+    version.with("schema/openAPIV3Schema/properties/spec/properties", properties)
 }
 
 fn definition(app: &Scene, versions: &[&Value]) -> Value {

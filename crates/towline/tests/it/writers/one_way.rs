@@ -63,7 +63,7 @@ fn a_custom_kinds_rules_tell_what_cannot_go_back() {
     app.converge(&[&definition, &db(1, "1")], &[]);
     patch_widget(&app, ("v1", "one"), "kubectl-edit", json!({"spec": {"shards": 3, "replicas": 5}}));
     patch_widget(&app, ("v1", "one"), "upgrader", json!({"spec": {"release": "v1.3"}}));
-    app.plan(&yaml(&[&definition, &db(0, "2")])).exits(2).says("spec.shards");
+    app.plan(&yaml(&[&definition, &db(0, "2")])).exits(1).says("spec.shards in body should be greater");
     app.converge(&[&definition, &db(1, "2")], &[])
         .says("spec.shards of Widget/one stays 3")
         .says("drift, taken back: spec.replicas");

@@ -25,26 +25,27 @@ fn entries(app: &Scene, name: &str) -> Vec<String> {
 #[test]
 fn a_move_to_another_version_is_written_and_the_old_one_can_go() {
     let app = Scene::new("moved");
-    let (old, new) = (version("v1beta1", false, fields()), version("v1", true, fields()));
+    let [old, new] =
+        ["v1beta1", "v1"].map(|name| version(name, name == "v1", fields()).with("subresources/status", json!({})));
     let (both, one) = (definition(&app, &[&old, &new]), definition(&app, &[&new]));
     let widgets = |version: &str, a: &str| {
         let widget = |name| widget_in(&app, version, name, json!({"a": a}));
         [widget("ours"), widget("shared"), by("client", widget("client"))]
     };
     let [ours, shared, client] = widgets("v1beta1", "1");
-    app.converge(&[&both, &ours, &shared, &client], &[]);
+    app.converge(&[&both, &ours, &shared, &client], &["--no-wait"]);
     patch_widget(&app, ("v1beta1", "shared"), "operator", json!({"status": {"phase": "Ready"}}));
     let [ours, shared, client] = widgets("v1", "1");
-    app.converge(&[&both, &ours, &shared, &client], &[]).says("only the ownership of fields changes");
+    app.converge(&[&both, &ours, &shared, &client], &["--no-wait"]).says("only the ownership of fields changes");
     assert_eq!(entries(&app, "ours"), ["towline v1"]);
 
-    app.converge(&[&one, &ours, &shared, &client], &[]);
+    app.converge(&[&one, &ours, &shared, &client], &["--no-wait"]);
     assert_eq!(
         [entries(&app, "shared"), entries(&app, "client")],
         [&["operator v1", "towline v1"][..], &["towline v1"]]
     );
     let [ours, shared, client] = widgets("v1", "2");
-    app.converge(&[&one, &ours, &shared, &client], &[]).says("3 updated");
+    app.converge(&[&one, &ours, &shared, &client], &["--no-wait"]).says("3 updated");
     remove(&app);
 }
 

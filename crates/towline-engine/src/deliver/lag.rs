@@ -6,7 +6,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use crate::object::{Meta, kinds};
-use crate::report::RequestError;
+use crate::report::{RequestError, denies_duplicate};
 
 const LONGEST: Duration = Duration::from_secs(15);
 const PAUSE: Duration = Duration::from_millis(200);
@@ -39,7 +39,12 @@ impl Lag {
             let lacks_account = refusal.message.contains("error looking up service account");
             // A controller takes a deleted object off a quota a moment later.
             let may_soon_fit = refusal.exceeds_quota();
-            (is_custom && is_old_schema) || (is_create && (refusal.code == 404 || lacks_account || may_soon_fit))
+            // An admission controller learns a moment later that another Ingress has let go of a route.
+            let may_soon_be_free = payload.is_some_and(|payload| payload["kind"] == kinds::INGRESS.1)
+                && denies_duplicate(&refusal.message);
+            may_soon_be_free
+                || (is_custom && is_old_schema)
+                || (is_create && (refusal.code == 404 || lacks_account || may_soon_fit))
         })
     }
 }

@@ -51,7 +51,9 @@ impl Run<'_> {
         (collection, seen, mut propagation): (&Collection, &Seen, Propagation),
     ) -> Result<bool, RequestError> {
         let id = &item.id;
-        if !(self.options.wait && self.options.drain && item.policy.drain) {
+        // A successor can have what it holds only once it is gone, pods and all.
+        let makes_way = self.plan.writes().any(|(_, write)| write.transfers.from.contains_key(id));
+        if !(makes_way || (self.options.wait && self.options.drain && item.policy.drain)) {
             propagation = Propagation::Background;
         }
         self.set(node, Progress::Started);
@@ -99,7 +101,7 @@ impl Run<'_> {
             edge.on == node && matches!(self.plan.graph[waiter].work, Work::Remove(_) | Work::Group)
         };
         let holds_operator = !kinds::is_built_in(&id.group) && self.plan.graph.edges().any(is_before_removal);
-        if let Some(lingering) = lingering.filter(|_| self.options.wait || holds_operator) {
+        if let Some(lingering) = lingering.filter(|_| self.options.wait || holds_operator || makes_way) {
             self.observer.gone(collection, lingering).await?;
         }
         Ok(true)

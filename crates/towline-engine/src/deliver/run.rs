@@ -146,6 +146,7 @@ impl<'a> Run<'a> {
             Work::Hook(hook) => Box::pin(self.as_program(work, self.run_hook(node, hook))).await,
             Work::Check => return Box::pin(self.check(Freshness::Unknown)).await,
             Work::DropKeys(write) => Box::pin(self.drop_keys(node, write)).await,
+            Work::LetGo(write) => Box::pin(self.let_go(node, write)).await,
             Work::Barrier | Work::Group => Ok(()),
         };
         let Err(mut failure) = result else {

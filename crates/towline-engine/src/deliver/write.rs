@@ -19,8 +19,11 @@ const REPLANS: usize = 8;
 impl Run<'_> {
     pub(super) async fn write(&self, turn: &Turn, write: &Write) -> Result<(), Failure> {
         let (desired, id) = (&write.desired, &write.desired.id);
+        if write.transfers.first_half.is_some() {
+            self.send(turn.node, write, None).await?;
+            self.api.events.done(id, write.decision.change.action);
         // What comes next relies on it, and an earlier hook or command may have changed what the plan found unchanged.
-        if !write.decision.steps.is_empty() || !self.restore(turn.node, write).await? {
+        } else if !write.decision.steps.is_empty() || !self.restore(turn.node, write).await? {
             self.send(turn.node, write, Some(&write.decision)).await?;
         }
         self.set(turn.node, Progress::Written);
@@ -49,6 +52,10 @@ impl Run<'_> {
         }
         self.state.lock().health.insert(id.clone(), health);
         Ok(())
+    }
+
+    pub(super) async fn let_go(&self, node: NodeId, write: &Write) -> Result<(), Failure> {
+        self.send(node, write, Some(&write.decision)).await
     }
 
     pub(super) async fn drop_keys(&self, node: NodeId, write: &Write) -> Result<(), Failure> {

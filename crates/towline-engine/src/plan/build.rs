@@ -4,6 +4,7 @@ use futures::TryFutureExt as _;
 
 use super::Plan;
 use super::commands::Commands;
+use super::exclusive::{Leaving, plan_transfers};
 use super::goal::Goal;
 use super::graph::{Work, assemble};
 use super::hazards::find_hazards;
@@ -61,6 +62,8 @@ async fn build(mut input: Input<'_>, verb: Verb, saved_key: Option<SavedKey>) ->
     let writes = plan_writes(&input, &terms, objects, &live, &prune.deleted, &saved_key.key).await?;
     let writes = protect_old_pods(&input, &terms, &live, writes).await?;
     let hooks = hooks.plan(&input, &terms, &writes, &live, &prune.deleted).await?;
+    let leaving = Leaving { removals: &prune.removals, commands: &commands.invocations, hooks: &hooks.runs };
+    let writes = plan_transfers(&input, &terms, &live, writes, leaving).await?;
     let hazards = find_hazards(&input, &live, &writes, &hooks.runs, &prune.deleted).await?;
     let declared_home = writes.iter().map(|write| &*write.desired).find(|one| one.id == terms.app.home());
     let creates_home = live.home != Home::Present && declared_home.is_none();

@@ -4,6 +4,7 @@
 
 mod build;
 mod commands;
+mod exclusive;
 mod goal;
 mod graph;
 mod hazards;

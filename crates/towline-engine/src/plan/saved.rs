@@ -58,6 +58,9 @@ struct Planned {
     action: Action,
     uid: Option<String>,
     content: Option<Digest>,
+    /// The objects that let go of something for it, and so leave a gap.
+    #[serde(default, rename = "takesFrom", skip_serializing_if = "Vec::is_empty")]
+    takes_from: Vec<ObjectId>,
 }
 
 impl Plan {
@@ -134,7 +137,10 @@ impl Plan {
             let is_unkeyed = self.saved_key.keyed_by == KeyedBy::Nothing;
             let content =
                 content.filter(|_| !matches!(work, Work::Write(write) if is_unkeyed && may_be_secret(&write.desired)));
-            Some(Planned { object: object.clone(), action: *action, uid: seen.map(|seen| seen.uid.clone()), content })
+            let takes_from =
+                if let Work::Write(write) = work { write.transfers.from.keys().cloned().collect() } else { Vec::new() };
+            let uid = seen.map(|seen| seen.uid.clone());
+            Some(Planned { object: object.clone(), action: *action, uid, content, takes_from })
         };
         self.graph.works().filter_map(planned).collect()
     }

@@ -20,7 +20,7 @@ pub use self::outcome::{CommandOutcome, Failure, Halt, ObjectOutcome, Outcome, P
 pub use self::pod::Pod;
 pub(crate) use self::redact::{HIDDEN, Redactor, secret_texts, texts_in};
 pub use self::request::{Cause, Refusal, RequestError};
-pub(crate) use self::request::{FieldCause, Result};
+pub(crate) use self::request::{FieldCause, Result, denies_duplicate};
 pub(crate) use self::revision::Lineage;
 pub use self::revision::{Counts, Hold, Revision, RevisionResult, Verb};
 pub use self::secrets::without_secrets;

@@ -155,6 +155,8 @@ impl Refusal {
             .iter()
             .any(|sign| self.message.contains(sign));
         matches!(self.code, 408 | 429 | 500 | 502..=504)
+            // So is the node port of a health check that another Service has.
+            && !self.message.contains("failed to allocate requested HealthCheck NodePort")
             && !is_lasting
             && !self.is_schema_mismatch()
             && !self.is_denial()
@@ -167,4 +169,11 @@ impl Refusal {
             && self.reason == "Conflict"
             && matches!(plural, Some("resourcequotas" | "clusterresourcequotas"))
     }
+}
+
+/// Whether an admission webhook or policy says that another object has the same.
+pub(crate) fn denies_duplicate(message: &str) -> bool {
+    let why = message.split_once("denied the request").or(message.split_once("denied request"));
+    let why = why.map(|(_, why)| why.to_lowercase()).unwrap_or_default();
+    ["already", "conflict", "duplicate", "unique"].iter().any(|sign| why.contains(sign))
 }

@@ -25,6 +25,7 @@ pub(crate) const DAEMON_SET: (&str, &str) = ("apps", "DaemonSet");
 pub(crate) const REPLICA_SET: (&str, &str) = ("apps", "ReplicaSet");
 pub(crate) const JOB: (&str, &str) = ("batch", "Job");
 pub(crate) const CRON_JOB: (&str, &str) = ("batch", "CronJob");
+pub(crate) const INGRESS: (&str, &str) = ("networking.k8s.io", "Ingress");
 pub(crate) const AUTOSCALER: (&str, &str) = ("autoscaling", "HorizontalPodAutoscaler");
 pub(crate) const CRD: (&str, &str) = ("apiextensions.k8s.io", "CustomResourceDefinition");
 pub(crate) const API_SERVICE: (&str, &str) = ("apiregistration.k8s.io", "APIService");

@@ -11,6 +11,7 @@ mod groups;
 mod hooks;
 mod offline;
 mod order;
+mod transfers;
 
 use std::collections::BTreeMap;
 
@@ -21,6 +22,7 @@ pub(crate) use self::dag::{Dag, Edge, NodeId, Until};
 pub(crate) use self::hooks::{in_batches, is_early};
 pub use self::offline::{Dependency, Graph, Wait};
 use self::order::{Order, Vertex};
+use self::transfers::order_transfers;
 use super::commands::{Invocation, Purpose};
 use super::hooks::HookRun;
 use super::prune::Removal;
@@ -38,6 +40,8 @@ pub(crate) enum Work {
     Hook(HookRun),
     /// Writes a ConfigMap or Secret without the keys that were held for old pods.
     DropKeys(Write),
+    /// Writes a Service or an Ingress without what another one takes, ahead of its own write.
+    LetGo(Write),
     /// Gives the verdict on all objects at once.
     Check,
     /// Does nothing. What comes after it waits for all that comes before it.
@@ -65,7 +69,7 @@ impl Work {
             Self::Write(write) => Some(&write.decision.change),
             Self::Remove(Removal { change, .. }) | Self::Command(Invocation { change, .. }) => change.as_ref(),
             Self::Hook(hook) => Some(&hook.change),
-            Self::DropKeys(_) | Self::Check | Self::Barrier | Self::Group => None,
+            Self::DropKeys(_) | Self::LetGo(_) | Self::Check | Self::Barrier | Self::Group => None,
         }
     }
 
@@ -90,7 +94,7 @@ impl Work {
             Self::Write(write) => Some(Vertex::of_desired(&write.desired, None)),
             Self::Hook(hook) => Some(Vertex::of_desired(&hook.desired, Some(hook.event))),
             Self::Command(Invocation { id, command, needs, .. }) => Some(Vertex::of_command(id, command, needs)),
-            Self::Remove(_) | Self::DropKeys(_) | Self::Check | Self::Barrier | Self::Group => None,
+            Self::Remove(_) | Self::DropKeys(_) | Self::LetGo(_) | Self::Check | Self::Barrier | Self::Group => None,
         }
     }
 }
@@ -110,6 +114,7 @@ pub(crate) fn assemble(
     };
     let mut graph = in_order(take(Phase::Deliver))?;
     delete_former_autoscalers_first(&mut graph, &mut pruned);
+    order_transfers(&mut graph, &mut pruned)?;
     let (all, check) = (graph.matching(|_| true), graph.add(Work::Check));
     all.into_iter().for_each(|on| graph.wait(check, on, Until::Done));
 

@@ -16,6 +16,7 @@ mod terms;
 mod unknown_fields;
 mod update;
 mod view;
+mod without;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -31,6 +32,7 @@ pub(crate) use self::old_pods::protect_old_pods;
 pub(crate) use self::step::{Pin, Seen, Step, propagation};
 pub(crate) use self::terms::Terms;
 pub(crate) use self::view::{content_digest, visible};
+use super::exclusive::Transfers;
 use super::read::{Desired, Input, Live};
 use super::rules::Rules;
 use crate::cluster::{Api, Discovery, MOST_IN_FLIGHT};
@@ -52,6 +54,7 @@ pub(crate) struct Write {
     pub held: Option<HeldKeys>,
     /// The config that the run changes, and that its running pods read.
     pub changed_config: BTreeSet<ObjectId>,
+    pub transfers: Transfers,
 }
 
 impl Write {
@@ -97,8 +100,9 @@ pub(crate) async fn plan_writes(
                 decision.change.action = Action::Keep;
             }
         }
-        let former_autoscalers = former.cloned().collect();
-        Write { former_autoscalers, desired: desired.into(), decision, held: None, changed_config: BTreeSet::new() }
+        let (former_autoscalers, changed_config, transfers) =
+            (former.cloned().collect(), BTreeSet::new(), Transfers::default());
+        Write { former_autoscalers, desired: desired.into(), decision, held: None, changed_config, transfers }
     };
     Ok(objects.into_iter().zip(decisions).map(write).collect())
 }

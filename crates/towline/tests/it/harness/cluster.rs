@@ -38,6 +38,12 @@ impl Cluster {
         BARE.as_ref().unwrap_or_else(|error| panic!("the tests have no bare sandbox: {error:#?}"))
     }
 
+    /// For doing the same in two clusters.
+    pub fn second_bare() -> &'static Self {
+        static BARE: LazyLock<Result<Cluster, Error>> = LazyLock::new(|| Cluster::start(true));
+        BARE.as_ref().unwrap_or_else(|error| panic!("the tests have no second bare sandbox: {error:#?}"))
+    }
+
     fn start(bare: bool) -> Result<Self, Error> {
         let mut options = Options::default();
         (options.bare, options.tethered) = (bare, true);

@@ -31,8 +31,14 @@ impl Objects {
 
     #[track_caller]
     pub fn find(&self, target: &str) -> Option<Value> {
-        let (status, reply) = self.cluster.client.attempt("GET", &self.path(target), JSON, None);
-        assert!(status.is_success() || status == StatusCode::NOT_FOUND, "cannot read {target}: {reply}");
+        self.request("GET", &self.path(target))
+    }
+
+    /// Sends a request without a body. `None` if there is nothing at that path.
+    #[track_caller]
+    pub fn request(&self, method: &str, path: &str) -> Option<Value> {
+        let (status, reply) = self.cluster.client.attempt(method, path, JSON, None);
+        assert!(status.is_success() || status == StatusCode::NOT_FOUND, "cannot {method} {path}: {reply}");
         status.is_success().then_some(reply)
     }
 

@@ -36,9 +36,20 @@ impl Scene {
         Self::on(Cluster::bare(), name).with_namespace()
     }
 
+    /// The same namespace on two bare sandboxes.
+    pub fn twins(name: &str) -> [Self; 2] {
+        let first = Self::bare(name);
+        let second = Self::within(Cluster::second_bare(), first.namespace.clone()).with_namespace();
+        [first, second]
+    }
+
     fn on(cluster: &'static Cluster, name: &str) -> Self {
         let suffix: String = std::iter::repeat_with(fastrand::lowercase).take(6).collect();
-        let objects = Objects { namespace: format!("{name}-{suffix}"), cluster };
+        Self::within(cluster, format!("{name}-{suffix}"))
+    }
+
+    fn within(cluster: &'static Cluster, namespace: String) -> Self {
+        let objects = Objects { namespace, cluster };
         let root = tempfile::Builder::new().prefix("scene-").tempdir_in(&cluster.folder).unwrap();
         let [dir, home, kubeconfig] = ["work", "home", "kubeconfig"].map(|name| root.path().join(name));
         fs::create_dir(&dir).and_then(|()| fs::create_dir(home)).unwrap();

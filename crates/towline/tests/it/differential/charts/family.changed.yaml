@@ -1,0 +1,4 @@
+tags: {extras: true}
+back: {enabled: false}
+front: {replicas: 1, labels: {colour: null}}
+dropped: null

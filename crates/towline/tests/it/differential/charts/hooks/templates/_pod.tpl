@@ -1,0 +1,3 @@
+{{- define "pod" -}}
+{restartPolicy: Never, containers: [{name: main, image: "example.com/task:{{ .Values.tag }}"}]}
+{{- end }}

@@ -1,0 +1,2 @@
+size: large
+verbs: [get, list]

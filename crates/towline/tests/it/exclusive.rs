@@ -5,7 +5,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::Scene;
-use crate::manifests::{With as _, claim, deployment, object, service, uid, yaml};
+use crate::manifests::{With as _, claim, deployment, job, object, service, uid, yaml};
 
 const GAP: &str = "which lets go first: there will be a gap";
 
@@ -108,9 +108,8 @@ fn a_holder_stays_unless_its_successor_can_follow() {
     let new = yaml(&[&exposed("new", 30054), &deployment("new", "missing")]);
     app.apply_with(&new, &["Service/new"]).says("30054: provided port is already allocated").never_says(GAP);
     // Its pods never start, so the old Service goes on serving.
-    let failing = deployment("new", "web").annotated("towline/needs", "Job/setup");
-    let job = crate::manifests::job("setup", "crash");
-    app.apply(&yaml(&[&exposed("new", 30054), &failing, &job])).exits(1).says(GAP);
+    let waiting = deployment("new", "web").annotated("towline/needs", "Job/setup");
+    app.apply(&yaml(&[&exposed("new", 30054), &waiting, &job("setup", "crash")])).exits(1).says(GAP);
     assert_eq!(node_port(&app, "old"), 30054);
 
     // The refusal of the port hides that the address cannot be changed.
@@ -119,6 +118,26 @@ fn a_holder_stays_unless_its_successor_can_follow() {
     assert_eq!(app.results().len(), 2);
     app.apply_with(&moved, &["--allow-replace"]).succeeds();
     assert_eq!(node_port(&app, "fixed"), 30054);
+}
+
+#[test]
+fn a_holder_does_not_go_ahead_of_a_hook_or_command_that_precedes_its_deletion() {
+    let app = Scene::new("programs");
+    let hook = object("v1", "ConfigMap", "farewell").annotated("helm.sh/hook", "pre-delete");
+    app.write("demo/Chart.yaml", "{apiVersion: v2, name: demo, version: 1.0.0}");
+    app.write("demo/templates/all.yaml", &yaml(&[&exposed("charted", 30061), &hook]));
+    app.write("services.yaml", &yaml(&[&exposed("plain", 30062)]));
+    let (common, command) = ("app: test\nmanifests: [services.yaml]\n", "{delete: ['true'], needs: [Service/plain]}");
+    app.write("towline.yaml", &format!("{common}charts: {{demo: {{chart: demo}}}}\ncommands: {{backup: {command}}}\n"));
+    app.towline(&["apply", "-y"]).succeeds();
+
+    app.write("towline.yaml", common);
+    app.write("services.yaml", &yaml(&[&exposed("one", 30061), &exposed("two", 30062)]));
+    let run = app.towline(&["apply", "-y"]);
+    run.says("only after ConfigMap/farewell has run").says("only after Command/backup has run");
+    assert_eq!(app.names("Service"), ["charted", "plain"]);
+    app.towline(&["apply", "-y", "--no-hooks", "--skip-delete-commands"]).succeeds();
+    assert_eq!(app.names("Service"), ["one", "two"]);
 }
 
 #[test]

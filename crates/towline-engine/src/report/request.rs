@@ -159,9 +159,10 @@ impl Refusal {
     }
 
     pub(crate) fn may_pass(&self) -> bool {
-        // A stored object that no longer fits its CRD, and one that is too large for etcd, are internal errors too.
-        const LASTING: [&str; 6] = [
+        // The server calls these internal errors too, though they lie with the object or with a limit that is reached.
+        const LASTING: [&str; 7] = [
             "database space exceeded",
+            "failed to allocate requested HealthCheck NodePort",
             "failed to create typed live object",
             "field not declared in schema",
             "message larger than max",
@@ -210,6 +211,13 @@ impl Refusal {
             && self.reason == "Conflict"
             && matches!(plural, Some("resourcequotas" | "clusterresourcequotas"))
     }
+}
+
+/// Whether an admission webhook or policy says that another object has the same.
+pub(crate) fn denies_duplicate(message: &str) -> bool {
+    let why = message.split_once("denied the request").or(message.split_once("denied request"));
+    let why = why.map(|(_, why)| why.to_lowercase()).unwrap_or_default();
+    ["already", "conflict", "duplicate", "unique"].iter().any(|sign| why.contains(sign))
 }
 
 #[cfg(test)]

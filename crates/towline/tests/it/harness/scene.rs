@@ -195,11 +195,29 @@ impl Deref for Scene {
     }
 }
 
+/// What keeps the control plane busy, or holds one of the cluster's ports.
+const ACTIVE_KINDS: [(&str, &str); 8] = [
+    ("apis/autoscaling/v2", "horizontalpodautoscalers"),
+    ("apis/batch/v1", "cronjobs"),
+    ("apis/batch/v1", "jobs"),
+    ("apis/apps/v1", "deployments"),
+    ("apis/apps/v1", "statefulsets"),
+    ("apis/apps/v1", "daemonsets"),
+    ("api/v1", "services"),
+    ("api/v1", "pods"),
+];
+
 impl Drop for Scene {
+    /// The namespace stays, since deleting one costs several requests for every kind that the cluster has.
     fn drop(&mut self) {
-        let (client, path) = (self.cluster.client.clone(), format!("/api/v1/namespaces/{}", self.namespace));
+        let (client, namespace) = (self.cluster.client.clone(), self.namespace.clone());
         // In a task, so that a server that has died cannot cause a second panic during a test's first.
-        let deletion = super::client::RUNTIME.spawn(async move { client.exchange("DELETE", &path, JSON, None).await });
+        let deletion = super::client::RUNTIME.spawn(async move {
+            for (api, plural) in ACTIVE_KINDS {
+                let path = format!("/{api}/namespaces/{namespace}/{plural}?propagationPolicy=Background");
+                let _ = client.exchange("DELETE", &path, JSON, None).await;
+            }
+        });
         let _ = super::client::RUNTIME.block_on(deletion);
     }
 }

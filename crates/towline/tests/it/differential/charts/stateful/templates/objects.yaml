@@ -16,7 +16,7 @@ metadata:
   name: kept
   annotations: {helm.sh/resource-policy: keep}
 data:
-  hasGadgets: {{ .Capabilities.APIVersions.Has "differential.test/v1/Gadget" | quote }}
+  accounts: {{ dig "metadata" "name" "none" (lookup "v1" "ServiceAccount" .Release.Namespace "default") }}
 ---
 {{- if eq .Values.size "large" }}
 apiVersion: v1

@@ -85,9 +85,10 @@ pub use process::Streams;
 #[cfg(fuzzing)]
 pub use record::fuzz_record;
 pub use report::{
-    About, Action, Blocker, Cause, Change, ClusterInfo, CommandOutcome, Conflict, Counts, Error, Event, Failure, Halt,
-    Hold, Note, ObjectOutcome, ObjectStatus, Obstacle, Outcome, PlannedInput, Pod, Progress, Refusal, RequestError,
-    Revision, RevisionResult, Status, Summary, Verb, without_secrets,
+    About, Action, Blocker, Brief, Cause, Certainty, Change, ClusterInfo, CommandOutcome, Conflict, Counts, Effect,
+    EffectKind, Error, Event, Failure, Halt, Hazard, HazardName, Hold, ImageChange, Note, ObjectOutcome, ObjectStatus,
+    Obstacle, Outcome, PlannedInput, Pod, Progress, Refusal, RequestError, Revision, RevisionResult, Status, Summary,
+    Verb, without_secrets,
 };
 pub use session::{EnvironmentError, Environments, Handle, Objects, Reference, Session, kind};
 pub use source::{Checkout, Source, export_helm, facts_offline, render_offline};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::parser::ValueSource;
-use towline_engine::{Consent, DeliverOptions, PlanOptions};
+use towline_engine::{Consent, DeliverOptions, HazardName, PlanOptions};
 use towline_render::Conflicts;
 
 #[derive(clap::Args)]
@@ -142,9 +142,12 @@ pub struct OutputArgs {
         default_value = "text"
     )]
     pub format: Format,
-    /// Show every step, and every new object in full
+    /// Show every step, and every diff in full
     #[arg(short, long, global = true)]
     pub verbose: bool,
+    /// Show a plan without its diffs
+    #[arg(long, global = true)]
+    pub summary: bool,
     /// Also show every request
     #[arg(long, global = true)]
     pub debug: bool,
@@ -197,6 +200,9 @@ pub struct DataLossArgs {
     /// Delete or replace claims, volumes, namespaces and CRDs, or take fields in use out of a CRD
     #[arg(long, value_name = "KIND/NAME", num_args = 0..=1, require_equals = true, default_missing_value = EVERY_OBJECT, value_parser = object_name)]
     allow_data_loss: Vec<String>,
+    /// Go on despite a hazard that stops the plan
+    #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, default_missing_value = EVERY_OBJECT, value_delimiter = ',', value_parser = hazards)]
+    allow_hazard: Vec<&'static [HazardName]>,
     /// Forget commands that go, without running their `delete`
     #[arg(long)]
     skip_delete_commands: bool,
@@ -211,6 +217,13 @@ pub const EVERY_OBJECT: &str = "*/*";
 pub fn object_name(text: &str) -> Result<String, &'static str> {
     let is_valid = text.split_once('/').is_some_and(|(kind, name)| !kind.is_empty() && !name.is_empty());
     is_valid.then(|| text.into()).ok_or("name an object as Kind/name, such as StatefulSet/db")
+}
+
+fn hazards(text: &str) -> Result<&'static [HazardName], String> {
+    let named = HazardName::ALL.iter().find(|name| name.to_string() == text).map(std::slice::from_ref);
+    named.or((text == EVERY_OBJECT).then_some(HazardName::ALL)).ok_or_else(|| {
+        format!("the hazards are {}", Vec::from_iter(HazardName::ALL.iter().map(ToString::to_string)).join(", "))
+    })
 }
 
 pub fn consent(names: &[String]) -> Consent {
@@ -236,6 +249,7 @@ impl DataLossArgs {
         let mut options = PlanOptions::default();
         options.targets = targets;
         options.allow_data_loss = consent(&self.allow_data_loss);
+        options.allow_hazards = self.allow_hazard.concat();
         options.skip_delete_commands = self.skip_delete_commands;
         options.skip_hooks = self.no_hooks;
         options

@@ -161,6 +161,10 @@ pub fn explain_blockers(blockers: &[Blocker]) -> Vec<Diagnostic> {
             Obstacle::Replace => format!("let it be deleted and created with --allow-replace={object}"),
             Obstacle::DataLoss => format!("back the data up, then allow it with --allow-data-loss={object}"),
             Obstacle::Older => "deliver the newer commit, or go back on purpose with --allow-older".into(),
+            Obstacle::Hazard { hazard, .. } => {
+                let way_out = diagnostic.hint.as_deref().unwrap_or_default();
+                format!("{way_out}; to go on all the same, pass --allow-hazard={hazard}")
+            }
             Obstacle::Guarded => "undo that change, or delete the object yourself".into(),
             Obstacle::Paused => {
                 format!("resume it with `kubectl rollout resume {object}`, or declare `paused` in the app")

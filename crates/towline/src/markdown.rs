@@ -2,72 +2,101 @@
 //!
 //! Whatever a user or a server wrote stands in code, where it is neither markup nor a mention.
 
-use towline_engine::{Action, Change, Plan};
+use towline_engine::{Action, Plan};
 use towline_render::Diagnostic;
 
 use crate::failure::explain_blockers;
-use crate::ui::{Text, Ui, action_style, counted, heading, totals};
+use crate::ui::{Entry, Room, Text, Ui, action_style, counted, heading, totals};
 
 /// GitHub takes 65,536 characters. The rest is for what a job puts around the plan.
 const LONGEST_COMMENT: usize = 64_000;
 
 /// How much is shown.
 #[derive(Clone, Copy)]
-struct Room {
+struct Limits {
+    diffs: Room,
     block_bytes: usize,
-    objects: usize,
+    entries: usize,
+    effect_bytes: usize,
 }
 
 pub fn plans_as_markdown(ui: &Ui, plans: &[&Plan]) -> String {
-    let mut room = Room {
+    let entries = Vec::from_iter(plans.iter().map(|plan| ui.entries(plan)));
+    let mut limits = Limits {
+        diffs: Room::ALL,
         block_bytes: LONGEST_COMMENT,
-        objects: plans.iter().map(|plan| plan.changes().count()).max().unwrap_or(0),
+        entries: entries.iter().map(Vec::len).max().unwrap_or(0),
+        effect_bytes: LONGEST_COMMENT,
     };
+    let mut steps = Room::steps();
     loop {
-        let comment = plans.iter().map(|plan| section(ui, plan, room)).collect::<Vec<_>>().join("\n");
-        // Diffs give way first: that an object changes matters more than how.
-        match room {
+        let sections = plans.iter().zip(&entries).map(|(plan, entries)| section(ui, plan, entries, limits));
+        let comment = Vec::from_iter(sections).join("\n");
+        // Noise gives way first, then diffs, then the list of objects. Effects are cut only if they alone are too long.
+        match limits {
             _ if comment.len() <= LONGEST_COMMENT => return comment,
-            Room { block_bytes: 1.., .. } => room.block_bytes = room.block_bytes * 2 / 3,
-            Room { objects: 1.., .. } => room.objects = room.objects * 9 / 10,
+            _ if let Some(room) = steps.next() => limits.diffs = room,
+            Limits { block_bytes: 1.., .. } => limits.block_bytes = limits.block_bytes * 2 / 3,
+            Limits { entries: 1.., .. } => limits.entries = limits.entries * 9 / 10,
+            Limits { effect_bytes: 1.., .. } => limits.effect_bytes = limits.effect_bytes * 9 / 10,
             _ => return comment,
         }
     }
 }
 
-fn section(ui: &Ui, plan: &Plan, room: Room) -> String {
+fn section(ui: &Ui, plan: &Plan, entries: &[Entry<'_>], mut limits: Limits) -> String {
     let summary = plan.summary();
     ui.set_home(&summary.app.namespace);
     let environment = summary.environment.as_ref().map(|name| format!(" in {}", code(name))).unwrap_or_default();
     let mut parts = vec![format!("### {}{environment}", code(&summary.app.name)), format!("**{}**", totals(summary))];
-    let at_least = |bytes: usize| room.block_bytes.max(bytes);
-    parts.push(block("text", &console::strip_ansi_codes(&heading(summary).to_string()), at_least(500)));
+    let plain = |text: Text| console::strip_ansi_codes(&text.to_string()).into_owned();
+    let effects = plain(ui.effects(summary));
+    parts.extend((!effects.is_empty()).then(|| block("text", &format!("Effects{effects}"), limits.effect_bytes)));
+    parts.push(block("text", &plain(heading(summary)), limits.block_bytes.max(500)));
     for (title, diagnostics) in [("In the way", &explain_blockers(&summary.blockers)), ("Warnings", &summary.warnings)]
     {
         if !diagnostics.is_empty() {
             let lines: Vec<_> = diagnostics.iter().map(Diagnostic::to_string).collect();
-            parts.extend([format!("{title} ({}):", lines.len()), block("text", &lines.join("\n"), at_least(1500))]);
+            let text = block("text", &lines.join("\n"), limits.block_bytes.max(1500));
+            parts.extend([format!("{title} ({}):", lines.len()), text]);
         }
     }
-    let mut changes: Vec<_> =
-        plan.changes().filter(|change| change.action != Action::Unchanged || ui.is_notable(change)).collect();
-    changes.sort_by_key(|change| !matches!(change.action, Action::Delete | Action::Replace));
-    parts.extend(changes.iter().take(room.objects).map(|change| fold(ui, change, room)));
-    if changes.len() > room.objects {
-        let more = counted(changes.len() - room.objects, "more object");
+    if ui.is_summary() {
+        limits.diffs = Room::NONE;
+    }
+    let mut shown = Vec::from_iter(entries);
+    shown.sort_by_key(|entry| !matches!(entry.first().action, Action::Delete | Action::Replace));
+    let left_out = shown.split_off(limits.entries.min(shown.len()));
+    shown.sort_by_key(|entry| &entry.first().chart);
+    for entries in shown.chunk_by(|one, next| one.first().chart == next.first().chart) {
+        parts.extend(entries[0].first().chart.iter().map(|chart| format!("#### Chart {}", code(chart))));
+        parts.extend(entries.iter().map(|entry| fold(ui, entry, limits)));
+    }
+    if !left_out.is_empty() {
+        let more = counted(left_out.iter().map(|entry| entry.changes.len()).sum::<usize>(), "more object");
         parts.push(format!("… and {more}, for which a comment has no room; `towline plan` shows all."));
     }
     parts.join("\n\n") + "\n"
 }
 
-fn fold(ui: &Ui, change: &Change, room: Room) -> String {
-    let title = format!("<b>{}</b> {}", action_style(change.action).2, code(&ui.name(&change.object)));
-    let notes: String = change.notes.iter().map(|note| format!("! {note}\n")).collect();
-    let body = notes + &change.diff;
-    if body.is_empty() || room.block_bytes == 0 {
+fn fold(ui: &Ui, entry: &Entry<'_>, limits: Limits) -> String {
+    let title = format!("<b>{}</b> {}", action_style(entry.first().action).2, code(&ui.title(entry)));
+    let notes = entry.notes.iter().map(ToString::to_string).chain(entry.lines.iter().map(ToString::to_string));
+    let mut body = Vec::from_iter(ui.members(entry).into_iter().chain(notes).map(|note| format!("! {note}")));
+    let (lines, hidden) = entry.diff_within(limits.diffs);
+    body.extend(ui.shortened(&lines));
+    body.extend((hidden > 0 && !lines.is_empty()).then(|| more_lines(hidden)));
+    if body.is_empty() || limits.block_bytes == 0 {
         return format!("<p>{title}</p>");
     }
-    format!("<details><summary>{title}</summary>\n\n{}\n\n</details>", block("diff", &body, room.block_bytes))
+    format!(
+        "<details><summary>{title}</summary>\n\n{}\n\n</details>",
+        block("diff", &body.join("\n"), limits.block_bytes)
+    )
+}
+
+fn more_lines(count: usize) -> String {
+    format!("… {}; `towline plan -v` shows all", counted(count, "more line"))
 }
 
 /// Works both in a paragraph and in a block of HTML.
@@ -90,7 +119,7 @@ fn block(language: &str, text: &str, bytes: usize) -> String {
     let mut shown: String = text.lines().take_while(fits).flat_map(|line| [line, "\n"]).collect();
     let hidden = text.lines().count() - shown.lines().count();
     if hidden > 0 {
-        shown += &format!("… {}; `towline plan -v` shows all\n", counted(hidden, "more line"));
+        shown += &(more_lines(hidden) + "\n");
     }
     let longest_run = shown.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest_run.max(2) + 1);

@@ -250,6 +250,14 @@ impl Api {
         self.write(format!("create {}", collection.id(object.name())), Method::POST, path, body, commit).await
     }
 
+    /// A dry run of an object that a controller will create. It is given up early, and its warnings are not passed on.
+    pub async fn try_create(&self, collection: &Collection, object: &Value) -> Result<Value> {
+        let path = collection.path() + &query(&[("dryRun", Some("All"))]);
+        let call = Call::get(format!("create {}", collection.describe()), path);
+        let body = Some(("application/json", Bytes::from(object.to_string())));
+        self.json(&Call { method: Method::POST, body, effect: Effect::Trial, ..call }).await
+    }
+
     /// Overwrites the object if it still has this version.
     pub async fn update(
         &self,

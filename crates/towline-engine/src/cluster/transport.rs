@@ -30,7 +30,15 @@ pub(super) enum Effect {
     /// A read that is given up after a few attempts, since the run can do without it.
     Optional,
     DryRun,
+    /// An optional dry run of something that is not the app's own.
+    Trial,
     Write,
+}
+
+impl Effect {
+    fn is_optional(self) -> bool {
+        matches!(self, Self::Optional | Self::Trial)
+    }
 }
 
 pub(super) struct Call {
@@ -137,7 +145,7 @@ impl Api {
                 Cause::Refused(refusal) => refusal.may_pass(),
                 _ => false,
             };
-            if !again || (call.effect == Effect::Optional && attempt >= 3) {
+            if !again || (call.effect.is_optional() && attempt >= 3) {
                 answered.cancel();
                 return Err(call.error(cause));
             }
@@ -146,7 +154,7 @@ impl Api {
             }
             let delay = delays.next().unwrap_or_default() + retry_after.unwrap_or_default();
             last_fault = Some(cause.to_string());
-            if !is_first_contact && call.effect != Effect::Optional {
+            if !is_first_contact && !call.effect.is_optional() {
                 let (request, cause) = (call.what.clone(), cause.to_string());
                 self.events.emit(|about| Event::Retrying { about, request, cause, attempt });
             }
@@ -198,7 +206,7 @@ impl Api {
         if let Some(date) = date.and_then(|date| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).ok()) {
             shared.server_time.store(date.as_second(), Ordering::Relaxed);
         }
-        for warning in response.headers().get_all(header::WARNING) {
+        for warning in response.headers().get_all(header::WARNING).iter().filter(|_| call.effect != Effect::Trial) {
             self.events.warn(&warning_text(&String::from_utf8_lossy(warning.as_bytes())));
         }
         match code {

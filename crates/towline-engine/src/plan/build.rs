@@ -4,15 +4,18 @@ use futures::TryFutureExt as _;
 
 use super::Plan;
 use super::commands::Commands;
-use super::exclusive::{Leaving, plan_transfers};
+use super::exclusive::plan_transfers;
 use super::goal::Goal;
 use super::graph::{Work, assemble};
 use super::hazards::find_hazards;
 use super::hooks::{ChartHooks, chart_digests};
 use super::intent::{Intent, PlanOptions};
+use super::other_work::OtherWork;
+use super::preconditions::check_preconditions;
 use super::prune::{Prune, refuse_emptied_files};
 use super::read::{Home, Input, Live};
 use super::record_update::{RecordUpdate, read_old_secrets};
+use super::review::{find_effects, shorten_diffs};
 use super::saved_key::SavedKey;
 use super::snapshot::Snapshot;
 use super::write::{Terms, plan_writes, protect_old_pods};
@@ -62,9 +65,12 @@ async fn build(mut input: Input<'_>, verb: Verb, saved_key: Option<SavedKey>) ->
     let writes = plan_writes(&input, &terms, objects, &live, &prune.deleted, &saved_key.key).await?;
     let writes = protect_old_pods(&input, &terms, &live, writes).await?;
     let hooks = hooks.plan(&input, &terms, &writes, &live, &prune.deleted).await?;
-    let leaving = Leaving { removals: &prune.removals, commands: &commands.invocations, hooks: &hooks.runs };
-    let writes = plan_transfers(&input, &terms, &live, writes, leaving).await?;
-    let hazards = find_hazards(&input, &live, &writes, &hooks.runs, &prune.deleted).await?;
+    let others = OtherWork { removals: &prune.removals, commands: &commands.invocations, hooks: &hooks.runs };
+    let writes = plan_transfers(&input, &terms, &live, writes, others).await?;
+    let (preconditions, (hazards, foreseen)) =
+        futures::try_join!(check_preconditions(&input, &live, &writes), find_hazards(&input, &live, &writes, others))?;
+    let effects = find_effects(&input, &terms, &live, &writes, others);
+    let writes = shorten_diffs(&input, &terms, &live, writes);
     let declared_home = writes.iter().map(|write| &*write.desired).find(|one| one.id == terms.app.home());
     let creates_home = live.home != Home::Present && declared_home.is_none();
     let home = live.home.clone().check(&input, declared_home).await?;
@@ -74,7 +80,7 @@ async fn build(mut input: Input<'_>, verb: Verb, saved_key: Option<SavedKey>) ->
     let blockers = writes.iter().flat_map(|write| write.decision.blockers.clone()).collect();
     let mut own = Findings { blockers, warnings: [&input.bundle.warnings[..], &snapshot.remembered.warnings].concat() };
     own.warnings.extend(writes.iter().flat_map(|write| write.decision.warnings.clone()));
-    let findings = [own, prune.findings, hazards, commands.findings, hooks.findings];
+    let findings = [own, prune.findings, preconditions, foreseen, commands.findings, hooks.findings];
     let works = writes.into_iter().map(Work::Write).chain(commands.invocations.into_iter().map(Work::Command));
     let works =
         works.chain(hooks.runs.into_iter().map(Work::Hook)).chain(hooks.helm_records.into_iter().map(Work::Remove));
@@ -98,6 +104,8 @@ async fn build(mut input: Input<'_>, verb: Verb, saved_key: Option<SavedKey>) ->
         approximate: input.options.read_only,
         hold: input.base.hold.clone(),
         counts: Counts::of(graph.works().filter_map(|work| Some(work.change()?.action))),
+        effects,
+        hazards,
         warnings: findings.iter().flat_map(|findings| findings.warnings.clone()).collect(),
         blockers: findings.into_iter().flat_map(|findings| findings.blockers).collect(),
     };

@@ -11,7 +11,7 @@ use super::saved_key::SavedKey;
 use crate::cluster::Api;
 use crate::guard::Consent;
 use crate::record::{Baseline, Store, read_restored, read_unadopted};
-use crate::report::{Error, Verb};
+use crate::report::{Error, HazardName, Verb};
 use crate::source::Source;
 
 pub(crate) struct Goal {
@@ -59,7 +59,7 @@ impl Goal {
                 }
                 let PlanOptions { skip_delete_commands, skip_hooks, .. } = options;
                 options = PlanOptions { skip_delete_commands, skip_hooks, ..PlanOptions::default() };
-                options.allow_data_loss = Consent::All;
+                (options.allow_data_loss, options.allow_hazards) = (Consent::All, HazardName::ALL.into());
                 (Verb::Delete, Rules::expire(&options), record.without_objects(header))
             }
             Intent::Rollback { revision, .. } => {

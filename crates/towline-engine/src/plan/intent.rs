@@ -5,6 +5,7 @@ use towline_render::{Conflicts, Header};
 
 use super::saved::SavedPlan;
 use crate::guard::Consent;
+use crate::report::HazardName;
 use crate::source::{Checkout, Source};
 
 /// What a plan is to bring about.
@@ -97,4 +98,6 @@ pub struct PlanOptions {
     pub checkout: Option<Checkout>,
     /// Deliver a commit that is older than the live one.
     pub allow_older: bool,
+    /// Go on despite these hazards.
+    pub allow_hazards: Vec<HazardName>,
 }

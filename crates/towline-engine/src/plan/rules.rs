@@ -25,6 +25,8 @@ pub(crate) struct Rules {
     pub is_stored: bool,
     /// The bundle's settings, stacks and remembered inputs replace those of the record.
     pub declares_app: bool,
+    /// Somebody has asked for the objects to go, as opposed to their having dropped out of the files.
+    pub removes_on_request: bool,
     /// The record goes once it lists nothing.
     pub removes_record: bool,
     /// The home namespace goes too, if Towline made it.
@@ -78,6 +80,7 @@ impl Rules {
             obeys_hold: true,
             is_stored: false,
             declares_app: true,
+            removes_on_request: false,
             removes_record: false,
             deletes_home: false,
             deletes_replica_claims: false,
@@ -114,7 +117,8 @@ impl Rules {
     }
 
     pub fn delete(options: &PlanOptions) -> Self {
-        let rules = Self { removes_record: true, declares_app: false, ..Self::apply(options) };
+        let rules =
+            Self { removes_on_request: true, removes_record: true, declares_app: false, ..Self::apply(options) };
         Self { handles_failures: false, may_roll_back: false, may_be_saved: false, ..rules }
     }
 

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use towline_render::{Diagnostic, ObjectId};
 
+use super::hazard::HazardName;
 use crate::object::AppId;
 
 /// What will happen to one object. No part of it holds a secret.
@@ -22,11 +23,29 @@ pub struct Change {
     pub diff: String,
     /// What the diff does not show.
     pub notes: Vec<Note>,
+    /// The release name of the chart that it came from.
+    pub chart: Option<String>,
+    /// A shorter form of `diff`, where there is one.
+    #[serde(skip)]
+    pub brief: Option<Brief>,
+}
+
+/// A diff without what would drown it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Brief {
+    /// Changes of labels and annotations that several objects have in common, a line each.
+    pub shared: Vec<String>,
+    /// What changes in a CRD's schemas, a line for each version.
+    pub schemas: Vec<String>,
+    /// The diff of all else.
+    pub diff: String,
 }
 
 impl Change {
     pub(crate) fn new(object: &ObjectId, target: Option<&str>, action: Action) -> Self {
-        Self { object: object.clone(), target: target.map(Into::into), action, diff: String::new(), notes: Vec::new() }
+        let (object, target) = (object.clone(), target.map(Into::into));
+        Self { object, target, action, diff: String::new(), notes: Vec::new(), chart: None, brief: None }
     }
 
     pub(crate) fn remark(&mut self, text: impl Into<String>) {
@@ -215,6 +234,12 @@ pub enum Obstacle {
     Paused,
     /// The files are at an older git commit than the one that is live. The blocker's object has the kind `Commit`.
     Older,
+    /// The change is certain to do harm, which was not allowed.
+    #[non_exhaustive]
+    Hazard {
+        /// What to allow.
+        hazard: HazardName,
+    },
 }
 
 impl Obstacle {

@@ -1,8 +1,10 @@
 //! What the engine tells its caller, as data: errors, events, changes, outcomes, and what must stay hidden in them.
 
 mod change;
+mod effect;
 mod error;
 mod event;
+mod hazard;
 mod outcome;
 mod pod;
 mod redact;
@@ -12,10 +14,12 @@ mod secrets;
 mod status;
 mod summary;
 
-pub use self::change::{Action, Blocker, Change, Conflict, Note, Obstacle};
+pub use self::change::{Action, Blocker, Brief, Change, Conflict, Note, Obstacle};
+pub use self::effect::{Effect, EffectKind, ImageChange};
 pub use self::error::Error;
 pub use self::event::{About, Event};
 pub(crate) use self::event::{Events, Listener};
+pub use self::hazard::{Certainty, Hazard, HazardName};
 pub use self::outcome::{CommandOutcome, Failure, Halt, ObjectOutcome, Outcome, Progress};
 pub use self::pod::Pod;
 pub(crate) use self::redact::{HIDDEN, Redactor, secret_texts, texts_in};

@@ -5,6 +5,8 @@ use serde_json::Value;
 use towline_render::{Diagnostic, InputOrigin};
 
 use super::change::Blocker;
+use super::effect::Effect;
+use super::hazard::Hazard;
 use super::revision::{Counts, Hold, Verb};
 use crate::object::AppId;
 
@@ -37,6 +39,10 @@ pub struct Summary {
     pub hold: Option<Hold>,
     /// The totals of its changes.
     pub counts: Counts,
+    /// What the changes set off.
+    pub effects: Vec<Effect>,
+    /// The harm that they would do, the certain ones first.
+    pub hazards: Vec<Hazard>,
     /// Worth knowing, and no reason to stop.
     pub warnings: Vec<Diagnostic>,
     /// A plan with any of these cannot be delivered.

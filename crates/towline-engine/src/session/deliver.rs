@@ -13,7 +13,7 @@ use crate::guard::Consent;
 use crate::operate::read_endpoints;
 use crate::plan::{Intent, Plan, PlanOptions, make_plan};
 use crate::record::Lock;
-use crate::report::{Error, Event, Failure, Halt, Outcome, RevisionResult};
+use crate::report::{Error, Event, Failure, Halt, HazardName, Outcome, RevisionResult};
 use crate::source::Source;
 
 impl Session {
@@ -141,9 +141,10 @@ impl Session {
     /// It gets a deadline of its own, since the failure may be that the first one has passed.
     async fn roll_back(&self, failed: Delivery<'_>, lock: &Lock) -> Result<Outcome, Error> {
         // Consent to lose data was given for the change, not for its undoing. The whole app goes back, since a run on
-        // targets also writes what they need.
+        // targets also writes what they need. Nobody is there to allow a hazard, and the goal has run well before.
         let options = PlanOptions {
             allow_data_loss: Consent::None,
+            allow_hazards: HazardName::ALL.into(),
             targets: Vec::new(),
             run_tests: false,
             retire_helm: false,
@@ -152,7 +153,8 @@ impl Session {
         let api = failed.api.with_deadline(self.timeout.unwrap_or(DEFAULT_TIMEOUT));
         let plan = make_plan(&api, &Intent::rollback(header_of(failed.plan), None), &options).await?;
         self.allow_for_timeouts(&api, &plan);
-        plan.summary.warnings.iter().for_each(|warning| api.events.warn(&warning.message));
+        let hazards = plan.summary.hazards.iter().map(|hazard| &hazard.diagnostic);
+        plan.summary.warnings.iter().chain(hazards).for_each(|warning| api.events.warn(&warning.message));
         plan.check()?;
         self.delivery(&api, &plan, failed.options).under(lock).await
     }

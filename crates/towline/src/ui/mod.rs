@@ -1,7 +1,9 @@
 //! Everything that is printed. Results go to stdout, progress to stderr.
 
 mod diagnostic;
+mod effects;
 mod endpoints;
+mod entries;
 mod explained;
 mod outcome;
 mod plan;
@@ -21,6 +23,7 @@ use tracing_subscriber::layer::SubscriberExt as _;
 use tracing_subscriber::util::SubscriberInitExt as _;
 
 pub use self::diagnostic::Level;
+pub use self::entries::{Entry, Room};
 pub use self::plan::{Detail, action_style, heading, totals};
 use self::progress::Progress;
 pub use self::progress::state_style;
@@ -37,6 +40,8 @@ pub struct Ui(Arc<Shared>);
 struct Shared {
     format: Format,
     verbose: bool,
+    /// Plans are shown without diffs.
+    summary: bool,
     /// The command prints JSON lines rather than one document.
     is_streaming: AtomicBool,
     /// Objects in the app's home namespace are named without it.
@@ -62,6 +67,7 @@ impl Ui {
         Self(Arc::new(Shared {
             format: args.format,
             verbose: args.verbose || args.debug,
+            summary: args.summary,
             is_streaming: AtomicBool::new(false),
             home: Mutex::default(),
             progress: Progress::new(is_live),
@@ -75,6 +81,10 @@ impl Ui {
 
     pub fn verbose(&self) -> bool {
         self.0.verbose
+    }
+
+    pub fn is_summary(&self) -> bool {
+        self.0.summary
     }
 
     /// A line of the result.

@@ -2,14 +2,15 @@
 
 use anstyle::Style;
 use serde_json::{Value, json};
-use towline_engine::{Action, Change, Counts, Note, Plan, Summary};
+use towline_engine::{Action, Counts, Note, Plan, Summary};
 use towline_render::InputOrigin;
 use towline_render::internal::spelling;
 
-use super::{Level, Text, Ui, counted, style};
+use super::effects::{has_effects, wrapped};
+use super::{Entry, Level, Room, Text, Ui, counted, style};
 
-/// Beyond this, a new object such as a CRD would bury the rest of the plan.
-const LONGEST_NEW_OBJECT: usize = 80;
+/// Beyond this many lines of diffs, those that matter least are shortened.
+const MOST_DIFF_LINES: usize = 250;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
@@ -22,21 +23,30 @@ impl Ui {
     pub fn plan(&self, plan: &Plan, detail: Detail) {
         self.end_progress();
         if self.json() {
-            let mut document = plan_json(plan);
+            let mut document = self.plan_json(plan);
             document["event"] = "plan".into();
             if !self.stream(&document) {
-                self.print_json(&plan_json(plan));
+                self.print_json(&self.plan_json(plan));
             }
             return;
         }
-        let summary = plan.summary();
-        let mut text = heading(summary);
-        let mut after_block = true;
-        for change in plan.changes().filter(|change| change.action != Action::Unchanged || self.is_notable(change)) {
-            let (lines, is_block) = self.change(change, detail);
+        let (summary, entries) = (plan.summary(), self.entries(plan));
+        let (room, mut text) = (self.room(&entries, detail), heading(summary));
+        let (mut after_block, mut chart) = (true, &None);
+        for entry in &entries {
+            if let Some(name) = entry.first().chart.as_ref().filter(|_| entry.first().chart != *chart) {
+                text.push(style::PLAIN, "\n\n");
+                text.push(style::BOLD, &format!("Chart {name}"));
+                (after_block, chart) = (true, &entry.first().chart);
+            }
+            let (lines, is_block) = self.entry(entry, room);
             text.push(style::PLAIN, if after_block || is_block { "\n\n" } else { "\n" });
             text.append(&lines);
             after_block = is_block;
+        }
+        if has_effects(summary) {
+            text = text.then("\n\n").with(style::BOLD, "Effects");
+            text.append(&self.effects(summary));
         }
         text.push(style::PLAIN, "\n\n");
         text.push(style::BOLD, &totals(summary));
@@ -44,56 +54,60 @@ impl Ui {
         summary.warnings.iter().for_each(|warning| self.diagnostic(Level::Warning, warning));
     }
 
-    pub fn is_notable(&self, change: &Change) -> bool {
-        change.notes.iter().any(|note| {
-            self.verbose() || matches!(note, Note::HandAdded { .. } | Note::Autoscaled { .. } | Note::Remark { .. })
-        })
+    /// How much of each diff the flags ask for, or else as much as can be read.
+    fn room(&self, entries: &[Entry<'_>], detail: Detail) -> Room {
+        let fits = |room: &Room| {
+            entries.iter().map(|entry| entry.diff_within(*room).0.len()).sum::<usize>() <= MOST_DIFF_LINES
+        };
+        let steps = || Room::steps().filter(|room| room.changed > 0 && (detail == Detail::Full || room.new == 0));
+        match (self.is_summary(), self.verbose()) {
+            (true, _) => Room::NONE,
+            (false, true) => Room::ALL,
+            (false, false) => steps().find(fits).or(steps().last()).unwrap_or(Room::ALL),
+        }
     }
 
     /// Also says whether it takes several lines.
-    fn change(&self, change: &Change, detail: Detail) -> (Text, bool) {
-        let (colour, sign, word) = action_style(change.action);
+    fn entry(&self, entry: &Entry<'_>, room: Room) -> (Text, bool) {
+        let (colour, sign, word) = action_style(entry.first().action);
         let mut text = Text::styled(colour.bold(), &format!("{sign} {word:<9}"))
-            .with(style::BOLD, &format!(" {}", self.name(&change.object)));
-        let is_new = change.action == Action::Create || change.diff.starts_with('+');
-        let shown = match detail {
-            _ if !is_new || self.verbose() => usize::MAX,
-            Detail::Brief => 0,
-            Detail::Full => LONGEST_NEW_OBJECT,
-        };
+            .with(style::BOLD, &format!(" {}", self.title(entry)));
+        let ((lines, hidden), members) = (entry.diff_within(room), self.members(entry));
+        members.iter().for_each(|members| text.push(style::DIM, &format!("\n{}", wrapped(members, 4, 4))));
         // On a first install this would be said of every object.
-        let notes: Vec<_> =
-            change.notes.iter().filter(|note| shown > 0 || !matches!(note, Note::Unchecked { .. })).collect();
+        let is_shown = |note: &&&Note| !entry.is_new() || !lines.is_empty() || !matches!(note, Note::Unchecked { .. });
+        let notes: Vec<_> = entry.notes.iter().filter(is_shown).collect();
         for note in &notes {
             text.push(style::CAUTION, &format!("\n    {note}"));
             if let Note::Kept { needs_consent: true, .. } = note {
-                text.push(style::DIM, &format!("\n    to delete it: --allow-data-loss={}", change.object));
+                text.push(style::DIM, &format!("\n    to delete it: --allow-data-loss={}", entry.first().object));
             }
         }
-        for line in change.diff.lines().take(shown) {
+        entry.lines.iter().for_each(|line| text.push(style::CAUTION, &format!("\n{}", wrapped(line, 4, 6))));
+        for line in self.shortened(&lines) {
             let colour = match line.chars().next() {
                 Some('+') => style::GOOD,
                 Some('-') => style::BAD,
                 Some('@') => style::INFO,
                 _ => style::DIM,
             };
-            let (sign, rest) = line.split_at_checked(1).filter(|_| !line.starts_with('@')).unwrap_or(("", line));
+            let (sign, rest) = line.split_at_checked(1).filter(|_| !line.starts_with('@')).unwrap_or(("", &line));
             text.push(style::PLAIN, "\n");
             text.push(colour, format!("  {sign:1} {rest}").trim_end());
         }
-        let hidden = change.diff.lines().count().saturating_sub(shown);
-        if hidden > 0 && shown > 0 {
+        if hidden > 0 && !lines.is_empty() {
             text.push(style::DIM, &format!("\n    … {} more; -v shows all", counted(hidden, "line")));
         }
-        (text, !notes.is_empty() || (shown > 0 && !change.diff.is_empty()))
+        (text, members.is_some() || !notes.is_empty() || !entry.lines.is_empty() || !lines.is_empty())
     }
-}
 
-pub fn plan_json(plan: &Plan) -> Value {
-    let mut document = json!(plan.summary());
-    document["hasChanges"] = plan.has_changes().into();
-    document["changes"] = json!(plan.changes().collect::<Vec<_>>());
-    document
+    fn plan_json(&self, plan: &Plan) -> Value {
+        let mut changes = Vec::from_iter(plan.changes().map(|change| json!(change)));
+        changes.iter_mut().filter(|_| self.is_summary()).for_each(|change| change["diff"] = "".into());
+        let mut document = json!(plan.summary());
+        (document["hasChanges"], document["changes"]) = (plan.has_changes().into(), changes.into());
+        document
+    }
 }
 
 pub fn action_style(action: Action) -> (Style, &'static str, &'static str) {

@@ -1,11 +1,13 @@
 //! What is known about Kubernetes' own kinds and a few popular ones: where their pods are, what they refer to, what they select.
 
+mod nodes;
 mod references;
 mod selector;
 
 use serde_json::Value;
 use towline_render::ObjectId;
 
+pub(crate) use self::nodes::{host_ports, may_run_on};
 pub(crate) use self::references::{Reference, produced_secret, references, scale_target};
 pub(crate) use self::selector::{Selector, merge_selectors};
 use super::meta::Meta;
@@ -26,6 +28,12 @@ pub(crate) const REPLICA_SET: (&str, &str) = ("apps", "ReplicaSet");
 pub(crate) const JOB: (&str, &str) = ("batch", "Job");
 pub(crate) const CRON_JOB: (&str, &str) = ("batch", "CronJob");
 pub(crate) const INGRESS: (&str, &str) = ("networking.k8s.io", "Ingress");
+pub(crate) const INGRESS_CLASS: (&str, &str) = ("networking.k8s.io", "IngressClass");
+pub(crate) const STORAGE_CLASS: (&str, &str) = ("storage.k8s.io", "StorageClass");
+pub(crate) const BUDGET: (&str, &str) = ("policy", "PodDisruptionBudget");
+pub(crate) const QUOTA: (&str, &str) = ("", "ResourceQuota");
+pub(crate) const NODE: (&str, &str) = ("", "Node");
+pub(crate) const HTTP_ROUTE: (&str, &str) = (GATEWAY_API, "HTTPRoute");
 pub(crate) const AUTOSCALER: (&str, &str) = ("autoscaling", "HorizontalPodAutoscaler");
 pub(crate) const CRD: (&str, &str) = ("apiextensions.k8s.io", "CustomResourceDefinition");
 pub(crate) const API_SERVICE: (&str, &str) = ("apiregistration.k8s.io", "APIService");
@@ -81,8 +89,8 @@ pub(crate) fn container_statuses(pod: &Value) -> impl DoubleEndedIterator<Item =
 
 /// Whether the pods of this template are behind a Service. One without a selector selects none.
 pub(crate) fn service_selects(service: &Value, template: &Value) -> bool {
-    let selector = Selector::of_labels(&service["spec"]["selector"]);
-    !selector.is_empty() && selector.matches(&template["metadata"]["labels"])
+    let mut selector = service["spec"]["selector"].entries().peekable();
+    selector.peek().is_some() && selector.all(|(key, value)| template["metadata"]["labels"][key] == *value)
 }
 
 pub(crate) fn has_ended(pod: &Value) -> bool {

@@ -5,11 +5,9 @@ use towline_render::ObjectId;
 
 use super::{
     AUTOSCALER, CERTIFICATE, CLAIM, CONFIG_MAP, GATEWAY_API, NAMESPACE, RBAC, ROLLOUT, SCALED_OBJECT, SECRET, SERVICE,
-    SERVICE_ACCOUNT, STATEFUL_SET, VOLUME, containers, group_of, pod_template,
+    SERVICE_ACCOUNT, STATEFUL_SET, STORAGE_CLASS, VOLUME, containers, group_of, pod_template,
 };
 use crate::object::meta::Meta;
-
-const STORAGE_CLASS: (&str, &str) = ("storage.k8s.io", "StorageClass");
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Reference {

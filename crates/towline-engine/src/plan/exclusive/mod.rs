@@ -20,6 +20,7 @@ use self::parties::{Demand, Party, demands, has_started, in_two_writes};
 use self::things::{Things, can_hold, held_by, leave_out, rename_ports};
 use super::commands::{Invocation, Purpose};
 use super::hooks::HookRun;
+use super::other_work::OtherWork;
 use super::prune::{Fate, Removal};
 use super::read::{Desired, Input, Live};
 use super::write::{Planner, Round, Step, Terms, Write};
@@ -35,20 +36,12 @@ pub(crate) struct Transfers {
     pub first_half: Option<Box<Write>>,
 }
 
-/// What the run takes away, and what it runs before it does.
-#[derive(Clone, Copy)]
-pub(super) struct Leaving<'a> {
-    pub removals: &'a [(Removal, Value)],
-    pub commands: &'a [Invocation],
-    pub hooks: &'a [HookRun],
-}
-
 pub(super) async fn plan_transfers(
     input: &Input<'_>,
     terms: &Terms,
     live: &Live,
     mut writes: Vec<Write>,
-    leaving: Leaving<'_>,
+    others: OtherWork<'_>,
 ) -> Result<Vec<Write>> {
     let may_ask = |Write { desired, decision, .. }: &Write| {
         (decision.change.action.is_change() || is_unproven(desired))
@@ -59,7 +52,7 @@ pub(super) async fn plan_transfers(
     }
     // A declared party has the position of its write.
     let declared = writes.iter().map(|write| declared_party(write, live));
-    let parties: Vec<_> = declared.chain(leaving.removals.iter().filter_map(|one| leaving.party(input, one))).collect();
+    let parties: Vec<_> = declared.chain(others.removals.iter().filter_map(|one| others.party(input, one))).collect();
     let (mut collisions, mut transfers) = (Collisions::new(input.api, &parties), Vec::new());
     for all in demands(&parties).chunk_by(|one, other| one.successor == other.successor) {
         let write = &mut writes[all[0].successor];
@@ -110,7 +103,7 @@ fn declared_party(Write { desired, decision, .. }: &Write, live: &Live) -> Party
     party
 }
 
-impl Leaving<'_> {
+impl OtherWork<'_> {
     fn party(self, input: &Input<'_>, (removal, live): &(Removal, Value)) -> Option<Party> {
         let (item, id) = (&removal.item, &removal.item.id);
         let obstacle = match removal.fate {

@@ -4,7 +4,7 @@ use serde_json::Value;
 use towline_render::ObjectId;
 
 use super::things::{Thing, host_ports};
-use crate::object::{Meta, Selector, kinds};
+use crate::object::kinds;
 
 pub(super) type Workload<'a> = (&'a ObjectId, &'a Value);
 
@@ -34,19 +34,5 @@ fn template<'a>((id, object): Workload<'a>) -> &'a Value {
 }
 
 fn may_run(template: &Value, node: &Value) -> bool {
-    let (spec, labels) = (&template["spec"], &node["metadata"]["labels"]);
-    let affinity = &spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
-    let terms = affinity["nodeSelectorTerms"].items();
-    let is_tolerated = |taint: &Value| {
-        let fits = |toleration: &Value, key: &str| toleration[key].text().is_empty() || toleration[key] == taint[key];
-        let tolerates = |toleration: &Value| {
-            let has_value = toleration["operator"] == "Exists" || toleration["value"].text() == taint["value"].text();
-            fits(toleration, "key") && fits(toleration, "effect") && has_value
-        };
-        taint["effect"] == "PreferNoSchedule" || spec["tolerations"].items().iter().any(tolerates)
-    };
-    ["", node.name()].contains(&spec["nodeName"].text())
-        && Selector::of_labels(&spec["nodeSelector"]).matches(labels)
-        && (terms.is_empty() || terms.iter().any(|term| Selector::parse(term).matches(labels)))
-        && node["spec"]["taints"].items().iter().all(is_tolerated)
+    kinds::may_run_on(template, node, |_| true)
 }

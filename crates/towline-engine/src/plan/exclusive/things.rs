@@ -107,12 +107,8 @@ fn has_pods(id: &ObjectId, object: &Value) -> bool {
 
 /// Each with the node's address that it is bound to, unless that is all of them.
 pub(super) fn host_ports(template: &Value) -> impl Iterator<Item = (Thing, Option<&str>)> {
-    let key = if template["spec"]["hostNetwork"] == true { "containerPort" } else { "hostPort" };
-    let ports = kinds::lasting_containers(template).flat_map(|container| container["ports"].items());
-    ports.filter(move |port| port[key].count() != 0).map(move |port| {
-        let address = port["hostIP"].as_str().filter(|address| !["", "0.0.0.0"].contains(address));
-        (Thing::HostPort { port: port[key].count(), protocol: protocol(port).into() }, address)
-    })
+    kinds::host_ports(template)
+        .map(|one| (Thing::HostPort { port: one.port, protocol: one.protocol.into() }, one.address))
 }
 
 fn protocol(port: &Value) -> &str {

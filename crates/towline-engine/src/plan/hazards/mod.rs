@@ -1,72 +1,88 @@
-//! What the server would accept, and would still not work.
+//! What the server would accept, and would still end in an outage or a stuck rollout.
+//!
+//! Each hazard is a pure function of a [`Transition`]. What one looks up and the transition does not have yet is read
+//! from the cluster, and then all are judged again. So a plan reads only what its change gives reason to.
 
-mod missing_config;
+mod admission;
+mod availability;
+mod claims;
+mod fetch;
+mod placement;
+mod pods;
+mod quota;
+mod references;
+mod routes;
+mod services;
+mod still_used;
+mod transition;
 
-use std::collections::BTreeSet;
+use towline_render::Diagnostic;
 
-use towline_render::{Diagnostic, ObjectId};
-
-use super::hooks::HookRun;
+use self::transition::Transition;
+use super::other_work::OtherWork;
 use super::read::{Input, Live};
 use super::write::Write;
-use crate::guard::lost_by_narrowing;
-use crate::object::kinds;
-use crate::report::{Action, Blocker, Findings, Obstacle, Result};
+use crate::report::{Blocker, Findings, Hazard, Obstacle, Result};
 
-pub(crate) async fn find_hazards(
+const HAZARDS: [fn(&Transition) -> Vec<Hazard>; 17] = [
+    admission::pod_refused,
+    quota::quota,
+    claims::claim_in_use,
+    placement::anti_affinity,
+    placement::host_port,
+    placement::no_node,
+    services::no_pods,
+    services::no_port,
+    services::traffic_gap,
+    services::foreign_pods,
+    routes::no_backend,
+    routes::route_collision,
+    references::missing_reference,
+    still_used::still_used,
+    availability::replica_drop,
+    availability::downtime,
+    availability::blocked_drain,
+];
+
+pub(super) async fn find_hazards(
     input: &Input<'_>,
     live: &Live,
     writes: &[Write],
-    hooks: &[HookRun],
-    deleted: &BTreeSet<ObjectId>,
-) -> Result<Findings> {
-    let mut findings = missing_config::find(input.api, writes, hooks, deleted).await?;
-    findings.blockers.extend(required_objects(input).await?);
-    findings.blockers.extend(older_commit(input).await);
-    for Write { desired, decision, .. } in writes.iter().filter(|write| write.desired.id.group_kind() == kinds::CRD) {
-        let is_asked = decision.change.action.is_change() && !input.options.allow_data_loss.covers(&desired.id);
-        if let Some(live) = is_asked.then(|| live.of(desired)).flatten() {
-            let loss = lost_by_narrowing(input.api, input.app(), &live, &desired.payload).await;
-            findings.blockers.extend(loss.map(|loss| desired.blocker(Obstacle::DataLoss, loss)));
+    others: OtherWork<'_>,
+) -> Result<(Vec<Hazard>, Findings)> {
+    let Some(mut transition) = Transition::new(input, live, writes, others) else { return Ok(Default::default()) };
+    let (mut hazards, blockers) = loop {
+        let hazards: Vec<_> = HAZARDS.iter().flat_map(|find| find(&transition)).collect();
+        let found = (hazards, references::missing_from_description(&transition));
+        let questions = transition.take_questions();
+        if questions.is_empty() {
+            break found;
         }
+        let answers = fetch::answer(input, questions).await?;
+        transition.learn(answers);
+    };
+    let mut findings = Findings { blockers, warnings: Vec::from_iter(unchecked(&transition)) };
+    hazards.sort_by_key(|hazard| (hazard.certainty, hazard.name));
+    for hazard in &mut hazards {
+        let diagnostic = &mut hazard.diagnostic;
+        diagnostic.place = hazard.objects.iter().find_map(|id| transition.place_of(id));
+        // They quote names, hosts and ports, which may have come from a secret.
+        for text in diagnostic.details.iter_mut().chain(&mut diagnostic.hint).chain([&mut diagnostic.message]) {
+            *text = input.api.events.redactor.scrub(text);
+        }
+        hazard.allowed = input.options.allow_hazards.contains(&hazard.name);
+        findings.blockers.extend(hazard.objects.first().filter(|_| hazard.stops()).map(|object| Blocker {
+            object: object.clone(),
+            obstacle: Obstacle::Hazard { hazard: hazard.name },
+            diagnostic: hazard.diagnostic.clone(),
+        }));
     }
-    findings.warnings.extend(writes.iter().filter(|_| input.restores.is_some()).filter_map(secret_going_back));
-    Ok(findings)
+    Ok((hazards, findings))
 }
 
-fn secret_going_back(Write { desired, decision, .. }: &Write) -> Option<Diagnostic> {
-    let is_changed = matches!(decision.change.action, Action::Update | Action::Replace);
-    (desired.id.group_kind() == kinds::SECRET && is_changed).then(|| {
-        Diagnostic::new(format!("{} goes back to its earlier values", desired.id))
-            .hint("if they were rotated, the old ones may no longer work; roll back single targets with --only")
+fn unchecked(transition: &Transition) -> Option<Diagnostic> {
+    let refused = Vec::from_iter(transition.refused());
+    (!refused.is_empty()).then(|| {
+        Diagnostic::new(format!("some hazards were not checked, since Towline could not {}", refused.join(", ")))
     })
-}
-
-/// The objects that stacks require, each given as `Kind/name` in the home namespace.
-async fn required_objects(input: &Input<'_>) -> Result<Vec<Blocker>> {
-    let mut blockers = Vec::new();
-    for (stack, object) in input.scope.required(&input.bundle) {
-        let (kind, name) = object.split_once('/').unwrap_or_default();
-        let collection =
-            input.baseline.discovery.named(kind).map(|resource| resource.within(Some(&input.app().namespace)));
-        if let Some(collection) = &collection
-            && input.api.get(collection, name).await?.is_some()
-        {
-            continue;
-        }
-        let diagnostic =
-            Diagnostic::new(format!("stack `{stack}` requires {object}, which does not exist")).hint("create it first");
-        let object = collection.map_or_else(|| ObjectId::new("", kind, None, name), |collection| collection.id(name));
-        blockers.push(Blocker { object, obstacle: Obstacle::Missing, diagnostic });
-    }
-    Ok(blockers)
-}
-
-/// A rerun of an old pipeline would take back, and prune, what newer commits have delivered.
-async fn older_commit(Input { base, options, .. }: &Input<'_>) -> Option<Blocker> {
-    let (checkout, live) = (options.checkout.as_ref().filter(|_| !options.allow_older)?, base.last_from_files()?);
-    let (why, older, newer) = (checkout.precedes(live).await?, &checkout.lineage.commit, live.newest_commit()?);
-    let message = format!("commit {older} is older than {newer}, which is live as revision {}", live.number);
-    let (object, diagnostic) = (ObjectId::new("towline", "Commit", None, older), Diagnostic::new(message).detail(why));
-    Some(Blocker { object, obstacle: Obstacle::Older, diagnostic })
 }

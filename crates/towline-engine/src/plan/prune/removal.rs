@@ -33,7 +33,8 @@ pub(crate) enum Fate {
 
 impl Removal {
     pub fn new(item: Item, fate: Fate, action: Action) -> Self {
-        Self { change: Some(Change::new(&item.id, item.origin.as_deref(), action)), item, fate }
+        let chart = item.policy.release.as_ref().map(|release| release.name.clone());
+        Self { change: Some(Change { chart, ..Change::new(&item.id, item.origin.as_deref(), action) }), item, fate }
     }
 
     pub fn keep(item: Item, standing: Standing, Guard { reason, needs_consent }: Guard) -> Self {

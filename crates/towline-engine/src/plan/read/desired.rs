@@ -160,7 +160,8 @@ impl Desired {
     }
 
     pub fn change(&self, action: Action) -> Change {
-        Change::new(&self.id, self.origin.name.as_deref(), action)
+        let chart = self.policy.release.as_ref().map(|release| release.name.clone());
+        Change { chart, ..Change::new(&self.id, self.origin.name.as_deref(), action) }
     }
 
     pub fn was_autoscaled(&self) -> bool {

@@ -1,6 +1,7 @@
 //! The plan for one declared object. A run that finds the object changed under it asks here again.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde_json::Value;
 use towline_render::{Diagnostic, ObjectId, Role, Update};
@@ -10,7 +11,7 @@ use super::step::{Seen, Step};
 use super::terms::Terms;
 use super::view::content_digest;
 use super::{conflicts, diff};
-use crate::cluster::Api;
+use crate::cluster::{Api, Listed};
 use crate::object::{AppId, Digest, FieldPath, Fingerprint, Meta, kinds, owners};
 use crate::plan::read::Desired;
 use crate::plan::rules::Existing;
@@ -43,6 +44,10 @@ pub(crate) struct Decision {
     pub warnings: Vec<Diagnostic>,
     /// The live object that the steps start from.
     pub seen: Option<Seen>,
+    /// What an update leaves, where that differs from the live object.
+    pub predicted: Option<Arc<Listed>>,
+    /// A replacement leaves the pods running.
+    pub keeps_pods: bool,
     /// The live object's content digest.
     pub content: Option<Digest>,
     /// It is known to be as declared once the steps are done, as opposed to being left alone.
@@ -70,6 +75,8 @@ impl Decision {
             blockers: Vec::new(),
             warnings: Vec::new(),
             seen: None,
+            predicted: None,
+            keeps_pods: false,
             content: None,
             converges: true,
             carried: None,
@@ -270,6 +277,7 @@ impl Planner<'_> {
             decision.change.action = Action::Update;
             decision.change.diff = self.diff(Some(live), &labelled);
             labelled.pluck(&["metadata", "managedFields"]);
+            decision.predicted = Some(Listed::of(&labelled).into());
             decision.steps.push(Step::Update(labelled.into()));
         } else if owners(live).any(|owner| owner.manager() == desired.seed_manager()) {
             decision.change.action = Action::Update;

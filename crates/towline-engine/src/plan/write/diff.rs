@@ -18,6 +18,14 @@ const LONGEST_VALUE: usize = 120;
 
 /// `live` is `None` for an object that will be created.
 pub(super) fn between(planner: Planner<'_>, live: Option<&Value>, after: &Value) -> String {
+    match shown(planner, live, after) {
+        (Some(before), after) => unified(&yaml::to_string(&before), &yaml::to_string(&after)),
+        (None, after) => yaml::to_string(&after).lines().flat_map(|line| ["+", line, "\n"]).collect(),
+    }
+}
+
+/// Both sides of a diff, with nothing secret left in them.
+pub(crate) fn shown(planner: Planner<'_>, live: Option<&Value>, after: &Value) -> (Option<Value>, Value) {
     let Planner { terms, desired, .. } = planner;
     let (mut before, mut after) = (live.map(|live| visible(desired, live)), visible(desired, after));
     if desired.id.group_kind() == kinds::SECRET {
@@ -29,11 +37,7 @@ pub(super) fn between(planner: Planner<'_>, live: Option<&Value>, after: &Value)
         None => HIDDEN.into(),
     };
     before.iter_mut().chain([&mut after]).for_each(|object| hide(planner, live, object, &placeholder));
-    let after = yaml::to_string(&after);
-    match before {
-        Some(before) => unified(&yaml::to_string(&before), &after),
-        None => after.lines().flat_map(|line| ["+", line, "\n"]).collect(),
-    }
+    (before, after)
 }
 
 /// One field's value, short enough for a message.
@@ -52,7 +56,7 @@ pub(super) fn show_value(planner: Planner<'_>, path: &FieldPath, object: &Value)
 }
 
 /// Each hunk is headed by the keys that enclose it, which say more than line numbers would.
-fn unified(before: &str, after: &str) -> String {
+pub(crate) fn unified(before: &str, after: &str) -> String {
     let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(before, after);
     let old_lines: Vec<&str> = before.lines().collect();
     let new_lines: Vec<&str> = after.lines().collect();

@@ -31,13 +31,16 @@ use std::sync::Arc;
 
 use futures::future::try_join_all;
 use futures::{StreamExt as _, TryStreamExt as _};
+use serde_json::Value;
 use towline_render::{ObjectId, Role};
 
 pub(crate) use self::adapt::declared_fields;
 pub(crate) use self::decide::{Decision, Planner, Round};
+pub(crate) use self::diff::{shown, unified};
 use self::mark::mark_pods;
 use self::old_pods::HeldKeys;
-pub(crate) use self::old_pods::protect_old_pods;
+pub(crate) use self::old_pods::{config_keys, is_config, protect_old_pods};
+pub(crate) use self::quota::{amount, usage};
 pub(crate) use self::step::{Pin, Seen, Step, propagation};
 pub(crate) use self::terms::Terms;
 pub(crate) use self::view::{content_digest, visible};
@@ -67,6 +70,15 @@ pub(crate) struct Write {
 }
 
 impl Write {
+    /// The object as the run leaves it, given how it is now.
+    pub fn result(&self, live: Option<&Value>) -> Arc<Value> {
+        match (&self.decision.predicted, self.decision.change.action, live) {
+            (Some(predicted), ..) => predicted.parse(&self.desired.collection.resource).into(),
+            (None, Action::Create | Action::Replace, _) | (.., None) => self.desired.creation().clone(),
+            (None, _, Some(live)) => live.clone().into(),
+        }
+    }
+
     /// The object as one to wait for, if it exists after the run and has a health to speak of.
     pub fn subject(&self, rules: &Rules) -> Option<Subject> {
         let Desired { collection, payload, policy, .. } = &*self.desired;

@@ -24,11 +24,11 @@ pub(crate) struct HeldKeys {
     pub declared: Arc<Desired>,
 }
 
-pub(super) fn is_config(id: &ObjectId) -> bool {
+pub(crate) fn is_config(id: &ObjectId) -> bool {
     matches!(id.group_kind(), kinds::CONFIG_MAP | kinds::SECRET)
 }
 
-pub(super) fn config_keys(config: &Value) -> BTreeSet<String> {
+pub(crate) fn config_keys(config: &Value) -> BTreeSet<String> {
     SECTIONS.iter().flat_map(|section| config[section].entries()).map(|(key, _)| key.clone()).collect()
 }
 

@@ -23,13 +23,13 @@ pub(super) async fn fits_once_gone(api: &Api, collection: &Collection, old: &Val
     api.list_if_possible(&quotas, &Filter::default()).await.is_some_and(|quotas| quotas.iter().all(fits))
 }
 
-fn amount(value: &Value) -> i128 {
+pub(crate) fn amount(value: &Value) -> i128 {
     let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
     text.parse::<Quantity>().map_or(0, Quantity::billionths)
 }
 
 /// How much of one of a quota's resources an object takes.
-fn usage(collection: &Collection, resource: &str, object: &Value) -> i128 {
+pub(crate) fn usage(collection: &Collection, resource: &str, object: &Value) -> i128 {
     let (spec, count) = (&object["spec"], |count: usize| amount(&count.into()));
     let (class, resource) = resource.split_once(".storageclass.storage.k8s.io/").unwrap_or(("", resource));
     let counted = resource.strip_prefix("count/").unwrap_or(resource);

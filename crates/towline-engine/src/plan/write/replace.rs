@@ -93,6 +93,7 @@ impl Planner<'_> {
             decision.carried = Some(carried);
         }
         if keeps_pods {
+            decision.keeps_pods = true;
             decision.change.remark("its pods and claims stay");
             self.check_scaling(live, &self.creation_with(decision.carried.as_ref()), decision);
             self.grow_claims(live, decision).await?;

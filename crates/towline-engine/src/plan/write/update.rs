@@ -14,7 +14,7 @@ use super::replace::immutable_fields;
 use super::step::{Pin, Step};
 use super::view::visible;
 use super::{blocks, derived, one_way};
-use crate::cluster::{Commit, Expect};
+use crate::cluster::{Commit, Expect, Listed};
 use crate::object::{
     APP_LABEL, FieldPath, FieldSet, Handover, ListKeys, Meta, Owner, drop_fields, kinds, merge_patch, overlay, owners,
 };
@@ -103,6 +103,7 @@ impl Planner<'_> {
         let differs = before != after;
         if differs {
             decision.change.diff = self.diff(Some(live), &predicted);
+            decision.predicted = Some(Listed::of(&predicted).into());
         }
         let force = conflicts::resolve(self, live, &attempt.contested, &attempt.collisions, &mut decision);
         let only_metadata_differs = || merge_patch(&before, &after).entries().all(|(key, _)| key == "metadata");

@@ -18,6 +18,7 @@ impl Planner<'_> {
             other.steps.retain(|step| matches!(step, Step::Delete(_)));
             other.steps.extend(self.creation_steps(&self.creation_with(other.carried.as_ref())));
             other.change.diff = std::mem::take(&mut decision.change.diff);
+            other.predicted = decision.predicted.take();
             *decision = other;
         } else {
             let is_refusal = |blocker: &Blocker| matches!(blocker.obstacle, Obstacle::Invalid | Obstacle::Refused);

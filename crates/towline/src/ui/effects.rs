@@ -23,7 +23,7 @@ impl Ui {
             let config = first.config.iter().map(|id| format!("{} changes", self.name(id)));
             let details = Vec::from_iter(first.images.iter().map(image).chain(config).chain(first.details.clone()));
             let on_one_line = format!("{names}: {}", details.join("; "));
-            if !details.is_empty() && on_one_line.chars().count() <= WIDTH - MARGIN {
+            if !details.is_empty() && !wrapped(&on_one_line, MARGIN, MARGIN).contains('\n') {
                 push(&mut text, (colour, word), &on_one_line, &[]);
             } else {
                 push(&mut text, (colour, word), &names, &details);

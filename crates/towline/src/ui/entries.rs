@@ -172,12 +172,13 @@ fn fold_shared_lines<'a>(changes: impl Iterator<Item = &'a Change>) -> Vec<Entry
     entries
 }
 
-/// Updates that add and remove the same lines in the same places are shown by the first of them.
+/// Updates that add and remove the same lines in the same places are shown by the first of them. Hidden values
+/// only look alike.
 fn fold_equal_diffs(entries: Vec<Entry<'_>>) -> Vec<Entry<'_>> {
     let mut groups = BTreeMap::<_, Vec<usize>>::new();
     for (index, entry) in entries.iter().enumerate() {
         let first = entry.first();
-        if first.action == Action::Update && entry.diff.starts_with('@') {
+        if first.action == Action::Update && entry.diff.starts_with('@') && !entry.diff.contains("(hidden") {
             let edits = Vec::from_iter(entry.diff.lines().filter(|line| !line.starts_with(' ')));
             let notes = Vec::from_iter(entry.notes.iter().map(ToString::to_string));
             groups

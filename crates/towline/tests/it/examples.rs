@@ -38,7 +38,11 @@ fn every_kind_of_workload_is_accepted() {
 
 #[test]
 fn components_run_apart_and_as_one() {
-    installs_and_plans_clean(&Scene::new("apart"), "components", &["-e", "production"]);
+    let app = Scene::new("apart");
+    let class =
+        "{apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: nginx}, spec: {controller: a.test/b}}";
+    app.apply_as("test", class);
+    installs_and_plans_clean(&app, "components", &["-e", "production"]);
     installs_and_plans_clean(&Scene::new("mono"), "components", &["-e", "preview"]);
 }
 

@@ -93,10 +93,10 @@ fn a_comment_that_is_too_long_keeps_its_effects_and_its_workloads() {
     let comment = app
         .plan_with(&objects("2"), &["-o", "markdown"])
         .says("web:1 → 2")
-        .says("+        image: web:2")
+        .says("+      - image: web:2")
         .says("more lines");
     assert!(comment.stdout.len() < 65_536);
-    assert!(app.plan(&objects("2")).says("+         image: web:2").stdout.lines().count() < 300);
+    assert!(app.plan(&objects("2")).says("- image: web:2").stdout.lines().count() < 300);
 }
 
 #[test]
@@ -105,7 +105,8 @@ fn effects_and_hazards_show_no_secret() {
     app.write(
         "towline.yaml",
         "app: test\ninputs: {word: {secret: true}}\nmanifests: [objects.yaml]\ntransforms:\n\
-         - {match: {kind: Deployment}, set: {spec.template.spec.priorityClassName: 'p-${word}', 'spec.template.spec.containers[0].image': 'web:${word}'}}",
+         - {match: {kind: Deployment}, steps: [{set: {path: spec.template.spec.priorityClassName, value: 'p-${word}'}},
+             {set: {path: 'spec.template.spec.containers[main].image', value: 'web:${word}'}}]}",
     );
     app.write("objects.yaml", &all(&[deployment("web", "web:1")]));
     app.apply(&all(&[deployment("web", "web:1")])).succeeds();

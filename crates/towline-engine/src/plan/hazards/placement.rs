@@ -65,7 +65,7 @@ pub(super) fn no_node(transition: &Transition) -> Vec<Hazard> {
         let cause = match nodes.iter().any(is_large_enough) {
             true => return None,
             false if nodes.is_empty() => {
-                "no node has the name or labels that they ask for, and only taints that they tolerate"
+                "each lacks a label that they ask for, or has a taint that they do not tolerate"
             }
             false => "they request more than any node has",
         };

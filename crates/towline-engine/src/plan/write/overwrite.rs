@@ -114,7 +114,12 @@ impl Planner<'_> {
         let mut steps = Vec::from_iter(renewal.map(|handover| Step::Hand(handover, desired.payload.clone())));
         steps.push(Step::Update(result.clone().into()));
         // For classic kubectl, that annotation is what ownership is.
-        let declared = |object: &Value| serde_json::from_str::<Value>(object.annotation(kinds::LAST_APPLIED)?).ok();
+        let declared = |object: &Value| {
+            let mut declared = serde_json::from_str::<Value>(object.annotation(kinds::LAST_APPLIED)?).ok()?;
+            // A replacement leaves these out of it, and an update does not.
+            adapted.kept.iter().for_each(|path| path.remove(&mut declared));
+            Some(declared)
+        };
         let changes_owners =
             !unserved.is_empty() || declared(live).is_some_and(|before| Some(before) != declared(&result));
         if matches!(answer, Answer::Unchecked(_)) && desired.policy.method == Method::Replace {

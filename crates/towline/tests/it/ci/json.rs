@@ -42,8 +42,8 @@ fn documents_and_lines_keep_their_shapes() {
     let plan = json!({
         "app": app, "environment": null, "cluster": {"context": "", "server": "", "id": ""}, "verb": "",
         "baseRevision": null, "restores": null, "targets": [], "inputs": [], "createsHome": false, "approximate": false,
-        "hold": null, "counts": counts, "hasChanges": true, "warnings": [], "blockers": [],
-        "changes": [{"object": object, "target": null, "action": "", "diff": "", "notes": []}],
+        "hold": null, "counts": counts, "hasChanges": true, "warnings": [], "blockers": [], "effects": [], "hazards": [],
+        "changes": [{"object": object, "target": null, "action": "", "diff": "", "notes": [], "chart": null}],
     });
     let revision = json!({
         "number": 0, "verb": "", "result": "", "by": "", "started": "", "finished": "", "restores": null,

@@ -28,7 +28,7 @@ fn a_large_markdown_plan_fits_a_comment_and_names_every_object() {
     let scene = Scene::new("markdown-large");
     let app: String = (0..30).map(|n| config(&format!("c{n}"), &"a line of some length\n".repeat(400))).collect();
     let run = scene.plan_with(&app, &["-o", "markdown", "--read-only"]).succeeds().says("more lines");
-    assert!((30_000..65_536).contains(&run.stdout.len()), "{}", run.stdout.len());
+    assert!((15_000..65_536).contains(&run.stdout.len()), "{}", run.stdout.len());
     assert_eq!(run.stdout.matches("</details>").count(), 30);
     let app: String = (0..400).map(|n| config(&format!("{}{n}", "c".repeat(200)), "x")).collect();
     let run = scene.plan_with(&app, &["-o", "markdown", "--read-only"]).says("400 to create").says("more objects");

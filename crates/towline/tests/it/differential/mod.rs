@@ -79,6 +79,9 @@ fn run(chart: &Path, met: &mut BTreeSet<usize>) -> (Verdict, Vec<String>) {
     let mut verdict = Verdict::Alike;
     for step in [Step::Install, Step::Change, Step::Unchanged, Step::Rollback, Step::Removal] {
         let [helm, towline] = sides.each_ref().map(|side| side.start(step)).map(|running| running.finish());
+        // They are no difference, but on other people's charts each is worth a look.
+        let hazards = towline.stdout.split("\n  warning  ").skip(1).filter_map(|rest| rest.split("hint:").next());
+        details.extend(hazards.map(|text| format!("{step:?}: {}", Vec::from_iter(text.split_whitespace()).join(" "))));
         if helm.code != 0 {
             details.push(format!("{step:?}: Helm says {}", complaint(&helm)));
             verdict = if towline.code == 0 { Verdict::OnlyHelmRefuses } else { Verdict::BothRefuse }.max(verdict);

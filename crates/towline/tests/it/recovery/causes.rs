@@ -3,11 +3,11 @@ use serde_json::{Value, json};
 use crate::harness::{Run, Running, Scene};
 use crate::manifests::*;
 
-/// Applies with a grace that suits a test.
+/// Applies with a grace that suits a test, and lets the run meet what the plan foresees.
 fn start(app: &Scene, grace: &str, objects: &[&Value]) -> Running {
     app.write("k8s/app.yaml", &yaml(objects));
     app.write("towline.yaml", &format!("app: test\nmanifests: [k8s]\nhealth: {{grace: {grace}}}\n"));
-    app.spawn(&["apply", "-y", "--timeout", "60s"])
+    app.spawn(&["apply", "-y", "--timeout", "60s", "--allow-hazard"])
 }
 
 #[track_caller]
@@ -156,7 +156,7 @@ fn all_missing_references_are_listed_before_any_write() {
 
     let plain = deployment("web", "web:1").container("envFrom", json!([{"secretRef": {"name": "later"}}]));
     let mut run = app.start_apply(&[&plain], &[]);
-    run.wait_for_output("warning: Deployment/web needs what is neither");
+    run.wait_for_output("warning  [missing-reference] Deployment/web needs what is neither");
     app.create(&yaml(&[&secret("later", json!({}))]));
     run.finish().succeeds();
 }

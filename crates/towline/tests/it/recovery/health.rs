@@ -113,7 +113,7 @@ fn a_claim_that_waits_for_its_consumer_holds_nothing_up() {
         .with("spec/template/spec/volumes", json!([{"name": "v", "persistentVolumeClaim": {"claimName": "used"}}]));
     app.converge(&[&lazy("unused"), &lazy("used"), &web], &[]).says("waits for its first consumer");
     let stuck = claim("stuck", "1Gi").with("spec/storageClassName", "absent");
-    app.apply_with(&yaml(&[&stuck]), &["--timeout", "3s"]).exits(1).says("waiting for a volume");
+    app.apply_with(&yaml(&[&stuck]), &["--timeout", "3s", "--allow-hazard"]).exits(1).says("waiting for a volume");
 }
 
 #[test]

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::harness::{Fault, Scene};
+use crate::harness::{Fault, Scene, Seen};
 use crate::manifests::*;
 
 #[test]
@@ -15,7 +15,8 @@ fn a_watch_that_ends_is_resumed_and_an_expired_one_is_listed_again() {
             &[&deployment("web", image).pods("start-after", "2s").pods("linger", "1s")],
             &["--kubeconfig", proxy.kubeconfig()],
         );
-        let pods: Vec<_> = proxy.requests().into_iter().filter(|request| request.path.ends_with("/pods")).collect();
+        let reads_pods = |request: &Seen| request.method == "GET" && request.path.ends_with("/pods");
+        let pods: Vec<_> = proxy.requests().into_iter().filter(reads_pods).collect();
         let lists = pods.iter().filter(|request| !request.is_watch()).count();
         assert!(pods.len() > 3 && (lists > 1) == (fault == Fault::ExpireWatch), "{lists} lists of {}", pods.len());
         assert_eq!(app.pod_uids("web").len(), 1);

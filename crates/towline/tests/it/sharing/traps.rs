@@ -136,7 +136,7 @@ fn a_definition_of_900_kib_installs_diffs_and_upgrades() {
         widget_definition(&app.namespace, &[]).with("spec/versions/0/schema/openAPIV3Schema/description", text)
     };
     app.apply(&yaml(&[&described("old")])).succeeds();
-    let run = app.apply(&yaml(&[&described("new")])).succeeds().says("1 updated");
+    let run = app.apply_with(&yaml(&[&described("new")]), &["-v"]).succeeds().says("1 updated");
     assert!(run.stdout.lines().count() < 20 && run.stdout.contains(" new\n"), "{run}");
     app.plan_with(&yaml(&[&described("new")]), &["--check", "--thorough"]).succeeds();
     app.on_app(&["delete", "-y", "--allow-data-loss"]).succeeds();

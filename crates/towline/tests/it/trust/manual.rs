@@ -133,3 +133,9 @@ fn the_descriptions_of_the_other_pages_load() {
         }
     }
 }
+
+#[test]
+fn the_manual_has_each_hazard() {
+    let text = page("plans");
+    towline_engine::HazardName::ALL.iter().for_each(|name| assert!(text.contains(&format!("| `{name}` |")), "{name}"));
+}

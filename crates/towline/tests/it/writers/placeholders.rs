@@ -30,7 +30,8 @@ fn a_key_that_a_script_has_filled_stays_under_every_method() {
     assert_eq!(keys(), ["ZmlsbGVkLWlu"; 3]);
 
     // A value of our own takes the key back, and is ours to empty again.
-    app.converge(&typed("4").map(|secret| secret.with("data/tls.key", "b3Vycw==")).each_ref(), &[]).says("drift");
+    app.converge(&typed("4").map(|secret| secret.with("data/tls.key", "b3Vycw==")).each_ref(), &[]);
+    assert_eq!(keys(), ["b3Vycw=="; 3]);
     app.converge(&typed("4").each_ref(), &[]);
     assert_eq!(keys(), [""; 3]);
 }

@@ -21,10 +21,13 @@ impl Ui {
             let (first, (colour, word)) = (&effects[0], label(effects[0].effect));
             let names = Vec::from_iter(effects.iter().map(|effect| self.name(&effect.object))).join(", ");
             let config = first.config.iter().map(|id| format!("{} changes", self.name(id)));
-            let details = Vec::from_iter(first.images.iter().map(image).chain(config).chain(first.details.clone()));
+            let mut details = Vec::from_iter(first.images.iter().map(image).chain(config).chain(first.details.clone()));
+            details.dedup();
             let on_one_line = format!("{names}: {}", details.join("; "));
             if !details.is_empty() && !wrapped(&on_one_line, MARGIN, MARGIN).contains('\n') {
                 push(&mut text, (colour, word), &on_one_line, &[]);
+            } else if details.len() == 2 && !wrapped(&details.join("; "), 6, 8).contains('\n') {
+                push(&mut text, (colour, word), &names, &[details.join("; ")]);
             } else {
                 push(&mut text, (colour, word), &names, &details);
             }
@@ -55,9 +58,13 @@ fn label(effect: EffectKind) -> (Style, &'static str) {
     }
 }
 
-/// What both have in common before the tag is said once.
+/// What both have in common before the tag is said once, and a digest is cut to the usual twelve digits.
 fn image(ImageChange { from, to, .. }: &ImageChange) -> String {
-    let Some(from) = from else { return to.clone() };
+    let short = |image: &String| match image.split_once("@sha256:") {
+        Some((name, digest)) => format!("{name}@sha256:{digest:.12}"),
+        None => image.clone(),
+    };
+    let (Some(from), to) = (&from.as_ref().map(short), &short(to)) else { return short(to) };
     let tag = |image: &'_ str| {
         let last = image.rfind('/').map_or(0, |slash| slash + 1);
         image[last..].find(':').map_or(0, |colon| last + colon + 1)

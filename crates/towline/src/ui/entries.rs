@@ -15,7 +15,7 @@ pub struct Entry<'a> {
     pub changes: Vec<&'a Change>,
     pub notes: Vec<&'a Note>,
     /// Changes in words, which stand for a part of the diff.
-    pub lines: Vec<&'a str>,
+    pub lines: Vec<String>,
     pub diff: &'a str,
     /// How many of the objects have an entry of their own too.
     with_more: usize,
@@ -26,19 +26,22 @@ pub struct Entry<'a> {
 pub struct Room {
     pub new: usize,
     pub changed: usize,
-    /// For what a review is about: workloads, rights and traffic.
+    /// For what a review is about: images, workloads, rights and traffic.
     pub important: usize,
+    /// The unchanged lines around a change are among them.
+    pub has_context: bool,
 }
 
 impl Room {
-    pub const ALL: Self = Self { new: usize::MAX, changed: usize::MAX, important: usize::MAX };
-    pub const NONE: Self = Self { new: 0, changed: 0, important: 0 };
+    pub const ALL: Self = Self { new: usize::MAX, changed: usize::MAX, important: usize::MAX, has_context: true };
+    pub const NONE: Self = Self { new: 0, changed: 0, important: 0, has_context: false };
 
     /// From most to least, each giving up what matters least.
     pub fn steps() -> impl Iterator<Item = Self> {
-        let all = usize::MAX;
-        let limits = [(80, all), (20, all), (0, all), (0, 60), (0, 30), (0, 15), (0, 8), (0, 0)];
-        limits.into_iter().map(move |(new, changed)| Self { new, changed, important: all })
+        let with_context = [80, 20, 0].map(|new| Self { new, ..Self::ALL });
+        let without =
+            [usize::MAX, 60, 30, 15, 8, 0].map(|changed| Self { changed, important: usize::MAX, ..Self::NONE });
+        with_context.into_iter().chain(without)
     }
 }
 
@@ -65,12 +68,18 @@ impl<'a> Entry<'a> {
     pub fn diff_within(&self, room: Room) -> (Vec<&'a str>, usize) {
         const IMPORTANT: [&str; 10] =
             ["Deployment", "Set", "Rollout", "Job", "Role", "Binding", "Policy", "Service", "Ingress", "Route"];
+        let is_shown = |line: &&str| room.has_context || !line.starts_with(' ');
+        let mut lines = Vec::from_iter(self.diff.lines().filter(is_shown));
+        let has_image = || self.diff.lines().any(|line| line.starts_with('+') && line.contains(" image: "));
+        let is_important = IMPORTANT.iter().any(|end| self.first().object.kind.ends_with(end)) || has_image();
         let limit = match self.is_new() {
             true => room.new,
-            false if IMPORTANT.iter().any(|end| self.first().object.kind.ends_with(end)) => room.important,
+            false if is_important => room.important,
             false => room.changed,
         };
-        (self.diff.lines().take(limit).collect(), self.diff.lines().count().saturating_sub(limit))
+        let hidden = lines.len().saturating_sub(limit);
+        lines.truncate(limit);
+        (lines, hidden)
     }
 }
 
@@ -92,6 +101,7 @@ impl Ui {
         match (entry.changes.len(), entry.with_more) {
             (1, _) => self.name(&entry.first().object),
             (count, 0) => counted(count, "object"),
+            (count, more) if more == count => format!("{}, each with more below", counted(count, "object")),
             (count, more) => format!("{}, {more} of them with more below", counted(count, "object")),
         }
     }
@@ -105,7 +115,7 @@ impl Ui {
             count if count <= MOST_NAMED || !entry.diff.is_empty() => {
                 entry.changes.iter().map(|one| self.name(&one.object)).collect()
             }
-            _ => kinds.into_iter().map(|(kind, count)| format!("{kind} ({count})")).collect(),
+            _ => kinds.into_iter().map(|(kind, count)| format!("{count}×{kind}")).collect(),
         };
         Some(names.join(", "))
     }
@@ -116,13 +126,13 @@ impl Ui {
             if self.verbose() || line.chars().count() <= LONGEST_LINE {
                 return (*line).to_owned();
             }
-            let other =
-                if line.starts_with('-') { lines.get(index + 1) } else { index.checked_sub(1).map(|at| &lines[at]) };
-            let other = other
-                .filter(|other| !line.starts_with(' ') && other.starts_with(['+', '-']) && other[..1] != line[..1]);
-            let common = other.map_or(0, |other| {
-                line.chars().zip(other.chars()).skip(1).take_while(|(one, other)| one == other).count()
+            let nearby = lines.iter().skip(index.saturating_sub(10)).take(21);
+            let others = nearby.filter(|other| {
+                matches!((line.get(..1), other.get(..1)), (Some("-"), Some("+")) | (Some("+"), Some("-")))
             });
+            let in_common =
+                |other: &&str| line.chars().zip(other.chars()).skip(1).take_while(|(one, other)| one == other).count();
+            let common = others.map(in_common).max().unwrap_or_default();
             let skipped = common.saturating_sub(LONGEST_LINE / 4);
             let (mut characters, start) = (line.chars(), if skipped > 0 { "…" } else { "" });
             let sign = characters.next().unwrap_or(' ');
@@ -133,43 +143,43 @@ impl Ui {
     }
 }
 
-/// What objects share goes into an entry ahead of the rest, and an object that has nothing more gets no other.
+/// The lines of an object that others may have too.
+fn common_lines(change: &Change) -> Vec<String> {
+    let shared = change.brief.iter().flat_map(|brief| brief.shared.clone());
+    let notes = change.notes.iter().filter(|note| matches!(note, Note::Adopted { .. } | Note::Unchecked { .. }));
+    let has_any = change.brief.as_ref().is_some_and(|brief| !brief.shared.is_empty());
+    notes.filter(|_| has_any).map(Note::to_string).chain(shared).collect()
+}
+
+/// Lines that the same objects of a chart have go into one entry, ahead of the rest. An object with nothing more gets no other.
 fn fold_shared_lines<'a>(changes: impl Iterator<Item = &'a Change>) -> Vec<Entry<'a>> {
-    let changes = Vec::from_iter(changes);
-    let key = |change: &'a Change| {
-        let shared = &change.brief.as_ref().filter(|brief| !brief.shared.is_empty())?.shared;
-        Some((&change.chart, shared, Vec::from_iter(change.notes.iter().map(Note::to_string))))
-    };
-    let mut groups = BTreeMap::<_, Vec<_>>::new();
-    changes
-        .iter()
-        .filter_map(|change| Some((key(change)?, *change)))
-        .for_each(|(key, one)| groups.entry(key).or_default().push(one));
-    groups.retain(|_, members| members.len() > 1);
-    let has_more =
-        |change: &Change| change.brief.as_ref().is_some_and(|one| !one.diff.is_empty() || !one.schemas.is_empty());
-    let mut entries = Vec::from_iter(groups.iter().map(|((_, shared, _), members)| Entry {
-        lines: shared.iter().map(String::as_str).collect(),
-        diff: "",
-        with_more: members.iter().filter(|change| has_more(change)).count(),
-        changes: members.clone(),
-        ..Entry::of(members[0])
-    }));
-    for change in changes {
-        let mut entry = Entry::of(change);
-        if let Some(brief) = &change.brief {
-            let is_folded = key(change).is_some_and(|key| groups.contains_key(&key));
-            if is_folded && !has_more(change) {
-                continue;
-            }
-            entry.notes.retain(|_| !is_folded);
-            entry.lines =
-                brief.shared.iter().filter(|_| !is_folded).chain(&brief.schemas).map(String::as_str).collect();
-            entry.diff = &brief.diff;
-        }
-        entries.push(entry);
+    let (changes, mut members) = (Vec::from_iter(changes), BTreeMap::<_, Vec<usize>>::new());
+    for (index, change) in changes.iter().enumerate() {
+        common_lines(change).into_iter().for_each(|line| members.entry((&change.chart, line)).or_default().push(index));
     }
-    entries
+    members.retain(|_, members| members.len() > 1);
+    let rest = |change: &&'a Change| {
+        let mut entry = Entry::of(change);
+        let Some(brief) = &change.brief else { return Some(entry) };
+        let is_folded = |line: String| members.contains_key(&(&change.chart, line));
+        entry.notes.retain(|note| brief.shared.is_empty() || !is_folded(note.to_string()));
+        entry.lines =
+            brief.shared.iter().filter(|line| !is_folded((*line).clone())).chain(&brief.schemas).cloned().collect();
+        entry.diff = &brief.diff;
+        let is_empty = entry.notes.is_empty() && entry.lines.is_empty() && entry.diff.is_empty();
+        (brief.shared.is_empty() || !is_empty).then_some(entry)
+    };
+    let (rests, mut groups) = (Vec::from_iter(changes.iter().map(rest)), BTreeMap::<_, Vec<String>>::new());
+    members.iter().for_each(|((_, line), members)| groups.entry(members).or_default().push(line.clone()));
+    let mut entries = Vec::from_iter(groups.into_iter().map(|(members, lines)| Entry {
+        changes: members.iter().map(|index| changes[*index]).collect(),
+        notes: Vec::new(),
+        lines,
+        diff: "",
+        with_more: members.iter().filter(|index| rests[**index].is_some()).count(),
+    }));
+    entries.sort_by_key(|entry| std::cmp::Reverse(entry.changes.len()));
+    entries.into_iter().chain(rests.into_iter().flatten()).collect()
 }
 
 /// Updates that add and remove the same lines in the same places are shown by the first of them. Hidden values

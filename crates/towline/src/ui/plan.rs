@@ -44,6 +44,17 @@ impl Ui {
             text.append(&lines);
             after_block = is_block;
         }
+        let is_left_out = |entry: &&Entry<'_>| {
+            let (lines, hidden) = entry.diff_within(room);
+            lines.is_empty() && hidden > 0 && !self.is_summary() && (detail == Detail::Full || !entry.is_new())
+        };
+        if let left_out @ 1.. = entries.iter().filter(is_left_out).count() {
+            text.push(style::PLAIN, "\n\n");
+            text.push(
+                style::DIM,
+                &format!("{} left out, since the plan is long; -v shows all.", counted(left_out, "diff")),
+            );
+        }
         if has_effects(summary) {
             text = text.then("\n\n").with(style::BOLD, "Effects");
             text.append(&self.effects(summary));
@@ -59,7 +70,7 @@ impl Ui {
         let fits = |room: &Room| {
             entries.iter().map(|entry| entry.diff_within(*room).0.len()).sum::<usize>() <= MOST_DIFF_LINES
         };
-        let steps = || Room::steps().filter(|room| room.changed > 0 && (detail == Detail::Full || room.new == 0));
+        let steps = || Room::steps().filter(|room| detail == Detail::Full || room.new == 0);
         match (self.is_summary(), self.verbose()) {
             (true, _) => Room::NONE,
             (false, true) => Room::ALL,

@@ -72,7 +72,7 @@ fn a_label_of_many_objects_and_a_schema_take_a_few_lines() {
     app.apply(&objects("v1", "old", &["size", "colour"])).succeeds();
     let next = objects("v2", "new", &["size", "shape", "weight"]);
     let plan = app.plan(&next).succeeds();
-    plan.says("17 objects, 5 of them with more below\n    ConfigMap (16), CustomResourceDefinition (1)\n    label release: v1 → v2\n");
+    plan.says("17 objects, 5 of them with more below\n    16×ConfigMap, 1×CustomResourceDefinition\n    label release: v1 → v2\n");
     plan.says("3 objects\n    ConfigMap/alike-0, ConfigMap/alike-1, ConfigMap/alike-2\n").says("+   b: new");
     plan.says("schema of v1: of its fields, 2 added, 1 removed: spec.colour")
         .never_says("plain-")

@@ -50,7 +50,14 @@ pub(in crate::plan) fn find_effects(
         let (id, (_, object)) = (&hook.desired.id, masked(&hook.desired, None, hook.desired.creation()));
         let runs = Effect::new(EffectKind::Runs, id, vec![format!("{} hook", hook.event)]);
         effects.extend(runs_to_an_end(id).then(|| Effect { images: images(id, &Value::Null, &object), ..runs }));
-        let on_access = Vec::from_iter(on_access(id, &Value::Null, &object).filter(|effect| !effects.contains(effect)));
+        // A binding that joins the hooks' own account and role adds nothing to the role's effect.
+        let is_hook = |one: &Value| {
+            others.hooks.iter().any(|hook| one["kind"] == *hook.desired.id.kind && one["name"] == *hook.desired.id.name)
+        };
+        let is_internal = is_hook(&object["roleRef"]) && object["subjects"].items().iter().all(is_hook);
+        let on_access = Vec::from_iter(
+            on_access(id, &Value::Null, &object).filter(|effect| !is_internal && !effects.contains(effect)),
+        );
         effects.extend(on_access);
     }
     for change in others.commands.iter().flat_map(|command| &command.change).filter(|one| one.action.is_change()) {

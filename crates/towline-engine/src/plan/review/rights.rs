@@ -35,7 +35,7 @@ fn of_role(before: &Value, after: &Value) -> Vec<String> {
         for (group, resource) in resources.chain(texts(&rule["nonResourceURLs"]).map(|url| ("", url))) {
             let was_granted =
                 |verb: &str| before["rules"].items().iter().any(|old| grants(old, rule, group, resource, verb));
-            let mut name = if group.is_empty() { resource.into() } else { format!("{resource}.{group}") };
+            let mut name = if group.is_empty() { resource.into() } else { in_group(resource, group) };
             if !rule["resourceNames"].items().is_empty() {
                 name += &format!(" ({})", Vec::from_iter(texts(&rule["resourceNames"])).join(", "));
             }
@@ -50,6 +50,12 @@ fn of_role(before: &Value, after: &Value) -> Vec<String> {
         .into_iter()
         .map(|(verbs, resources)| format!("{} on {}", verbs.join(", "), resources.join(", ")))
         .collect()
+}
+
+/// As kubectl spells it, such as `deployments.apps/scale`.
+fn in_group(resource: &str, group: &str) -> String {
+    let (plural, subresource) = resource.split_at(resource.find('/').unwrap_or(resource.len()));
+    format!("{plural}.{group}{subresource}")
 }
 
 /// Whether `old` grants the verb on all the names that `new` is for.

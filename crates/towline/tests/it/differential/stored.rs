@@ -34,6 +34,10 @@ pub fn normalised(stored: &Value, sent: &str) -> Value {
         });
     }
     remove(&mut object, "/spec/template/metadata/annotations", |key| key == "towline/config");
+    // A hook with `ttlSecondsAfterFinished: 0` may be on its way out when it is read.
+    if stored["metadata"]["deletionTimestamp"].is_string() {
+        remove(&mut object, "/metadata", |key| key.starts_with("deletion") || key == "finalizers");
+    }
     match kind {
         "Service" => {
             let spec = &stored["spec"];

@@ -67,7 +67,7 @@ async fn build(mut input: Input<'_>, verb: Verb, saved_key: Option<SavedKey>) ->
     let hooks = hooks.plan(&input, &terms, &writes, &live, &prune.deleted).await?;
     let others = OtherWork { removals: &prune.removals, commands: &commands.invocations, hooks: &hooks.runs };
     let writes = plan_transfers(&input, &terms, &live, writes, others).await?;
-    let (preconditions, (hazards, foreseen)) =
+    let (preconditions, foreseen) =
         futures::try_join!(check_preconditions(&input, &live, &writes), find_hazards(&input, &live, &writes, others))?;
     let effects = find_effects(&input, &terms, &live, &writes, others);
     let writes = shorten_diffs(&input, &terms, &live, writes);
@@ -80,11 +80,11 @@ async fn build(mut input: Input<'_>, verb: Verb, saved_key: Option<SavedKey>) ->
     let blockers = writes.iter().flat_map(|write| write.decision.blockers.clone()).collect();
     let mut own = Findings { blockers, warnings: [&input.bundle.warnings[..], &snapshot.remembered.warnings].concat() };
     own.warnings.extend(writes.iter().flat_map(|write| write.decision.warnings.clone()));
-    let findings = [own, prune.findings, preconditions, foreseen, commands.findings, hooks.findings];
+    let findings = [own, prune.findings, preconditions, foreseen.findings, commands.findings, hooks.findings];
     let works = writes.into_iter().map(Work::Write).chain(commands.invocations.into_iter().map(Work::Command));
     let works =
         works.chain(hooks.runs.into_iter().map(Work::Hook)).chain(hooks.helm_records.into_iter().map(Work::Remove));
-    let graph = assemble(works.collect(), prune.removals, &terms.app, input.stacks())?;
+    let graph = assemble(works.collect(), prune.removals, &foreseen.waits, &terms.app, input.stacks())?;
 
     let inputs = input.bundle.inputs.iter().map(|(name, input)| PlannedInput {
         name: name.clone(),
@@ -105,7 +105,7 @@ async fn build(mut input: Input<'_>, verb: Verb, saved_key: Option<SavedKey>) ->
         hold: input.base.hold.clone(),
         counts: Counts::of(graph.works().filter_map(|work| Some(work.change()?.action))),
         effects,
-        hazards,
+        hazards: foreseen.hazards,
         warnings: findings.iter().flat_map(|findings| findings.warnings.clone()).collect(),
         blockers: findings.into_iter().flat_map(|findings| findings.blockers).collect(),
     };

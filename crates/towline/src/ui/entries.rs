@@ -132,12 +132,18 @@ impl Ui {
             });
             let in_common =
                 |other: &&str| line.chars().zip(other.chars()).skip(1).take_while(|(one, other)| one == other).count();
-            let common = others.map(in_common).max().unwrap_or_default();
+            let nearest = others.copied().max_by_key(in_common);
+            let common = nearest.map_or(0, |other| in_common(&other));
             let skipped = common.saturating_sub(LONGEST_LINE / 4);
             let (mut characters, start) = (line.chars(), if skipped > 0 { "…" } else { "" });
             let sign = characters.next().unwrap_or(' ');
             let shown = String::from_iter(characters.by_ref().skip(skipped).take(LONGEST_LINE / 2));
-            format!("{sign}{start}{shown}{}", if characters.next().is_some() { "… (-v shows all)" } else { "" })
+            let end = match String::from_iter(characters) {
+                rest if rest.is_empty() => "",
+                rest if nearest.is_some_and(|other| !other.ends_with(&rest)) => "… (more differs; -v shows all)",
+                _ => "… (-v shows all)",
+            };
+            format!("{sign}{start}{shown}{end}")
         };
         lines.iter().enumerate().map(shorten).collect()
     }
@@ -182,17 +188,16 @@ fn fold_shared_lines<'a>(changes: impl Iterator<Item = &'a Change>) -> Vec<Entry
     entries.into_iter().chain(rests.into_iter().flatten()).collect()
 }
 
-/// Updates that add and remove the same lines in the same places are shown by the first of them. Hidden values
+/// Updates with the same diff are shown by the first of them. Its unchanged lines count, since they say what is changed. Hidden values
 /// only look alike.
 fn fold_equal_diffs(entries: Vec<Entry<'_>>) -> Vec<Entry<'_>> {
     let mut groups = BTreeMap::<_, Vec<usize>>::new();
     for (index, entry) in entries.iter().enumerate() {
         let first = entry.first();
         if first.action == Action::Update && entry.diff.starts_with('@') && !entry.diff.contains("(hidden") {
-            let edits = Vec::from_iter(entry.diff.lines().filter(|line| !line.starts_with(' ')));
             let notes = Vec::from_iter(entry.notes.iter().map(ToString::to_string));
             groups
-                .entry((&first.chart, &first.object.kind, edits, entry.lines.clone(), notes))
+                .entry((&first.chart, &first.object.kind, entry.diff, entry.lines.clone(), notes))
                 .or_default()
                 .push(index);
         }

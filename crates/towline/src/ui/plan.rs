@@ -154,7 +154,7 @@ pub fn heading(summary: &Summary) -> Text {
         text = text.then(&format!("\nTargets: {}", summary.targets.join(", ")));
     }
     for input in &summary.inputs {
-        let value = input.value.as_ref().map_or("(hidden)".into(), |value| spelling(value));
+        let value = input.value.as_ref().map_or("(hidden)".into(), spelling);
         let origin = match &input.origin {
             _ if summary.restores.is_some() => "as it was then".into(),
             InputOrigin::Flag => "from --set".into(),

@@ -64,8 +64,7 @@ fn a_label_of_many_objects_and_a_schema_take_a_few_lines() {
     let app = Scene::new("folded");
     let objects = |version: &str, value: &str, fields: &[&str]| {
         let plain = (0..12).map(|number| config(&format!("plain-{number}"), json!({"a": "1"})));
-        let alike =
-            (0..3).map(|number| config(&format!("alike-{number}"), json!({"level": value, "own": number.to_string()})));
+        let alike = (0..3).map(|number| config(&format!("alike-{number}"), json!({"level": value})));
         let others = [config("other", json!({"b": value})), widget_definition(&app.namespace, fields)];
         all(&Vec::from_iter(plain.chain(alike).chain(others).map(|one| one.with("metadata/labels/release", version))))
     };
@@ -110,8 +109,23 @@ fn effects_and_hazards_show_no_secret() {
     );
     app.write("objects.yaml", &all(&[deployment("web", "web:1")]));
     app.apply(&all(&[deployment("web", "web:1")])).succeeds();
-    for format in ["text", "json", "markdown"] {
-        let plan = app.towline(&["plan", "--set", "word=marker7261", "-o", format]).exits(1);
-        plan.says("missing-reference").says("restarts").never_says("marker7261");
+    for (format, word) in [("text", "marker7261"), ("json", "k9z"), ("markdown", "k9z")] {
+        let plan = app.towline(&["plan", "--set", &format!("word={word}"), "-o", format]).exits(1);
+        plan.says("missing-reference").says("restarts").never_says(word);
     }
+}
+
+#[test]
+fn changes_that_only_look_alike_are_not_folded() {
+    let app = Scene::new("unlike");
+    let names = ["DEBUG", "SKIP_AUTH", "DROP_DB"];
+    let objects = |value: &str| {
+        let workload = |name: &str| {
+            deployment(&name[..2].to_lowercase(), "web").container("env", json!([{"name": name, "value": value}]))
+        };
+        all(&names.map(|name| workload(name).with("spec/replicas", 0)))
+    };
+    app.apply(&objects("false")).succeeds();
+    let plan = app.plan(&objects("true")).succeeds();
+    names.iter().for_each(|name| _ = plan.says(name));
 }

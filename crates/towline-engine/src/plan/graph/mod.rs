@@ -16,7 +16,7 @@ mod transfers;
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use towline_render::{Diagnostic, HookEvent};
+use towline_render::{Diagnostic, HookEvent, ObjectId};
 
 pub(crate) use self::dag::{Dag, Edge, NodeId, Until};
 pub(crate) use self::hooks::{in_batches, is_early};
@@ -99,10 +99,12 @@ impl Work {
     }
 }
 
-/// `pruned` are the removals of recorded objects, each with its live state.
+/// `pruned` are the removals of recorded objects, each with its live state. In each of `waits`, the first object is
+/// written once the second is done, unless that would make a cycle.
 pub(crate) fn assemble(
     works: Vec<Work>,
     mut pruned: Vec<(Removal, Value)>,
+    waits: &[(ObjectId, ObjectId)],
     app: &AppId,
     stacks: Stacks<'_>,
 ) -> Result<Dag<Work>, Diagnostic> {
@@ -115,6 +117,11 @@ pub(crate) fn assemble(
     let mut graph = in_order(take(Phase::Deliver))?;
     delete_former_autoscalers_first(&mut graph, &mut pruned);
     order_transfers(&mut graph, &mut pruned)?;
+    for pair in waits {
+        let [waiters, awaited] = [&pair.0, &pair.1]
+            .map(|id| graph.matching(|work| matches!(work, Work::Write(write) if write.desired.id == *id)));
+        awaited.into_iter().for_each(|on| graph.prefer(&waiters, on, Until::Done));
+    }
     let (all, check) = (graph.matching(|_| true), graph.add(Work::Check));
     all.into_iter().for_each(|on| graph.wait(check, on, Until::Done));
 

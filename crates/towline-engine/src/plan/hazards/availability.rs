@@ -34,6 +34,17 @@ pub(super) fn downtime(transition: &Transition) -> Vec<Hazard> {
     let of_object = |object: Object<'_>| {
         let strategy = "/spec/strategy/type";
         let is_replaced = object.write?.action == Action::Replace;
+        if let Some(holder) = object.write?.takes_from.first() {
+            let consequence =
+                format!("{} can start only once {holder} has let go, so neither serves meanwhile", object.id);
+            let way_out = "give it a port, an address, a route or a claim of its own";
+            return Some(Hazard::new(
+                (HazardName::Downtime, Certainty::Likely),
+                [object.id, holder],
+                consequence,
+                way_out,
+            ));
+        }
         let (outcome, way_out) = match object.id.group_kind() {
             kinds::SERVICE if is_replaced => ("is replaced, so it is gone for a moment and gets new addresses", BESIDE),
             _ if object.ready_pods() == 0 || !kinds::rolls_out(object.id) => return None,

@@ -1,4 +1,4 @@
-//! Pods of one Deployment that need a claim which only one pod, or one node, can have.
+//! Pods of a Deployment that need a claim which only one pod, or one node, can have.
 
 use std::collections::BTreeSet;
 
@@ -17,6 +17,11 @@ pub(super) fn claim_in_use(transition: &Transition) -> Vec<Hazard> {
         let found = claims(workload.id, workload.after).into_iter().filter_map(|id| {
             let is_held = old.contains(&id) && workload.needs_spare_room();
             let is_shared = workload.new_replicas() > 1 && !(old.contains(&id) && workload.old_replicas() > 1);
+            if !old.contains(&id)
+                && let Some(hazard) = of_taken_claim(transition, workload, &id)
+            {
+                return Some(hazard);
+            }
             (is_held || is_shared).then(|| of_claim(transition, workload, transition.get(&id)?, is_shared))?
         });
         hazards.extend(found);
@@ -27,6 +32,22 @@ pub(super) fn claim_in_use(transition: &Transition) -> Vec<Hazard> {
 fn claims(id: &ObjectId, workload: &Value) -> BTreeSet<ObjectId> {
     let targets = kinds::references(id, workload).into_iter().map(|reference| reference.target);
     targets.filter(|target| target.group_kind() == kinds::CLAIM).collect()
+}
+
+fn of_taken_claim(transition: &Transition, workload: Object<'_>, id: &ObjectId) -> Option<Hazard> {
+    transition.get(id).filter(|claim| claim.before["spec"]["accessModes"][0] == "ReadWriteOncePod")?;
+    let mounts = |pod: &&Value| {
+        pod["spec"]["volumes"].items().iter().any(|one| one["persistentVolumeClaim"]["claimName"] == *id.name)
+    };
+    let holder = transition.staying_pods(workload)?.into_iter().find(mounts)?.name();
+    let consequence =
+        format!("the pods of {} will not start, since only one pod can mount {id}, and {holder} does", workload.id);
+    Some(Hazard::new(
+        (HazardName::ClaimInUse, Certainty::Certain),
+        [workload.id, id],
+        consequence,
+        "give it a claim of its own",
+    ))
 }
 
 fn of_claim(transition: &Transition, workload: Object<'_>, claim: Object<'_>, is_shared: bool) -> Option<Hazard> {

@@ -7,6 +7,7 @@ mod admission;
 mod availability;
 mod claims;
 mod fetch;
+mod gaps;
 mod placement;
 mod pods;
 mod quota;
@@ -16,13 +17,16 @@ mod services;
 mod still_used;
 mod transition;
 
-use towline_render::Diagnostic;
+use regex::Regex;
+use serde_json::Value;
+use towline_render::internal::spelling;
+use towline_render::{Diagnostic, ObjectId};
 
 use self::transition::Transition;
 use super::other_work::OtherWork;
-use super::read::{Input, Live};
+use super::read::{Desired, Input, Live};
 use super::write::Write;
-use crate::report::{Blocker, Findings, Hazard, Obstacle, Result};
+use crate::report::{Blocker, Findings, HIDDEN, Hazard, Obstacle, Result};
 
 const HAZARDS: [fn(&Transition) -> Vec<Hazard>; 17] = [
     admission::pod_refused,
@@ -33,7 +37,7 @@ const HAZARDS: [fn(&Transition) -> Vec<Hazard>; 17] = [
     placement::no_node,
     services::no_pods,
     services::no_port,
-    services::traffic_gap,
+    gaps::traffic_gap,
     services::foreign_pods,
     routes::no_backend,
     routes::route_collision,
@@ -44,16 +48,24 @@ const HAZARDS: [fn(&Transition) -> Vec<Hazard>; 17] = [
     availability::blocked_drain,
 ];
 
+#[derive(Default)]
+pub(super) struct Foreseen {
+    pub hazards: Vec<Hazard>,
+    /// Pairs of an object and a workload that it must wait for, where that averts one.
+    pub waits: Vec<(ObjectId, ObjectId)>,
+    pub findings: Findings,
+}
+
 pub(super) async fn find_hazards(
     input: &Input<'_>,
     live: &Live,
     writes: &[Write],
     others: OtherWork<'_>,
-) -> Result<(Vec<Hazard>, Findings)> {
+) -> Result<Foreseen> {
     let Some(mut transition) = Transition::new(input, live, writes, others) else { return Ok(Default::default()) };
-    let (mut hazards, blockers) = loop {
+    let (mut hazards, blockers, waits) = loop {
         let hazards: Vec<_> = HAZARDS.iter().flat_map(|find| find(&transition)).collect();
-        let found = (hazards, references::missing_from_description(&transition));
+        let found = (hazards, references::missing_from_description(&transition), gaps::waits(&transition));
         let questions = transition.take_questions();
         if questions.is_empty() {
             break found;
@@ -64,11 +76,11 @@ pub(super) async fn find_hazards(
     let mut findings = Findings { blockers, warnings: Vec::from_iter(unchecked(&transition)) };
     hazards.sort_by_key(|hazard| (hazard.certainty, hazard.name));
     for hazard in &mut hazards {
-        let diagnostic = &mut hazard.diagnostic;
-        diagnostic.place = hazard.objects.iter().find_map(|id| transition.place_of(id));
-        // They quote names, hosts and ports, which may have come from a secret.
+        let (declared, diagnostic) =
+            (Vec::from_iter(hazard.objects.iter().filter_map(|id| transition.declared(id))), &mut hazard.diagnostic);
+        diagnostic.place = declared.iter().find_map(|desired| desired.origin.place.clone());
         for text in diagnostic.details.iter_mut().chain(&mut diagnostic.hint).chain([&mut diagnostic.message]) {
-            *text = input.api.events.redactor.scrub(text);
+            *text = without_secret_fields(input.api.events.redactor.scrub(text), &declared);
         }
         hazard.allowed = input.options.allow_hazards.contains(&hazard.name);
         findings.blockers.extend(hazard.objects.first().filter(|_| hazard.stops()).map(|object| Blocker {
@@ -77,7 +89,22 @@ pub(super) async fn find_hazards(
             diagnostic: hazard.diagnostic.clone(),
         }));
     }
-    Ok((hazards, findings))
+    Ok(Foreseen { hazards, waits, findings })
+}
+
+/// Hazards quote labels, hosts and ports. A search by text spares short secrets, and those are known here by their fields.
+fn without_secret_fields(mut text: String, objects: &[&Desired]) -> String {
+    for desired in objects.iter().filter(|desired| !desired.origin.secret_fields.is_empty()) {
+        desired.origin.secret_fields.each(&mut Value::clone(desired.creation()), &mut |value| {
+            let word = Some(spelling(value)).filter(|word| word.contains(char::is_alphanumeric));
+            if let Some(Ok(word)) = word
+                .map(|word| Regex::new(&format!(r"(?-u:\b{{start-half}}){}(?-u:\b{{end-half}})", regex::escape(&word))))
+            {
+                text = word.replace_all(&text, HIDDEN).into();
+            }
+        });
+    }
+    text
 }
 
 fn unchecked(transition: &Transition) -> Option<Diagnostic> {

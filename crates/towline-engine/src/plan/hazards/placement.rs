@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
+use towline_render::internal::counted;
 
 use super::pods::MAKE_ROOM_FIRST;
 use super::transition::{Object, Transition};
@@ -50,12 +51,20 @@ fn constraints(template: &Value) -> ([&Value; 4], [i128; 2]) {
     (fields, RESOURCES.map(|resource| request(template, resource)))
 }
 
+fn is_unconstrained(template: &Value) -> bool {
+    constraints(template) == constraints(&Value::Null)
+}
+
 pub(super) fn no_node(transition: &Transition) -> Vec<Hazard> {
     let of_workload = |workload: Object<'_>| {
         let (old, pod) = (workload.old_template(), transition.new_pod(workload));
         // A DaemonSet for a sort of node that this cluster lacks is common, and harmless.
         let is_spare = workload.is(kinds::DAEMON_SET) && workload.ready_pods() == 0;
-        if is_spare || constraints(old) == constraints(workload.new_template()) {
+        let has_run_so = workload.old_replicas() > 0 && !workload.is_resumed();
+        if is_spare
+            || (has_run_so && constraints(old) == constraints(workload.new_template()))
+            || is_unconstrained(workload.new_template())
+        {
             return None;
         }
         let is_large_enough = |node: &&Value| {
@@ -114,10 +123,13 @@ pub(super) fn host_port(transition: &Transition) -> Vec<Hazard> {
         let (old, new) = (workload.old_template(), workload.new_template());
         let held = kinds::host_ports(new).find(|port| kinds::host_ports(old).any(|other| port.collides_with(other)));
         let port = held.or(kinds::host_ports(new).next())?.port;
-        let (is_new, limit) =
-            (kinds::host_ports(old).next().is_none(), format!("each pod binds port {port} of a node"));
+        let (is_new, limit) = (held.is_none(), format!("each pod binds port {port} of a node"));
         let rule = Rule { name: HazardName::HostPort, is_new, meets_old_pods: held.is_some(), limit };
-        rule.judge(transition, workload, |nodes| Some(nodes.len()))
+        let is_in_the_way =
+            |pod: &&Value| kinds::host_ports(pod).any(|one| kinds::host_ports(new).any(|own| own.collides_with(one)));
+        let others = Vec::from_iter(transition.staying_pods(workload)?.into_iter().filter(is_in_the_way));
+        let is_free = |node: &&&Value| others.iter().all(|pod| pod["spec"]["nodeName"] != node.name());
+        rule.judge(transition, workload, |nodes| Some(nodes.iter().filter(is_free).count()))
     };
     transition.scheduled().filter(|workload| kinds::has_replicas(workload.id)).filter_map(of_workload).collect()
 }
@@ -140,17 +152,17 @@ impl Rule {
     ) -> Option<Hazard> {
         let (old, new, replicas) = (workload.old_template(), workload.new_template(), workload.new_replicas());
         let moves = constraints(old).0 != constraints(new).0;
-        let asks_for_more = replicas > 1 && (self.is_new || moves || replicas > workload.old_replicas());
+        let asks_for_more = self.is_new || moves || replicas > workload.old_replicas();
         let waits = self.meets_old_pods && !moves && workload.needs_spare_room();
         if !asks_for_more && !waits {
             return None;
         }
-        let places = places(&transition.nodes_for(transition.new_pod(workload))?).filter(|places| *places > 0)?;
+        let places = places(&transition.nodes_for(transition.new_pod(workload)).filter(|nodes| !nodes.is_empty())?)?;
         // Pods that were placed without the rule may share a node, and so leave others free.
         let taken = if self.is_new { 1 } else { workload.old_replicas() };
         let (outcome, way_out) = match u64::try_from(places).ok()? {
             places if asks_for_more && replicas > places => {
-                (format!("will not have its {replicas} replicas"), "run fewer replicas".to_owned())
+                (format!("will not have its {}", counted(replicas, "replica")), "run fewer replicas".to_owned())
             }
             places if waits && taken >= places => ("will not roll out".into(), MAKE_ROOM_FIRST.into()),
             _ => return None,

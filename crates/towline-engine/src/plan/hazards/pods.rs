@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::transition::{Object, Transition};
+use crate::cluster::is_pod_of;
 use crate::object::{Meta, kinds};
 use crate::report::{Action, Refusal};
 
@@ -37,8 +38,17 @@ impl<'a> Object<'a> {
         self.write.is_some_and(|write| write.action == Action::Replace && !write.keeps_pods)
     }
 
+    /// Whether a rollout goes on that a pause has held back.
+    pub fn is_resumed(self) -> bool {
+        let is_behind = self.before["status"]["updatedReplicas"].count() < self.old_replicas();
+        self.before["spec"]["paused"] == true && self.after["spec"]["paused"] != true && is_behind
+    }
+
     pub fn has_new_template(self) -> bool {
-        self.is_recreated() || (!self.is(kinds::POD) && self.old_template() != self.new_template()) || self.is_new()
+        self.is_recreated()
+            || self.is_resumed()
+            || (!self.is(kinds::POD) && self.old_template() != self.new_template())
+            || self.is_new()
     }
 
     /// Whether the run makes it start pods, be it only at a CronJob's next turn.
@@ -68,15 +78,7 @@ impl<'a> Object<'a> {
 
     /// Whether the pod is one of this workload's.
     pub fn runs(self, pod: &Value) -> bool {
-        let Some(owner) = pod.controller().filter(|_| !self.is(kinds::POD)) else {
-            return self.is(kinds::POD) && pod.name() == self.id.name;
-        };
-        match (self.id.group_kind(), owner["kind"].text()) {
-            (kinds::DEPLOYMENT | kinds::ROLLOUT, "ReplicaSet") | (kinds::CRON_JOB, "Job") => {
-                owner["name"].text().rsplit_once('-').is_some_and(|(name, _)| name == self.id.name)
-            }
-            ((_, kind), of_owner) => kind == of_owner && owner["name"] == *self.id.name,
-        }
+        is_pod_of(self.id, pod)
     }
 }
 
@@ -93,7 +95,34 @@ pub(super) const MAKE_ROOM_FIRST: &str =
 
 impl Transition {
     pub fn starting(&self) -> impl Iterator<Item = Object<'_>> {
-        self.changed().filter(|object| object.starts_pods())
+        self.changed().filter(|object| self.starts_new_pods(*object))
+    }
+
+    /// A Deployment that goes back from a stuck rollout has all its pods already.
+    pub fn starts_new_pods(&self, workload: Object<'_>) -> bool {
+        let is_stuck =
+            workload.is(kinds::DEPLOYMENT) && workload.before["status"]["replicas"].count() > workload.old_replicas();
+        let has_them = |set: &Object<'_>| {
+            let mut template = set.old_template().clone();
+            template.pluck(&["metadata", "labels", "pod-template-hash"]);
+            let is_its = set.before.controller().is_some_and(|owner| owner["uid"] == workload.before.uid());
+            let is_same = ["/spec", "/metadata/labels", "/metadata/annotations"]
+                .iter()
+                .all(|part| template.pointer(part) == workload.new_template().pointer(part));
+            is_its && is_same && set.ready_pods() >= workload.new_replicas()
+        };
+        let goes_back =
+            || self.all(kinds::REPLICA_SET, workload.namespace()).is_none_or(|sets| sets.iter().any(has_them));
+        workload.starts_pods() && !(is_stuck && !workload.is_recreated() && goes_back())
+    }
+
+    /// The pods beside a workload that the run neither replaces nor removes, and that do not end by themselves.
+    pub fn staying_pods(&self, workload: Object<'_>) -> Option<Vec<&Value>> {
+        let changed = Vec::from_iter(
+            self.changed().filter(|one| kinds::is_workload(one.id) && one.namespace() == workload.namespace()),
+        );
+        let stays = |pod: &&Value| pod["spec"]["restartPolicy"] == "Always" && !changed.iter().any(|one| one.runs(pod));
+        Some(self.live_pods(workload.namespace())?.into_iter().filter(stays).collect())
     }
 
     pub fn own_workloads<'a>(&'a self, namespace: Option<&'a str>) -> impl Iterator<Item = Object<'a>> {

@@ -15,6 +15,8 @@ use crate::report::{Certainty, Hazard, HazardName};
 struct Demand<'a> {
     workload: Object<'a>,
     now: i128,
+    /// What its pods take that are not ready, and that a rollout removes first.
+    of_stuck_pods: i128,
     of_new_pod: i128,
     afterwards: i128,
 }
@@ -44,7 +46,8 @@ fn shortage(transition: &Transition, quota: Object<'_>, resource: &str, hard: &V
         let like_old = own.iter().filter(|_| asks_the_same).map(|pod| of(pod)).min().unwrap_or_default();
         let of_new_pod = of(transition.new_pod(workload)).max(like_old);
         let afterwards = of_new_pod.saturating_mul(workload.new_replicas().into());
-        Demand { workload, now: sum(&mut own.iter()), of_new_pod, afterwards }
+        let of_stuck_pods = sum(&mut own.iter().filter(|pod| pod.holds("Ready").is_none()));
+        Demand { workload, of_stuck_pods, now: sum(&mut own.iter()), of_new_pod, afterwards }
     };
     let changes = |one: &Object<'_>| one.write.is_some() && (one.starts_pods() || one.differs_at("/spec/replicas"));
     let workloads = transition.own_workloads(quota.namespace()).filter(|one| kinds::has_replicas(one.id));
@@ -63,7 +66,8 @@ fn shortage(transition: &Transition, quota: Object<'_>, resource: &str, hard: &V
     }
     let has_no_room = |one: &&Demand<'_>| {
         let freed_by_others = freed.saturating_add(growth(one).min(0));
-        one.of_new_pod > free.saturating_add(freed_by_others).max(0) && one.workload.needs_spare_room()
+        let room = free.saturating_add(freed_by_others).saturating_add(one.of_stuck_pods).max(0);
+        one.of_new_pod > room && one.workload.needs_spare_room() && transition.starts_new_pods(one.workload)
     };
     let stuck = demands.iter().find(has_no_room)?.workload.id;
     let consequence = format!("{stuck} will not roll out, since {} ({limit}) has no room for one more pod", quota.id);

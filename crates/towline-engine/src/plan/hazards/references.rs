@@ -48,7 +48,7 @@ pub(super) fn describe(Reference { target, key, .. }: &Reference, source: Object
 
 /// The references of an object that the run sets going, each with the target that does not satisfy it.
 fn missing<'a>(transition: &'a Transition, user: Object<'_>) -> Vec<(Reference, Object<'a>)> {
-    let starts = user.starts_pods() || (user.is_new() && !kinds::is_workload(user.id));
+    let starts = transition.starts_new_pods(user) || (user.is_new() && !kinds::is_workload(user.id));
     let references = if starts { required(user.id, user.after) } else { Vec::new() };
     let unsatisfied = |reference: Reference| {
         let lacks = |source: &Object<'_>| !has(source.after, &reference) && !transition.is_made(source.id);

@@ -10,7 +10,7 @@ use super::transition::{Object, Transition};
 use crate::object::{Meta, kinds};
 use crate::report::{Certainty, Hazard, HazardName};
 
-const ROUTES: [Kind; 6] = [
+pub(super) const ROUTES: [Kind; 6] = [
     kinds::INGRESS,
     kinds::HTTP_ROUTE,
     (kinds::GATEWAY_API, "GRPCRoute"),
@@ -22,7 +22,7 @@ const ROUTES: [Kind; 6] = [
 /// A Service, and the number or name of one of its ports.
 type Backend<'a> = (ObjectId, &'a Value);
 
-fn backends<'a>(id: &ObjectId, route: &'a Value) -> Vec<Backend<'a>> {
+pub(super) fn backends<'a>(id: &ObjectId, route: &'a Value) -> Vec<Backend<'a>> {
     let (spec, own) = (&route["spec"], id.namespace.as_deref());
     let service = |namespace, name: &Value| Some(ObjectId::new("", kinds::SERVICE.1, namespace, name.as_str()?));
     if id.group_kind() == kinds::INGRESS {

@@ -1,4 +1,4 @@
-//! Services that lose their way to the pods, for good or during the run.
+//! Services that lose their way to the pods, or find the wrong ones.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,7 +12,7 @@ use crate::report::{Certainty, Hazard, HazardName};
 
 impl Transition {
     /// The Services whose selector or ports change, and those beside a workload whose labels or ports do.
-    fn affected_services(&self) -> Vec<Object<'_>> {
+    pub(super) fn affected_services(&self) -> Vec<Object<'_>> {
         let moves = |workload: &Object<'_>| {
             let (old, new) = (workload.old_template(), workload.new_template());
             !old.is_null() && (old["metadata"]["labels"] != new["metadata"]["labels"] || !ports(old).eq(ports(new)))
@@ -47,7 +47,7 @@ impl Transition {
     }
 }
 
-fn is_redirected(service: Object<'_>) -> bool {
+pub(super) fn is_redirected(service: Object<'_>) -> bool {
     service.differs_at("/spec/selector") || service.differs_at("/spec/ports")
 }
 
@@ -80,11 +80,11 @@ fn declares(pod: &Value, port: &Value) -> bool {
 }
 
 /// A number needs no declaration.
-fn resolves(pod: &Value, port: &Value) -> bool {
+pub(super) fn resolves(pod: &Value, port: &Value) -> bool {
     !target(port).is_string() || declares(pod, port)
 }
 
-fn earlier<'a>(service: Object<'a>, port: &Value) -> Option<&'a Value> {
+pub(super) fn earlier<'a>(service: Object<'a>, port: &Value) -> Option<&'a Value> {
     let is_same = |old: &&Value| old["port"] == port["port"] && protocol(old) == protocol(port);
     service.before["spec"]["ports"].items().iter().find(is_same)
 }
@@ -111,9 +111,10 @@ pub(super) fn no_pods(transition: &Transition) -> Vec<Hazard> {
                 && selector.entries().any(|(key, _)| label(key).is_some())
                 && selector.entries().all(|(key, value)| label(key).map_or(is_new_key(key), |label| value == label))
         };
+        let is_relabelled = |one: Object<'_>| one.stays() && before.iter().any(|pod| one.runs(pod));
         // Where its workload only goes, the Service may be a leftover that nobody calls.
         let is_in_use = service.differs_at("/spec/selector")
-            || workloads().any(Object::starts_pods)
+            || workloads().any(|one| one.is_new() || is_relabelled(one))
             || matches!(service.after["spec"]["type"].text(), "LoadBalancer" | "NodePort")
             || routes_to(transition, service).next().is_some();
         let is_meant = transition.removes_on_request && transition.is_own(service);
@@ -162,38 +163,6 @@ pub(super) fn no_port(transition: &Transition) -> Vec<Hazard> {
     services
         .flat_map(|one| one.after["spec"]["ports"].items().iter().filter_map(move |port| of_port(one, port)))
         .collect()
-}
-
-pub(super) fn traffic_gap(transition: &Transition) -> Vec<Hazard> {
-    let of_service = |service: Object<'_>| {
-        let (write, pods) = (service.write?, transition.live_pods(service.namespace())?);
-        let reaches =
-            |service: &Value, port: &Value, pod: &Value| kinds::service_selects(service, pod) && resolves(pod, port);
-        let is_served = |service: &Value, port: &Value| {
-            pods.iter().any(|pod| pod.holds("Ready").is_some() && reaches(service, port, pod))
-        };
-        let is_cut = |port: &&Value| {
-            earlier(service, port).is_some_and(|old| is_served(service.before, old)) && !is_served(service.after, port)
-        };
-        let port = service.after["spec"]["ports"].items().iter().find(is_cut)?;
-        let mut workloads = transition.own_workloads(service.namespace());
-        let next = workloads.find(|workload| reaches(service.after, port, workload.new_template()))?;
-        // The old selector finds pods until the switch, unless this very rollout takes them away.
-        let old = earlier(service, port)?;
-        let others_serve = pods.iter().any(|pod| !next.runs(pod) && reaches(service.before, old, pod));
-        let can_wait = others_serve || reaches(service.before, old, next.new_template());
-        if can_wait && write.needs.contains(next.id) {
-            return None;
-        }
-        let way_out = match can_wait {
-            true => format!("let the Service wait, with the annotation `towline/needs: {}`", next.id),
-            false => "take two runs: first give the pods both the old and the new labels and ports".into(),
-        };
-        let consequence = format!("{} will have no ready pod until the new pods of {} are ready", service.id, next.id);
-        Some(Hazard::new((HazardName::TrafficGap, Certainty::Certain), [service.id, next.id], consequence, way_out))
-    };
-    let services = transition.affected_services().into_iter();
-    services.filter(|service| !service.is_new() && is_redirected(*service)).filter_map(of_service).collect()
 }
 
 pub(super) fn foreign_pods(transition: &Transition) -> Vec<Hazard> {

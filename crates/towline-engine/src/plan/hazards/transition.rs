@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use towline_render::{ObjectId, Place, Role, Update};
+use towline_render::{ObjectId, Role, Update};
 
 use super::fetch::{Answer, Kind, Question};
 use crate::object::{AppId, Meta, kinds};
@@ -45,8 +45,10 @@ pub(super) struct Written {
     pub keeps_pods: bool,
     /// The server has not objected to it.
     pub is_accepted: bool,
-    /// The workloads that it `needs`.
+    /// The objects that it `needs`, if it exists already.
     pub needs: Vec<ObjectId>,
+    /// The objects that must let go of something before it is written.
+    pub takes_from: Vec<ObjectId>,
 }
 
 /// One object on both sides of the run. It is null where it does not exist.
@@ -234,9 +236,9 @@ impl Transition {
             .collect()
     }
 
-    pub fn place_of(&self, id: &ObjectId) -> Option<Place> {
+    pub fn declared(&self, id: &ObjectId) -> Option<&Desired> {
         let written = self.changed.get(id).and_then(|changed| changed.write.as_ref()).map(|write| &write.desired);
-        written.or(self.unchanged.get(id))?.origin.place.clone()
+        written.or(self.unchanged.get(id)).map(Arc::as_ref)
     }
 }
 
@@ -251,9 +253,9 @@ impl Changed {
 }
 
 impl Written {
-    fn new(input: &Input<'_>, Write { desired, decision, .. }: &Write, all: &[Write]) -> Self {
+    fn new(input: &Input<'_>, Write { desired, decision, transfers, .. }: &Write, all: &[Write]) -> Self {
         let mut needs = Vec::new();
-        if desired.id.group_kind() == kinds::SERVICE && !desired.needs.is_empty() {
+        if !desired.needs.is_empty() && decision.seen.is_some() {
             let names = input.stacks().expand(&desired.needs);
             let needed =
                 all.iter().map(|one| &one.desired).filter(|one| names.covers(&one.id, one.origin.name.as_deref()));
@@ -261,6 +263,13 @@ impl Written {
         }
         let (action, keeps_pods) = (decision.change.action, decision.keeps_pods);
         let is_accepted = decision.blockers.iter().all(|blocker| blocker.obstacle.lacks_only_consent());
-        Self { desired: desired.clone(), action, keeps_pods, is_accepted, needs }
+        Self {
+            desired: desired.clone(),
+            action,
+            keeps_pods,
+            is_accepted,
+            needs,
+            takes_from: transfers.from.keys().cloned().collect(),
+        }
     }
 }

@@ -97,14 +97,19 @@ fn on_pods(write: &Write, (before, after): (&Value, &Value), config: &ChangedKey
     let [old, new] = [before, after].map(|object| kinds::pod_template(id, object).unwrap_or(&Value::Null));
     let mut effect = Effect { images: images(id, before, after), ..Effect::new(EffectKind::NewImage, id, Vec::new()) };
     let is_recreated = action == Action::Replace && !write.decision.keeps_pods && kinds::is_workload(id);
-    let rolls = kinds::rolls_out(id) && spec["paused"] != true && spec["updateStrategy"]["type"] != "OnDelete";
+    let is_partitioned =
+        spec["updateStrategy"]["rollingUpdate"]["partition"].count() >= spec["replicas"].as_u64().unwrap_or(1);
+    let is_held_back = spec["paused"] == true || spec["updateStrategy"]["type"] == "OnDelete" || is_partitioned;
+    let (rolls, is_resumed) = (kinds::rolls_out(id) && !is_held_back, before["spec"]["paused"] == true);
     let has_pods = before["spec"]["replicas"] != 0 && spec["replicas"] != 0 && id.group_kind() != kinds::CRON_JOB;
     if write.desired.is_job() && matches!(action, Action::Create | Action::Replace) {
         effect.effect = EffectKind::Runs;
     } else if before.is_null() && kinds::is_workload(id) && has_pods {
         effect.effect = EffectKind::Starts;
     } else if has_pods
-        && (is_recreated || (rolls && old != new) || (id.group_kind() == kinds::POD && !effect.images.is_empty()))
+        && (is_recreated
+            || (rolls && (old != new || is_resumed))
+            || (id.group_kind() == kinds::POD && !effect.images.is_empty()))
     {
         let is_changed = |read: &kinds::Reference| {
             let keys = config.get(&read.target).filter(|keys| !keys.is_empty());
@@ -117,6 +122,9 @@ fn on_pods(write: &Write, (before, after): (&Value, &Value), config: &ChangedKey
             if write.decision.predicted.is_some() { changed_fields(old, new, &effect.config) } else { Vec::new() };
         effect.details.extend((!fields.is_empty()).then(|| format!("its pods get other {}", fields.join(", "))));
         effect.details.extend((is_recreated || spec["strategy"]["type"] == "Recreate").then(|| "all at once".into()));
+        effect
+            .details
+            .extend(is_resumed.then(|| "it is resumed, and rolls out what has changed since the pause".into()));
         effect.effect = EffectKind::Restarts;
     }
     let mut effects =

@@ -5,11 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 use towline_render::ObjectId;
 
-use crate::object::{Meta, kinds};
+use crate::object::{Meta, Selector, kinds};
 
 pub(super) fn gained_rights(id: &ObjectId, before: &Value, after: &Value) -> Vec<String> {
     match id.group_kind() {
-        (kinds::RBAC, "Role" | "ClusterRole") => of_role(before, after),
+        (kinds::RBAC, "Role" | "ClusterRole") => {
+            let selectors = |role: &'_ Value| role["aggregationRule"]["clusterRoleSelectors"].items().to_vec();
+            let added = selectors(after).into_iter().filter(|one| !selectors(before).contains(one));
+            let aggregated =
+                added.map(|one| format!("the rules of all ClusterRoles that match `{}`", Selector::parse(&one)));
+            of_role(before, after).into_iter().chain(aggregated).collect()
+        }
         (kinds::RBAC, _) => Vec::from_iter(&of_binding(after) - &of_binding(before)),
         _ => {
             let [old, new] =

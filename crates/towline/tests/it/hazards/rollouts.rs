@@ -93,6 +93,8 @@ fn a_rolling_update_waits_for_a_claim_that_the_old_pod_holds() {
     // On one node, both pods can mount the other claim.
     app.is_quiet(&[&alone, &once, &web("web:2").with("spec/template/spec/volumes", json!([volume("once")]))]);
     app.is_quiet(&[&alone, &once, &old_pod_first(mounting("web:2"))]);
+    let second = mounting("web:1").with("metadata/name", "second");
+    assert_eq!(app.hazards(&[&alone, &once, &mounting("web:1"), &second]), ["claim-in-use certain"]);
     app.force(&[&alone, &once, &mounting("web:2")], "claim-in-use certain");
     app.wait_for_event("FailedScheduling", "ReadWriteOncePod");
 }
@@ -119,6 +121,12 @@ fn a_host_port_leaves_no_node_for_a_new_pod() {
     app.is_quiet(&[&bound("web:2", 18452)]);
     app.force(&[&bound("web:2", 18451)], "host-port certain");
     app.wait_for_event("FailedScheduling", "free ports");
+    // The old pod still runs, so the way back needs no room.
+    app.wait_until("both are counted", || app.get("Deployment/web")["status"]["replicas"] == 2);
+    app.on_app(&["rollback", "-y"]).succeeds();
+    let second = bound("web:1", 18451).with("metadata/name", "second");
+    assert_eq!(app.hazards(&[&bound("web:1", 18451), &second]), ["host-port certain"]);
+    assert_eq!(app.hazards(&[&second]), ["downtime likely"]);
 }
 
 #[test]
@@ -127,6 +135,29 @@ fn no_node_has_the_labels_or_the_size() {
     let on = |system| web("web").with("spec/template/spec/nodeSelector/kubernetes.io~1os", system);
     app.is_quiet(&[&on("linux"), &on("windows").with("kind", "DaemonSet").without("spec/replicas")]);
     assert_eq!(app.hazards(&[&requesting(web("web"), "20000")]), ["no-node certain"]);
+    app.apply(&yaml(&[&on("windows").with("spec/replicas", 0)])).succeeds();
     app.force(&[&on("windows")], "no-node certain");
     app.wait_for_event("FailedScheduling", "node affinity/selector");
+}
+
+#[test]
+fn the_pod_of_a_failed_release_makes_room_for_its_fix_and_for_a_rollback() {
+    let app = Scene::new("stuck");
+    app.create("{apiVersion: v1, kind: ResourceQuota, metadata: {name: two}, spec: {hard: {pods: 2}}}");
+    app.wait_until("the quota holds", || app.get("ResourceQuota/two")["status"]["used"].is_object());
+    app.apply(&yaml(&[&web("web:1")])).succeeds();
+    app.apply_with(&yaml(&[&web("missing")]), &["--no-wait"]).succeeds();
+    app.wait_until("it is stuck", || app.get("Deployment/web")["status"]["replicas"] == 2);
+    app.is_quiet(&[&web("web:1")]);
+    app.apply(&yaml(&[&web("web:3")])).succeeds();
+}
+
+#[test]
+fn a_resumed_deployment_starts_the_pods_that_its_pause_held_back() {
+    let app = Scene::new("resumed");
+    app.apply(&yaml(&[&web("web:1")])).succeeds();
+    let lost = web("web:2").with("spec/template/spec/nodeSelector/disk", "none");
+    app.apply_with(&yaml(&[&lost.clone().with("spec/paused", true)]), &["--no-wait"]).succeeds().never_says("restarts");
+    app.wait_until("it has seen that", || app.get("Deployment/web")["status"]["observedGeneration"] == 2);
+    app.plan(&yaml(&[&lost])).exits(1).says("it is resumed").says("[no-node]");
 }

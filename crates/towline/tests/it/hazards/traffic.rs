@@ -127,3 +127,39 @@ fn a_route_claims_the_host_and_path_of_somebody_elses() {
         ["own", "theirs"].iter().all(|one| condition(&app, one, "Accepted") == "True")
     });
 }
+
+#[test]
+fn a_route_is_switched_to_a_service_whose_pods_are_not_ready() {
+    let app = serving("switched");
+    let to = |name: &str| {
+        ingress("own", &format!("{}.test", app.namespace), "http")
+            .with("spec/rules/0/http/paths/0/backend/service/name", name)
+    };
+    app.apply(&yaml(&[&web("web:1"), &front(), &to("web")])).succeeds();
+    let (next, its_service) = (deployment("next", "web:2").pods("start-after", "1h"), service("next"));
+    app.is_quiet(&[&next, &its_service, &to("next").annotated("towline/needs", "Deployment/next")]);
+    app.force(&[&next, &its_service, &to("next")], "traffic-gap certain");
+    assert_eq!(app.get("Ingress/own")["spec"]["rules"][0]["http"]["paths"][0]["backend"]["service"]["name"], "next");
+    assert_eq!(app.endpoints_of("next"), 0);
+}
+
+#[test]
+fn a_descriptions_services_keep_a_ready_pod_while_their_components_move() {
+    let app = Scene::new("moving");
+    let pods = "replicas: 1, podAnnotations: {sandbox.towline/start-after: 1s}";
+    let apply = |rest: &str| {
+        let components = "components: {orders: {port: 8001}, billing: {port: 8002}}";
+        app.write("towline.yaml", &format!("app: test\n{components}\n{rest}"));
+        app.towline(&["apply", "-y"]).succeeds().never_says("traffic-gap");
+    };
+    let backend =
+        |components| format!("backend: {{image: x, replicas: 1, components: {components}, ports: {{admin: 9000}}}}");
+    apply(&format!("workloads: {{{}}}", backend("[orders, billing]")));
+    app.wait_until("they serve", || ["orders", "billing", "backend"].iter().all(|name| app.endpoints_of(name) > 0));
+    let slices = app.watch("EndpointSlice");
+    let apart = format!("workloads: {{{}, bills: {{image: x, components: [billing], {pods}}}}}", backend("[orders]"));
+    apply(&apart);
+    apply(&format!("{apart}\nmono: {{image: x, {pods}}}"));
+    let slices = slices.stop();
+    assert!(slices.iter().all(|slice| ready_endpoints(slice) > 0), "{slices:#?}");
+}

@@ -61,6 +61,8 @@ mod observe;
 mod process;
 mod source;
 
+mod check;
+
 mod plan;
 
 mod deliver;
@@ -78,17 +80,17 @@ pub use kube;
 pub use object::{AppId, Health, Replicas, State, select_targets};
 pub use operate::{
     Adjusted, AppSummary, Forward, Forwarded, History, JobOutcome, JobResult, LogLine, LogOptions, PortSpec,
-    ScaleOptions, Task,
+    ScaleOptions, Task, Verification,
 };
 pub use plan::{Dependency, Graph, Intent, Plan, PlanOptions, SavedPlan, Wait};
 pub use process::Streams;
 #[cfg(fuzzing)]
 pub use record::fuzz_record;
 pub use report::{
-    About, Action, Blocker, Brief, Cause, Certainty, Change, ClusterInfo, CommandOutcome, Conflict, Counts, Effect,
-    EffectKind, Error, Event, Failure, Halt, Hazard, HazardName, Hold, ImageChange, Note, ObjectOutcome, ObjectStatus,
-    Obstacle, Outcome, PlannedInput, Pod, Progress, Refusal, RequestError, Revision, RevisionResult, Status, Summary,
-    Verb, without_secrets,
+    About, Action, Blocker, Brief, Cause, Certainty, Change, CheckResult, ClusterInfo, CommandOutcome, Conflict,
+    Counts, Effect, EffectKind, Error, Event, Failure, Halt, Hazard, HazardName, Hold, ImageChange, Note,
+    ObjectOutcome, ObjectStatus, Obstacle, Outcome, PlannedInput, Pod, Progress, Refusal, RequestError, Revision,
+    RevisionResult, Status, Summary, Verb, without_secrets,
 };
 pub use session::{EnvironmentError, Environments, Handle, Objects, Reference, Session, kind};
 pub use source::{Checkout, Source, export_helm, facts_offline, render_offline};

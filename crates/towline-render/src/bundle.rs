@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
+use crate::check::Check;
 use crate::secrecy::{SecretFields, SecretTexts, exposed};
 use crate::{Diagnostic, Object, Place, Policy, Secret};
 
@@ -22,6 +23,10 @@ pub struct Bundle {
     pub entries: Vec<Entry>,
     /// The programs that run during a delivery or on request.
     pub commands: Vec<Command>,
+    /// The tests of the running app.
+    #[serde(with = "exposed", skip_serializing_if = "has_no_checks")]
+    #[doc(hidden)]
+    pub checks: Secret<Vec<Check>>,
     /// Names that stand for other names: stacks, and components for the workload that runs them.
     pub stacks: BTreeMap<String, Stack>,
     /// The value that each input had in this render, by name.
@@ -52,6 +57,10 @@ pub struct Bundle {
     #[serde(skip)]
     #[doc(hidden)]
     pub files_without_objects: Vec<crate::FileWithoutObjects>,
+}
+
+fn has_no_checks(checks: &Secret<Vec<Check>>) -> bool {
+    checks.expose().is_empty()
 }
 
 impl Bundle {
@@ -257,6 +266,10 @@ pub struct Command {
     pub folder: Option<String>,
     /// Targets that must be healthy before it runs: names, stacks or `Kind/name`.
     pub needs: Vec<String>,
+    /// Added to the environment of a local command.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub variables: Vec<(String, String)>,
     /// Where the description declares it, for messages.
     pub place: Option<Place>,
 }

@@ -26,6 +26,7 @@ mod app;
 mod budget;
 mod bundle;
 mod chart;
+mod check;
 mod description;
 mod diagnostic;
 mod dotenv;
@@ -80,6 +81,7 @@ pub mod internal {
     pub use crate::budget::Outputs;
     pub use crate::bundle::origin_as_fields;
     pub use crate::chart::ChartSecrets;
+    pub use crate::check::{Address, CHECK_PODS, Check, HttpTest, MetricTest, Server, Test};
     pub use crate::duration::parse_duration;
     pub use crate::file_names::{FILE_NAMES, file_names};
     pub use crate::kinds::BUILT_IN_GROUPS;

@@ -43,6 +43,9 @@ pub struct Policy {
     /// Makes the object a Helm hook. It is ignored without a `release`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hook: Option<Hook>,
+    /// The object is a Job that only a check runs, so a delivery does not write it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_check: bool,
 }
 
 impl Default for Policy {
@@ -60,6 +63,7 @@ impl Default for Policy {
             timeout_seconds: None,
             release: None,
             hook: None,
+            is_check: false,
         }
     }
 }

@@ -41,6 +41,7 @@ pub enum Command {
     Scale(scale::ScaleArgs),
     Restart(restart::RestartArgs),
     Run(run::RunArgs),
+    Verify(verify::VerifyArgs),
     Logs(logs::LogsArgs),
     Exec(exec::ExecArgs),
     Shell(shell::ShellArgs),
@@ -62,7 +63,9 @@ impl Command {
         match self {
             Self::Plan(_) => args.app.environments.len() > 1,
             Self::Apply(_) | Self::Create(_) | Self::Recreate(_) | Self::Delete(_) | Self::Rollback(_) => true,
-            Self::Scale(_) | Self::Restart(_) | Self::Run(_) | Self::Logs(_) | Self::Forward(_) => true,
+            Self::Scale(_) | Self::Restart(_) | Self::Run(_) | Self::Verify(_) | Self::Logs(_) | Self::Forward(_) => {
+                true
+            }
             _ => false,
         }
     }
@@ -91,6 +94,7 @@ impl Command {
             Self::Scale(args) => scale::cmd_scale(args, context).await,
             Self::Restart(args) => restart::cmd_restart(args, context).await,
             Self::Run(args) => run::cmd_run(args, context).await,
+            Self::Verify(args) => verify::cmd_verify(args, context).await,
             Self::Logs(args) => logs::cmd_logs(args, context).await,
             Self::Exec(args) => exec::cmd_exec(args, context).await,
             Self::Shell(args) => shell::cmd_shell(args, context).await,

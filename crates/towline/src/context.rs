@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use towline_engine::{CancellationToken, Checkout, Cluster, Connection, Session};
+use towline_render::internal::FILE_NAMES;
 use towline_render::{App, Diagnostic, Facts, Header, Load};
 
 use crate::args::{GlobalArgs, Typed};
@@ -23,6 +24,11 @@ pub struct Context {
 impl Context {
     pub fn new(args: GlobalArgs, typed: Typed, ui: Ui) -> Self {
         Self { args, typed, ui, interrupt: OnceLock::new() }
+    }
+
+    /// Whether files are named, or a description is in this folder.
+    pub fn has_files(&self) -> bool {
+        !self.args.app.files.is_empty() || FILE_NAMES.iter().any(|name| Path::new(name).is_file())
     }
 
     pub fn load(&self) -> Result<Load, Failure> {

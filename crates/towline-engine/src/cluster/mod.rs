@@ -18,6 +18,7 @@ mod share;
 mod throttle;
 mod transport;
 mod watch;
+mod web;
 
 pub(crate) use self::api::{Commit, Expect, Filter, Listed, Precondition, Propagation};
 pub(crate) use self::client::root_cause;
@@ -31,3 +32,4 @@ pub(crate) use self::run::{Api, Deadline, WriteGate};
 pub(crate) use self::share::{SharedKubeconfig, clear_cluster_variables};
 pub(crate) use self::throttle::MOST_IN_FLIGHT;
 pub(crate) use self::watch::{WatchEvent, Watcher};
+pub(crate) use self::web::Trust;

@@ -12,7 +12,6 @@ use crate::report::{Failure, Progress};
 
 /// What a failure's handler gets, since the failure may be that the run's own deadline has passed.
 const HANDLER_TIMEOUT: Duration = Duration::from_secs(5 * 60);
-const LOG_LINES: usize = 10;
 
 impl Run<'_> {
     pub(super) async fn run_command(&self, node: NodeId, invocation: &Invocation) -> Result<(), Failure> {
@@ -66,7 +65,7 @@ impl Run<'_> {
         }
     }
 
-    fn deployed(&self, api: &Api) -> Deployed {
+    pub(super) fn deployed(&self, api: &Api) -> Deployed {
         Deployed { api: api.clone(), app: self.plan.summary.app.clone(), record: self.plan.record.next.clone() }
     }
 
@@ -84,8 +83,7 @@ impl Run<'_> {
         if outcome.exit_code == 0 {
             return Ok(());
         }
-        let said = if outcome.stderr.trim().is_empty() { &outcome.stdout } else { &outcome.stderr };
-        let log = said.lines().skip(said.lines().count().saturating_sub(LOG_LINES)).map(String::from).collect();
+        let log = outcome.last_lines();
         Err(Failure { log, ..Failure::new(id, format!("{id} ended with exit code {}", outcome.exit_code)) })
     }
 }

@@ -1,6 +1,6 @@
 //! Carries a plan out. This is the only stage that writes to an app's objects.
 //!
-//! `schedule` walks the graph. `write`, `remove`, `command` and `hook` each carry out one kind of work.
+//! `schedule` walks the graph. `write`, `remove`, `command`, `hook`, `check` and `verdict` each carry out one kind of work.
 
 mod check;
 mod command;
@@ -11,6 +11,7 @@ mod remove;
 mod run;
 mod schedule;
 mod steps;
+mod verdict;
 mod write;
 
 use std::time::Duration;
@@ -164,6 +165,7 @@ impl Delivery<'_> {
             changes: summary.counts,
             error: None,
             unproven: Vec::new(),
+            checks: Vec::new(),
             parts: objects.names(),
             adopted: adopted.names(),
             lost: false,
@@ -210,6 +212,7 @@ impl Delivery<'_> {
         }
         if let Some(revision) = record.revisions.last_mut() {
             revision.unproven = unproven;
+            revision.checks.clone_from(&outcome.checks);
             revision.result = outcome.result;
             revision.finished = Some(Timestamp::now());
             revision.error = outcome.failures.first().map(|failure| failure.message.chars().take(300).collect());

@@ -7,16 +7,16 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use towline_render::ObjectId;
 
-use super::check::Freshness;
 use super::options::DeliverOptions;
 use super::schedule::{Turn, schedule};
+use super::verdict::Freshness;
 use crate::cluster::Api;
 use crate::object::{Fingerprint, Health, kinds};
 use crate::observe::{Observer, Thresholds};
 use crate::plan::{Invocation, NodeId, Plan, Purpose, Until, Work, Write};
 use crate::record::{CommandItem, Item, Lock, Record};
 use crate::report::{
-    Action, Change, CommandOutcome, Event, Failure, Halt, ObjectOutcome, Outcome, Progress, RevisionResult,
+    Action, Change, CheckResult, CommandOutcome, Event, Failure, Halt, ObjectOutcome, Outcome, Progress, RevisionResult,
 };
 
 pub(crate) struct Run<'a> {
@@ -44,6 +44,7 @@ pub(super) struct RunState {
     pub overwritten: HashSet<ObjectId>,
     /// Changed by a hook of their own chart, and left so.
     pub completed_by_hooks: HashSet<ObjectId>,
+    pub checks: Vec<CheckResult>,
     pub command_outcomes: Vec<CommandOutcome>,
     /// The record's inventory and commands, as far as the run has confirmed them.
     pub inventory: BTreeMap<ObjectId, Item>,
@@ -110,7 +111,7 @@ impl<'a> Run<'a> {
     /// For a plan that writes nothing: the app must still be healthy.
     pub async fn verify(&self) -> Option<Halt> {
         self.plan.writes().for_each(|(node, _)| self.set(node, Progress::Done));
-        let halt = self.unless_halted(self.check(Freshness::JustRead)).await;
+        let halt = self.unless_halted(self.verdict(Freshness::JustRead)).await;
         for (id, node) in self.plan.graph.iter().filter(|(_, node)| !matches!(node.work, Work::Write(_))) {
             if matches!(node.work, Work::Command(_)) || self.state.lock().failures.is_empty() {
                 self.set(id, Progress::Done);
@@ -144,7 +145,8 @@ impl<'a> Run<'a> {
             Work::Remove(removal) => Box::pin(self.remove(node, removal)).await,
             Work::Command(invocation) => Box::pin(self.as_program(work, self.run_command(node, invocation))).await,
             Work::Hook(hook) => Box::pin(self.as_program(work, self.run_hook(node, hook))).await,
-            Work::Check => return Box::pin(self.check(Freshness::Unknown)).await,
+            Work::Check(check) => Box::pin(self.run_check(check)).await,
+            Work::Verdict => return Box::pin(self.verdict(Freshness::Unknown)).await,
             Work::DropKeys(write) => Box::pin(self.drop_keys(node, write)).await,
             Work::LetGo(write) => Box::pin(self.let_go(node, write)).await,
             Work::Barrier | Work::Group => Ok(()),
@@ -234,6 +236,7 @@ impl<'a> Run<'a> {
             halt,
             objects: objects.collect(),
             commands: state.command_outcomes.clone(),
+            checks: state.checks.clone(),
             endpoints: Vec::new(),
             notes: notes
                 .filter(|(chart, _)| result.is_success() && has_changed(chart))

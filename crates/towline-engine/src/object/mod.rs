@@ -24,4 +24,4 @@ pub(crate) use self::kinds::{Reference, Selector, defined_kind, merge_selectors}
 pub(crate) use self::meta::{Meta, as_declaration, without_bookkeeping};
 pub(crate) use self::release::{ReleaseId, release_of, runs_to_an_end};
 pub use self::targets::select_targets;
-pub(crate) use self::targets::{Directory, Selection, Stacks, command_id, group_id, is_named};
+pub(crate) use self::targets::{Directory, Selection, Stacks, check_id, command_id, group_id, is_named};

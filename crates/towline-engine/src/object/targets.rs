@@ -134,6 +134,11 @@ pub(crate) fn command_id(name: &str) -> ObjectId {
     ObjectId::new("towline", "Command", None, name)
 }
 
+/// The same for a check.
+pub(crate) fn check_id(name: &str) -> ObjectId {
+    ObjectId::new("towline", "Check", None, name)
+}
+
 /// What stands for many objects that many others wait for. It prints as `Group/name`.
 pub(crate) fn group_id(name: &str) -> ObjectId {
     ObjectId::new("towline", "Group", None, name)

@@ -9,6 +9,7 @@ mod ports;
 mod scale;
 mod status;
 mod task;
+mod verify;
 
 pub(crate) use self::endpoints::{endpoints_of, read_endpoints};
 pub(crate) use self::forward::forward;
@@ -24,3 +25,5 @@ pub use self::scale::{Adjusted, ScaleOptions};
 pub(crate) use self::scale::{restart, scale};
 pub(crate) use self::status::{await_status, status};
 pub use self::task::Task;
+pub use self::verify::Verification;
+pub(crate) use self::verify::verify;

@@ -3,6 +3,7 @@
 use futures::TryFutureExt as _;
 
 use super::Plan;
+use super::checks::Checks;
 use super::commands::Commands;
 use super::exclusive::plan_transfers;
 use super::goal::Goal;
@@ -21,7 +22,7 @@ use super::snapshot::Snapshot;
 use super::write::{Terms, plan_writes, protect_old_pods};
 use crate::cluster::{Api, once_discovery_agrees};
 use crate::record::{Baseline, Store};
-use crate::report::{Counts, Error, Findings, PlannedInput, Summary, Verb};
+use crate::report::{Counts, Error, Findings, PlannedInput, RevisionResult, Summary, Verb};
 
 pub(crate) async fn make_plan(api: &Api, intent: &Intent, options: &PlanOptions) -> Result<Plan, Error> {
     let attempt = || async {
@@ -45,6 +46,7 @@ async fn build(mut input: Input<'_>, verb: Verb, saved_key: Option<SavedKey>) ->
         input.other_config = input.config_outside_targets(current)?;
     }
     let (snapshot, charts) = (Snapshot::of(&input, current)?, chart_digests(&input));
+    let mut checks = Checks::select(&input)?;
     let (input, objects, hooks) = input.into_objects()?;
     let (hooks, retiring) = ChartHooks::select(&input, charts, hooks).await?;
     refuse_emptied_files(&input, &retiring).await?;
@@ -69,28 +71,31 @@ async fn build(mut input: Input<'_>, verb: Verb, saved_key: Option<SavedKey>) ->
     let writes = plan_transfers(&input, &terms, &live, writes, others).await?;
     let (preconditions, foreseen) =
         futures::try_join!(check_preconditions(&input, &live, &writes), find_hazards(&input, &live, &writes, others))?;
-    let effects = find_effects(&input, &terms, &live, &writes, others);
+    let mut effects = find_effects(&input, &terms, &live, &writes, others);
     let writes = shorten_diffs(&input, &terms, &live, writes);
     let declared_home = writes.iter().map(|write| &*write.desired).find(|one| one.id == terms.app.home());
     let creates_home = live.home != Home::Present && declared_home.is_none();
     let home = live.home.clone().check(&input, declared_home).await?;
     let items = (hooks.items, commands.items);
     let record = RecordUpdate::new(&input, &live, &writes, &prune, items, (&snapshot, &lost, old_secrets))?;
+    // An unchanged app that has passed them is not judged again.
+    let is_settled = input.base.current().is_some_and(|current| current.result == RevisionResult::Succeeded);
+    let acts = writes.iter().any(|write| write.decision.change.action.is_change()) || !effects.is_empty();
+    checks.due.retain(|_| acts || record.is_due || !is_settled);
+    effects.extend(checks.confirm(&input, &terms).await?);
+    effects.sort_by_key(|effect| effect.effect);
 
     let blockers = writes.iter().flat_map(|write| write.decision.blockers.clone()).collect();
     let mut own = Findings { blockers, warnings: [&input.bundle.warnings[..], &snapshot.remembered.warnings].concat() };
     own.warnings.extend(writes.iter().flat_map(|write| write.decision.warnings.clone()));
-    let findings = [own, prune.findings, preconditions, foreseen.findings, commands.findings, hooks.findings];
+    let findings =
+        [own, prune.findings, preconditions, foreseen.findings, commands.findings, hooks.findings, checks.findings];
     let works = writes.into_iter().map(Work::Write).chain(commands.invocations.into_iter().map(Work::Command));
     let works =
         works.chain(hooks.runs.into_iter().map(Work::Hook)).chain(hooks.helm_records.into_iter().map(Work::Remove));
+    let works = works.chain(checks.due.into_iter().map(Work::Check));
     let graph = assemble(works.collect(), prune.removals, &foreseen.waits, &terms.app, input.stacks())?;
 
-    let inputs = input.bundle.inputs.iter().map(|(name, input)| PlannedInput {
-        name: name.clone(),
-        value: input.shown().cloned(),
-        origin: input.origin.clone(),
-    });
     let summary = Summary {
         app: terms.app.clone(),
         environment: record.next.declaration.environment.clone(),
@@ -99,7 +104,7 @@ async fn build(mut input: Input<'_>, verb: Verb, saved_key: Option<SavedKey>) ->
         base_revision: input.base.current().map(|revision| revision.number),
         restores: input.restores.as_ref().map(|restores| restores.revision),
         targets: input.options.targets.clone(),
-        inputs: inputs.collect(),
+        inputs: planned_inputs(&input),
         creates_home,
         approximate: input.options.read_only,
         hold: input.base.hold.clone(),
@@ -111,4 +116,11 @@ async fn build(mut input: Input<'_>, verb: Verb, saved_key: Option<SavedKey>) ->
     };
     let secrets = input.api.events.redactor.clone();
     Ok(Plan { summary, graph, terms: terms.into(), record, snapshot, home, secrets, saved_key })
+}
+
+fn planned_inputs(input: &Input<'_>) -> Vec<PlannedInput> {
+    let inputs = input.bundle.inputs.iter();
+    inputs
+        .map(|(name, one)| PlannedInput { name: name.clone(), value: one.shown().cloned(), origin: one.origin.clone() })
+        .collect()
 }

@@ -3,6 +3,7 @@
 //! `build` has the stages in order. Each of them is a folder or a file beside it.
 
 mod build;
+mod checks;
 mod commands;
 mod exclusive;
 mod goal;
@@ -36,7 +37,7 @@ pub(crate) use self::hooks::{Disposal, HookRun, disposal};
 pub(crate) use self::inspect::{Inspection, inspect};
 pub use self::intent::{Intent, PlanOptions};
 pub(crate) use self::prune::{Fate, Removal};
-pub(crate) use self::read::{Desired, Home, locate};
+pub(crate) use self::read::{Desired, Home, locate, set_namespace};
 pub(crate) use self::record_update::RecordUpdate;
 pub use self::saved::SavedPlan;
 use self::snapshot::Snapshot;

@@ -82,7 +82,8 @@ impl RecordUpdate {
         next.revisions.iter_mut().for_each(|revision| revision.lost = lost.contains(&revision.number));
         if input.rules.declares_app {
             let (settings, stacks) = (bundle.settings.clone(), bundle.stacks.clone());
-            next.declaration = Declaration { environment: bundle.header.environment.clone(), settings, stacks };
+            let (environment, checks) = (bundle.header.environment.clone(), snapshot.checks.clone());
+            next.declaration = Declaration { environment, settings, stacks, checks };
         } else {
             // What tells which inputs go back with some targets is gone once the run has begun.
             next.remembered.clone_from(&snapshot.remembered.values);

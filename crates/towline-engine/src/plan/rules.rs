@@ -9,6 +9,8 @@ pub(crate) struct Rules {
     pub hooks: Hooks,
     /// Jobs and commands that differ are run.
     pub runs_jobs: bool,
+    /// The checks under `verify` run. Those that are Jobs or programs need `runs_jobs` too.
+    pub runs_checks: bool,
     /// A Job that is no longer declared may be deleted while it runs.
     pub stops_jobs: bool,
     /// A CRD that exists is left as it is, since other people's objects may use what it has gained.
@@ -72,6 +74,7 @@ impl Rules {
             prerequisites: Prerequisites::All,
             hooks: if options.skip_hooks { Hooks::None } else { Hooks::InstallAndUpgrade },
             runs_jobs: true,
+            runs_checks: true,
             stops_jobs: true,
             keeps_definitions: false,
             keeps_growth: false,
@@ -119,7 +122,7 @@ impl Rules {
     pub fn delete(options: &PlanOptions) -> Self {
         let rules =
             Self { removes_on_request: true, removes_record: true, declares_app: false, ..Self::apply(options) };
-        Self { handles_failures: false, may_roll_back: false, may_be_saved: false, ..rules }
+        Self { runs_checks: false, handles_failures: false, may_roll_back: false, may_be_saved: false, ..rules }
     }
 
     /// Whoever can write one app's record must not get to run programs where all expired apps are cleared away.

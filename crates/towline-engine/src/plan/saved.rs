@@ -8,6 +8,7 @@ use towline_render::internal::StoredBundle;
 use towline_render::{Bundle, Diagnostic, Entry, Header, Load, Object, ObjectId, Secret};
 
 use super::Plan;
+use super::checks::checks_digest;
 use super::goal::Goal;
 use super::graph::Work;
 use super::intent::PlanOptions;
@@ -44,6 +45,9 @@ pub struct SavedPlan {
     /// The objects that are stored masked.
     sealed: Vec<MaskedObject>,
     objects: Vec<Planned>,
+    /// Stands for the checks of an app with secrets, since any part of a check may hold one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    sealed_checks: Option<Digest>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -78,6 +82,8 @@ impl Plan {
         let StoredBundle(mut bundle) =
             serde_json::from_slice(&self.snapshot.rendered).map_err(|_| Error::system("cannot decode the app"))?;
         let (key, generated, mut sealed) = (&self.saved_key, &self.snapshot.generated, Vec::new());
+        let sealed_checks = sealed_checks(key, &bundle).filter(|_| !self.snapshot.secrets.is_empty());
+        sealed_checks.iter().for_each(|_| bundle.checks = Secret::default());
         for entry in &mut bundle.entries {
             let (id, digest) = (entry.object.id(), entry_digest(key, entry, generated));
             let mut is_secret = id.group_kind() == kinds::SECRET;
@@ -117,6 +123,7 @@ impl Plan {
             bundle,
             sealed,
             objects: self.planned(),
+            sealed_checks,
         })
     }
 
@@ -180,6 +187,7 @@ impl SavedPlan {
         let mut charts = self.bundle.entries.iter().flat_map(|entry| &entry.policy.release);
         charts.any(|chart| chart.inputs.is_empty())
             || !self.sealed.is_empty()
+            || self.sealed_checks.is_some()
             || self.bundle.inputs.values().any(|input| input.secret)
     }
 
@@ -248,6 +256,12 @@ impl SavedPlan {
         for (name, input) in bundle.inputs.iter_mut().filter(|(_, input)| input.secret) {
             input.value = fresh.inputs.get(name).map(|input| input.value.clone()).unwrap_or_default();
         }
+        if self.sealed_checks.is_some() {
+            if sealed_checks(key, &fresh) != self.sealed_checks {
+                return Err(Error::Stale("its checks have changed in the files".into()));
+            }
+            bundle.checks = fresh.checks;
+        }
         bundle.secrets = fresh.secrets;
         Ok(bundle)
     }
@@ -276,6 +290,15 @@ fn known_format<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Er
 
 fn base_of(stored: Option<&Stored>) -> Option<(u64, String)> {
     Some((stored?.record.current()?.number, stored?.uid.clone()))
+}
+
+/// Their Jobs are entries, and are sealed as such. Without a key, a digest of more than names would let a guess be tested.
+fn sealed_checks(SavedKey { key, keyed_by, .. }: &SavedKey, bundle: &Bundle) -> Option<Digest> {
+    let names = || Value::from_iter(bundle.checks.expose().iter().map(|check| check.name.as_str()));
+    let mut checks = Bundle::default();
+    checks.checks = bundle.checks.clone();
+    checks_digest(key, &checks)
+        .map(|digest| if *keyed_by == KeyedBy::Nothing { key.digest([&names()]) } else { digest })
 }
 
 fn entry_digest(SavedKey { key, keyed_by, .. }: &SavedKey, entry: &Entry, generated: &[String]) -> Digest {

@@ -7,8 +7,10 @@ use serde::Serialize;
 use towline_render::Bundle;
 use towline_render::internal::{ExposedBundle, SecretTexts};
 
+use super::checks::checks_digest;
 use super::read::Input;
 use super::remembered::Remembered;
+use crate::object::Digest;
 use crate::report::{Error, secret_texts};
 
 #[derive(Clone)]
@@ -23,6 +25,8 @@ pub(crate) struct Snapshot {
     pub generated: Vec<String>,
     /// The secret values of `whole`.
     pub secrets: SecretTexts,
+    /// Of the checks, if there are any.
+    pub checks: Option<Digest>,
 }
 
 impl Snapshot {
@@ -50,6 +54,7 @@ impl Snapshot {
             notes: bundle.notes.clone(),
             generated: bundle.generated.clone(),
             secrets,
+            checks: checks_digest(&input.base.key, bundle),
         })
     }
 }

@@ -43,6 +43,7 @@ pub(crate) async fn run_locally(
     let path = if program.contains('/') { folder.join(program) } else { program.into() };
     let mut process = tokio::process::Command::new(path);
     process.args(rest).current_dir(folder).env("KUBECONFIG", kubeconfig.path()).kill_on_drop(true);
+    process.envs(command.variables.iter().cloned());
     clear_cluster_variables(&mut process);
     let guardian = &mut kubeconfig.guardian;
     let status = match attachment {

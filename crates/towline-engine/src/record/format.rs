@@ -209,6 +209,9 @@ pub(crate) struct Declaration {
     pub environment: Option<String>,
     pub settings: Settings,
     pub stacks: BTreeMap<String, Stack>,
+    /// Of the checks and their Jobs, so that a change of those alone makes a revision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checks: Option<Digest>,
 }
 
 /// One of the description's commands.

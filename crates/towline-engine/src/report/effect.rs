@@ -42,7 +42,7 @@ pub enum EffectKind {
     NewImage,
     /// Its replica count changes.
     Scales,
-    /// A Job, a hook or a command runs.
+    /// A Job, a hook, a command or a check runs.
     Runs,
     /// A role, a binding or a pod gets more rights.
     GainsRights,

@@ -9,7 +9,7 @@ use towline_render::endpoints::Endpoint;
 use super::change::{Action, Blocker};
 use super::error::Error;
 use super::request::RequestError;
-use super::revision::{RevisionResult, Verb};
+use super::revision::{CheckResult, RevisionResult, Verb};
 use crate::object::{AppId, Health};
 
 /// What a delivery did, and what it did not.
@@ -31,6 +31,8 @@ pub struct Outcome {
     pub objects: Vec<ObjectOutcome>,
     /// The commands that ran to their end, in that order.
     pub commands: Vec<CommandOutcome>,
+    /// The checks that ran to their end, in that order.
+    pub checks: Vec<CheckResult>,
     /// Where the app can be reached, after a run that ended well. Empty if it wrote without waiting.
     pub endpoints: Vec<Endpoint>,
     /// After a run that ended well, the notes of each chart that it changed, by the chart's name. Secrets are hidden.
@@ -161,4 +163,13 @@ pub struct CommandOutcome {
     pub stdout: String,
     /// The last 64 KiB.
     pub stderr: String,
+}
+
+impl CommandOutcome {
+    /// What is most likely to say why it has failed.
+    pub(crate) fn last_lines(&self) -> Vec<String> {
+        const LINES: usize = 10;
+        let said = if self.stderr.trim().is_empty() { &self.stdout } else { &self.stderr };
+        said.lines().skip(said.lines().count().saturating_sub(LINES)).map(String::from).collect()
+    }
 }

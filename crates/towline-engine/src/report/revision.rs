@@ -51,6 +51,9 @@ pub struct Revision {
     /// Objects outside its targets that an earlier run failed to deliver, and that no run has delivered since.
     #[serde(default)]
     pub unproven: Vec<ObjectId>,
+    /// The latest result of each check that has judged it.
+    #[serde(default)]
+    pub checks: Vec<CheckResult>,
     /// The Secrets that hold its objects.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) parts: Vec<String>,
@@ -66,6 +69,20 @@ pub struct Revision {
     /// Of its commit, or of a later one that had nothing to change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) lineage: Option<Lineage>,
+}
+
+/// What one run of a check has found. It holds no secret.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CheckResult {
+    /// Its key under `checks`.
+    pub name: String,
+    /// False too if it could not be run, or had no data.
+    pub passed: bool,
+    /// What it saw, in one line for people.
+    pub finding: String,
+    /// When it ended.
+    pub time: Timestamp,
 }
 
 /// What tells whether another commit is older, where git does not have this one.

@@ -6,8 +6,8 @@ use towline_render::Header;
 
 use super::{DEFAULT_TIMEOUT, Session};
 use crate::operate::{
-    Adjusted, Forward, JOBS, JobOutcome, LogLine, PortSpec, ScaleOptions, Task, forward, launch, prepare_job, restart,
-    scale, set_hold, unlock,
+    Adjusted, Forward, JOBS, JobOutcome, LogLine, PortSpec, ScaleOptions, Task, Verification, forward, launch,
+    prepare_job, restart, scale, set_hold, unlock, verify,
 };
 use crate::process::{Streams, exec};
 use crate::record::Deployed;
@@ -113,6 +113,22 @@ impl Session {
     /// [The usual](Session#errors), and [`Error::Unavailable`] or [`Error::System`] if it cannot be started.
     pub async fn attach_task(&self, task: &Task, more: &[String], streams: Streams<'_>) -> Result<i32, Error> {
         task.attach(self.begin_open_ended(&task.header), more, streams).await
+    }
+
+    /// Runs these checks now, and records their results. No names means those under `verify`, or else all.
+    ///
+    /// Checks come from `source`. Without one they come from the current revision, and none may run on this machine.
+    ///
+    /// # Errors
+    /// [The usual](Session#errors), and [`Error::Input`] if there is no such check. A check that fails is no error.
+    pub async fn verify(
+        &self,
+        header: &Header,
+        source: Option<&Source>,
+        names: &[String],
+    ) -> Result<Verification, Error> {
+        let api = self.begin(header);
+        api.unless_cancelled(Box::pin(verify(&api, header, source, names))).await
     }
 
     /// Refuses every run but a rollback, with this reason, until it is called with none. Returns the earlier hold.

@@ -14,7 +14,7 @@ use crate::generate::{Draft, Generator};
 use crate::manifest::{self, Seed};
 use crate::problems::Problems;
 use crate::transform::{Compiled, Compiler, Reach};
-use crate::{Bundle, Diagnostic, Entry, Origin, Pipeline, Policy, Role, Scenario, Settings, Stack};
+use crate::{Bundle, Diagnostic, Entry, Origin, Pipeline, Policy, Role, Scenario, Secret, Settings, Stack};
 
 /// When a transform runs, and its steps.
 type Change = (Option<Scenario>, Compiled);
@@ -67,13 +67,17 @@ pub(super) fn bundle(
         );
     }
     // After an error, the objects that a rule is for may be missing.
+    let mut checks = Vec::new();
     if problems.errors.is_empty() {
         problems.errors.extend(rules.idle(&resolved.disabled));
+        checks = super::checks::read(description, &mut entries, &stacks, problems);
+        super::checks::refuse_needs(&entries, &commands, problems);
     }
     Bundle {
         settings: settings(description, problems),
         entries,
         commands,
+        checks: Secret::new(checks),
         stacks,
         inputs: resolved.inputs.clone(),
         secrets,

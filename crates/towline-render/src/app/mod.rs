@@ -8,6 +8,7 @@ mod built;
 mod chart_folder;
 mod chart_settings;
 mod charts;
+mod checks;
 mod explain;
 pub(crate) mod export;
 mod given_files;

@@ -180,6 +180,7 @@ impl<'a> Targets<'a> {
                 delete: keys.delete.clone(),
                 run: keys.run.clone(),
                 needs: self.keep(&keys.needs, problems),
+                variables: Vec::new(),
                 place: Some(keys.mark.place()),
             });
         }

@@ -8,11 +8,12 @@ use serde_json::Value;
 use super::resolved::Resolved;
 use super::{App, Pass, charts};
 use crate::budget;
+use crate::check::Test;
 use crate::description::references::{Resolver, Stage};
 use crate::problems::Problems;
 use crate::scalars::spelling;
 use crate::secrecy::{Probe, SecretFields, SecretSearch, StandIns, Suspects, Swap, is_secret_object};
-use crate::{Bundle, ChartRequest, Diagnostic, Entry, Facts};
+use crate::{Bundle, ChartRequest, Command, Diagnostic, Entry, Facts};
 
 /// How many renders may go into telling suspects apart, before the rest count as secret.
 const PASSES: usize = 32;
@@ -196,11 +197,20 @@ fn mark_fields(bundle: &mut Bundle, other: &Bundle, probe: Probe) {
     }
 }
 
+fn programs(bundle: &Bundle) -> impl Iterator<Item = (&'static str, &Command)> {
+    let of_checks = bundle
+        .checks
+        .expose()
+        .iter()
+        .filter_map(|one| if let Test::Run(command) = &one.test { Some(("check", command)) } else { None });
+    bundle.commands.iter().map(|command| ("command", command)).chain(of_checks)
+}
+
 fn refuse_secret_arguments(real: &mut Pass, other: &Bundle) {
-    let others: HashMap<_, _> = other.commands.iter().map(|command| (&command.name, command)).collect();
-    for command in &real.bundle.commands {
+    let others: HashMap<_, _> = programs(other).map(|(key, command)| ((key, &command.name), command)).collect();
+    for (kind, command) in programs(&real.bundle) {
         let secrets = real.bundle.secrets.expose();
-        let argument = match others.get(&command.name) {
+        let argument = match others.get(&(kind, &command.name)) {
             Some(other) => {
                 command.arguments().zip(other.arguments()).find(|(one, other)| one != other).map(|pair| pair.0)
             }
@@ -208,7 +218,7 @@ fn refuse_secret_arguments(real: &mut Pass, other: &Bundle) {
         };
         if let Some(argument) = argument {
             let error = Diagnostic::new(format!(
-                "the command `{}` has {} in its arguments",
+                "the {kind} `{}` has {} in its arguments",
                 command.name,
                 source(&real.resolved, argument)
             ))

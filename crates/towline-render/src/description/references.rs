@@ -11,6 +11,7 @@ use super::existing::{self, FactLookup};
 use super::inputs::{Inputs, RESERVED};
 use super::keys::Existing;
 use crate::budget;
+use crate::check::CHECK_PODS;
 use crate::field_path::FieldPath;
 use crate::problems::{Problems, suggest};
 use crate::secrecy::{SHORTEST, StandIns};
@@ -67,6 +68,7 @@ pub struct Resolver<'a> {
     stand_ins: &'a StandIns,
     known: HashMap<String, Option<Node>>,
     chain: Vec<String>,
+    is_in_check: bool,
     pub lookup: FactLookup<'a>,
     pub problems: Problems,
     pub inputs: BTreeMap<String, Input>,
@@ -96,6 +98,7 @@ impl<'a> Resolver<'a> {
             stand_ins,
             known: HashMap::new(),
             chain: Vec::new(),
+            is_in_check: false,
             lookup: FactLookup::new(facts),
             problems: Problems::default(),
             inputs: BTreeMap::new(),
@@ -120,6 +123,9 @@ impl<'a> Resolver<'a> {
             let kind = match &section.kind {
                 Kind::Map(_) if key == "access" => self.sections(section).kind,
                 Kind::Map(_) if key == "mono" => self.entry(key, section).map_or(Kind::Null, |node| node.kind),
+                Kind::Map(_) if key == "checks" => Kind::Map(Box::new(
+                    section.entries().map(|(name, one)| (name.clone(), self.check(name, one))).collect(),
+                )),
                 Kind::Map(_) if SECTIONS.contains(&key.as_str()) && key != "manifests" => {
                     let entries =
                         section.entries().filter_map(|(name, entry)| Some((name.clone(), self.entry(name, entry)?)));
@@ -146,6 +152,17 @@ impl<'a> Resolver<'a> {
             return None;
         }
         Some(self.value(entry, Some(name)))
+    }
+
+    /// A check is no target, so a disabled one does not join the names that `needs` may give. Only its switch stays.
+    fn check(&mut self, name: &str, entry: &Node) -> Node {
+        if !self.is_enabled(name, entry) {
+            return with_kind(entry, Node::from_json(&serde_json::json!({"enabled": false}), &entry.mark).kind);
+        }
+        self.is_in_check = true;
+        let check = self.value(entry, Some(name));
+        self.is_in_check = false;
+        check
     }
 
     /// `this` is the name of the entry that the value belongs to.
@@ -204,6 +221,7 @@ impl<'a> Resolver<'a> {
         self.reads.extend(self.chain.last().map(|reader| (reader.clone(), expression.into())));
         let value = match (expression, this, self.known.get(expression)) {
             ("self.name", Some(name), _) => Some(literal(name, mark)),
+            ("check.pods", ..) if self.is_in_check && self.chain.is_empty() => Some(literal(CHECK_PODS, mark)),
             (_, _, Some(known)) => known.clone(),
             _ if self.chain.iter().any(|open| open == expression) || self.chain.len() > limits::CHAIN => {
                 let message =

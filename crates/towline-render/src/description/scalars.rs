@@ -84,6 +84,7 @@ scalars! {
     Bytes(String), "quantity", ["string", "number"], amounts::bytes;
     Cores(String), "quantity", ["string", "number"], amounts::cores;
     Share(Value), "count or percentage", ["string", "integer"], share;
+    Number(f64), "number", ["string", "number"], number;
     PortNumber(u16), "port number", "integer", port_number;
     Mode(u32), "file mode", ["string", "integer"], mode;
     Label(String), "name", "string", |text| names::label("name", text).map(|()| String::from(text));
@@ -131,6 +132,11 @@ fn seconds(text: &str) -> Result<u64, Diagnostic> {
         return Err(invalid(text, "a whole number of seconds", "Kubernetes counts this in seconds"));
     }
     Ok(duration.as_secs())
+}
+
+fn number(text: &str) -> Result<f64, Diagnostic> {
+    let number = text.parse().ok().filter(|number: &f64| number.is_finite());
+    number.ok_or_else(|| invalid(text, "a number", "write it like 0.01"))
 }
 
 fn share(text: &str) -> Result<Value, Diagnostic> {

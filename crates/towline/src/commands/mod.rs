@@ -28,3 +28,4 @@ pub mod schema;
 pub mod shell;
 pub mod status;
 pub mod unlock;
+pub mod verify;

@@ -1,11 +1,8 @@
 //! `towline run`
 
-use std::path::Path;
-
 use serde_json::json;
 use towline_engine::{JobOutcome, JobResult, Session, Source, Streams, Task};
 use towline_render::Diagnostic;
-use towline_render::internal::FILE_NAMES;
 
 use super::exec::pass_on;
 use super::logs::LogPrinter;
@@ -31,7 +28,7 @@ pub struct RunArgs {
 pub async fn cmd_run(args: RunArgs, context: &Context) -> Result<(), Failure> {
     let (ui, header) = (&context.ui, context.header()?);
     let session = context.session(&header).await?;
-    let has_files = !context.args.app.files.is_empty() || FILE_NAMES.iter().any(|name| Path::new(name).is_file());
+    let has_files = context.has_files();
     let task = match session.task(&header, None, &args.name).await {
         // A Job runs as it was delivered, so the files, which may want inputs, are not read for it.
         Ok(None) => None,

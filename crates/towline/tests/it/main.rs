@@ -7,6 +7,7 @@ mod harness;
 mod manifests;
 
 mod charts;
+mod checks;
 mod ci;
 mod containers;
 mod controllers;

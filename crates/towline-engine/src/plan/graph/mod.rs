@@ -1,8 +1,8 @@
 //! The one graph of a plan. Its phases are barriers between its nodes:
 //!
 //! ```text
-//! objects, commands and hooks ─▶ check ─▶ `delete` commands ─▶ pre-delete hooks ─▶ prune
-//!     ─▶ post-delete hooks ─▶ check ─▶ held keys ─▶ Helm's records ─▶ the home namespace
+//! objects, commands and hooks ─▶ verdict ─▶ checks ─▶ `delete` commands ─▶ pre-delete hooks ─▶ prune
+//!     ─▶ post-delete hooks ─▶ verdict ─▶ held keys ─▶ Helm's records ─▶ the home namespace
 //! ```
 
 mod dag;
@@ -27,6 +27,7 @@ use super::commands::{Invocation, Purpose};
 use super::hooks::HookRun;
 use super::prune::Removal;
 use super::write::Write;
+use crate::check::Prepared;
 use crate::object::{AppId, Stacks};
 use crate::report::Change;
 
@@ -42,8 +43,10 @@ pub(crate) enum Work {
     DropKeys(Write),
     /// Writes a Service or an Ingress without what another one takes, ahead of its own write.
     LetGo(Write),
+    /// One of the description's checks.
+    Check(Prepared),
     /// Gives the verdict on all objects at once.
-    Check,
+    Verdict,
     /// Does nothing. What comes after it waits for all that comes before it.
     Barrier,
     /// Does nothing. It stands between many nodes and many others that wait for them all.
@@ -54,6 +57,7 @@ pub(crate) enum Work {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Phase {
     Deliver,
+    Checks,
     DeleteCommands,
     PreDeleteHooks,
     PostDeleteHooks,
@@ -69,7 +73,7 @@ impl Work {
             Self::Write(write) => Some(&write.decision.change),
             Self::Remove(Removal { change, .. }) | Self::Command(Invocation { change, .. }) => change.as_ref(),
             Self::Hook(hook) => Some(&hook.change),
-            Self::DropKeys(_) | Self::LetGo(_) | Self::Check | Self::Barrier | Self::Group => None,
+            Self::DropKeys(_) | Self::LetGo(_) | Self::Check(_) | Self::Verdict | Self::Barrier | Self::Group => None,
         }
     }
 
@@ -84,6 +88,7 @@ impl Work {
             Self::Command(Invocation { purpose: Purpose::OnFailure(_), .. }) => Phase::OnFailure,
             Self::Hook(HookRun { event: HookEvent::PreDelete, .. }) => Phase::PreDeleteHooks,
             Self::Hook(HookRun { event: HookEvent::PostDelete, .. }) => Phase::PostDeleteHooks,
+            Self::Check(_) => Phase::Checks,
             Self::Remove(_) => Phase::HelmRecords,
             _ => Phase::Deliver,
         }
@@ -94,7 +99,13 @@ impl Work {
             Self::Write(write) => Some(Vertex::of_desired(&write.desired, None)),
             Self::Hook(hook) => Some(Vertex::of_desired(&hook.desired, Some(hook.event))),
             Self::Command(Invocation { id, command, needs, .. }) => Some(Vertex::of_command(id, command, needs)),
-            Self::Remove(_) | Self::DropKeys(_) | Self::LetGo(_) | Self::Check | Self::Barrier | Self::Group => None,
+            Self::Remove(_)
+            | Self::DropKeys(_)
+            | Self::LetGo(_)
+            | Self::Check(_)
+            | Self::Verdict
+            | Self::Barrier
+            | Self::Group => None,
         }
     }
 }
@@ -122,8 +133,11 @@ pub(crate) fn assemble(
             .map(|id| graph.matching(|work| matches!(work, Work::Write(write) if write.desired.id == *id)));
         awaited.into_iter().for_each(|on| graph.prefer(&waiters, on, Until::Done));
     }
-    let (all, check) = (graph.matching(|_| true), graph.add(Work::Check));
-    all.into_iter().for_each(|on| graph.wait(check, on, Until::Done));
+    let (all, verdict) = (graph.matching(|_| true), graph.add(Work::Verdict));
+    all.into_iter().for_each(|on| graph.wait(verdict, on, Until::Done));
+    // One at a time, since one may judge the traffic that an earlier one has made.
+    let mut checks: Dag<_> = take(Phase::Checks).into_iter().collect();
+    checks.matching(|_| true).windows(2).for_each(|pair| checks.wait(pair[1], pair[0], Until::Done));
 
     // They run while their workloads still do, one at a time, so that the first failure stops the rest.
     let commands = take(Phase::DeleteCommands);
@@ -133,22 +147,25 @@ pub(crate) fn assemble(
     let (home, pruned): (Vec<_>, Vec<_>) =
         pruned.into_iter().partition(|(one, _)| one.deletes() && one.item.id == app.home());
     let prune = order::for_deletion(pruned.iter().map(|(removal, live)| Vertex::of_item(&removal.item, live)), stacks);
-    let removals = [
+    let middle = [
+        checks,
         commands,
         in_order(take(Phase::PreDeleteHooks))?,
         filled(prune, pruned.into_iter().map(|(removal, _)| Work::Remove(removal))),
         in_order(take(Phase::PostDeleteHooks))?,
     ];
-    // A prune takes time, and may take along what the app still declares.
-    let acts = removals.iter().flat_map(Dag::works).filter_map(Work::change).any(|change| change.action.is_change());
+    // Checks and a prune take time, and a prune may take along what the app still declares.
+    let takes_time =
+        |work: &Work| matches!(work, Work::Check(_)) || work.change().is_some_and(|one| one.action.is_change());
+    let acts = middle.iter().flat_map(Dag::works).any(takes_time);
     let last = [
-        acts.then_some(Work::Check).into_iter().collect(),
+        acts.then_some(Work::Verdict).into_iter().collect(),
         graph.works().filter_map(Work::second_half).collect(),
         // Only now, so that a takeover that fails leaves Helm able to go on.
         take(Phase::HelmRecords).into_iter().collect(),
         home.into_iter().map(|(removal, _)| Work::Remove(removal)).collect(),
     ];
-    removals.into_iter().chain(last).fold(check, |start, phase| graph.append(start, phase, Work::Barrier));
+    middle.into_iter().chain(last).fold(verdict, |start, phase| graph.append(start, phase, Work::Barrier));
     take(Phase::OnFailure).into_iter().for_each(|handler| _ = graph.add(handler));
     Ok(graph)
 }

@@ -96,7 +96,7 @@ fn with_vertices<T>(bundle: &Bundle, home: &str, work: impl FnOnce(&[Vertex<'_>]
     let definitions: HashMap<_, _> =
         definitions.map(|crd| (kinds::defined_kind(crd.json()), &crd.json()["spec"])).collect();
     let mut objects = Vec::new();
-    for entry in &bundle.entries {
+    for entry in bundle.entries.iter().filter(|entry| !entry.policy.is_check) {
         let mut id = entry.object.id();
         let (is_cluster_wide, plural) = match definitions.get(&id.group_kind()) {
             Some(spec) => (spec["scope"] == "Cluster", spec["names"]["plural"].text().into()),

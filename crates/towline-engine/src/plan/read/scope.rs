@@ -24,7 +24,7 @@ impl Scope {
         prerequisites: Prerequisites,
     ) -> Result<Self, Diagnostic> {
         let (stacks, commands) = (Stacks(&bundle.stacks), as_entries(&bundle.commands));
-        let entries: Vec<_> = bundle.entries.iter().chain(&commands).collect();
+        let entries: Vec<_> = bundle.entries.iter().filter(|entry| !entry.policy.is_check).chain(&commands).collect();
         let rendered: BTreeMap<_, _> =
             entries.iter().map(|entry| (entry.object.id(), entry.origin.name.as_deref())).collect();
         let recorded_commands: Vec<_> = record.commands.iter().map(|item| command_id(&item.command.name)).collect();
@@ -61,8 +61,9 @@ impl Scope {
     /// The whole app after this run: the entries that it writes, and the others as they were.
     pub fn carry_forward(&self, rendered: &Bundle, previous: Bundle) -> Bundle {
         let mut whole = rendered.clone();
-        whole.entries.retain(|entry| self.writes(&entry.object.id()));
-        whole.entries.extend(previous.entries.into_iter().filter(|entry| self.leaves_alone(&entry.object.id())));
+        whole.entries.retain(|entry| entry.policy.is_check || self.writes(&entry.object.id()));
+        let previous_objects = previous.entries.into_iter().filter(|entry| !entry.policy.is_check);
+        whole.entries.extend(previous_objects.filter(|entry| self.leaves_alone(&entry.object.id())));
         whole.commands.retain(|command| self.writes(&command_id(&command.name)));
         whole.commands.extend(previous.commands.into_iter().filter(|one| self.leaves_alone(&command_id(&one.name))));
         whole.secrets.extend(previous.secrets.expose().iter().cloned());

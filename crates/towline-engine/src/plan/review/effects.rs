@@ -64,7 +64,6 @@ pub(in crate::plan) fn find_effects(
         let arguments = change.notes.iter().map(Note::to_string).map(|note| note.trim_start_matches("runs ").into());
         effects.push(Effect::new(EffectKind::Runs, &change.object, arguments.collect()));
     }
-    effects.sort_by_key(|effect| effect.effect);
     effects
 }
 

@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use reqwest::redirect::Policy;
-use reqwest::{Client, Method, Proxy, Request, RequestBuilder, Response, StatusCode, Url};
-use rustls::{ClientConfig, RootCertStore};
+use reqwest::{Client, Method, Request, RequestBuilder, Response, StatusCode, Url};
 use tower::BoxError;
 use towline_render::Diagnostic;
 
-use crate::cluster::{Route, is_loopback, root_cause};
+use crate::cluster::{Route, Trust, is_loopback, root_cause};
 
 const ATTEMPTS: u32 = 3;
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -26,18 +25,11 @@ pub(super) struct Http {
 
 impl Http {
     pub fn new() -> Result<Self, BoxError> {
-        let mut roots = RootCertStore::empty();
-        let has_roots = roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs).0 > 0;
-        #[allow(deprecated, reason = "the provider that rustls prefers needs a large C build")]
-        let tls = ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
-        let tls = tls.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth();
-        let client = |redirects| {
-            let client = Client::builder().tls_backend_preconfigured(tls.clone()).proxy(Proxy::custom(proxy));
-            client.user_agent("towline").timeout(TIMEOUT).redirect(redirects).referer(false).build()
-        };
+        let trust = Trust::load()?;
+        let client = |redirects| trust.client(redirects).timeout(TIMEOUT).build();
         let safely =
             Policy::custom(|hop| if is_safe(hop.url()) { Policy::limited(5).redirect(hop) } else { hop.error(NO_TLS) });
-        Ok(Self { client: client(safely)?, for_forms: client(Policy::none())?, has_roots })
+        Ok(Self { client: client(safely)?, for_forms: client(Policy::none())?, has_roots: trust.has_roots })
     }
 
     /// The reply, with its whole body.
@@ -86,10 +78,4 @@ pub(super) fn is_transient(status: StatusCode) -> bool {
 
 fn is_safe(url: &Url) -> bool {
     url.scheme() == "https" || is_loopback(url.authority())
-}
-
-/// The proxy that Docker would use. `reqwest` exempts neither loopback, `*.example.com` nor `example.com:5000`.
-fn proxy(url: &Url) -> Option<String> {
-    // With the `h`, names are resolved by the proxy.
-    Some(Route::from_env(&url.as_str().parse().ok()?).ok()?.proxy_url()?.replacen("socks5://", "socks5h://", 1))
 }

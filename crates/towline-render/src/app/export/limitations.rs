@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::model::Model;
 use super::trial::Trials;
 use super::variable::{Source, Variable};
+use crate::check::Test;
 use crate::problems::Problems;
 use crate::yaml::{Kind, Mark, Node};
 use crate::{Diagnostic, Entry, Method, Role, Update};
@@ -96,6 +97,10 @@ pub(super) fn of_delivery(trials: &Trials, problems: &mut Problems) {
     for command in &bundle.commands {
         let warning = Diagnostic::new(format!("the command `{}` is left out, since a chart runs none", command.name));
         problems.warn(warning.at(command.place.clone()).hint("make it a Job, or run it after Helm"));
+    }
+    for check in bundle.checks.expose() {
+        let job = if matches!(check.test, Test::Job(_)) { ", and its Job runs like any other" } else { "" };
+        problems.warn(Diagnostic::new(format!("the check `{}` is left out{job}", check.name)).at(check.place.clone()));
     }
     for (name, keys) in description.existing.iter().filter(|(_, keys)| keys.create.is_none()) {
         problems.warn(keys.mark.error(format!("the chart does not check that `{name}` exists")));

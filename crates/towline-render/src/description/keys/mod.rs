@@ -3,6 +3,7 @@
 mod access;
 mod app;
 mod chart;
+mod check;
 mod container;
 mod data;
 mod traffic;
@@ -12,6 +13,7 @@ mod workload;
 pub use access::*;
 pub use app::*;
 pub use chart::*;
+pub use check::*;
 pub use container::*;
 pub use data::*;
 pub use traffic::*;

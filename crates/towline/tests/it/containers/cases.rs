@@ -236,3 +236,27 @@ commands:
         .says("│ no luck");
     stage.towline(&["delete", "-y"]).succeeds().says("last │ goodbye");
 }
+
+#[test]
+#[ignore = "needs TOWLINE_TEST_KUBECONFIG"]
+fn checks_ask_each_pod_through_the_api_server_and_run_in_one() {
+    let stage = Stage::new("checks");
+    let description = r#"
+workloads:
+  web:
+    image: $IMAGE
+    replicas: 2
+    command: [sh, -c, 'trap exit TERM; httpd -f -p 8080 -h /srv & wait']
+    ports: {http: {port: 80, target: 8080}}
+    probe: {path: /, timeout: 20s}
+    files: {/srv/index.html: {content: Welcome}}
+checks:
+  home: {http: {to: web, contains: Welcome}, timeout: 2m}
+  absent: {http: {to: Deployment/web, path: /admin, status: 404}, timeout: 2m}
+  inside: {run: [sh, -c, 'hostname | grep -Ex "$0"', '${check.pods}'], in: web}
+  wrong: {http: {to: web, path: /admin}, timeout: 2m}
+verify: [home, absent, inside]
+"#;
+    stage.apply(description).succeeds().says("2 pods answered as expected").says("exit code 0");
+    stage.towline(&["verify", "wrong"]).exits(1).says("answered 404").says("Not Found");
+}

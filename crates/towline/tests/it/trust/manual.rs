@@ -122,7 +122,7 @@ fn the_command_lines_of_the_other_pages_succeed() {
 #[test]
 fn the_descriptions_of_the_other_pages_load() {
     let app = furnished("descriptions");
-    for name in ["helm", "images", "operating", "ownership"] {
+    for name in ["checks", "helm", "images", "operating", "ownership"] {
         let text = page(name);
         for block in blocks(&text, "yaml").into_iter().filter(|block| !block.starts_with("format:")) {
             let web = if block.contains("workloads:") { "" } else { "workloads: {web: {image: example.com/web:1}}\n" };

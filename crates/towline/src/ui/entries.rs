@@ -68,8 +68,14 @@ impl<'a> Entry<'a> {
     pub fn diff_within(&self, room: Room) -> (Vec<&'a str>, usize) {
         const IMPORTANT: [&str; 10] =
             ["Deployment", "Set", "Rollout", "Job", "Role", "Binding", "Policy", "Service", "Ingress", "Route"];
-        let is_shown = |line: &&str| room.has_context || !line.starts_with(' ');
-        let mut lines = Vec::from_iter(self.diff.lines().filter(is_shown));
+        // The start of a list's item stays, since it names the variable or the port that changes.
+        let following = self.diff.lines().skip(1).chain([""]);
+        let is_shown = |(line, next): &(&str, &str)| {
+            room.has_context
+                || !line.starts_with(' ')
+                || (line.trim_start().starts_with("- name:") && next.starts_with(['+', '-']))
+        };
+        let mut lines = Vec::from_iter(self.diff.lines().zip(following).filter(is_shown).map(|(line, _)| line));
         let has_image = || self.diff.lines().any(|line| line.starts_with('+') && line.contains(" image: "));
         let is_important = IMPORTANT.iter().any(|end| self.first().object.kind.ends_with(end)) || has_image();
         let limit = match self.is_new() {

@@ -13,6 +13,7 @@ mod request;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use percent_encoding::percent_decode_str;
 use tokio::time::{Instant, sleep, timeout_at};
 use towline_render::internal::Test;
 
@@ -69,7 +70,7 @@ pub(crate) async fn run_check(app: &Deployed, check: &Prepared) -> (CheckResult,
         Test::Job(_) => Box::pin(job::attempt(app, check)).await,
     };
     // Secrets are hidden before a text is cut, since a part of one would not be found.
-    let shown = |text: &str| String::from_iter(events.redactor.scrub(text).chars().take(LONGEST_FINDING));
+    let shown = |text: &str| String::from_iter(without_secrets(app, text).chars().take(LONGEST_FINDING));
     let (finding, log) = match attempt {
         Ok(finding) => (shown(&finding), None),
         Err(miss) => (shown(&miss.finding), Some(miss.log.iter().map(|line| shown(line)).collect())),
@@ -77,6 +78,13 @@ pub(crate) async fn run_check(app: &Deployed, check: &Prepared) -> (CheckResult,
     events.health(id, &Health::new(if log.is_none() { State::Ready } else { State::Failed }, &finding));
     let failure = log.map(|log| Failure { log, ..Failure::new(id, format!("{id} did not pass: {finding}")) });
     (CheckResult { name: id.name.clone(), passed: failure.is_none(), finding, time: Timestamp::now() }, failure)
+}
+
+/// A server may quote the address that it was asked for, in which only some of a secret's characters are encoded.
+fn without_secrets(app: &Deployed, text: &str) -> String {
+    let (redactor, scrubbed) = (&app.api.events.redactor, app.api.events.redactor.scrub(text));
+    let decoded = percent_decode_str(&scrubbed).decode_utf8_lossy().into_owned();
+    if redactor.finds(&decoded) { redactor.scrub(&decoded) } else { scrubbed }
 }
 
 async fn until_decided<F: Future<Output = Attempt>>(

@@ -35,8 +35,9 @@ pub(super) struct Answer {
 
 /// No message quotes a value, which may be secret.
 pub(super) fn validate(server: &Server) -> Result<(), Diagnostic> {
-    headers(server)
-        .map_err(|_| Diagnostic::new("a header of this check is malformed").hint("give each one line of text"))?;
+    headers(server).map_err(|_| {
+        Diagnostic::new("a header of this check is malformed").hint("give each one line of printable ASCII")
+    })?;
     let Address::Url(text) = &server.address else {
         return server.path.parse::<Uri>().map(drop).or_else(|_| match server.path.is_empty() {
             true => Ok(()),

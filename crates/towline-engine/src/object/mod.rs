@@ -15,8 +15,8 @@ pub(crate) use towline_render::internal::each_scalar;
 pub(crate) use self::app::{APP_LABEL, CREATED_FOR};
 pub(crate) use self::digest::{Digest, Key};
 pub(crate) use self::fields::{
-    FieldPath, FieldSet, Fingerprint, Handover, ListKeys, Owner, differences, drop_fields, empty_texts, in_version,
-    is_blank, is_closed_field, is_closed_kind, merge_patch, only_fills, overlay, owners, with_additions,
+    FieldPath, FieldSet, Fingerprint, Handover, ListKeys, Owner, covers, differences, drop_fields, empty_texts,
+    in_version, is_blank, is_closed_field, is_closed_kind, merge_patch, only_fills, overlay, owners, with_additions,
 };
 pub use self::health::{Health, Replicas, State};
 pub(crate) use self::health::{Severity, Trouble};

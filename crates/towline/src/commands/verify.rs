@@ -8,8 +8,8 @@ use crate::failure::Failure;
 
 /// Run the app's checks now
 ///
-/// They run as they were last applied. The files are read only for a check that runs on this machine, or that has not
-/// been applied yet.
+/// They run as they were last applied. The files are read only for a check that runs on this machine, or that you name
+/// and that has not been applied yet.
 #[derive(clap::Args)]
 pub struct VerifyArgs {
     /// [default: those under `verify`, or else all]
@@ -24,7 +24,12 @@ pub async fn cmd_verify(VerifyArgs { names }: VerifyArgs, context: &Context) -> 
         Err(Error::Input(_)) if context.has_files() => {
             session.verify(&header, Some(&Source::from(context.app()?)), &names).await?
         }
-        recorded => recorded.inspect(|_| context.warn_of_inputs("the checks ran as they were last applied"))?,
+        recorded => {
+            let verification = recorded?;
+            ui.note("These are the checks as they were last applied; the files were not read.");
+            context.warn_of_inputs("the checks have the values that they were applied with");
+            verification
+        }
     };
     ui.end_progress();
     let (all, failed) = (verification.checks.len(), verification.failures.len());

@@ -105,6 +105,9 @@ fn a_holder_stays_unless_its_successor_can_follow() {
     run.says("30051: provided port is already allocated").says("Sticky").says("HealthCheck NodePort 30052");
     run.says("Service/squatter needs cluster IP 127.96.0.151, which Service/their-ip in namespace");
 
+    let rivals = yaml(&[&exposed("one", 30054), &exposed("two", 30054)]);
+    app.apply(&rivals).exits(2).says("both Service/one and Service/two ask for node port 30054");
+
     let new = yaml(&[&exposed("new", 30054), &deployment("new", "missing")]);
     app.apply_with(&new, &["Service/new"]).says("30054: provided port is already allocated").never_says(GAP);
     // Its pods never start, so the old Service goes on serving.

@@ -38,7 +38,7 @@ fn is_omitted(value: &Value, live: &Value) -> bool {
 }
 
 /// Whether `live` has all that `declared` has.
-pub(super) fn covers(live: &Value, declared: &Value) -> bool {
+pub(crate) fn covers(live: &Value, declared: &Value) -> bool {
     match declared {
         _ if is_omitted(declared, live) => true,
         Value::Object(map) => map.iter().all(|(key, value)| (value == "") || covers(&live[key], value)),

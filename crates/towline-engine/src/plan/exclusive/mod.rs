@@ -17,7 +17,7 @@ use towline_render::{Diagnostic, HookEvent, ObjectId, Role};
 
 use self::collisions::{Certainty, Collisions};
 use self::parties::{Demand, Party, demands, has_started, in_two_writes};
-use self::things::{Things, can_hold, held_by, leave_out, rename_ports};
+use self::things::{Thing, Things, can_hold, held_by, leave_out, rename_ports};
 use super::commands::{Invocation, Purpose};
 use super::hooks::HookRun;
 use super::other_work::OtherWork;
@@ -54,7 +54,8 @@ pub(super) async fn plan_transfers(
     let declared = writes.iter().map(|write| declared_party(write, live));
     let parties: Vec<_> = declared.chain(others.removals.iter().filter_map(|one| others.party(input, one))).collect();
     let (mut collisions, mut transfers) = (Collisions::new(input.api, &parties), Vec::new());
-    for all in demands(&parties).chunk_by(|one, other| one.successor == other.successor) {
+    let demands = demands(&parties);
+    for all in demands.chunk_by(|one, other| one.successor == other.successor) {
         let write = &mut writes[all[0].successor];
         let found = collisions.find(write, all).await?;
         let things: Things = found.iter().map(|(demand, _)| demand.thing.clone()).collect();
@@ -66,6 +67,7 @@ pub(super) async fn plan_transfers(
         }
         transfers.extend(found.into_iter().filter_map(|(demand, certainty)| note(write, &parties, demand, certainty)));
     }
+    refuse_rivals(&mut writes, &demands);
     for holder in in_two_writes(&parties, &transfers) {
         let things = |test: &dyn Fn(&Demand) -> bool| -> Things {
             transfers.iter().filter(|demand| test(demand)).map(|demand| demand.thing.clone()).collect()
@@ -74,6 +76,23 @@ pub(super) async fn plan_transfers(
         Box::pin(split(input, terms, &mut writes[holder], &parties[holder].live, (&taken, &given))).await?;
     }
     Ok(writes)
+}
+
+/// Each passes its own dry run, and the second would fail only after the holder has gone.
+fn refuse_rivals(writes: &mut [Write], demands: &[Demand]) {
+    let mut first = BTreeMap::new();
+    for Demand { successor, thing, .. } in
+        demands.iter().filter(|one| matches!(one.thing, Thing::NodePort(_) | Thing::ClusterIp(_)))
+    {
+        let rival = *first.entry(thing).or_insert(*successor);
+        if rival != *successor {
+            let (desired, rival) = (writes[*successor].desired.clone(), writes[rival].desired.clone());
+            let thing = thing.describe([&desired, &rival].iter().any(|one| !one.origin.secret_fields.is_empty()));
+            let diagnostic = Diagnostic::new(format!("both {} and {} ask for {thing}", rival.id, desired.id));
+            let blocker = desired.blocker(Obstacle::Invalid, diagnostic.hint("give one of them another"));
+            writes[*successor].decision.blockers.push(blocker);
+        }
+    }
 }
 
 fn is_unproven(desired: &Desired) -> bool {

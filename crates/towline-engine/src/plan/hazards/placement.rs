@@ -127,7 +127,7 @@ pub(super) fn host_port(transition: &Transition) -> Vec<Hazard> {
         let rule = Rule { name: HazardName::HostPort, is_new, meets_old_pods: held.is_some(), limit };
         let is_in_the_way =
             |pod: &&Value| kinds::host_ports(pod).any(|one| kinds::host_ports(new).any(|own| own.collides_with(one)));
-        let others = Vec::from_iter(transition.staying_pods(workload)?.into_iter().filter(is_in_the_way));
+        let others = Vec::from_iter(transition.staying_pods(workload).into_iter().flatten().filter(is_in_the_way));
         let is_free = |node: &&&Value| others.iter().all(|pod| pod["spec"]["nodeName"] != node.name());
         rule.judge(transition, workload, |nodes| Some(nodes.iter().filter(is_free).count()))
     };

@@ -116,13 +116,17 @@ impl Transition {
         workload.starts_pods() && !(is_stuck && !workload.is_recreated() && goes_back())
     }
 
-    /// The pods beside a workload that the run neither replaces nor removes, and that do not end by themselves.
+    /// The pods beside a workload that the run neither replaces nor removes, that do not end by themselves, and that
+    /// the workload's own cannot preempt.
     pub fn staying_pods(&self, workload: Object<'_>) -> Option<Vec<&Value>> {
         let changed = Vec::from_iter(
             self.changed().filter(|one| kinds::is_workload(one.id) && one.namespace() == workload.namespace()),
         );
         let stays = |pod: &&Value| pod["spec"]["restartPolicy"] == "Always" && !changed.iter().any(|one| one.runs(pod));
-        Some(self.live_pods(workload.namespace())?.into_iter().filter(stays).collect())
+        let own = &self.new_pod(workload)["spec"];
+        let priority = own["priority"].as_i64().or(own["priorityClassName"].is_null().then_some(0))?;
+        let holds_out = |pod: &&Value| pod["spec"]["priority"].as_i64().unwrap_or_default() >= priority;
+        Some(self.live_pods(workload.namespace())?.into_iter().filter(stays).filter(holds_out).collect())
     }
 
     pub fn own_workloads<'a>(&'a self, namespace: Option<&'a str>) -> impl Iterator<Item = Object<'a>> {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use towline_render::internal::{Check, Test};
 use towline_render::{Bundle, Diagnostic, Entry, ObjectId};
 
 use super::needs::as_entries;
@@ -36,7 +37,8 @@ impl Scope {
         let mut writes: BTreeSet<_> = covered.map(|(id, _)| id.clone()).collect();
         if !targets.is_empty() && prerequisites != Prerequisites::None {
             let is_recorded = |id: &ObjectId| record.item(id).is_some() || recorded_commands.contains(id);
-            let needed = with_prerequisites(&entries, stacks, writes.clone()).into_iter();
+            let wanted = writes.iter().cloned().chain(read_by_checks(bundle)).collect();
+            let needed = with_prerequisites(&entries, stacks, wanted).into_iter();
             writes.extend(needed.filter(|id| prerequisites == Prerequisites::All || !is_recorded(id)));
         }
         let retires = recorded
@@ -62,7 +64,11 @@ impl Scope {
     pub fn carry_forward(&self, rendered: &Bundle, previous: Bundle) -> Bundle {
         let mut whole = rendered.clone();
         whole.entries.retain(|entry| entry.policy.is_check || self.writes(&entry.object.id()));
-        let previous_objects = previous.entries.into_iter().filter(|entry| !entry.policy.is_check);
+        let checks = BTreeSet::from_iter(
+            rendered.entries.iter().filter(|entry| entry.policy.is_check).map(|entry| entry.object.id()),
+        );
+        let previous_objects =
+            previous.entries.into_iter().filter(|entry| !entry.policy.is_check && !checks.contains(&entry.object.id()));
         whole.entries.extend(previous_objects.filter(|entry| self.leaves_alone(&entry.object.id())));
         whole.commands.retain(|command| self.writes(&command_id(&command.name)));
         whole.commands.extend(previous.commands.into_iter().filter(|one| self.leaves_alone(&command_id(&one.name))));
@@ -76,6 +82,16 @@ impl Scope {
             bundle.stacks.iter().filter(|(name, _)| !self.writes.is_empty() && self.selection.includes_stack(name));
         stacks.flat_map(|(name, stack)| stack.requires.iter().map(move |object| (name, object))).collect()
     }
+}
+
+/// Every run ends with the checks under `verify`, whose Jobs must not find old files, or none.
+fn read_by_checks(bundle: &Bundle) -> impl Iterator<Item = ObjectId> {
+    let is_due = |job: &&Entry| {
+        let runs_it = |check: &Check| check.verifies && check.test == Test::Job(job.object.name().into());
+        job.policy.is_check && bundle.checks.expose().iter().any(runs_it)
+    };
+    let jobs = bundle.entries.iter().filter(is_due);
+    jobs.flat_map(|job| kinds::references(&job.object.id(), job.object.json())).map(|reference| reference.target)
 }
 
 /// The selected entries, what they need or refer to, and their autoscalers.

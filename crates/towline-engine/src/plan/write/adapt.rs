@@ -125,6 +125,7 @@ impl Adapted {
             placeholders::cede_filled(holders, &mut adapted);
             one_way::keep_known(holders, &mut adapted);
             additions::keep(holders, &mut adapted);
+            additions::empty_dropped_lists(holders, &mut adapted);
             blocks::drop_removed(holders, &mut adapted);
         }
         adapted
@@ -177,8 +178,8 @@ pub(crate) fn declared_fields(key: &Key, desired: &Desired, object: &Value, kept
     let (keys, payload) = (ListKeys::learn(object), &*desired.payload);
     let is_declared = |path: &FieldPath| path.get(payload).is_some_and(|value| !is_blank(value));
     let whole = keys.atomic().filter(|path| {
-        path.get(payload).is_some_and(|value| value.is_object() || value.is_array())
-            && additions::may_grow(desired, path)
+        path.get(payload)
+            .is_some_and(|value| value.is_array() || (value.is_object() && additions::may_grow(desired, path)))
     });
     let paths = whole.cloned().chain(one_way::known_field(desired)).filter(is_declared).chain(kept.iter().cloned());
     let field = |path: FieldPath| {

@@ -1,5 +1,7 @@
 //! Which of the fields that are owned as a whole keep what others have added to them.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 use towline_render::Conflicts;
 
@@ -7,7 +9,7 @@ use super::adapt::{Adapted, Holders};
 use super::decide::Claim;
 use super::placeholders::is_filled_by_scripts;
 use crate::object::{
-    FieldPath, Owner, is_blank, is_closed_field, is_closed_kind, kinds, only_fills, owners, with_additions,
+    FieldPath, Owner, covers, is_blank, is_closed_field, is_closed_kind, kinds, only_fills, owners, with_additions,
 };
 use crate::plan::read::Desired;
 
@@ -57,6 +59,28 @@ pub(super) fn keep(holders: &Holders<'_>, adapted: &mut Adapted) {
             let (by, value) =
                 (by.map_or("another manager", Owner::manager), holders.show(path, &adapted.desired.payload));
             adapted.remarks.push(format!("keeps what {by} has added to {path}: {value}"));
+        }
+    }
+}
+
+/// A list that somebody else has written to is theirs, so an apply that leaves it out would leave our entries in it. It is
+/// sent empty, which makes that a conflict like any other.
+pub(super) fn empty_dropped_lists(holders: &Holders<'_>, adapted: &mut Adapted) {
+    let desired = holders.planner.desired;
+    for path in holders.fields().keys().filter(|path| path.first_missing(&desired.payload).as_ref() == Some(*path)) {
+        let (Some(field), Some(live @ Value::Array(items))) = (holders.record_of(path), path.get(holders.live)) else {
+            continue;
+        };
+        let has_ours = |earlier: &Value| match earlier.as_array() {
+            Some(ours) => ours.iter().any(|one| items.iter().any(|item| covers(item, one))),
+            // It was too long to be recorded.
+            None => earlier.is_string(),
+        };
+        let is_theirs = holders.of(path).all(|owner| !holders.is_ours(owner));
+        let is_taken_over =
+            field.declared.contains(live) && holders.of(path).any(|owner| owner.is_applier(owner.manager()));
+        if is_theirs && !is_taken_over && adapted.is_open(path) && field.declared.iter().any(has_ours) {
+            path.set(Arc::make_mut(&mut adapted.desired.payload), Value::Array(Vec::new()));
         }
     }
 }

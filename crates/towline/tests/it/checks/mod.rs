@@ -175,12 +175,26 @@ fn a_secret_reaches_the_server_and_no_output_or_saved_plan() {
         "app: test\ninputs: {{token: {{secret: true}}}}\nworkloads: {{web: {{image: web}}}}\nchecks: {{api: {{http: {http}, timeout: 2s}}}}\nverify: api"
     );
     app.write("towline.yaml", &text);
-    app.towline(&["plan", "--set", "token=marker5512", "--out", "saved"]).succeeds().never_says("marker5512");
+    app.towline(&["plan", "--set", "token=marker5512/a b", "--out", "saved"]).succeeds().never_says("marker5512");
     assert!(!std::fs::read_to_string(app.dir().join("saved")).unwrap().contains("marker5512"));
     app.towline(&["apply", "-y", "--plan", "saved", "--set", "token=another"]).exits(1).says("its checks have changed");
-    let run = app.towline(&["apply", "-y", "--plan", "saved", "--set", "token=marker5512"]).exits(1);
+    let run = app.towline(&["apply", "-y", "--plan", "saved", "--set", "token=marker5512/a b"]).exits(1);
     run.says("answered 403").says("Bearer (hidden)").never_says("marker5512");
     for words in [&["verify"][..], &["verify", "-o", "json"], &["history", "-o", "json"]] {
         app.on_app(words).says("answered 403").never_says("marker5512");
     }
+}
+
+#[test]
+fn a_run_on_targets_brings_the_files_of_a_checks_job_and_can_be_rolled_back_to() {
+    let app = Scene::new("targeted");
+    let job = "  e2e: {kind: Job, image: e2e, files: {/test.sh: {content: 'v${tag}'}}}";
+    describe(&app, job);
+    apply(&app, "1", &[]).succeeds();
+    describe(&app, &format!("{job}\nchecks: {{suite: {{job: e2e}}}}\nverify: suite"));
+    apply(&app, "2", &["web"]).succeeds().says("has completed");
+    assert!(app.get("ConfigMap/e2e-files")["data"].to_string().contains("v2"));
+    apply(&app, "3", &["--no-wait"]).succeeds();
+    app.on_app(&["rollback", "2", "-y"]).succeeds();
+    assert_eq!(image(&app.get("Deployment/web")), "web:2");
 }

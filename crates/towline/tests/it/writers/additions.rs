@@ -152,3 +152,24 @@ fn a_field_that_is_dropped_is_left_to_whoever_has_changed_or_declared_it() {
         ["changed", "declared"].map(|name| app.get(&format!("Service/{name}"))["spec"]["selector"]["app"].take());
     assert_eq!(selected, ["other", "declared"]);
 }
+
+#[test]
+fn access_that_we_remove_does_not_stay_in_a_list_that_somebody_has_added_to() {
+    let app = Scene::new("revoked");
+    let user = |name| json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "User", "name": name});
+    let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "view"});
+    let binding = object("rbac.authorization.k8s.io/v1", "RoleBinding", "view").with("roleRef", role);
+    let closed = object("networking.k8s.io/v1", "NetworkPolicy", "in").with("spec/podSelector", json!({}));
+    let rule = json!({"from": [{"ipBlock": {"cidr": "10.0.0.0/8"}}]});
+    app.converge(
+        &[&binding.clone().with("subjects", json!([user("a")])), &closed.clone().with("spec/ingress", json!([rule]))],
+        &[],
+    );
+    app.edit("RoleBinding/view", "kubectl-edit", json!({"subjects": [user("a"), user("b")]}));
+    app.edit("NetworkPolicy/in", "operator", json!({"spec": {"ingress": [rule, {"ports": [{"port": 99}]}]}}));
+
+    app.apply(&yaml(&[&binding, &closed])).exits(1).says("spec.ingress was set to").says("by operator");
+    app.converge(&[&binding, &closed], &["--conflicts", "force"]).says("drift, taken back: subjects");
+    assert!(app.get("RoleBinding/view")["subjects"].is_null());
+    assert!(app.get("NetworkPolicy/in")["spec"]["ingress"].is_null());
+}

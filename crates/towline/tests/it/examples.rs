@@ -131,9 +131,10 @@ fn generated_objects_pass_the_real_definitions() {
         "towline.yaml",
         "app: shared\nroutes: {r: {gateway: {name: g, listener: l}, rules: [{to: {service: s, namespace: default, port: 1}}]}}",
     );
-    // No controller runs there, so nothing would ever be ready.
+    // No controller runs there, so there is no GatewayClass, and nothing would ever be ready.
+    let flags = ["--sandbox", "-y", "--no-wait", "--allow-hazard=missing-reference"];
     for (path, namespace) in [(example("traffic"), "portal"), (".".into(), "other")] {
-        sandbox.towline(&["apply", "--sandbox", "-y", "--no-wait", "-f", &path, "-n", namespace]).succeeds();
+        sandbox.towline(&[&["apply", "-f", &path, "-n", namespace], &flags[..]].concat()).succeeds();
         sandbox.towline(&["plan", "--sandbox", "--check", "--thorough", "-f", &path, "-n", namespace]).succeeds();
     }
 }

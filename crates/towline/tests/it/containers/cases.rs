@@ -238,7 +238,7 @@ commands:
 }
 
 #[test]
-#[ignore = "needs TOWLINE_TEST_KUBECONFIG"]
+#[cfg_attr(not(real_node), ignore = "needs TOWLINE_TEST_KUBECONFIG")]
 fn checks_ask_each_pod_through_the_api_server_and_run_in_one() {
     let stage = Stage::new("checks");
     let description = r#"

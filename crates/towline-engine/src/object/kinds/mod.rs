@@ -7,7 +7,7 @@ mod selector;
 use serde_json::Value;
 use towline_render::ObjectId;
 
-pub(crate) use self::nodes::{host_ports, may_run_on};
+pub(crate) use self::nodes::{HostPort, host_ports, may_run_on};
 pub(crate) use self::references::{Reference, produced_secret, references, scale_target};
 pub(crate) use self::selector::{Selector, merge_selectors};
 use super::meta::Meta;
@@ -129,4 +129,9 @@ pub(crate) fn is_container(id: &ObjectId) -> bool {
 /// What tells the API server of a webhook is completed by others, with a certificate or a stricter failure policy.
 pub(crate) fn is_completed_by_others(id: &ObjectId) -> bool {
     matches!(id.group_kind(), CRD | API_SERVICE) || (id.group == ADMISSION && id.kind.ends_with("WebhookConfiguration"))
+}
+
+/// Of a Service's port or a container's.
+pub(crate) fn protocol(port: &Value) -> &str {
+    port["protocol"].as_str().unwrap_or("TCP")
 }

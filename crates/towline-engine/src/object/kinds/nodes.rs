@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Selector, lasting_containers};
+use super::{Selector, lasting_containers, protocol};
 use crate::object::meta::Meta;
 
 /// A port that a pod binds on its node.
@@ -26,7 +26,7 @@ pub(crate) fn host_ports(template: &Value) -> impl Iterator<Item = HostPort<'_>>
     let ports = lasting_containers(template).flat_map(|container| container["ports"].items());
     ports.filter(move |port| port[key].count() != 0).map(move |port| HostPort {
         port: port[key].count(),
-        protocol: port["protocol"].as_str().unwrap_or("TCP"),
+        protocol: protocol(port),
         address: port["hostIP"].as_str().filter(|address| !["", "0.0.0.0"].contains(address)),
     })
 }

@@ -10,9 +10,8 @@ pub(super) type Workload<'a> = (&'a ObjectId, &'a Value);
 
 /// Whether both bind the port on the same address.
 pub(super) fn share_address(port: &Thing, one: Workload<'_>, other: Workload<'_>) -> bool {
-    let addresses =
-        |workload| host_ports(template(workload)).filter(|(bound, _)| bound == port).map(|(_, address)| address);
-    addresses(one).any(|one| addresses(other).any(|other| one.is_none() || other.is_none() || one == other))
+    let bindings = |workload| host_ports(template(workload)).filter(|(thing, _)| thing == port).map(|(_, bound)| bound);
+    bindings(one).any(|one| bindings(other).any(|other| one.collides_with(other)))
 }
 
 /// Takes the holders' pods to be on the nodes where they are most in the way.

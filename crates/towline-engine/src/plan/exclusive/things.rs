@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use towline_render::ObjectId;
 
-use crate::object::{Meta, kinds};
+use crate::object::Meta;
+use crate::object::kinds::{self, HostPort, protocol};
 
 /// The replicas of a StatefulSet whose claims are looked at.
 const MOST_REPLICAS: u64 = 1000;
@@ -105,14 +106,9 @@ fn has_pods(id: &ObjectId, object: &Value) -> bool {
     }
 }
 
-/// Each with the node's address that it is bound to, unless that is all of them.
-pub(super) fn host_ports(template: &Value) -> impl Iterator<Item = (Thing, Option<&str>)> {
-    kinds::host_ports(template)
-        .map(|one| (Thing::HostPort { port: one.port, protocol: one.protocol.into() }, one.address))
-}
-
-fn protocol(port: &Value) -> &str {
-    port["protocol"].as_str().unwrap_or("TCP")
+/// Each with how it is bound, since a `Thing` leaves out the node's address.
+pub(super) fn host_ports(template: &Value) -> impl Iterator<Item = (Thing, HostPort<'_>)> {
+    kinds::host_ports(template).map(|one| (Thing::HostPort { port: one.port, protocol: one.protocol.into() }, one))
 }
 
 fn claims(id: &ObjectId, spec: &Value, template: &Value) -> impl Iterator<Item = Thing> {

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use super::routes::routes_to;
 use super::transition::{Object, Transition};
-use crate::object::{Meta, kinds};
+use crate::object::Meta;
+use crate::object::kinds::{self, protocol};
 use crate::report::{Certainty, Hazard, HazardName};
 
 impl Transition {
@@ -63,10 +64,6 @@ fn successor(workload: Object<'_>, pod: &Value) -> Value {
 
 fn ports(pod: &Value) -> impl Iterator<Item = &Value> {
     kinds::lasting_containers(pod).flat_map(|container| container["ports"].items())
-}
-
-fn protocol(port: &Value) -> &str {
-    port["protocol"].as_str().unwrap_or("TCP")
 }
 
 fn target(port: &Value) -> &Value {

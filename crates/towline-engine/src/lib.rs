@@ -61,6 +61,7 @@ mod observe;
 mod process;
 mod source;
 
+mod canary;
 mod check;
 
 mod plan;
@@ -79,7 +80,7 @@ pub use jiff::Timestamp;
 pub use kube;
 pub use object::{AppId, Health, Replicas, State, select_targets};
 pub use operate::{
-    Adjusted, AppSummary, Forward, Forwarded, History, JobOutcome, JobResult, LogLine, LogOptions, PortSpec,
+    Aborted, Adjusted, AppSummary, Forward, Forwarded, History, JobOutcome, JobResult, LogLine, LogOptions, PortSpec,
     ScaleOptions, Task, Verification,
 };
 pub use plan::{Dependency, Graph, Intent, Plan, PlanOptions, SavedPlan, Wait};
@@ -87,10 +88,10 @@ pub use process::Streams;
 #[cfg(fuzzing)]
 pub use record::fuzz_record;
 pub use report::{
-    About, Action, Blocker, Brief, Cause, Certainty, Change, CheckResult, ClusterInfo, CommandOutcome, Conflict,
-    Counts, Effect, EffectKind, Error, Event, Failure, Halt, Hazard, HazardName, Hold, ImageChange, Note,
-    ObjectOutcome, ObjectStatus, Obstacle, Outcome, PlannedInput, Pod, Progress, Refusal, RequestError, Revision,
-    RevisionResult, Status, Summary, Verb, without_secrets,
+    About, Action, Blocker, Brief, Canary, CanaryPhase, CanaryShare, CanaryStep, CanaryWorkload, Cause, Certainty,
+    Change, CheckResult, ClusterInfo, CommandOutcome, Conflict, Counts, Effect, EffectKind, Error, Event, Failure,
+    Halt, Hazard, HazardName, Hold, ImageChange, Note, ObjectOutcome, ObjectStatus, Obstacle, Outcome, PlannedInput,
+    Pod, Progress, Refusal, RequestError, Revision, RevisionResult, Status, Summary, Verb, without_secrets,
 };
 pub use session::{EnvironmentError, Environments, Handle, Objects, Reference, Session, kind};
 pub use source::{Checkout, Source, export_helm, facts_offline, render_offline};

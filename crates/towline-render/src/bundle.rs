@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
+use crate::canary::Canary;
 use crate::check::Check;
 use crate::secrecy::{SecretFields, SecretTexts, exposed};
 use crate::{Diagnostic, Object, Place, Policy, Secret};
@@ -27,6 +28,10 @@ pub struct Bundle {
     #[serde(with = "exposed", skip_serializing_if = "has_no_checks")]
     #[doc(hidden)]
     pub checks: Secret<Vec<Check>>,
+    /// How a new version is tried.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub canary: Option<Canary>,
     /// Names that stand for other names: stacks, and components for the workload that runs them.
     pub stacks: BTreeMap<String, Stack>,
     /// The value that each input had in this render, by name.

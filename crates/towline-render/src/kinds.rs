@@ -80,3 +80,9 @@ const STABLE_VERSIONS: &[(&str, &[&str])] = &[
 pub(crate) fn api_version(kind: &str) -> Option<&'static str> {
     STABLE_VERSIONS.iter().find(|(_, kinds)| kinds.contains(&kind)).map(|(version, _)| *version)
 }
+
+/// Whether pods on several nodes can mount this claim at once.
+pub fn is_shared_claim(claim: &serde_json::Value) -> bool {
+    let mut modes = claim["spec"]["accessModes"].as_array().into_iter().flatten();
+    modes.any(|mode| mode == "ReadWriteMany" || mode == "ReadOnlyMany")
+}

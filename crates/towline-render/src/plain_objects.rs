@@ -15,6 +15,9 @@ pub fn lost_in_plain_objects(bundle: &Bundle, has_seeds: bool) -> Vec<Diagnostic
         let warning = Diagnostic::new(format!("the check `{}` is left out, since it is no object", check.name));
         warnings.push(warning.at(check.place.clone()));
     }
+    if let Some(canary) = &bundle.canary {
+        warnings.push(Diagnostic::new("the canary is left out, since it is no object").at(canary.place.clone()));
+    }
     // The objects of one entry share their place, and so get one warning of each sort.
     let mut reported = BTreeSet::new();
     for entry in &bundle.entries {

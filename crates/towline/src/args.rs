@@ -193,6 +193,9 @@ pub struct ConsentArgs {
     /// Run the charts' test hooks once their objects are healthy
     #[arg(long)]
     run_tests: bool,
+    /// Roll out directly, without the app's canary
+    #[arg(long)]
+    no_canary: bool,
 }
 
 #[derive(clap::Args)]
@@ -269,7 +272,8 @@ impl ConsentArgs {
         options.allow_replace = consent(&self.allow_replace);
         (options.thorough, options.allow_older, options.drop_added) =
             (self.thorough, self.allow_older, self.drop_added);
-        (options.retire_helm, options.run_tests) = (self.retire_helm, self.run_tests);
+        (options.retire_helm, options.run_tests, options.skip_canary) =
+            (self.retire_helm, self.run_tests, self.no_canary);
         options
     }
 }

@@ -19,7 +19,7 @@ pub struct Cli {
 
 const AFTER_HELP: &str = "\
 Exit codes: 0 done; 1 the delivery or the cluster failed; 2 bad usage or input, nothing written; \
-3 changes found by --check.";
+3 changes found by --check; 4 a canary waits for approval.";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -42,6 +42,7 @@ pub enum Command {
     Restart(restart::RestartArgs),
     Run(run::RunArgs),
     Verify(verify::VerifyArgs),
+    Canary(canary::CanaryArgs),
     Logs(logs::LogsArgs),
     Exec(exec::ExecArgs),
     Shell(shell::ShellArgs),
@@ -62,7 +63,12 @@ impl Command {
     fn prints_lines(&self, args: &GlobalArgs) -> bool {
         match self {
             Self::Plan(_) => args.app.environments.len() > 1,
-            Self::Apply(_) | Self::Create(_) | Self::Recreate(_) | Self::Delete(_) | Self::Rollback(_) => true,
+            Self::Apply(_)
+            | Self::Create(_)
+            | Self::Recreate(_)
+            | Self::Delete(_)
+            | Self::Rollback(_)
+            | Self::Canary(_) => true,
             Self::Scale(_) | Self::Restart(_) | Self::Run(_) | Self::Verify(_) | Self::Logs(_) | Self::Forward(_) => {
                 true
             }
@@ -95,6 +101,7 @@ impl Command {
             Self::Restart(args) => restart::cmd_restart(args, context).await,
             Self::Run(args) => run::cmd_run(args, context).await,
             Self::Verify(args) => verify::cmd_verify(args, context).await,
+            Self::Canary(args) => canary::cmd_canary(args, context).await,
             Self::Logs(args) => logs::cmd_logs(args, context).await,
             Self::Exec(args) => exec::cmd_exec(args, context).await,
             Self::Shell(args) => shell::cmd_shell(args, context).await,

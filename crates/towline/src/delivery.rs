@@ -10,6 +10,7 @@ use towline_engine::{
 use towline_render::Diagnostic;
 
 use crate::args::DeliverArgs;
+use crate::commands::canary::abort;
 use crate::context::Context;
 use crate::failure::{Failure, Wrote};
 use crate::ui::{Detail, Ui};
@@ -107,13 +108,34 @@ pub async fn deliver(
 ) -> Result<Wrote, Failure> {
     let (ui, session) = (&context.ui, context.session(intent.header()).await?);
     let started = Cell::new(Instant::now());
-    let result = session.run(intent, (plan, delivery), |plan| confirm(ui, plan, yes, &started)).await;
-    match &result {
-        Ok(outcome) => ui.outcome(outcome, started.get().elapsed()),
-        Err(Error::Failed(outcome)) => ui.outcome(outcome, started.get().elapsed()),
-        Err(_) => {}
+    let mut intent = intent.clone();
+    loop {
+        // To continue is to approve, and the plan was confirmed when the canary began.
+        let is_confirmed = yes || matches!(intent, Intent::Continue { .. });
+        let result = session.run(&intent, (plan, delivery), |plan| confirm(ui, plan, is_confirmed, &started)).await;
+        let outcome = result.as_ref().map_or_else(|error| error.outcome(), Some);
+        outcome.into_iter().for_each(|outcome| ui.outcome(outcome, started.get().elapsed()));
+        let paused = match result {
+            Err(Error::Paused(outcome)) if !yes && can_ask() => outcome,
+            result => {
+                return Ok(if result.map_err(explain)?.revision.is_some() { Wrote::Something } else { Wrote::Nothing });
+            }
+        };
+        let question = ui.ask("Go on with the canary, abort it, or leave it as it is?", "y/abort/N");
+        let answer = context.cancellation().run_until_cancelled(question).await.flatten().unwrap_or_default();
+        let header = intent.header().clone();
+        intent = match answer.to_lowercase().as_str() {
+            "y" | "yes" => Intent::continue_canary(header, paused.revision, intent.source().cloned()),
+            "a" | "abort" => {
+                abort(context, &header, paused.revision).await?;
+                return Err(Failure::cluster(Diagnostic::new(
+                    "the canary was aborted, so the new version is not delivered",
+                )));
+            }
+            _ => return Err(Error::Paused(paused).into()),
+        };
+        started.set(Instant::now());
     }
-    Ok(if result.map_err(explain)?.revision.is_some() { Wrote::Something } else { Wrote::Nothing })
 }
 
 /// Shows a plan, and asks if there is something to decide. The time at the prompt is taken off the clock `started`.

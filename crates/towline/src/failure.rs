@@ -1,7 +1,7 @@
 //! The one place that turns an error into words, a next step and an exit code.
 
 use serde_json::json;
-use towline_engine::{Blocker, Cause, Error, Halt, Obstacle, Outcome, RequestError, Verb};
+use towline_engine::{Blocker, CanaryPhase, Cause, Error, Halt, Obstacle, Outcome, RequestError, Verb};
 use towline_render::Diagnostic;
 
 use crate::ui::{Level, Ui};
@@ -9,6 +9,7 @@ use crate::ui::{Level, Ui};
 const FAILED: i32 = 1;
 const BAD_INPUT: i32 = 2;
 const CHANGES_FOUND: i32 = 3;
+const PAUSED: i32 = 4;
 
 /// What deliveries have done to a cluster.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,8 +59,9 @@ impl Failure {
 
     /// A command that is copied from a hint would act on another app or cluster without the flags of this run.
     pub fn reminding_of(mut self, flags: &[&str]) -> Self {
-        let acts =
-            |hint: &str| ["rollback", "unlock", "hold"].iter().any(|verb| hint.contains(&format!("`towline {verb}")));
+        let acts = |hint: &str| {
+            ["rollback", "unlock", "hold", "canary"].iter().any(|verb| hint.contains(&format!("`towline {verb}")))
+        };
         for hint in self.diagnostics.iter_mut().filter_map(|diagnostic| diagnostic.hint.as_mut()) {
             if acts(hint) && !flags.is_empty() {
                 *hint += &format!(" (with the same {})", flags.join(", "));
@@ -70,14 +72,16 @@ impl Failure {
 
     /// The code for bad input promises that nothing was written, which an earlier delivery may have made untrue.
     pub fn after(self, earlier: Wrote) -> Self {
-        if earlier == Wrote::Something { Self { code: FAILED, ..self } } else { self }
+        if earlier == Wrote::Something && self.code == BAD_INPUT { Self { code: FAILED, ..self } } else { self }
     }
 
     /// Prints it, and returns the exit code.
     pub fn report(self, ui: &Ui) -> i32 {
         ui.end_progress();
-        self.diagnostics.iter().for_each(|diagnostic| ui.diagnostic(Level::Error, diagnostic));
-        if !self.diagnostics.is_empty() {
+        if self.code == PAUSED {
+            self.diagnostics.iter().flat_map(|diagnostic| &diagnostic.hint).for_each(|hint| ui.note(hint));
+        } else if !self.diagnostics.is_empty() {
+            self.diagnostics.iter().for_each(|diagnostic| ui.diagnostic(Level::Error, diagnostic));
             ui.stream(&json!({"event": "error", "exitCode": self.code, "errors": self.diagnostics}));
         }
         self.code
@@ -106,6 +110,10 @@ impl From<Error> for Failure {
                 return Self { diagnostics: explain_blockers(blockers), code };
             }
             Error::Failed(outcome) => return Self { diagnostics: explain_outcome(outcome), code: FAILED },
+            Error::Paused(_) => {
+                let hint = "Go on with `towline canary continue`, or end it with `towline canary abort`";
+                return Self { diagnostics: vec![Diagnostic::new(error.to_string()).hint(hint)], code: PAUSED };
+            }
             Error::Unavailable(diagnostic) => return Self::cluster(diagnostic.clone()),
             Error::Incomplete(failures) => {
                 let mut diagnostics: Vec<_> = failures.iter().map(explain).collect();
@@ -201,8 +209,13 @@ fn explain_outcome(outcome: &Outcome) -> Vec<Diagnostic> {
     let mut diagnostics: Vec<_> = outcome.failures.iter().map(explain).chain(of_rollback).collect();
     let or_roll_back =
         if outcome.last_good.is_some() && outcome.rollback.is_none() { ", or run `towline rollback`" } else { "" };
+    let phase = outcome.canary.as_ref().map(|canary| canary.phase);
     let hint = match (outcome.halt, outcome.verb) {
         (Some(Halt::LockLost), _) => "see what has happened since with `towline history`".into(),
+        _ if outcome.rollback.is_none() && phase.is_some_and(|phase| !matches!(phase, CanaryPhase::Promoted | CanaryPhase::Aborted)) => {
+            "the canary is still there; run the same command again, or take the new version back with `towline canary abort`".into()
+        }
+        (Some(Halt::Deadline), _) if phase == Some(CanaryPhase::Aborted) => "apply again with a longer --timeout".into(),
         (Some(Halt::Cancelled), _) => "run the same command again to finish".into(),
         (_, Verb::Delete)
             if outcome.failures.iter().flat_map(|failure| &failure.object).any(|id| id.group == "towline") =>

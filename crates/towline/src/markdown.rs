@@ -6,7 +6,7 @@ use towline_engine::{Action, Plan};
 use towline_render::Diagnostic;
 
 use crate::failure::explain_blockers;
-use crate::ui::{Entry, Room, Text, Ui, action_style, counted, heading, totals};
+use crate::ui::{Entry, Room, Text, Ui, action_style, counted, heading, planned_canary, totals};
 
 /// GitHub takes 65,536 characters. The rest is for what a job puts around the plan.
 const LONGEST_COMMENT: usize = 64_000;
@@ -52,6 +52,8 @@ fn section(ui: &Ui, plan: &Plan, entries: &[Entry<'_>], mut limits: Limits) -> S
     let plain = |text: Text| console::strip_ansi_codes(&text.to_string()).into_owned();
     let effects = plain(ui.effects(summary));
     parts.extend((!effects.is_empty()).then(|| block("text", &format!("Effects{effects}"), limits.effect_bytes)));
+    let canary = plain(planned_canary(summary));
+    parts.extend((!canary.is_empty()).then(|| block("text", canary.trim_start(), limits.effect_bytes)));
     parts.push(block("text", &plain(heading(summary)), limits.block_bytes.max(500)));
     for (title, diagnostics) in [("In the way", &explain_blockers(&summary.blockers)), ("Warnings", &summary.warnings)]
     {

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::pods::Judged;
 use super::{Attempt, Miss, Prepared};
 use crate::cluster::{Collection, Commit, Expect, Propagation};
-use crate::object::{Meta, State};
+use crate::object::{Meta, State, kinds};
 use crate::observe::{Observer, Subject, Thresholds};
 use crate::record::Deployed;
 use crate::report::Error;
@@ -22,6 +22,7 @@ pub(super) async fn attempt(app: &Deployed, check: &Prepared) -> Attempt {
     let (api, settings) = (&app.api, &app.record.declaration.settings);
     let jobs = Collection::of(&entry.object.id());
     let (id, variables) = (jobs.id(job.name()), Judged::read(app, &check.check).await?.variables(app).await);
+    kinds::redirect_config(&mut job, |config| Some(app.stand_in(config).name.clone()));
     complete(&mut job, &variables, api.deadline.at() - Instant::now() + MARGIN);
     let subject = Subject::new(&jobs, &job, &Default::default());
     let observer = Observer::new(api, Thresholds::new(settings, false), subject.into_iter().collect());

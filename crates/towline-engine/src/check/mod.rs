@@ -53,10 +53,11 @@ impl From<Error> for Miss {
     }
 }
 
-/// Also returns the failure, if it has not passed.
-pub(crate) async fn run_check(app: &Deployed, check: &Prepared) -> (CheckResult, Option<Failure>) {
+/// Also returns the failure, if it has not passed. Metrics get at least `patience` to have enough data.
+pub(crate) async fn run_check(app: &Deployed, check: &Prepared, patience: Duration) -> (CheckResult, Option<Failure>) {
     let (events, id, left) = (&app.api.events, &check.id, app.api.deadline.at() - Instant::now());
-    let limit = check.check.timeout_seconds.map_or(left, |seconds| left.min(Duration::from_secs(seconds)));
+    let patience = if matches!(check.check.test, Test::Prometheus(_)) { patience } else { Duration::ZERO };
+    let limit = check.timeout().map_or(left, |timeout| left.min(timeout.max(patience)));
     let app = &Deployed { api: app.api.with_deadline(limit), ..app.clone() };
     let waiting = |reason: &str| events.health(id, &Health::new(State::Progressing, reason));
     waiting(&check.describe());

@@ -6,7 +6,7 @@ use towline_render::Role;
 use towline_render::internal::{CHECK_PODS, Check};
 
 use crate::cluster::{Collection, Filter, PodQuery};
-use crate::object::{Meta, kinds};
+use crate::object::{CANARY_TRACK, Meta, TRACK_LABEL, kinds};
 use crate::record::{Deployed, Item, Standing, WITH_PODS};
 use crate::report::Error;
 
@@ -29,6 +29,9 @@ impl Judged {
             is_own && (kinds::has_replicas(&item.id) || kinds::rolls_out(&item.id))
         };
         let items = match &check.judges[..] {
+            [] if let Some(canary) = &app.canary => {
+                canary.progress.workloads.iter().filter_map(|workload| app.record.item(&workload.stable)).collect()
+            }
             [] => app.record.inventory.iter().filter(keeps_running).collect(),
             targets => app.select(targets, WITH_PODS)?,
         };
@@ -61,7 +64,11 @@ impl Judged {
         let collection = Collection::of(&towline_render::ObjectId::new("", kinds::SERVICE.1, Some(namespace), ""));
         let services = app.api.list_if_possible(&collection, &Filter::default()).await?;
         let is_declared = |one: &Value| {
-            app.record.item(&collection.id(one.name())).is_some_and(|item| item.standing == Standing::Declared)
+            let id = collection.id(one.name());
+            match app.canary.as_ref().filter(|_| pod.label(TRACK_LABEL) == Some(CANARY_TRACK)) {
+                Some(canary) => canary.footprint.copies.iter().any(|copy| copy.id == id),
+                None => app.record.item(&id).is_some_and(|item| item.standing == Standing::Declared),
+            }
         };
         let fitting = services.iter().filter(|service| is_declared(service) && kinds::service_selects(service, pod));
         let service = fitting.min_by_key(|service| service["spec"]["clusterIP"] == "None")?;

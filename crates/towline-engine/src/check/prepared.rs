@@ -1,6 +1,7 @@
 //! A check with all that it needs to run, and nothing in it that could not be sent.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 use towline_render::internal::{Check, Test};
@@ -37,6 +38,10 @@ impl Prepared {
             job: job.cloned().map(Arc::new),
             is_from_files,
         })
+    }
+
+    pub fn timeout(&self) -> Option<Duration> {
+        self.check.timeout_seconds.map(Duration::from_secs)
     }
 
     /// Whoever can write the record must not get to run programs on this machine.

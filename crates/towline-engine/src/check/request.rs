@@ -87,14 +87,15 @@ pub(super) async fn targets(app: &Deployed, server: &Server) -> Result<Vec<Targe
         }
         Address::Service { name, namespace, port } => {
             let id = ObjectId::new("", kinds::SERVICE.1, namespace.as_deref().or(Some(&app.app.namespace)), name);
-            let service = app.api.get(&Collection::of(&id), name).await.map_err(Error::from)?;
+            let id = app.stand_in(&id);
+            let service = app.api.get(&Collection::of(id), &id.name).await.map_err(Error::from)?;
             let service = service.ok_or_else(|| Miss::failed(format!("{id} does not exist")))?;
             let wanted = port.as_deref().map(number_or_name);
             let is_wanted =
                 |one: &&Value| wanted.as_ref().is_none_or(|port| one["name"] == *port || one["port"] == *port);
             let found = service["spec"]["ports"].items().iter().find(is_wanted);
             let found = found.ok_or_else(|| Miss::failed(format!("{id} has no such port")))?;
-            (Vec::from_iter(PodQuery::of(&id, &service)), found["targetPort"].clone())
+            (Vec::from_iter(PodQuery::of(id, &service)), found["targetPort"].clone())
         }
     };
     let target = |pod: &Value| {

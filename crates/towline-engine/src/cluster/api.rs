@@ -101,6 +101,11 @@ impl Listed {
         self.metadata().deletion_timestamp.is_some()
     }
 
+    /// A quick test that spares parsing most objects.
+    pub fn mentions(&self, text: &str) -> bool {
+        self.0.get().contains(text)
+    }
+
     pub fn owner_uids(&self) -> Vec<String> {
         self.metadata().owner_references.into_iter().map(|owner| owner.uid).collect()
     }

@@ -66,7 +66,7 @@ impl Run<'_> {
     }
 
     pub(super) fn deployed(&self, api: &Api) -> Deployed {
-        Deployed { api: api.clone(), app: self.plan.summary.app.clone(), record: self.plan.record.next.clone() }
+        Deployed::new(api, &self.plan.summary.app, self.plan.record.next.clone())
     }
 
     async fn invoke(

@@ -1,10 +1,12 @@
 //! Carries a plan out. This is the only stage that writes to an app's objects.
 //!
-//! `schedule` walks the graph. `write`, `remove`, `command`, `hook`, `check` and `verdict` each carry out one kind of work.
+//! `schedule` walks the graph. `write`, `remove`, `command`, `hook`, `check`, `canary` and `verdict` each carry out one kind of work.
 
+mod canary;
 mod check;
 mod command;
 mod hook;
+mod job_copy;
 mod lag;
 mod options;
 mod remove;
@@ -21,13 +23,14 @@ use jiff::Timestamp;
 use serde_json::Value;
 use towline_render::ObjectId;
 
+pub(crate) use self::canary::ABORT_TIMEOUT;
 pub use self::options::DeliverOptions;
 use self::run::{Run, RunState};
 use crate::cluster::{Api, Collection, Commit, Expect};
 use crate::observe::await_gone;
 use crate::plan::{Home, Plan, RecordUpdate, Work, Write};
 use crate::record::{Lock, Record, Store, Stored};
-use crate::report::{Error, Event, Failure, Halt, Outcome, Progress, Revision, RevisionResult};
+use crate::report::{CanaryPhase, Error, Event, Failure, Halt, Outcome, Progress, Revision, RevisionResult};
 
 /// How long the record's last write may take once the run itself is over, perhaps because its deadline has passed.
 const WRAP_UP: Duration = Duration::from_secs(30);
@@ -186,14 +189,30 @@ impl Delivery<'_> {
         self,
         store: &Store<'_>,
         stored: &Stored,
-        RunState { inventory, commands, .. }: RunState,
+        RunState { inventory, commands, mut canary, .. }: RunState,
         outcome: &Outcome,
         old_parts: &[Value],
     ) -> Result<(), Error> {
+        let reread;
+        let mut stored = stored;
+        if self.plan.summary.canary.is_some() || self.plan.summary.removes_canary.is_some() {
+            // A canary writes the record on its way, and the reply to its last write may not have been awaited.
+            reread = store.require().await?;
+            stored = &reread;
+        }
+        // `canary continue` must be able to finish what it has begun, so an interruption keeps the entry.
+        match canary.as_mut().map(|canary| &mut canary.progress.phase) {
+            Some(phase @ CanaryPhase::Promoted) if outcome.halt == Some(Halt::Cancelled) => {
+                *phase = CanaryPhase::Promoting
+            }
+            Some(CanaryPhase::Promoted | CanaryPhase::Aborted) => canary = None,
+            _ => {}
+        }
         if self.plan.terms.rules.removes_record && inventory.is_empty() && commands.is_empty() && outcome.is_success() {
             return store.remove(stored).await;
         }
-        let mut record = Record { inventory: inventory.into_values().collect(), commands, ..stored.record.clone() };
+        let mut record =
+            Record { inventory: inventory.into_values().collect(), commands, canary, ..stored.record.clone() };
         let mut unproven = Vec::new();
         if outcome.is_success() {
             let (proves, remembered) = (&self.plan.record.proves, &self.plan.snapshot.remembered);

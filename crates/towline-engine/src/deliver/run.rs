@@ -14,7 +14,7 @@ use crate::cluster::Api;
 use crate::object::{Fingerprint, Health, kinds};
 use crate::observe::{Observer, Thresholds};
 use crate::plan::{Invocation, NodeId, Plan, Purpose, Until, Work, Write};
-use crate::record::{CommandItem, Item, Lock, Record};
+use crate::record::{CanaryRecord, CommandItem, Item, Lock, Record};
 use crate::report::{
     Action, Change, CheckResult, CommandOutcome, Event, Failure, Halt, ObjectOutcome, Outcome, Progress, RevisionResult,
 };
@@ -49,6 +49,9 @@ pub(super) struct RunState {
     /// The record's inventory and commands, as far as the run has confirmed them.
     pub inventory: BTreeMap<ObjectId, Item>,
     pub commands: Vec<CommandItem>,
+    pub canary: Option<CanaryRecord>,
+    /// The canary has stopped at an `approve` step.
+    pub is_paused: bool,
 }
 
 impl RunState {
@@ -74,6 +77,8 @@ impl<'a> Run<'a> {
             admitted: admitted.collect(),
             inventory,
             commands: plan.record.next.commands.clone(),
+            canary: plan.record.next.canary.clone(),
+            checks: plan.canary.iter().flat_map(|canary| canary.record.progress.checks.clone()).collect(),
             ..RunState::default()
         };
         Self { api, plan, options, observer, state: state.into(), programs: watch::Sender::new(0) }
@@ -103,6 +108,7 @@ impl<'a> Run<'a> {
                 "another run or `unlock` took the lock away, so this run stopped writing".into(),
             ));
         } else if halt != Some(Halt::Cancelled) {
+            Box::pin(self.abort_canary()).await;
             self.handle_failures().await;
         }
         halt
@@ -124,6 +130,7 @@ impl<'a> Run<'a> {
     async fn unless_halted(&self, work: impl Future<Output = bool>) -> Option<Halt> {
         match self.api.cancel.run_until_cancelled(work).await {
             Some(true) => None,
+            Some(false) if self.state.lock().is_paused => None,
             Some(false) => {
                 if self.state.lock().failures.is_empty() {
                     self.fail(Failure::of_run("the deadline passed".into()));
@@ -141,11 +148,13 @@ impl<'a> Run<'a> {
     async fn execute(&self, turn: Turn) -> bool {
         let (node, work) = (turn.node, &self.plan.graph[turn.node].work);
         let result = match work {
+            Work::Write(write) if write.runs_as_copy => Box::pin(self.run_job_copy(node, write)).await,
             Work::Write(write) => Box::pin(self.write(&turn, write)).await,
             Work::Remove(removal) => Box::pin(self.remove(node, removal)).await,
             Work::Command(invocation) => Box::pin(self.as_program(work, self.run_command(node, invocation))).await,
             Work::Hook(hook) => Box::pin(self.as_program(work, self.run_hook(node, hook))).await,
             Work::Check(check) => Box::pin(self.run_check(check)).await,
+            Work::Canary(work) => return Box::pin(self.run_canary(*work)).await,
             Work::Verdict => return Box::pin(self.verdict(Freshness::Unknown)).await,
             Work::DropKeys(write) => Box::pin(self.drop_keys(node, write)).await,
             Work::LetGo(write) => Box::pin(self.let_go(node, write)).await,
@@ -222,6 +231,7 @@ impl<'a> Run<'a> {
         let result = match halt {
             Some(Halt::Cancelled | Halt::LockLost) => RevisionResult::Interrupted,
             _ if !state.failures.is_empty() => RevisionResult::Failed,
+            _ if state.is_paused => RevisionResult::Paused,
             _ if self.options.wait => RevisionResult::Succeeded,
             _ => RevisionResult::Unverified,
         };
@@ -237,6 +247,7 @@ impl<'a> Run<'a> {
             objects: objects.collect(),
             commands: state.command_outcomes.clone(),
             checks: state.checks.clone(),
+            canary: state.canary.as_ref().map(|canary| canary.progress.clone()),
             endpoints: Vec::new(),
             notes: notes
                 .filter(|(chart, _)| result.is_success() && has_changed(chart))

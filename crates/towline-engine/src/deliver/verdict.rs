@@ -6,7 +6,7 @@ use super::run::Run;
 use crate::object::{kinds, release_of, runs_to_an_end};
 use crate::observe::{Drift, Expected, Verdict, find_drift};
 use crate::plan::{NodeId, Work, Write, is_early};
-use crate::report::{Failure, Progress};
+use crate::report::{CanaryPhase, Failure, Progress};
 
 /// Whether the objects may have changed since they were planned.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -97,7 +97,11 @@ impl Run<'_> {
         let admitted = |(_, write): &(NodeId, &Write)| {
             Some((write.desired.clone(), self.state.lock().admitted.get(&write.desired.id)?.clone()))
         };
-        let admitted: Vec<_> = writes.iter().filter_map(admitted).collect();
+        let mut admitted: Vec<_> = writes.iter().filter_map(admitted).collect();
+        let is_there = |phase| !matches!(phase, CanaryPhase::Promoted | CanaryPhase::Aborted);
+        if let Some(canary) = self.state.lock().canary.as_ref().filter(|canary| is_there(canary.progress.phase)) {
+            admitted.retain(|(desired, _)| !canary.footprint.alters(&desired.id));
+        }
         let expected = admitted.iter().map(|(desired, admitted)| Expected {
             collection: &desired.collection,
             declared: &desired.payload,

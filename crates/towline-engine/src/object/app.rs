@@ -10,6 +10,10 @@ use super::meta::Meta;
 
 pub(crate) const APP_LABEL: &str = "towline/app";
 pub(crate) const HOME_LABEL: &str = "towline/home";
+/// On the pods of a Deployment that may have a canary, and on all that belongs to the canary.
+pub(crate) const TRACK_LABEL: &str = "towline/track";
+pub(crate) const STABLE_TRACK: &str = "stable";
+pub(crate) const CANARY_TRACK: &str = "canary";
 /// On a home namespace that Towline made without the app declaring it.
 pub(crate) const CREATED_FOR: &str = "towline/created-for";
 
@@ -46,6 +50,10 @@ impl AppId {
 
     pub(crate) fn owns(&self, object: &Value) -> bool {
         object.label(APP_LABEL) == Some(&self.name) && object.label(HOME_LABEL) == Some(&self.namespace)
+    }
+
+    pub(crate) fn owns_as_canary(&self, object: &Value) -> bool {
+        self.owns(object) && object.label(TRACK_LABEL) == Some(CANARY_TRACK)
     }
 
     pub(crate) fn mark(&self, object: &mut Value) {

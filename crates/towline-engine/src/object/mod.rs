@@ -12,7 +12,7 @@ mod targets;
 pub use self::app::AppId;
 pub(crate) use towline_render::internal::each_scalar;
 
-pub(crate) use self::app::{APP_LABEL, CREATED_FOR};
+pub(crate) use self::app::{APP_LABEL, CANARY_TRACK, CREATED_FOR, STABLE_TRACK, TRACK_LABEL};
 pub(crate) use self::digest::{Digest, Key};
 pub(crate) use self::fields::{
     FieldPath, FieldSet, Fingerprint, Handover, ListKeys, Owner, covers, differences, drop_fields, empty_texts,

@@ -69,7 +69,14 @@ pub(crate) async fn read_logs(
     let find = async {
         let workloads = app.select(targets, WITH_PODS)?;
         let learn_secrets = async { if options.show_secrets { Ok(()) } else { app.read_revision().await.map(drop) } };
-        let (queries, ()) = futures::try_join!(app.queries(&workloads), learn_secrets)?;
+        let (mut queries, ()) = futures::try_join!(app.queries(&workloads), learn_secrets)?;
+        let canaries = app.record.canary.iter().flat_map(|canary| &canary.progress.workloads);
+        for one in Vec::from_iter(canaries.filter(|one| workloads.iter().any(|item| item.id == one.stable))) {
+            let live = api.get(&Collection::of(&one.canary), &one.canary.name).await?;
+            queries.extend(
+                live.filter(|live| app.app.owns_as_canary(live)).and_then(|live| PodQuery::of(&one.canary, &live)),
+            );
+        }
         let pods = try_join_all(queries.iter().map(|query| query.list(api))).await?.concat();
         check_container(&pods, options)?;
         Ok((queries, pods))

@@ -1,5 +1,6 @@
 //! Works with a delivered app by its own names. Each operation is a function of the app as its record has it.
 
+mod abort;
 mod endpoints;
 mod forward;
 mod history;
@@ -11,6 +12,8 @@ mod status;
 mod task;
 mod verify;
 
+pub use self::abort::Aborted;
+pub(crate) use self::abort::abort_canary;
 pub(crate) use self::endpoints::{endpoints_of, read_endpoints};
 pub(crate) use self::forward::forward;
 pub use self::forward::{Forward, Forwarded};

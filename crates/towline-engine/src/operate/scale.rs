@@ -8,7 +8,7 @@ use towline_render::{Bundle, Conflicts, Diagnostic, ObjectId, Role, Update};
 
 use crate::cluster::{Api, Collection, Commit, Filter};
 use crate::guard::{Consent, lost_by_scaling};
-use crate::object::{Health, Meta, kinds};
+use crate::object::{Health, Meta, TRACK_LABEL, kinds};
 use crate::observe::{Written, await_written};
 use crate::record::{Deployed, Item, KindFilter};
 use crate::report::{Blocker, Error, Failure, Obstacle};
@@ -79,6 +79,14 @@ pub(crate) async fn restart(app: &Deployed, targets: &[String], wait: bool) -> R
     let (live, _) = api.unless_cancelled(try_join(live, app.read_revision())).await?;
     let workloads: Vec<_> = items.iter().copied().zip(live).collect();
     workloads.iter().try_for_each(|(item, live)| check_rolls(item, live))?;
+    // Its new pods would be behind none of its Services.
+    if let Some(canary) = &app.record.canary
+        && canary.footprint.services.iter().any(|service| service.label.0 != TRACK_LABEL)
+        && let Some(one) = canary.progress.workloads.iter().find(|one| items.iter().any(|item| item.id == one.stable))
+    {
+        let problem = Diagnostic::new(format!("{} cannot be restarted during this canary", one.stable));
+        return Err(Error::Unavailable(problem.hint("end it first, with `towline canary continue` or `abort`")));
+    }
     // With fractions, so that a second restart within a second is one too.
     let spec = json!({"template": {"metadata": {"annotations": {RESTARTED_AT: Timestamp::now()}}}});
     let written = adjust(api, &workloads, spec, RESTART_MANAGER).await?;

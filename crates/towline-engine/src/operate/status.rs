@@ -9,10 +9,10 @@ use towline_render::{Header, ObjectId};
 use super::endpoints::{read_declared, read_endpoints};
 use crate::cluster::{Api, Collection, Filter, PodQuery, is_pod_of};
 use crate::object::{Health, Meta, Selector, State, kinds};
-use crate::observe::{Observer, Thresholds};
+use crate::observe::{Observer, Subject, Thresholds};
 use crate::plan::{Inspection, Write, inspect};
 use crate::record::{EarlierContainer, wait_for_other_runs};
-use crate::report::{Action, Error, Note, ObjectStatus, Revision, Status};
+use crate::report::{Action, Canary, Error, Note, ObjectStatus, Revision, Status};
 
 pub(crate) async fn status(api: &Api, header: &Header, targets: &[String]) -> Result<Status, Error> {
     api.unless_cancelled(report(api, &inspect(api, header, targets).await?, &HashMap::new())).await
@@ -63,8 +63,7 @@ async fn containers(api: &Api, app: &Inspection) -> Result<HashMap<ObjectId, (Ve
         let earlier = app.record.item(id).map_or(&[][..], |item| &item.workload.containers);
         let images = images(kinds::pod_template(id, live).unwrap_or(live), own.clone().copied(), earlier);
         let images = images.iter().map(|image| api.events.redactor.scrub(image)).collect();
-        let statuses = own.flat_map(|pod| kinds::container_statuses(pod));
-        let restarts = statuses.map(|status| status["restartCount"].count()).reduce(u64::saturating_add);
+        let restarts = own.map(|pod| kinds::restarts(pod)).reduce(u64::saturating_add);
         (id.clone(), (images, restarts))
     };
     Ok(workloads.iter().map(describe).collect())
@@ -89,6 +88,23 @@ fn images<'a>(
     kinds::lasting_containers(template).flat_map(of).collect()
 }
 
+async fn of_canary(api: &Api, app: &Inspection, id: &ObjectId, target: Option<String>) -> Result<ObjectStatus, Error> {
+    let (deployments, missing) = (Collection::of(id), ObjectStatus::missing(id.clone(), target, "it does not exist"));
+    let live = api.get(&deployments, &id.name).await?.filter(|live| app.terms.app.owns_as_canary(live));
+    let Some((query, live)) = live.and_then(|live| Some((PodQuery::of(id, &live)?, live))) else { return Ok(missing) };
+    let subjects = Vec::from_iter(Subject::new(&deployments, &live, &Default::default()));
+    let observer = Observer::new(api, Thresholds::for_one_look(&app.terms.settings), subjects);
+    observer.prepare(id).await?;
+    let (health, pods) = (observer.look(id).await.health, query.list(api).await?);
+    let scrub = |text: &str| api.events.redactor.scrub(text);
+    Ok(ObjectStatus {
+        health: Health { reason: scrub(&health.reason), ..health },
+        images: images(&live["spec"]["template"], pods.iter(), &[]).into_iter().map(scrub).collect(),
+        restarts: pods.iter().map(kinds::restarts).reduce(u64::saturating_add),
+        ..missing
+    })
+}
+
 /// A health that was `awaited` is not looked at again: a single look knows less.
 async fn report(api: &Api, app: &Inspection, awaited: &HashMap<ObjectId, Health>) -> Result<Status, Error> {
     let Inspection { terms, record, .. } = app;
@@ -96,6 +112,9 @@ async fn report(api: &Api, app: &Inspection, awaited: &HashMap<ObjectId, Health>
     let (containers, endpoints) =
         futures::join!(containers(api, app), read_endpoints(api, terms, &app.cluster, app.objects.iter()));
     let (containers, endpoints) = (&containers?, endpoints?);
+    let canary = record.canary.as_ref().map(|canary| canary.progress.clone());
+    let is_on_trial = canary.as_ref().is_some_and(Canary::is_on_trial);
+    let is_held_back = |id: &ObjectId| is_on_trial && record.item(id).is_some_and(|item| item.unproven);
     let mut objects = try_join_all(app.objects.iter().map(|Write { desired, decision, .. }| async move {
         let look = || async {
             observer.prepare(&desired.id).await?;
@@ -104,6 +123,7 @@ async fn report(api: &Api, app: &Inspection, awaited: &HashMap<ObjectId, Health>
         let mut old_pods = 0;
         let health = match (&decision.seen, decision.change.action, decision.blockers.first()) {
             (None, Action::Unchanged, None) => Health::new(State::Ready, "completed, and cleaned up since"),
+            (None, ..) if is_held_back(&desired.id) => Health::new(State::Idle, "it comes once the canary has passed"),
             (None, ..) => Health::new(State::Missing, "it does not exist"),
             (_, Action::Unchanged, Some(blocker)) => Health::new(State::Missing, &blocker.diagnostic.message),
             _ if let Some(health) = awaited.get(&desired.id) => {
@@ -125,7 +145,8 @@ async fn report(api: &Api, app: &Inspection, awaited: &HashMap<ObjectId, Health>
         // A failed Job has a diff only because it is to run again, and a rollback leaves Jobs as they are on purpose.
         let is_rerun = desired.is_job()
             && (health.state == State::Failed || record.current().is_some_and(Revision::is_finished_rollback));
-        let drift = decision.seen.is_some() && !decision.change.diff.is_empty() && !is_rerun;
+        let drift =
+            decision.seen.is_some() && !decision.change.diff.is_empty() && !is_rerun && !is_held_back(&desired.id);
         let (object, target) = (desired.id.clone(), desired.origin.name.clone());
         let added = |note: &Note| if let Note::HandAdded { field, .. } = note { Some(field.clone()) } else { None };
         let added = decision.change.notes.iter().filter_map(added).collect();
@@ -136,6 +157,12 @@ async fn report(api: &Api, app: &Inspection, awaited: &HashMap<ObjectId, Health>
     objects.extend(app.unserved.iter().map(|entry| {
         ObjectStatus::missing(entry.object.id(), entry.origin.name.clone(), "the cluster no longer has its kind")
     }));
+    for workload in canary.iter().flat_map(|canary| &canary.workloads) {
+        if let Some(position) = objects.iter().position(|one| one.object == workload.stable) {
+            let row = of_canary(api, app, &workload.canary, objects[position].target.clone()).await?;
+            objects.insert(position + 1, row);
+        }
+    }
     let revision = record.current().map(Revision::shown);
     // After a run that did not end well, a healthy object that differs is still the old version.
     let is_delivered = revision.as_ref().is_some_and(Revision::is_delivered);
@@ -153,8 +180,10 @@ async fn report(api: &Api, app: &Inspection, awaited: &HashMap<ObjectId, Health>
         revision,
         hold: record.hold.clone(),
         healthy: holds_something
+            && canary.is_none()
             && !owes_hooks
             && objects.iter().all(|object| object.health.state.is_settled() && (is_delivered || !object.drift)),
+        canary,
         objects,
         endpoints,
         kept: app.kept.clone(),

@@ -49,7 +49,7 @@ impl Task {
         let baseline = Baseline::read(api, header).await?;
         let is_new = source.is_some() && baseline.stored.is_none();
         let record = if is_new { Record::new()? } else { baseline.require_record()?.clone() };
-        let app = Deployed { api: api.clone(), app: baseline.app.clone(), record: record.into() };
+        let app = Deployed::new(api, &baseline.app, record);
         if app.select(&[name.into()], JOBS).is_ok() {
             return Ok(None);
         }

@@ -1,5 +1,7 @@
 //! Runs an app's checks by hand.
 
+use std::time::Duration;
+
 use serde::Serialize;
 use towline_render::{Diagnostic, Header};
 
@@ -27,8 +29,9 @@ pub(crate) async fn verify(
     names: &[String],
 ) -> Result<Verification, Error> {
     let baseline = Baseline::read(api, header).await?;
-    let app =
-        Deployed { api: api.clone(), app: baseline.app.clone(), record: baseline.require_record()?.clone().into() };
+    let mut app = Deployed::new(api, &baseline.app, baseline.require_record()?.clone());
+    // The current revision runs only there so far.
+    app.canary = app.record.canary.clone().filter(|canary| canary.progress.is_on_trial()).map(Into::into);
     let mut bundle = app.read_revision().await?;
     if let Some(source) = source {
         baseline.check_files(header)?;
@@ -58,7 +61,7 @@ pub(crate) async fn verify(
     }
     let mut verification = Verification { checks: Vec::new(), failures: Vec::new() };
     for check in &chosen {
-        let (result, failure) = run_check(&app, check).await;
+        let (result, failure) = run_check(&app, check, Duration::ZERO).await;
         verification.checks.push(result);
         verification.failures.extend(failure);
     }
@@ -75,8 +78,7 @@ async fn record(app: &Deployed, baseline: &Baseline, results: &[CheckResult]) ->
         return Err(Error::Stale("a run is under way".into()));
     }
     if let Some(revision) = record.revisions.last_mut() {
-        revision.checks.retain(|earlier| results.iter().all(|result| result.name != earlier.name));
-        revision.checks.extend(results.iter().cloned());
+        results.iter().for_each(|result| result.clone().replace_in(&mut revision.checks));
     }
     Store::new(&app.api, &app.app).commit(record, baseline.stored.as_ref()).await.map(drop)
 }

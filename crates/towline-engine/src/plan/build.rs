@@ -1,8 +1,12 @@
 //! The stages of making a plan. Each takes what earlier ones have returned, and changes none of it.
 
+use std::mem::take;
+use std::sync::Arc;
+
 use futures::TryFutureExt as _;
 
 use super::Plan;
+use super::canary::{Canaries, Declared, start_track};
 use super::checks::Checks;
 use super::commands::Commands;
 use super::exclusive::plan_transfers;
@@ -47,6 +51,7 @@ async fn build(mut input: Input<'_>, verb: Verb, saved_key: Option<SavedKey>) ->
     }
     let (snapshot, charts) = (Snapshot::of(&input, current)?, chart_digests(&input));
     let mut checks = Checks::select(&input)?;
+    let canary = Declared::read(&input)?;
     let (input, objects, hooks) = input.into_objects()?;
     let (hooks, retiring) = ChartHooks::select(&input, charts, hooks).await?;
     refuse_emptied_files(&input, &retiring).await?;
@@ -64,37 +69,48 @@ async fn build(mut input: Input<'_>, verb: Verb, saved_key: Option<SavedKey>) ->
     let commands = Commands::plan(&input)?;
     let prune = Prune::plan(&input, retiring, &objects, &live).await?;
     let terms = Terms::new(&input, &live, &objects, hooks.ids(), &prune.deleted);
-    let writes = plan_writes(&input, &terms, objects, &live, &prune.deleted, &saved_key.key).await?;
+    let mut writes = plan_writes(&input, &terms, objects, &live, &prune.deleted, &saved_key.key).await?;
+    start_track(&input, &terms, &live, &mut writes).await?;
     let writes = protect_old_pods(&input, &terms, &live, writes).await?;
     let hooks = hooks.plan(&input, &terms, &writes, &live, &prune.deleted).await?;
     let others = OtherWork { removals: &prune.removals, commands: &commands.invocations, hooks: &hooks.runs };
     let writes = plan_transfers(&input, &terms, &live, writes, others).await?;
     let (preconditions, foreseen) =
         futures::try_join!(check_preconditions(&input, &live, &writes), find_hazards(&input, &live, &writes, others))?;
+    let mut canaries = Box::pin(Canaries::plan(&input, &live, &writes, canary)).await?;
     let mut effects = find_effects(&input, &terms, &live, &writes, others);
     let writes = shorten_diffs(&input, &terms, &live, writes);
     let declared_home = writes.iter().map(|write| &*write.desired).find(|one| one.id == terms.app.home());
     let creates_home = live.home != Home::Present && declared_home.is_none();
     let home = live.home.clone().check(&input, declared_home).await?;
     let items = (hooks.items, commands.items);
-    let record = RecordUpdate::new(&input, &live, &writes, &prune, items, (&snapshot, &lost, old_secrets))?;
+    let mut record = RecordUpdate::new(&input, &live, &writes, &prune, items, (&snapshot, &lost, old_secrets))?;
+    Arc::make_mut(&mut record.next).canary = canaries.recorded(input.base.canary.as_ref());
     // An unchanged app that has passed them is not judged again.
     let is_settled = input.base.current().is_some_and(|current| current.result == RevisionResult::Succeeded);
     let acts = writes.iter().any(|write| write.decision.change.action.is_change()) || !effects.is_empty();
     checks.due.retain(|_| acts || record.is_due || !is_settled);
-    effects.extend(checks.confirm(&input, &terms).await?);
+    effects.extend(checks.confirm(&input, &terms, canaries.plan.as_ref()).await?);
     effects.sort_by_key(|effect| effect.effect);
 
     let blockers = writes.iter().flat_map(|write| write.decision.blockers.clone()).collect();
     let mut own = Findings { blockers, warnings: [&input.bundle.warnings[..], &snapshot.remembered.warnings].concat() };
     own.warnings.extend(writes.iter().flat_map(|write| write.decision.warnings.clone()));
-    let findings =
-        [own, prune.findings, preconditions, foreseen.findings, commands.findings, hooks.findings, checks.findings];
+    let findings = [
+        own,
+        prune.findings,
+        preconditions,
+        foreseen.findings,
+        commands.findings,
+        hooks.findings,
+        checks.findings,
+        take(&mut canaries.findings),
+    ];
     let works = writes.into_iter().map(Work::Write).chain(commands.invocations.into_iter().map(Work::Command));
     let works =
         works.chain(hooks.runs.into_iter().map(Work::Hook)).chain(hooks.helm_records.into_iter().map(Work::Remove));
     let works = works.chain(checks.due.into_iter().map(Work::Check));
-    let graph = assemble(works.collect(), prune.removals, &foreseen.waits, &terms.app, input.stacks())?;
+    let graph = assemble(works.collect(), prune.removals, &foreseen.waits, &mut canaries, &terms.app, input.stacks())?;
 
     let summary = Summary {
         app: terms.app.clone(),
@@ -110,12 +126,29 @@ async fn build(mut input: Input<'_>, verb: Verb, saved_key: Option<SavedKey>) ->
         hold: input.base.hold.clone(),
         counts: Counts::of(graph.works().filter_map(|work| Some(work.change()?.action))),
         effects,
+        canary: canaries.plan.as_ref().map(|plan| plan.record.progress.clone()),
+        removes_canary: input
+            .base
+            .canary
+            .as_ref()
+            .filter(|_| canaries.clearing.is_some())
+            .map(|one| one.progress.clone()),
         hazards: foreseen.hazards,
         warnings: findings.iter().flat_map(|findings| findings.warnings.clone()).collect(),
         blockers: findings.into_iter().flat_map(|findings| findings.blockers).collect(),
     };
     let secrets = input.api.events.redactor.clone();
-    Ok(Plan { summary, graph, terms: terms.into(), record, snapshot, home, secrets, saved_key })
+    Ok(Plan {
+        summary,
+        graph,
+        canary: canaries.plan.map(Arc::new),
+        terms: terms.into(),
+        record,
+        snapshot,
+        home,
+        secrets,
+        saved_key,
+    })
 }
 
 fn planned_inputs(input: &Input<'_>) -> Vec<PlannedInput> {

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use towline_render::internal::{Check, Test};
 use towline_render::{Bundle, Diagnostic, Object};
 
+use super::canary::{CanaryPlan, needs_files};
 use super::read::{Desired, Input};
 use super::write::{Decision, Planner, Round, Terms};
 use crate::check::Prepared;
@@ -24,7 +25,9 @@ impl Checks {
         for check in input.bundle.checks.expose().iter().filter(|_| input.rules.runs_checks) {
             let prepared = Prepared::new(check, &input.bundle, !input.rules.is_stored)?;
             let is_program = matches!(check.test, Test::Job(_) | Test::Run(_));
-            if check.verifies && ((is_program && !input.rules.runs_jobs) || prepared.needs_files()) {
+            if check.verifies && input.rules.continues && prepared.needs_files() {
+                return Err(needs_files(&format!("check `{}`", check.name)));
+            } else if check.verifies && ((is_program && !input.rules.runs_jobs) || prepared.needs_files()) {
                 let message = format!("the check `{}` is not run by this rollback", check.name);
                 checks.findings.warnings.push(Diagnostic::new(message).hint("run it afterwards with `towline verify`"));
             } else if check.verifies {
@@ -35,8 +38,16 @@ impl Checks {
     }
 
     /// Asks the server about their Jobs, and returns what the plan says of them all.
-    pub async fn confirm(&mut self, input: &Input<'_>, terms: &Terms) -> Result<Vec<Effect>, Error> {
-        for check in &self.due {
+    pub async fn confirm(
+        &mut self,
+        input: &Input<'_>,
+        terms: &Terms,
+        canary: Option<&CanaryPlan>,
+    ) -> Result<Vec<Effect>, Error> {
+        let of_canary = canary.into_iter().flat_map(|canary| canary.checks.values());
+        let of_canary = of_canary.filter(|check| self.due.iter().all(|due| due.id != check.id));
+        let all = Vec::from_iter(of_canary.chain(&self.due));
+        for check in &all {
             let Some((entry, job)) = check.job() else { continue };
             let mut entry = entry.clone();
             (entry.object, entry.creation) = (Object::try_from(job)?, None);
@@ -50,7 +61,7 @@ impl Checks {
             self.findings.blockers.extend(decision.blockers);
         }
         let details = |check: &Prepared| vec![input.api.events.redactor.scrub(&check.describe())];
-        Ok(self.due.iter().map(|check| Effect::new(EffectKind::Runs, &check.id, details(check))).collect())
+        Ok(all.iter().map(|check| Effect::new(EffectKind::Runs, &check.id, details(check))).collect())
     }
 }
 

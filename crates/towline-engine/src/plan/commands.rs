@@ -3,6 +3,7 @@
 use serde_json::json;
 use towline_render::{Command, Diagnostic, ObjectId};
 
+use super::canary::needs_files;
 use super::read::{Input, command_needs};
 use super::rules::Existing;
 use crate::object::{Digest, Selection, command_id};
@@ -50,7 +51,15 @@ impl Commands {
             if input.rules.is_stored {
                 command.folder.clone_from(&item.command.folder);
             }
-            commands.invocations.push(to_deliver(input, &command, &item)?);
+            let invocation = to_deliver(input, &command, &item)?;
+            if input.rules.continues
+                && input.rules.is_stored
+                && command.workload.is_none()
+                && !invocation.arguments.is_empty()
+            {
+                return Err(needs_files(&format!("command `{}`", command.name)));
+            }
+            commands.invocations.push(invocation);
             commands.items.push(CommandItem { command, ..item });
         }
         commands.items.sort_by(|one, other| one.command.name.cmp(&other.command.name));

@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use towline_render::{Bundle, Diagnostic, ObjectId};
 
+use super::canary::continued_bundle;
 use super::intent::{Intent, PlanOptions};
 use super::rules::{Existing, Rules};
 use super::saved_key::SavedKey;
 use crate::cluster::Api;
 use crate::guard::Consent;
 use crate::record::{Baseline, Store, read_restored, read_unadopted};
-use crate::report::{Error, HazardName, Verb};
+use crate::report::{CanaryPhase, Error, HazardName, Verb};
 use crate::source::Source;
 
 pub(crate) struct Goal {
@@ -76,6 +77,19 @@ impl Goal {
                 restores = Some(Restores { revision: number, is_named: revision.is_some(), unadopted });
                 options.checkout = None;
                 (Verb::Rollback, Rules::rollback(&options), bundle)
+            }
+            Intent::Continue { revision, source, .. } => {
+                let canary = baseline.require_record()?.require_canary(*revision)?;
+                if canary.progress.phase == CanaryPhase::Aborting {
+                    let problem = Diagnostic::new("the canary is being removed, so it cannot go on");
+                    return Err(Error::Unavailable(
+                        problem.hint("finish that with `towline canary abort`, or apply again"),
+                    ));
+                }
+                let stored = serde_json::from_value(canary.options.clone());
+                options = PlanOptions { checkout: None, read_only: options.read_only, ..stored.unwrap_or_default() };
+                let (bundle, has_files) = continued_bundle(api, baseline, source.as_ref()).await?;
+                (Verb::Continue, Rules::continuation(&options, has_files), bundle)
             }
             Intent::Saved { plan, source } => return plan.goal(api, baseline, source.as_ref()).await,
         };

@@ -30,6 +30,16 @@ pub enum Intent {
         /// Its number in the history.
         revision: Option<u64>,
     },
+    /// Go on with the canary that has stopped, under the options that it was started with.
+    #[non_exhaustive]
+    Continue {
+        /// Whose canary it is.
+        app: Header,
+        /// A revision that has tried it. Any other canary is then refused.
+        revision: Option<u64>,
+        /// Needed only for the checks and commands that run on this machine.
+        source: Option<Source>,
+    },
     /// Apply a saved plan.
     #[non_exhaustive]
     Saved {
@@ -51,11 +61,25 @@ impl Intent {
         Self::Saved { plan: Box::new(plan), source }
     }
 
+    /// Approves the step at which the canary waits, or resumes one that was cut off.
+    pub fn continue_canary(app: Header, revision: Option<u64>, source: Option<Source>) -> Self {
+        Self::Continue { app, revision, source }
+    }
+
+    /// The files that it comes with, if any.
+    pub fn source(&self) -> Option<&Source> {
+        match self {
+            Self::Apply(source) | Self::Create(source) | Self::Recreate(source) => Some(source),
+            Self::Continue { source, .. } | Self::Saved { source, .. } => source.as_ref(),
+            Self::Delete(_) | Self::Expire(_) | Self::Rollback { .. } => None,
+        }
+    }
+
     /// Which app this is about.
     pub fn header(&self) -> &Header {
         match self {
             Self::Apply(source) | Self::Create(source) | Self::Recreate(source) => source.header(),
-            Self::Delete(app) | Self::Expire(app) | Self::Rollback { app, .. } => app,
+            Self::Delete(app) | Self::Expire(app) | Self::Rollback { app, .. } | Self::Continue { app, .. } => app,
             Self::Saved { plan, .. } => plan.header(),
         }
     }
@@ -88,6 +112,8 @@ pub struct PlanOptions {
     pub skip_delete_commands: bool,
     /// Run none of the charts' hooks, and count those that are due as done.
     pub skip_hooks: bool,
+    /// Roll out directly, whatever `canary` says.
+    pub skip_canary: bool,
     /// Run the charts' test hooks once their objects are healthy.
     pub run_tests: bool,
     /// Delete Helm's record of the releases that the app has taken over.

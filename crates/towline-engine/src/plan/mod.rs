@@ -3,6 +3,7 @@
 //! `build` has the stages in order. Each of them is a folder or a file beside it.
 
 mod build;
+mod canary;
 mod checks;
 mod commands;
 mod exclusive;
@@ -30,6 +31,7 @@ use std::sync::Arc;
 use towline_render::Diagnostic;
 
 pub(crate) use self::build::make_plan;
+pub(crate) use self::canary::{CanaryPlan, CanaryWork};
 pub(crate) use self::commands::{Invocation, Purpose, anchored};
 pub(crate) use self::graph::{Dag, Edge, NodeId, Until, Work, is_early};
 pub use self::graph::{Dependency, Graph, Wait};
@@ -42,7 +44,7 @@ pub(crate) use self::record_update::RecordUpdate;
 pub use self::saved::SavedPlan;
 use self::snapshot::Snapshot;
 pub(crate) use self::write::{
-    Decision, Pin, Planner, Round, Seen, Step, Terms, Write, content_digest, declared_fields,
+    Decision, Pin, Planner, Round, Seen, Step, Terms, Write, content_digest, declared_fields, is_config,
 };
 use crate::report::{Change, Error, Redactor, Summary};
 
@@ -51,6 +53,7 @@ use crate::report::{Change, Error, Redactor, Summary};
 pub struct Plan {
     pub(crate) summary: Summary,
     pub(crate) graph: Dag<Work>,
+    pub(crate) canary: Option<Arc<CanaryPlan>>,
     /// For planning an object again that changes during the run.
     pub(crate) terms: Arc<Terms>,
     pub(crate) record: RecordUpdate,
@@ -74,7 +77,8 @@ impl Plan {
 
     /// Whether any object would be written or deleted.
     pub fn has_changes(&self) -> bool {
-        self.changes().any(|change| change.action.is_change())
+        let has_canary = self.summary.canary.is_some() || self.summary.removes_canary.is_some();
+        has_canary || self.changes().any(|change| change.action.is_change())
     }
 
     /// Pairs of a change and one that it waits for directly.

@@ -40,8 +40,9 @@ pub(crate) struct Files {
 }
 
 impl Files {
-    fn of(Input { base, options, restores, .. }: &Input<'_>) -> Self {
+    fn of(Input { base, options, restores, rules, .. }: &Input<'_>) -> Self {
         let restored = restores.as_ref().and_then(|restores| base.revision(restores.revision));
+        let restored = restored.or(base.current().filter(|_| rules.continues));
         match (&options.checkout, restored.cloned()) {
             (_, Some(Revision { commit, dirty, lineage, .. })) => Self { commit, dirty, lineage },
             (Some(checkout), _) => {

@@ -11,6 +11,10 @@ pub(crate) struct Rules {
     pub runs_jobs: bool,
     /// The checks under `verify` run. Those that are Jobs or programs need `runs_jobs` too.
     pub runs_checks: bool,
+    /// The app's canary is started where it is due, or resumed.
+    pub tries_canary: bool,
+    /// The run goes on with the current revision, and approves the step at which its canary waits.
+    pub continues: bool,
     /// A Job that is no longer declared may be deleted while it runs.
     pub stops_jobs: bool,
     /// A CRD that exists is left as it is, since other people's objects may use what it has gained.
@@ -75,6 +79,8 @@ impl Rules {
             hooks: if options.skip_hooks { Hooks::None } else { Hooks::InstallAndUpgrade },
             runs_jobs: true,
             runs_checks: true,
+            tries_canary: !options.skip_canary,
+            continues: false,
             stops_jobs: true,
             keeps_definitions: false,
             keeps_growth: false,
@@ -95,13 +101,37 @@ impl Rules {
 
     /// For `create` and `recreate`.
     pub fn create(existing: Existing, options: &PlanOptions) -> Self {
-        Self { existing, prerequisites: Prerequisites::Unrecorded, may_be_saved: false, ..Self::apply(options) }
+        Self {
+            existing,
+            prerequisites: Prerequisites::Unrecorded,
+            tries_canary: false,
+            may_be_saved: false,
+            ..Self::apply(options)
+        }
+    }
+
+    /// With `has_files`, those vouch for what the revision runs on this machine.
+    pub fn continuation(options: &PlanOptions, has_files: bool) -> Self {
+        Self {
+            continues: true,
+            is_stored: !has_files,
+            handles_failures: has_files,
+            may_be_saved: false,
+            ..Self::apply(options)
+        }
     }
 
     /// For reading a stored revision against the cluster.
     pub fn inspect(options: &PlanOptions) -> Self {
         let prerequisites = Prerequisites::None;
-        Self { prerequisites, is_stored: true, handles_failures: false, may_be_saved: false, ..Self::apply(options) }
+        Self {
+            prerequisites,
+            is_stored: true,
+            tries_canary: false,
+            handles_failures: false,
+            may_be_saved: false,
+            ..Self::apply(options)
+        }
     }
 
     pub fn rollback(options: &PlanOptions) -> Self {
@@ -122,7 +152,14 @@ impl Rules {
     pub fn delete(options: &PlanOptions) -> Self {
         let rules =
             Self { removes_on_request: true, removes_record: true, declares_app: false, ..Self::apply(options) };
-        Self { runs_checks: false, handles_failures: false, may_roll_back: false, may_be_saved: false, ..rules }
+        Self {
+            runs_checks: false,
+            tries_canary: false,
+            handles_failures: false,
+            may_roll_back: false,
+            may_be_saved: false,
+            ..rules
+        }
     }
 
     /// Whoever can write one app's record must not get to run programs where all expired apps are cleared away.

@@ -48,6 +48,9 @@ pub struct SavedPlan {
     /// Stands for the checks of an app with secrets, since any part of a check may hold one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     sealed_checks: Option<Digest>,
+    /// The Deployments that have a canary.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    canary: Vec<ObjectId>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -124,7 +127,12 @@ impl Plan {
             sealed,
             objects: self.planned(),
             sealed_checks,
+            canary: self.with_canary(),
         })
+    }
+
+    fn with_canary(&self) -> Vec<ObjectId> {
+        self.summary.canary.iter().flat_map(|canary| &canary.workloads).map(|one| one.stable.clone()).collect()
     }
 
     fn planned(&self) -> Vec<Planned> {
@@ -268,6 +276,9 @@ impl SavedPlan {
 
     /// Whether a plan made now from [`Self::goal`] is the one that was reviewed.
     pub(crate) fn check_plan(&self, plan: &Plan) -> Result<(), Error> {
+        if plan.with_canary() != self.canary {
+            return Err(Error::Stale("other workloads would have a canary now".into()));
+        }
         // A hook may have the name of an object.
         let mut saved: HashMap<_, Vec<_>> = HashMap::new();
         self.objects.iter().for_each(|planned| saved.entry(&planned.object).or_default().push(planned));

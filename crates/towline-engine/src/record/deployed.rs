@@ -8,6 +8,7 @@ use serde_json::Value;
 use towline_render::{Bundle, Diagnostic, Header, ObjectId, Role};
 
 use super::baseline::{app_id, check_pin, no_such_app, read_record};
+use super::canary::CanaryRecord;
 use super::format::Record;
 use super::item::Item;
 use super::lock::wait_for_other_runs;
@@ -21,6 +22,8 @@ pub(crate) struct Deployed {
     pub api: Api,
     pub app: AppId,
     pub record: Arc<Record>,
+    /// Its objects stand in for the app's, which is how checks come to judge it.
+    pub canary: Option<Arc<CanaryRecord>>,
 }
 
 /// The kinds that an operation works on.
@@ -34,6 +37,15 @@ pub(crate) struct KindFilter {
 pub(crate) const WITH_PODS: KindFilter = KindFilter { what: "pods", test: kinds::is_workload };
 
 impl Deployed {
+    pub fn new(api: &Api, app: &AppId, record: impl Into<Arc<Record>>) -> Self {
+        Self { api: api.clone(), app: app.clone(), record: record.into(), canary: None }
+    }
+
+    /// The canary's copy of an object, or else the object itself.
+    pub fn stand_in<'a>(&'a self, id: &'a ObjectId) -> &'a ObjectId {
+        self.canary.as_ref().and_then(|canary| canary.footprint.copy_of(id)).unwrap_or(id)
+    }
+
     pub async fn read(api: &Api, header: &Header) -> Result<Self, Error> {
         let app = app_id(&api.cluster, header)?;
         let read = async {
@@ -41,7 +53,7 @@ impl Deployed {
             let (pin, stored) = futures::join!(check_pin(api, header), read_record(api, &app, header));
             pin.and(stored)?.ok_or_else(|| no_such_app(&app))
         };
-        Ok(Self { api: api.clone(), record: api.unless_cancelled(read).await?.record.into(), app })
+        Ok(Self::new(api, &app, api.unless_cancelled(read).await?.record))
     }
 
     /// As [`Self::read`], once a run that is under way has ended.
@@ -108,7 +120,7 @@ impl Deployed {
 
     /// The object, if it exists. One that is no longer the app's is refused.
     pub async fn find(&self, item: &Item) -> Result<Option<Value>, Error> {
-        let live = self.api.get(&Collection::of(&item.id), &item.id.name).await?;
+        let live = self.api.get(&Collection::of(&item.id), &self.stand_in(&item.id).name).await?;
         if item.policy.role == Role::Own && live.as_ref().is_some_and(|live| !self.app.owns(live)) {
             let problem = Diagnostic::new(format!("{} no longer belongs to app {}", item.id, self.app));
             return Err(Error::Unavailable(problem.hint("a plan shows whose it is")));
@@ -134,7 +146,10 @@ impl Deployed {
     }
 
     pub async fn live(&self, item: &Item) -> Result<Value, Error> {
-        let missing = || Diagnostic::new(format!("{} does not exist", item.id)).hint("apply the app to bring it back");
+        let missing = || {
+            Diagnostic::new(format!("{} does not exist", self.stand_in(&item.id)))
+                .hint("apply the app to bring it back")
+        };
         self.find(item).await?.ok_or_else(|| Error::Unavailable(missing()))
     }
 
@@ -144,7 +159,7 @@ impl Deployed {
             [item] => vec![Some(self.live(item).await?)],
             _ => try_join_all(items.iter().map(|item| self.find(item))).await?,
         };
-        let queries = items.iter().zip(live).filter_map(|(item, live)| PodQuery::of(&item.id, &live?));
+        let queries = items.iter().zip(live).filter_map(|(item, live)| PodQuery::of(self.stand_in(&item.id), &live?));
         let queries: Vec<_> = queries.collect();
         if queries.is_empty() {
             let problem = Diagnostic::new(format!("no pods can be found for {}", listed(items)));

@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use towline_render::internal::{SecretTexts, exposed};
-use towline_render::{Bundle, Command, Header, ObjectId, Settings, Stack};
+use towline_render::{Bundle, Command, Diagnostic, Header, ObjectId, Settings, Stack};
 
+use super::canary::CanaryRecord;
 use super::item::{Item, Standing};
 use super::past_secrets::PastSecrets;
 use crate::object::{Digest, Key};
@@ -23,6 +24,8 @@ pub(crate) struct Record {
     pub declaration: Declaration,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hold: Option<Hold>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub canary: Option<CanaryRecord>,
     /// Oldest first.
     pub revisions: Vec<Revision>,
     /// Every object that may exist because of this app, ordered by identity.
@@ -53,6 +56,7 @@ impl Record {
             key: Key::generate()?,
             declaration: Declaration::default(),
             hold: None,
+            canary: None,
             revisions: Vec::new(),
             inventory: Vec::new(),
             commands: Vec::new(),
@@ -118,6 +122,19 @@ impl Record {
     /// Whether a run is under way, or was killed.
     pub fn is_open(&self) -> bool {
         self.current().is_some_and(|revision| revision.result == RevisionResult::Running)
+    }
+
+    /// `revision` is one that the caller has seen try it.
+    pub fn require_canary(&self, revision: Option<u64>) -> Result<&CanaryRecord, Error> {
+        let refuse = |message: String| {
+            Error::Unavailable(Diagnostic::new(message).hint("`towline history` shows what has happened"))
+        };
+        let canary = self.canary.as_ref().ok_or_else(|| refuse("the app has no canary".into()))?;
+        let own = canary.progress.revision;
+        match revision.filter(|revision| !(own..self.next_number()).contains(revision)) {
+            Some(other) => Err(refuse(format!("the canary is that of revision {own}, and not of {other}"))),
+            None => Ok(canary),
+        }
     }
 
     pub fn check_hold(&self) -> Result<(), Error> {

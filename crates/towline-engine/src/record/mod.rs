@@ -1,6 +1,7 @@
 //! The release record: what an app has in the cluster and how it got there, kept in Secrets, guarded by a Lease.
 
 mod baseline;
+mod canary;
 mod deployed;
 mod format;
 mod item;
@@ -12,6 +13,7 @@ mod restore;
 mod store;
 
 pub(crate) use self::baseline::{Baseline, app_id, check_pin, identify, read_record};
+pub(crate) use self::canary::{CanaryRecord, Copied, Footprint, NarrowedService, SplitRoute};
 pub(crate) use self::deployed::{Deployed, KindFilter, WITH_PODS, ambiguous};
 pub(crate) use self::format::{CommandItem, Declaration, Record};
 pub(crate) use self::item::{

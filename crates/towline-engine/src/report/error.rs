@@ -63,6 +63,10 @@ pub enum Error {
     /// The delivery began and did not end well.
     #[error("{}", Failure::describe_all(&.0.failures))]
     Failed(Box<Outcome>),
+    /// The canary has stopped at an `approve` step, and keeps its share. The lock is free.
+    #[error("the canary waits for approval")]
+    Paused(Box<Outcome>),
+
     /// What an operation needs is not there, such as a ready pod.
     #[error("{0}")]
     Unavailable(Diagnostic),
@@ -80,6 +84,14 @@ pub enum Error {
 impl Error {
     pub(crate) fn system(message: impl Into<String>) -> Self {
         Self::System(message.into())
+    }
+
+    /// What the delivery has done, if one has begun.
+    pub fn outcome(&self) -> Option<&Outcome> {
+        match self {
+            Self::Failed(outcome) | Self::Paused(outcome) => Some(outcome),
+            _ => None,
+        }
     }
 
     /// Fails with all of these, if there are any.

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use towline_render::ObjectId;
 
+use super::canary::Canary;
 use super::change::Action;
 use super::outcome::Failure;
 use super::redact::Redactor;
@@ -106,6 +107,15 @@ pub enum Event {
         /// How it is doing now.
         health: Health,
     },
+    /// The canary has reached another step or phase, or a check has a new result.
+    #[non_exhaustive]
+    Canary {
+        /// Its run.
+        #[serde(flatten)]
+        about: About,
+        /// Where it stands.
+        canary: Canary,
+    },
     /// A line that one of the description's commands has written.
     #[non_exhaustive]
     Output {
@@ -168,6 +178,10 @@ impl Events {
 
     pub fn step(&self, object: &ObjectId, step: &str) {
         self.emit(|about| Event::Step { about, object: object.clone(), step: step.into() });
+    }
+
+    pub fn canary(&self, canary: &Canary) {
+        self.emit(|about| Event::Canary { about, canary: canary.clone() });
     }
 
     pub fn done(&self, object: &ObjectId, action: Action) {

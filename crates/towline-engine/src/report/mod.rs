@@ -1,5 +1,6 @@
 //! What the engine tells its caller, as data: errors, events, changes, outcomes, and what must stay hidden in them.
 
+mod canary;
 mod change;
 mod effect;
 mod error;
@@ -14,6 +15,7 @@ mod secrets;
 mod status;
 mod summary;
 
+pub use self::canary::{Canary, CanaryPhase, CanaryShare, CanaryStep, CanaryWorkload};
 pub use self::change::{Action, Blocker, Brief, Change, Conflict, Note, Obstacle};
 pub use self::effect::{Effect, EffectKind, ImageChange};
 pub use self::error::Error;

@@ -6,6 +6,7 @@ use serde::Serialize;
 use towline_render::ObjectId;
 use towline_render::endpoints::Endpoint;
 
+use super::canary::Canary;
 use super::change::{Action, Blocker};
 use super::error::Error;
 use super::request::RequestError;
@@ -33,6 +34,8 @@ pub struct Outcome {
     pub commands: Vec<CommandOutcome>,
     /// The checks that ran to their end, in that order.
     pub checks: Vec<CheckResult>,
+    /// The run's canary, as it has left it.
+    pub canary: Option<Canary>,
     /// Where the app can be reached, after a run that ended well. Empty if it wrote without waiting.
     pub endpoints: Vec<Endpoint>,
     /// After a run that ended well, the notes of each chart that it changed, by the chart's name. Secrets are hidden.
@@ -139,14 +142,18 @@ impl Outcome {
     }
 
     pub(crate) fn fail(&mut self, failure: Failure) {
-        if self.is_success() {
+        if self.is_success() || self.result == RevisionResult::Paused {
             self.result = RevisionResult::Failed;
         }
         self.failures.push(failure);
     }
 
     pub(crate) fn into_result(self) -> Result<Self, Error> {
-        if self.is_success() { Ok(self) } else { Err(Error::Failed(Box::new(self))) }
+        match self.result {
+            RevisionResult::Paused => Err(Error::Paused(self.into())),
+            _ if self.is_success() => Ok(self),
+            _ => Err(Error::Failed(self.into())),
+        }
     }
 }
 

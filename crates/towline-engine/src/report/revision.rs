@@ -128,6 +128,14 @@ impl Revision {
     }
 }
 
+impl CheckResult {
+    /// Puts it in place of the earlier result of the same check.
+    pub(crate) fn replace_in(self, results: &mut Vec<Self>) {
+        results.retain(|earlier| earlier.name != self.name);
+        results.push(self);
+    }
+}
+
 /// The kind of run that made a revision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -141,6 +149,8 @@ pub enum Verb {
     Recreate,
     /// Applies a stored revision.
     Rollback,
+    /// Goes on with the revision whose canary had stopped.
+    Continue,
     /// Deletes what the record lists.
     Delete,
 }
@@ -160,6 +170,8 @@ pub enum RevisionResult {
     Failed,
     /// It was cancelled or killed, or lost its lock.
     Interrupted,
+    /// Its canary stopped at an `approve` step.
+    Paused,
 }
 
 impl RevisionResult {

@@ -4,6 +4,7 @@ use serde::Serialize;
 use towline_render::ObjectId;
 use towline_render::endpoints::Endpoint;
 
+use super::canary::Canary;
 use super::revision::{Hold, Revision};
 use crate::object::{AppId, Health, State, kinds};
 
@@ -19,6 +20,8 @@ pub struct Status {
     pub revision: Option<Revision>,
     /// The hold that is in force.
     pub hold: Option<Hold>,
+    /// The canary that is in the cluster. While there is one, the app is not `healthy`.
+    pub canary: Option<Canary>,
     /// The targets hold something, every object is there and has settled, and no command or hook is still due.
     ///
     /// Drift counts against it only after a revision that did not end well, where it may be the old version.
@@ -61,7 +64,8 @@ impl Status {
             false => Some(format!("{object}: {}", health.reason)),
             true => (*drift && !kinds::is_completed_by_others(object)).then(|| format!("{object} is not as declared")),
         };
-        self.objects.iter().filter_map(problem).collect()
+        let canary = self.canary.iter().map(|canary| format!("the canary has not ended: {canary}"));
+        self.objects.iter().filter_map(problem).chain(canary).collect()
     }
 }
 

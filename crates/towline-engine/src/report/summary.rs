@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 use towline_render::{Diagnostic, InputOrigin};
 
+use super::canary::Canary;
 use super::change::Blocker;
 use super::effect::Effect;
 use super::hazard::Hazard;
@@ -41,6 +42,10 @@ pub struct Summary {
     pub counts: Counts,
     /// What the changes set off.
     pub effects: Vec<Effect>,
+    /// The canary that the run starts, or resumes at its `step`.
+    pub canary: Option<Canary>,
+    /// The canary of an earlier run, which this one removes.
+    pub removes_canary: Option<Canary>,
     /// The harm that they would do, the certain ones first.
     pub hazards: Vec<Hazard>,
     /// Worth knowing, and no reason to stop.

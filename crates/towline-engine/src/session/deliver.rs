@@ -3,17 +3,17 @@
 use std::time::Duration;
 
 use tokio::time::Instant;
-use towline_render::Header;
 use towline_render::endpoints::Endpoint;
+use towline_render::{Diagnostic, Header};
 
 use super::{DEFAULT_TIMEOUT, Session};
 use crate::cluster::Api;
-use crate::deliver::{DeliverOptions, Delivery};
+use crate::deliver::{ABORT_TIMEOUT, DeliverOptions, Delivery};
 use crate::guard::Consent;
-use crate::operate::read_endpoints;
+use crate::operate::{Aborted, abort_canary, read_endpoints};
 use crate::plan::{Intent, Plan, PlanOptions, make_plan};
-use crate::record::Lock;
-use crate::report::{Error, Event, Failure, Halt, HazardName, Outcome, RevisionResult};
+use crate::record::{Deployed, Lock};
+use crate::report::{CanaryPhase, Error, Event, Failure, Halt, HazardName, Outcome, RevisionResult};
 use crate::source::Source;
 
 impl Session {
@@ -31,6 +31,7 @@ impl Session {
     /// # Errors
     /// Those of [`Plan::check`]. [`Error::Stale`] if another run has come in between, and [`Error::Locked`] if one does not
     /// end in time. [`Error::Failed`] once writing has begun, or if the app is not healthy.
+    /// [`Error::Paused`] if its canary stops at an `approve` step.
     pub async fn deliver(&self, plan: &Plan, options: &DeliverOptions) -> Result<Outcome, Error> {
         let (api, mut lock) = (self.begin_for(plan), None);
         let result = Box::pin(attempt(self.delivery(&api, plan, options), &mut lock, false)).await;
@@ -91,6 +92,30 @@ impl Session {
         self.run(&intent, options, go_ahead).await
     }
 
+    /// Gives stable all traffic back and removes the canary. If its promotion has begun, that takes a rollback.
+    ///
+    /// `revision` is one that has tried it. Any other canary is then refused.
+    ///
+    /// # Errors
+    /// [The usual](Session#errors), [`Error::Unavailable`] if there is no such canary, and those of [`Self::deliver`].
+    pub async fn abort_canary(&self, header: &Header, revision: Option<u64>) -> Result<Aborted, Error> {
+        let api = self.begin_with_default(header, ABORT_TIMEOUT);
+        let app = Deployed::read(&api, header).await?;
+        app.record.require_canary(revision)?;
+        let lock = api.unless_cancelled(Lock::acquire(&api, &app.app, &self.actor)).await?;
+        let abort = async {
+            let mut aborted = Box::pin(abort_canary(&lock.guard(&api), &app.app, revision, &self.actor)).await?;
+            if aborted.canary.phase != CanaryPhase::Aborted {
+                let options = (&PlanOptions::default(), &DeliverOptions::default());
+                aborted.rollback = Some(Box::pin(self.roll_back(&api, header, options, &lock)).await?);
+                aborted.canary.phase = CanaryPhase::Aborted;
+            }
+            Ok(aborted)
+        };
+        let result = abort.await;
+        release(Some(lock), result).await
+    }
+
     fn delivery<'a>(&'a self, api: &'a Api, plan: &'a Plan, options: &'a DeliverOptions) -> Delivery<'a> {
         Delivery { api, plan, options, actor: &self.actor }
     }
@@ -106,6 +131,9 @@ impl Session {
         if let (None, Some(seconds)) = (self.timeout, longest) {
             api.deadline.postpone(Duration::from_secs(seconds).saturating_sub(DEFAULT_TIMEOUT));
         }
+        if let (None, Some(canary)) = (self.timeout, &plan.canary) {
+            api.deadline.postpone(canary.waits());
+        }
     }
 
     /// Rolls back under the same lock, if that was asked for, and frees the lock.
@@ -115,14 +143,17 @@ impl Session {
         mut result: Result<Outcome, Error>,
         lock: Option<Lock>,
     ) -> Result<Outcome, Error> {
+        let continued = delivery.plan.canary.as_ref().filter(|_| delivery.plan.terms.rules.continues);
+        let was_asked = continued.is_some_and(|canary| canary.record.rollback_on_failure);
         if let (Err(Error::Failed(outcome)), Some(lock)) = (&mut result, &lock)
-            && delivery.options.rollback_on_failure
+            && (delivery.options.rollback_on_failure || was_asked)
             && delivery.plan.terms.rules.may_roll_back
             && outcome.revision.is_some()
             && outcome.last_good.is_some()
             && matches!(outcome.halt, None | Some(Halt::Deadline))
         {
-            match Box::pin(self.roll_back(delivery, lock)).await {
+            let options = (&delivery.plan.terms.options, delivery.options);
+            match Box::pin(self.roll_back(delivery.api, &header_of(delivery.plan), options, lock)).await {
                 Ok(rollback) => outcome.rollback = Some(Box::new(rollback)),
                 Err(Error::Failed(rollback)) => outcome.rollback = Some(rollback),
                 Err(error) => outcome.fail(Failure::of_run(format!("the rollback could not be made: {error}"))),
@@ -139,7 +170,13 @@ impl Session {
     }
 
     /// It gets a deadline of its own, since the failure may be that the first one has passed.
-    async fn roll_back(&self, failed: Delivery<'_>, lock: &Lock) -> Result<Outcome, Error> {
+    async fn roll_back(
+        &self,
+        api: &Api,
+        header: &Header,
+        (planned, run): (&PlanOptions, &DeliverOptions),
+        lock: &Lock,
+    ) -> Result<Outcome, Error> {
         // Consent to lose data was given for the change, not for its undoing. The whole app goes back, since a run on
         // targets also writes what they need. Nobody is there to allow a hazard, and the goal has run well before.
         let options = PlanOptions {
@@ -148,15 +185,15 @@ impl Session {
             targets: Vec::new(),
             run_tests: false,
             retire_helm: false,
-            ..failed.plan.terms.options.clone()
+            ..planned.clone()
         };
-        let api = failed.api.with_deadline(self.timeout.unwrap_or(DEFAULT_TIMEOUT));
-        let plan = make_plan(&api, &Intent::rollback(header_of(failed.plan), None), &options).await?;
+        let api = api.with_deadline(self.timeout.unwrap_or(DEFAULT_TIMEOUT));
+        let plan = make_plan(&api, &Intent::rollback(header.clone(), None), &options).await?;
         self.allow_for_timeouts(&api, &plan);
         let hazards = plan.summary.hazards.iter().map(|hazard| &hazard.diagnostic);
         plan.summary.warnings.iter().chain(hazards).for_each(|warning| api.events.warn(&warning.message));
         plan.check()?;
-        self.delivery(&api, &plan, failed.options).under(lock).await
+        self.delivery(&api, &plan, run).under(lock).await
     }
 }
 
@@ -170,6 +207,10 @@ fn header_of(Plan { summary, .. }: &Plan) -> Header {
 /// Keeps the lock in `lock`, so that a plan that must be made again does not lose its turn.
 async fn attempt(delivery: Delivery<'_>, lock: &mut Option<Lock>, can_replan: bool) -> Result<Outcome, Error> {
     delivery.plan.check()?;
+    if delivery.plan.canary.is_some() && !delivery.options.wait {
+        let problem = Diagnostic::new("a canary cannot be judged without waiting for it");
+        return Err(problem.hint("leave out --no-wait, or add --no-canary").into());
+    }
     if !delivery.writes() {
         // Nothing changes them, so they cost no round trip of their own.
         let (outcome, endpoints) = futures::join!(delivery.verify(), endpoints_after(delivery));

@@ -95,7 +95,7 @@ impl Environments {
                     on_outcome(&outcome);
                 }
                 Err(error) => {
-                    if let Error::Failed(outcome) = &error {
+                    if let Some(outcome) = error.outcome() {
                         on_outcome(outcome);
                     }
                     let not_delivered = self.planned[index + 1..].iter().map(|(_, intent, _)| name(intent)).collect();

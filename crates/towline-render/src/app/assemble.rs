@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::Value;
 
+use super::checks::Objects;
 use super::resolved::Resolved;
 use super::rules::{RuleList, Scope};
 use super::targets::{self, Targets, stack_keys};
@@ -67,17 +68,19 @@ pub(super) fn bundle(
         );
     }
     // After an error, the objects that a rule is for may be missing.
-    let mut checks = Vec::new();
+    let (mut checks, mut canary) = (Vec::new(), None);
     if problems.errors.is_empty() {
         problems.errors.extend(rules.idle(&resolved.disabled));
         checks = super::checks::read(description, &mut entries, &stacks, problems);
         super::checks::refuse_needs(&entries, &commands, problems);
+        canary = super::canary::read(description, &Objects { entries: &entries, stacks: &stacks }, home, problems);
     }
     Bundle {
         settings: settings(description, problems),
         entries,
         commands,
         checks: Secret::new(checks),
+        canary,
         stacks,
         inputs: resolved.inputs.clone(),
         secrets,

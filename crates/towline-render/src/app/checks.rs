@@ -10,7 +10,7 @@ use crate::description::scalars::missing;
 use crate::problems::{Problems, suggest};
 use crate::{Command, Diagnostic, Entry, Role, Stack};
 
-const LASTING: [&str; 7] =
+pub(super) const LASTING: [&str; 7] =
     ["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Rollout", "Pod"];
 
 /// Also marks the Jobs that checks run.
@@ -62,14 +62,14 @@ fn is_named(entry: &Entry, name: &str) -> bool {
     }
 }
 
-struct Objects<'a> {
-    entries: &'a [Entry],
-    stacks: &'a BTreeMap<String, Stack>,
+pub(super) struct Objects<'a> {
+    pub entries: &'a [Entry],
+    pub stacks: &'a BTreeMap<String, Stack>,
 }
 
 impl Objects<'_> {
     /// The objects of these kinds that a target stands for. An object's own name serves too.
-    fn find(&self, target: &At<String>, kinds: &[&str], what: &str) -> Result<Vec<&Entry>, Diagnostic> {
+    pub fn find(&self, target: &At<String>, kinds: &[&str], what: &str) -> Result<Vec<&Entry>, Diagnostic> {
         let names: BTreeSet<_> = members(self.stacks, target).into_iter().chain([target.as_str()]).collect();
         let fitting = self.entries.iter().filter(|one| kinds.contains(&one.object.kind()) && one.policy.hook.is_none());
         let mut found = Vec::from_iter(fitting.clone().filter(|entry| entry.object.name() == target.value));

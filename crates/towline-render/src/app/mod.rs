@@ -5,6 +5,7 @@ mod assemble;
 mod boutique_tests;
 mod builder;
 mod built;
+mod canary;
 mod chart_folder;
 mod chart_settings;
 mod charts;

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::amounts;
 use super::decode::{Decode, Decoder};
+use crate::canary::Step;
 use crate::duration::parse_duration;
 use crate::field_path::FieldPath;
 use crate::problems::suggest;
@@ -84,6 +85,7 @@ scalars! {
     Bytes(String), "quantity", ["string", "number"], amounts::bytes;
     Cores(String), "quantity", ["string", "number"], amounts::cores;
     Share(Value), "count or percentage", ["string", "integer"], share;
+    CanaryWord(Step), "percentage or `approve`", "string", canary_word;
     Number(f64), "number", ["string", "number"], number;
     PortNumber(u16), "port number", "integer", port_number;
     Mode(u32), "file mode", ["string", "integer"], mode;
@@ -124,6 +126,13 @@ impl Decode for bool {
 /// `text` must be a whole value: a secret is masked by its text, and a part of it would not be found.
 pub fn invalid(text: &str, what: &str, hint: &str) -> Diagnostic {
     Diagnostic::new(format!("`{}` is not {what}", text.escape_debug())).hint(hint)
+}
+
+fn canary_word(text: &str) -> Result<Step, Diagnostic> {
+    let share = text.strip_suffix('%').and_then(|number| number.parse().ok()).filter(|share| *share <= 100);
+    share.map(Step::Share).or((text == "approve").then_some(Step::Approve)).ok_or_else(|| {
+        invalid(text, "a step", "write a whole share from 0% to 100%, `approve`, or a map with `check` or `watch`")
+    })
 }
 
 fn seconds(text: &str) -> Result<u64, Diagnostic> {

@@ -52,6 +52,7 @@ pub fn result_text(result: RevisionResult) -> Text {
     match result {
         RevisionResult::Succeeded => Text::styled(style::GOOD, "succeeded"),
         RevisionResult::Unverified => Text::styled(style::CAUTION, "unverified"),
+        RevisionResult::Paused => Text::styled(style::CAUTION, "paused"),
         RevisionResult::Running => Text::styled(style::CAUTION, "running"),
         RevisionResult::Interrupted => Text::styled(style::BAD, "interrupted"),
         _ => Text::styled(style::BAD, "failed"),
@@ -64,6 +65,7 @@ fn summary(revision: &Revision) -> String {
         Verb::Rollback => format!("rollback to {}", revision.restores.unwrap_or_default()),
         Verb::Create => "create".into(),
         Verb::Recreate => "recreate".into(),
+        Verb::Continue => "continue".into(),
         Verb::Delete => "delete".into(),
         _ => "apply".into(),
     };

@@ -1,6 +1,7 @@
 //! One file for each command.
 
 pub mod apply;
+pub mod canary;
 pub mod completions;
 pub mod create;
 pub mod delete;

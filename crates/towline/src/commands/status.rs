@@ -6,7 +6,7 @@ use towline_engine::{Error, ObjectStatus, State, Status};
 use super::history::result_text;
 use crate::context::Context;
 use crate::failure::Failure;
-use crate::ui::{Table, Text, Ui, ago, counted, state_style, style};
+use crate::ui::{Table, Text, Ui, ago, canary_steps, counted, state_style, style};
 
 const HEADINGS: [&str; 6] = ["OBJECT", "HEALTH", "READY", "RESTARTS", "DRIFT", "IMAGE"];
 const OBJECT: usize = 0;
@@ -63,6 +63,10 @@ fn print(status: &Status, ui: &Ui) {
     }
     if let Some(hold) = &status.hold {
         heading.push(style::CAUTION, &format!("\nOn hold: {} (by {})", hold.reason, hold.by));
+    }
+    if let Some(canary) = &status.canary {
+        heading = heading.then("\n\n").with(style::BOLD, "Canary").then(&format!(" of revision {}", canary.revision));
+        heading.append(&canary_steps(canary, true));
     }
     ui.print_text(&heading.then("\n"));
     let is_plain =

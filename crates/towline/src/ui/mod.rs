@@ -1,5 +1,6 @@
 //! Everything that is printed. Results go to stdout, progress to stderr.
 
+mod canary;
 mod diagnostic;
 mod effects;
 mod endpoints;
@@ -22,6 +23,7 @@ use towline_render::{Diagnostic, ObjectId};
 use tracing_subscriber::layer::SubscriberExt as _;
 use tracing_subscriber::util::SubscriberInitExt as _;
 
+pub use self::canary::{canary_steps, planned_canary};
 pub use self::diagnostic::Level;
 pub use self::entries::{Entry, Room};
 pub use self::plan::{Detail, action_style, heading, totals};

@@ -42,6 +42,10 @@ impl Ui {
             }
             return;
         };
+        if let Some(canary) = outcome.canary.as_ref().filter(|_| outcome.result == RevisionResult::Paused) {
+            let headline = Text::styled(style::CAUTION.bold(), &format!("Revision {revision} is paused"));
+            return self.print_text(&headline.then(&format!(" at {canary}.")));
+        }
         let is_written = |object: &&ObjectOutcome| {
             matches!(object.progress, Progress::Written | Progress::Done | Progress::Unhealthy)
         };
@@ -64,6 +68,9 @@ impl Ui {
             _ => (style::BAD, format!("Revision {revision} failed")),
         };
         self.print_text(&Text::styled(colour.bold(), &headline).then(&format!(": {done}.")));
+        if let Some(canary) = outcome.canary.as_ref().filter(|_| !outcome.is_success()) {
+            self.print(&format!("  Canary: {canary}"));
+        }
         let is_removal = |object: &ObjectOutcome| matches!(object.action, Action::Delete | Action::Release);
         let list = |label: &str, test: &dyn Fn(&ObjectOutcome) -> bool| {
             let mut names: Vec<_> =

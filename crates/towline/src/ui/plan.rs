@@ -7,7 +7,7 @@ use towline_render::InputOrigin;
 use towline_render::internal::spelling;
 
 use super::effects::{has_effects, wrapped};
-use super::{Entry, Level, Room, Text, Ui, counted, style};
+use super::{Entry, Level, Room, Text, Ui, counted, planned_canary, style};
 
 /// Beyond this many lines of diffs, those that matter least are shortened.
 const MOST_DIFF_LINES: usize = 250;
@@ -59,6 +59,7 @@ impl Ui {
             text = text.then("\n\n").with(style::BOLD, "Effects");
             text.append(&self.effects(summary));
         }
+        text.append(&planned_canary(summary));
         text.push(style::PLAIN, "\n\n");
         text.push(style::BOLD, &totals(summary));
         self.print_text(&text);
@@ -193,6 +194,9 @@ pub fn totals(summary: &Summary) -> String {
     match create + update + replace + delete {
         _ if summary.blockers.iter().any(|blocker| !blocker.obstacle.lacks_only_consent()) => {
             "This plan cannot be applied.".into()
+        }
+        0 if summary.canary.is_some() || summary.removes_canary.is_some() => {
+            format!("Plan: only the canary goes.{approximate}")
         }
         0 if parts.is_empty() => format!("No changes.{approximate}"),
         0 => format!("No changes: {}.{approximate}", parts.join(", ")),

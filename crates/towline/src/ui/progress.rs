@@ -6,10 +6,10 @@ use std::time::Duration;
 use anstyle::Style;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
-use towline_engine::{About, Action, Event, Health, State};
+use towline_engine::{About, Action, CanaryPhase, Event, Health, State};
 use towline_render::{Diagnostic, ObjectId};
 
-use super::{Level, Text, Ui, style};
+use super::{Level, Text, Ui, canary_steps, style};
 
 const NAME_WIDTH: usize = 30;
 /// With the space after it.
@@ -19,6 +19,8 @@ pub(super) struct Progress {
     live: Option<Live>,
     /// The objects that this run has touched or has had to wait for, each with the reason last printed.
     of_interest: Mutex<HashMap<ObjectId, String>>,
+    /// Where the canary stood when that was last printed.
+    canary: Mutex<String>,
     /// The warnings that were shown, each with its environment.
     warned: Mutex<HashSet<(Option<String>, String)>>,
 }
@@ -27,13 +29,20 @@ struct Live {
     view: MultiProgress,
     /// One line for each object that is being waited for.
     lines: Mutex<HashMap<ObjectId, ProgressBar>>,
+    /// The canary's steps, above those.
+    canary: Mutex<Option<ProgressBar>>,
 }
 
 impl Progress {
     pub fn new(is_live: bool) -> Self {
         Self {
-            live: is_live.then(|| Live { view: MultiProgress::new(), lines: Mutex::default() }),
+            live: is_live.then(|| Live {
+                view: MultiProgress::new(),
+                lines: Mutex::default(),
+                canary: Mutex::default(),
+            }),
             of_interest: Mutex::default(),
+            canary: Mutex::default(),
             warned: Mutex::default(),
         }
     }
@@ -63,6 +72,18 @@ impl Live {
             line
         });
         line.set_message(folded(name, reason, columns.into()));
+    }
+
+    fn show_canary(&self, steps: Option<&Text>) {
+        let mut shown = self.canary.lock();
+        if let Some(steps) = steps {
+            let style = ProgressStyle::with_template("{msg}").unwrap_or_else(|_| ProgressStyle::default_spinner());
+            let block = shown.get_or_insert_with(|| self.view.insert(0, ProgressBar::new_spinner().with_style(style)));
+            block.set_message(console::strip_ansi_codes(&steps.to_string()).into_owned());
+        } else if let Some(block) = shown.take() {
+            block.finish_and_clear();
+            self.view.remove(&block);
+        }
     }
 
     fn hide(&self, id: &ObjectId) {
@@ -148,6 +169,15 @@ impl Ui {
                     (_, (colour, sign, _)) => line(colour, sign, object, reason),
                 }
             }
+            Event::Canary { canary, .. } => {
+                let (words, steps) = (canary.to_string(), canary_steps(canary, true));
+                let is_news = std::mem::replace(&mut *progress.canary.lock(), words.clone()) != words;
+                if is_news {
+                    self.note_text(&Text::styled(style::BOLD, "Canary").then(&format!(" {words}")));
+                }
+                let is_over = matches!(canary.phase, CanaryPhase::Promoted | CanaryPhase::Aborted);
+                progress.live.iter().for_each(|live| live.show_canary((!is_over).then_some(&steps)));
+            }
             Event::Output { command, line, .. } => {
                 self.note_text(&Text::styled(style::DIM, &format!("  {command} │ ")).then(line));
             }
@@ -160,6 +190,7 @@ impl Ui {
 
     pub fn end_progress(&self) {
         if let Some(live) = &self.0.progress.live {
+            live.show_canary(None);
             live.lines.lock().drain().for_each(|(_, line)| line.finish_and_clear());
         }
     }

@@ -6,6 +6,7 @@
 mod harness;
 mod manifests;
 
+mod canary;
 mod charts;
 mod checks;
 mod ci;

@@ -36,6 +36,20 @@ impl<'a> Owner<'a> {
         self.manager() == manager && self.0["operation"] == "Apply" && self.subresource().is_empty()
     }
 
+    /// The payload with which it would keep exactly the fields that it has.
+    pub fn payload(self, live: &Value) -> Value {
+        let mut payload =
+            json!({"apiVersion": live["apiVersion"], "kind": live["kind"], "metadata": {"name": live.name()}});
+        let fields = self.fields();
+        let mut paths = fields.iter().peekable();
+        while let Some(path) = paths.next() {
+            if !paths.peek().is_some_and(|next| next.is_within(path)) {
+                path.copy(live, &mut payload);
+            }
+        }
+        payload
+    }
+
     pub fn fields(self) -> FieldSet {
         let mut fields = FieldSet::new();
         collect(&self.0["fieldsV1"], &FieldPath::default(), &mut fields);

@@ -8,7 +8,7 @@ use serde_json::Value;
 use towline_render::ObjectId;
 
 pub(crate) use self::nodes::{HostPort, host_ports, may_run_on};
-pub(crate) use self::references::{Reference, produced_secret, references, scale_target};
+pub(crate) use self::references::{Reference, produced_secret, redirect_config, references, scale_target};
 pub(crate) use self::selector::{Selector, merge_selectors};
 use super::meta::Meta;
 
@@ -85,6 +85,10 @@ pub(crate) fn lasting_containers(template: &Value) -> impl Iterator<Item = &Valu
 /// The statuses of a pod's init containers, then of its others.
 pub(crate) fn container_statuses(pod: &Value) -> impl DoubleEndedIterator<Item = &Value> + Clone {
     pod["status"]["initContainerStatuses"].items().iter().chain(pod["status"]["containerStatuses"].items())
+}
+
+pub(crate) fn restarts(pod: &Value) -> u64 {
+    container_statuses(pod).map(|status| status["restartCount"].count()).fold(0, u64::saturating_add)
 }
 
 /// Whether the pods of this template are behind a Service. One without a selector selects none.

@@ -91,6 +91,15 @@ impl<W> Dag<W> {
         }
     }
 
+    pub fn work_mut(&mut self, id: NodeId) -> &mut W {
+        &mut self.0[id.0].work
+    }
+
+    /// Lets a node wait only for those that pass the test.
+    pub fn keep_edges(&mut self, waiter: NodeId, test: impl Fn(NodeId) -> bool) {
+        self.0[waiter.0].after.retain(|on, _| test(*on));
+    }
+
     /// Makes each of `waiters` wait, except those that `on` itself waits for.
     pub fn prefer(&mut self, waiters: &[NodeId], on: NodeId, until: Until) {
         let before = if waiters.is_empty() { BTreeSet::new() } else { self.before(on) };

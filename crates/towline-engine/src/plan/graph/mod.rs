@@ -5,6 +5,7 @@
 //!     ─▶ post-delete hooks ─▶ verdict ─▶ held keys ─▶ Helm's records ─▶ the home namespace
 //! ```
 
+mod canary;
 mod dag;
 mod extensions;
 mod groups;
@@ -18,11 +19,13 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use towline_render::{Diagnostic, HookEvent, ObjectId};
 
+use self::canary::order_canary;
 pub(crate) use self::dag::{Dag, Edge, NodeId, Until};
 pub(crate) use self::hooks::{in_batches, is_early};
 pub use self::offline::{Dependency, Graph, Wait};
 use self::order::{Order, Vertex};
 use self::transfers::order_transfers;
+use super::canary::{Canaries, CanaryWork};
 use super::commands::{Invocation, Purpose};
 use super::hooks::HookRun;
 use super::prune::Removal;
@@ -45,6 +48,7 @@ pub(crate) enum Work {
     LetGo(Write),
     /// One of the description's checks.
     Check(Prepared),
+    Canary(CanaryWork),
     /// Gives the verdict on all objects at once.
     Verdict,
     /// Does nothing. What comes after it waits for all that comes before it.
@@ -73,7 +77,13 @@ impl Work {
             Self::Write(write) => Some(&write.decision.change),
             Self::Remove(Removal { change, .. }) | Self::Command(Invocation { change, .. }) => change.as_ref(),
             Self::Hook(hook) => Some(&hook.change),
-            Self::DropKeys(_) | Self::LetGo(_) | Self::Check(_) | Self::Verdict | Self::Barrier | Self::Group => None,
+            Self::DropKeys(_)
+            | Self::LetGo(_)
+            | Self::Check(_)
+            | Self::Canary(_)
+            | Self::Verdict
+            | Self::Barrier
+            | Self::Group => None,
         }
     }
 
@@ -103,6 +113,7 @@ impl Work {
             | Self::DropKeys(_)
             | Self::LetGo(_)
             | Self::Check(_)
+            | Self::Canary(_)
             | Self::Verdict
             | Self::Barrier
             | Self::Group => None,
@@ -116,6 +127,7 @@ pub(crate) fn assemble(
     works: Vec<Work>,
     mut pruned: Vec<(Removal, Value)>,
     waits: &[(ObjectId, ObjectId)],
+    canaries: &mut Canaries,
     app: &AppId,
     stacks: Stacks<'_>,
 ) -> Result<Dag<Work>, Diagnostic> {
@@ -133,6 +145,7 @@ pub(crate) fn assemble(
             .map(|id| graph.matching(|work| matches!(work, Work::Write(write) if write.desired.id == *id)));
         awaited.into_iter().for_each(|on| graph.prefer(&waiters, on, Until::Done));
     }
+    order_canary(&mut graph, canaries)?;
     let (all, verdict) = (graph.matching(|_| true), graph.add(Work::Verdict));
     all.into_iter().for_each(|on| graph.wait(verdict, on, Until::Done));
     // One at a time, since one may judge the traffic that an earlier one has made.

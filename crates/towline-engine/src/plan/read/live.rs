@@ -10,6 +10,7 @@ use super::Input;
 use super::autoscalers::Autoscalers;
 use super::desired::Desired;
 use super::home::Home;
+use crate::canary::undo;
 use crate::cluster::{Collection, Discovery, Listed};
 use crate::record::Item;
 use crate::report::Result;
@@ -47,7 +48,20 @@ impl Live {
         let (objects, others) = (try_join_all(reads), try_join_all(optional_reads));
         let (objects, others, autoscalers, home) =
             futures::try_join!(objects, others, Autoscalers::read(api, discovery, declared), Home::read(input))?;
-        Ok(Self { objects: objects.into_iter().chain(others).flatten().collect(), autoscalers, home })
+        let mut objects: HashMap<_, _> = objects.into_iter().chain(others).flatten().collect();
+        // Weights and narrowed selectors are the canary's, and neither drift nor part of any change.
+        for footprint in input.base.canary.iter().map(|canary| &canary.footprint) {
+            let services = footprint.services.iter().map(|service| (&service.id, Collection::of(&service.id)));
+            for (id, collection) in services.chain(footprint.routes.iter().map(|route| (&route.id, route.collection())))
+            {
+                if let Some(object) = objects.get_mut(id) {
+                    let mut live = object.parse(&collection.resource);
+                    undo(footprint, id, &mut live);
+                    *object = Listed::of(&live);
+                }
+            }
+        }
+        Ok(Self { objects, autoscalers, home })
     }
 
     /// A recorded object, in whichever version of its kind is served now.

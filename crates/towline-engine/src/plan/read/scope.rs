@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use towline_render::internal::{Check, Test};
+use towline_render::internal::{CanaryStep, Check, Test};
 use towline_render::{Bundle, Diagnostic, Entry, ObjectId};
 
 use super::needs::as_entries;
@@ -84,10 +84,16 @@ impl Scope {
     }
 }
 
-/// Every run ends with the checks under `verify`, whose Jobs must not find old files, or none.
+/// Any run may have checks, whose Jobs must not find old files, or none.
 fn read_by_checks(bundle: &Bundle) -> impl Iterator<Item = ObjectId> {
-    let is_due = |job: &&Entry| {
-        let runs_it = |check: &Check| check.verifies && check.test == Test::Job(job.object.name().into());
+    let judges_canary = |check: &Check| {
+        let mut steps = bundle.canary.iter().flat_map(|canary| &canary.steps);
+        steps.any(|step| matches!(step, CanaryStep::Check(names, _) if names.contains(&check.name)))
+    };
+    let is_due = move |job: &&Entry| {
+        let runs_it = |check: &Check| {
+            (check.verifies || judges_canary(check)) && check.test == Test::Job(job.object.name().into())
+        };
         job.policy.is_check && bundle.checks.expose().iter().any(runs_it)
     };
     let jobs = bundle.entries.iter().filter(is_due);

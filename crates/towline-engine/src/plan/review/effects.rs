@@ -67,7 +67,7 @@ pub(in crate::plan) fn find_effects(
     effects
 }
 
-fn changed_keys(write: &Write, live: &Live) -> Option<(ObjectId, BTreeSet<String>)> {
+pub(in crate::plan) fn changed_keys(write: &Write, live: &Live) -> Option<(ObjectId, BTreeSet<String>)> {
     let id = &write.desired.id;
     let before = (is_config(id) || id.group_kind() == kinds::SERVICE_ACCOUNT).then(|| live.of(&write.desired))??;
     let after = write.result(Some(&before));

@@ -9,4 +9,4 @@ mod rights;
 mod schemas;
 
 pub(super) use self::brief::shorten_diffs;
-pub(super) use self::effects::find_effects;
+pub(super) use self::effects::{changed_keys, find_effects};

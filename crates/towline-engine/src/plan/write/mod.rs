@@ -44,6 +44,7 @@ pub(crate) use self::quota::{amount, usage};
 pub(crate) use self::step::{Pin, Seen, Step, propagation};
 pub(crate) use self::terms::Terms;
 pub(crate) use self::view::{content_digest, visible};
+use super::canary::keep_track;
 use super::exclusive::Transfers;
 use super::read::{Desired, Input, Live};
 use super::rules::Rules;
@@ -67,6 +68,8 @@ pub(crate) struct Write {
     /// The config that the run changes, and that its running pods read.
     pub changed_config: BTreeSet<ObjectId>,
     pub transfers: Transfers,
+    /// A Job that a canary needs, and whose config only the canary's copies have so far.
+    pub runs_as_copy: bool,
 }
 
 impl Write {
@@ -82,7 +85,7 @@ impl Write {
     /// The object as one to wait for, if it exists after the run and has a health to speak of.
     pub fn subject(&self, rules: &Rules) -> Option<Subject> {
         let Desired { collection, payload, policy, .. } = &*self.desired;
-        let exists = self.decision.seen.is_some() || !self.decision.steps.is_empty();
+        let exists = !self.runs_as_copy && (self.decision.seen.is_some() || !self.decision.steps.is_empty());
         let is_of_interest = exists && (rules.runs_jobs || !self.desired.is_job()) && policy.role != Role::Provide;
         let mut subject = is_of_interest.then(|| Subject::new(collection, payload, policy))??;
         subject.earlier_containers.clone_from(&self.decision.containers);
@@ -104,6 +107,7 @@ pub(crate) async fn plan_writes(
 ) -> Result<Vec<Write>, Error> {
     live.autoscalers.cede(&mut objects, deleted, |desired| live.of(desired));
     mark_pods(&mut objects, &input.other_config, live, &terms.key);
+    keep_track(input, &mut objects, live);
     let decisions = decide_all(input.api, terms, &objects, live, &input.baseline.discovery).await?;
     let write = |(desired, mut decision): (Desired, Decision)| {
         if input.baseline.stored.is_none() {
@@ -123,7 +127,15 @@ pub(crate) async fn plan_writes(
         }
         let (former_autoscalers, changed_config, transfers) =
             (former.cloned().collect(), BTreeSet::new(), Transfers::default());
-        Write { former_autoscalers, desired: desired.into(), decision, held: None, changed_config, transfers }
+        Write {
+            former_autoscalers,
+            desired: desired.into(),
+            decision,
+            held: None,
+            changed_config,
+            transfers,
+            runs_as_copy: false,
+        }
     };
     Ok(objects.into_iter().zip(decisions).map(write).collect())
 }

@@ -102,6 +102,10 @@ pub(super) fn of_delivery(trials: &Trials, problems: &mut Problems) {
         let job = if matches!(check.test, Test::Job(_)) { ", and its Job runs like any other" } else { "" };
         problems.warn(Diagnostic::new(format!("the check `{}` is left out{job}", check.name)).at(check.place.clone()));
     }
+    if let Some(canary) = &bundle.canary {
+        problems
+            .warn(Diagnostic::new("the canary is left out, so the chart rolls out directly").at(canary.place.clone()));
+    }
     for (name, keys) in description.existing.iter().filter(|(_, keys)| keys.create.is_none()) {
         problems.warn(keys.mark.error(format!("the chart does not check that `{name}` exists")));
     }

@@ -101,10 +101,12 @@ keys! {
         amend: Vec<At<Amendment>>,
         /// Programs that run as part of a delivery, or by hand.
         commands: Named<Command>,
-        /// Tests of the running app, for `verify` and `towline verify`.
+        /// Tests of the running app, for `verify`, the canary and `towline verify`.
         checks: Named<ReleaseCheck>,
         /// The checks that run, in this order, after every delivery that changes something.
         verify: Many<At<String>>,
+        /// Tries a new version on a share of the traffic before it replaces the old one.
+        canary: Option<At<Canary>>,
         /// Named lists of steps, for use as a step.
         pipelines: Named<Vec<At<Step>>>,
         /// Changes to any object of the app, made after those of workloads and stacks.

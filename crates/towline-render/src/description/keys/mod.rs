@@ -2,6 +2,7 @@
 
 mod access;
 mod app;
+mod canary;
 mod chart;
 mod check;
 mod container;
@@ -12,6 +13,7 @@ mod workload;
 
 pub use access::*;
 pub use app::*;
+pub use canary::*;
 pub use chart::*;
 pub use check::*;
 pub use container::*;

@@ -1,0 +1,47 @@
+//! What runs ahead of a canary.
+
+use super::*;
+
+const MIGRATE: &str = "migrate: {kind: Job, image: 'migrate:${tag}', env: {TAG: {config: settings, key: tag}}}";
+
+#[test]
+fn a_migration_runs_once_before_the_canary_and_reads_the_new_config() {
+    let app = Description { web: "needs: [migrate]", others: MIGRATE, ..USUAL }.installed("migration");
+    let jobs = app.watch("Job");
+    apply(&app, "2", &[]).exits(4).says("as a copy that reads the new config");
+    let copy = app.get("Job/migrate-canary");
+    assert!(copy["status"]["succeeded"] == 1 && copy["spec"].to_string().contains("settings-canary"));
+    assert_eq!(app.get("ConfigMap/settings")["data"]["tag"], "1");
+    elsewhere(&app, &["canary", "continue"]).succeeds();
+    assert_only(&app, "2");
+    apply(&app, "2", &[]).succeeds().says("Nothing to write");
+    let runs = jobs.stop().into_iter().filter(|job| image(job) == "migrate:2").map(|job| uid(&job));
+    assert_eq!(std::collections::BTreeSet::from_iter(runs).len(), 1);
+
+    apply(&app, "crash", &[]).exits(1).says("Job/migrate-canary").never_says("web-canary");
+    assert_only(&app, "2");
+}
+
+#[test]
+fn a_workload_that_is_needed_goes_first_unless_it_reads_what_stable_does() {
+    let app = Description { web: "needs: [db]", others: "db: {image: 'db:${tag}', replicas: 1}", ..USUAL }
+        .installed("needed");
+    apply(&app, "2", &[]).exits(4);
+    assert_eq!(image(&app.get("Deployment/db")), "db:2");
+
+    let others = "db: {image: 'db:${tag}', replicas: 1, env: {TAG: {config: settings, key: tag}}}";
+    Description { web: "needs: [db]", others, ..USUAL }.write(&app);
+    apply(&app, "3", &[])
+        .exits(2)
+        .says("needs the change of Deployment/db, which waits for that of ConfigMap/settings");
+}
+
+#[test]
+fn the_job_of_a_check_reads_the_config_of_the_canary() {
+    let (steps, rest) = ("10%, {check: suite}", "checks: {suite: {job: migrate}}");
+    let app = Description { others: MIGRATE, steps, rest, ..USUAL }.installed("check-job");
+    let jobs = app.watch("Job");
+    apply(&app, "2", &[]).succeeds();
+    let job = jobs.stop().remove(0)["spec"].to_string();
+    assert!(job.contains("settings-canary") && job.contains("web-canary."), "{job}");
+}

@@ -22,6 +22,26 @@ pub(crate) struct SharedKubeconfig {
 }
 
 impl SharedKubeconfig {
+    pub(super) fn write(name: &str, cluster: &Value, user: &AuthInfo, namespace: &str) -> io::Result<Self> {
+        let kubeconfig = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": name,
+            "clusters": [{"name": name, "cluster": cluster}],
+            "users": [{"name": name, "user": user}],
+            "contexts": [{"name": name, "context": {"cluster": name, "user": name, "namespace": namespace}}],
+        });
+        let mut folder = tempfile::Builder::new();
+        #[cfg(unix)]
+        folder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let folder = folder.prefix("towline-").tempdir()?;
+        let shared = Self { guardian: Guardian::of(folder.path()), folder };
+        let mut file = tempfile::NamedTempFile::new_in(&shared.folder)?;
+        file.write_all(kubeconfig.to_string().as_bytes())?;
+        file.persist(shared.path())?;
+        Ok(shared)
+    }
+
     pub fn path(&self) -> std::path::PathBuf {
         self.folder.path().join("kubeconfig")
     }
@@ -60,23 +80,7 @@ impl Cluster {
             "extensions": for_plugin.map(|given| json!([{"name": EXEC_EXTENSION, "extension": given}])),
         });
         cluster.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value: &mut Value| !value.is_null()));
-        let kubeconfig = json!({
-            "apiVersion": "v1",
-            "kind": "Config",
-            "current-context": name,
-            "clusters": [{"name": name, "cluster": cluster}],
-            "users": [{"name": name, "user": user.unwrap_or(&config.auth_info)}],
-            "contexts": [{"name": name, "context": {"cluster": name, "user": name, "namespace": namespace}}],
-        });
-        let mut folder = tempfile::Builder::new();
-        #[cfg(unix)]
-        folder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let folder = folder.prefix("towline-").tempdir()?;
-        let shared = SharedKubeconfig { guardian: Guardian::of(folder.path()), folder };
-        let mut file = tempfile::NamedTempFile::new_in(&shared.folder)?;
-        file.write_all(kubeconfig.to_string().as_bytes())?;
-        file.persist(shared.path())?;
-        Ok(shared)
+        SharedKubeconfig::write(name, &cluster, user.unwrap_or(&config.auth_info), namespace)
     }
 }
 

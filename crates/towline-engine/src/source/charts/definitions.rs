@@ -3,11 +3,12 @@
 use std::borrow::Borrow;
 use std::collections::BTreeSet;
 
-use futures::future::join_all;
 use serde_json::Value;
+use towline_render::internal::parse_output;
 
+use super::archive::{self, Files};
 use super::helm::{Helm, Template};
-use super::random::count_differences;
+use super::overlay::is_subchart;
 use crate::cluster::{Discovery, Resource};
 use crate::object::{Meta, kinds};
 use crate::report::Error;
@@ -21,33 +22,42 @@ pub(super) fn api_names(resources: impl Iterator<Item = impl Borrow<Resource>>) 
     names.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-/// The APIs in `crds/` that are not served yet. `objects` are what `template` renders to.
-pub(super) async fn pending_apis(
+/// The kinds in `crds/` that are not served yet. `objects` are what `template` renders to.
+pub(super) async fn pending_kinds(
     discovery: &Discovery,
     objects: &[Value],
     helm: &Helm,
     template: &Template<'_>,
-) -> Result<Vec<String>, Error> {
-    let is_definition = |object: &&Value| object["kind"] == kinds::CRD.1;
-    let is_unserved = |kind: &Resource| !discovery.serves(&kind.api_version(), &kind.kind);
-    let mut unserved: Vec<_> = objects
-        .iter()
-        .filter(is_definition)
-        .filter(|crd| Resource::defined_by(crd).any(|kind| is_unserved(&kind)))
-        .collect();
-    if !unserved.is_empty() {
+) -> Result<Vec<Resource>, Error> {
+    let mut definitions = Vec::from_iter(objects.iter().filter(|object| unserved(discovery, object).next().is_some()));
+    if !definitions.is_empty() {
         // A definition among the templates does not count: it may be rendered only because its API is missing.
         let (output, _) = helm.template(&Template { with_crds: false, ..template.clone() }).await?;
         let templated = template.parse(&output)?.objects;
-        unserved.retain(|crd| templated.iter().filter(is_definition).all(|other| other.name() != crd.name()));
+        definitions
+            .retain(|crd| !templated.iter().any(|other| other["kind"] == crd["kind"] && other.name() == crd.name()));
     }
-    Ok(api_names(unserved.into_iter().flat_map(Resource::defined_by)))
+    Ok(definitions.into_iter().flat_map(|crd| unserved(discovery, crd)).collect())
 }
 
-/// Whether the chart renders to anything else for its pending APIs, beyond what is random.
-pub(super) async fn asks_for_pending_apis(template: &Template<'_>) -> bool {
-    let without = Template { pending_apis: Vec::new(), ..template.clone() };
-    let renders = [template, &without, &without].map(|template| template.try_render(&Helm::Offline));
-    let [Some(with), Some(one), Some(other)] = &join_all(renders).await[..] else { return true };
-    count_differences(&one.objects, &with.objects) > count_differences(&one.objects, &other.objects)
+/// Whether a chart's file is in a `crds/` folder, or is an archive that may have one.
+pub(super) fn may_define_kinds(name: &str) -> bool {
+    name.starts_with("crds/") || (name.starts_with("charts/") && name.contains("/crds/")) || is_subchart(name)
+}
+
+/// As [`pending_kinds`] without a render, and so with those of subcharts that are disabled.
+pub(super) fn possible_kinds(discovery: &Discovery, files: &Files) -> Vec<Resource> {
+    let of_file = |(name, content): (&String, &Vec<u8>)| {
+        if is_subchart(name) {
+            return possible_kinds(discovery, &archive::unpack(content).unwrap_or_default());
+        }
+        let output = parse_output(&String::from_utf8_lossy(content), name).into_iter();
+        output.flat_map(|output| output.documents).flat_map(|crd| Vec::from_iter(unserved(discovery, &crd))).collect()
+    };
+    files.iter().filter(|(name, _)| may_define_kinds(name)).flat_map(of_file).collect()
+}
+
+fn unserved(discovery: &Discovery, object: &Value) -> impl Iterator<Item = Resource> {
+    let defined = (object["kind"] == kinds::CRD.1).then(|| Resource::defined_by(object));
+    defined.into_iter().flatten().filter(|kind| !discovery.serves(&kind.api_version(), &kind.kind))
 }

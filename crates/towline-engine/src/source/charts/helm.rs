@@ -8,10 +8,11 @@ use tokio::process::Command;
 use towline_render::internal::spelling;
 use towline_render::{ChartRequest, Diagnostic};
 
+use super::definitions::api_names;
 use super::overlay::Overlay;
 use super::rendered::Rendered;
 use super::unchecked;
-use crate::cluster::{Cluster, SharedKubeconfig, clear_cluster_variables};
+use crate::cluster::{Api, Cluster, Relay, Resource, SharedKubeconfig, clear_cluster_variables};
 use crate::object::each_scalar;
 use crate::report::{Error, Redactor};
 use crate::source::program::{self, Fault};
@@ -25,7 +26,7 @@ pub(super) struct Template<'a> {
     pub version: String,
     pub apis: Vec<String>,
     /// What the chart's own `crds/` will add to those.
-    pub pending_apis: Vec<String>,
+    pub pending_kinds: Vec<Resource>,
     pub with_crds: bool,
     pub may_look_up: bool,
 }
@@ -36,6 +37,8 @@ pub(super) enum Helm {
     Connected {
         kubeconfig: SharedKubeconfig,
         is_helm_3: bool,
+        /// Where the kubeconfig leads, if the chart must see kinds that are not served yet.
+        relay: Option<Relay>,
     },
     /// The cluster is reached through the caller's client, for which no kubeconfig can be written.
     Unconnectable,
@@ -77,56 +80,55 @@ impl Helm {
         version.arg("--short");
         let version = program::output(version, &[]).await;
         let version = version.map_err(|fault| explain(fault, "`helm` does not run".into(), "reinstall it"))?;
-        Ok(Self::Connected { kubeconfig, is_helm_3: version.starts_with("v3.") })
+        Ok(Self::Connected { kubeconfig, is_helm_3: version.starts_with("v3."), relay: None })
     }
 
-    /// Whether a render with APIs that are not served yet can still look things up.
-    pub fn looks_up_beside_given_apis(&self) -> bool {
-        !matches!(self, Self::Connected { is_helm_3: false, .. })
+    /// Makes the cluster seem to serve these kinds too. No flag of Helm 4 adds APIs to those of a cluster.
+    pub async fn show_kinds(&mut self, api: &Api, namespace: &str, pending: &[Resource]) -> Result<(), Diagnostic> {
+        if let Self::Connected { kubeconfig, relay, .. } = self {
+            let started = Relay::start(api, namespace, pending).await.map_err(|error| {
+                Diagnostic::new(format!("cannot show `helm` the chart's own APIs: {error}"))
+                    .hint("check the temporary folder, and that a port on 127.0.0.1 may be opened")
+            })?;
+            (*relay, *kubeconfig) = (Some(started.0), started.1);
+        }
+        Ok(())
     }
 
-    /// The chart's output, and a warning if `lookup` could find nothing in a cluster that is there.
+    /// The chart's output, and a warning if `helm` could not use a cluster that is there.
     pub async fn template(&self, template: &Template<'_>) -> Result<(String, Option<Diagnostic>), Diagnostic> {
         let name = &template.request.name;
-        let no_lookup = |why: &str| {
-            let message = format!("`lookup` found nothing in chart `{name}`, since {why}");
-            template.may_look_up.then(|| Diagnostic::new(message))
-        };
-        let too_early = || {
-            let warning = no_lookup("Helm 4 cannot show it both the cluster and APIs that are not served yet")?;
-            Some(warning.hint("the next plan looks up as usual"))
-        };
         let explain = |fault| template.explain(fault).at(template.request.place.clone());
+        let offline = async |warning: Option<String>| {
+            Ok((template.run(Access::None).await.map_err(explain)?, warning.map(Diagnostic::new)))
+        };
         let (kubeconfig, is_helm_3) = match self {
-            Self::Connected { kubeconfig, is_helm_3 } => (kubeconfig, *is_helm_3),
-            Self::Offline => return Ok((template.run(Access::None).await.map_err(explain)?, None)),
+            Self::Connected { kubeconfig, is_helm_3, .. } => (kubeconfig, *is_helm_3),
+            Self::Offline => return offline(None).await,
             Self::Unconnectable => {
-                let warning = no_lookup("`helm` cannot use the caller's client");
-                return Ok((template.run(Access::None).await.map_err(explain)?, warning));
+                let warning =
+                    format!("`lookup` found nothing in chart `{name}`, since `helm` cannot use the caller's client");
+                return offline(template.may_look_up.then_some(warning)).await;
             }
         };
-        let (mut access, mut warning) = (Access::None, too_early());
-        if is_helm_3 && template.may_look_up {
-            (access, warning) = (Access::Lookups(kubeconfig), None);
-        }
-        if template.pending_apis.is_empty() {
-            match template.run(Access::All { kubeconfig, is_helm_3 }).await {
-                Err(Fault::Failed(stderr)) if stderr.contains("resource mapping not found") => {
-                    if warning.is_some() {
-                        let offline = template.run(Access::None).await.map_err(explain)?;
-                        let output = template.run_unchecked(kubeconfig, &offline).await;
-                        return Ok(output.map_or((offline, warning), |output| (output, None)));
+        let output = match template.run(Access::All { kubeconfig, is_helm_3 }).await {
+            Err(Fault::Failed(stderr)) if stderr.contains("resource mapping not found") => {
+                match (template.may_look_up, is_helm_3) {
+                    (false, _) => return offline(None).await,
+                    (true, true) => template.run(Access::Lookups(kubeconfig)).await,
+                    (true, false) => {
+                        template.run_unchecked(kubeconfig, &offline(None).await?.0).await.ok_or(Fault::Failed(stderr))
                     }
                 }
-                Err(Fault::Failed(stderr)) if stderr.contains("cluster unreachable") && !template.may_look_up => {
-                    let message =
-                        format!("`helm` cannot reach the cluster, so chart `{name}` also sees APIs that are gone");
-                    warning = Some(Diagnostic::new(message));
-                }
-                result => return Ok((result.map_err(explain)?, None)),
             }
-        }
-        Ok((template.run(access).await.map_err(explain)?, warning))
+            Err(Fault::Failed(stderr)) if stderr.contains("cluster unreachable") && !template.may_look_up => {
+                let warning =
+                    format!("`helm` cannot reach the cluster, so chart `{name}` also sees APIs that are gone");
+                return offline(Some(warning)).await;
+            }
+            result => result,
+        };
+        Ok((output.map_err(explain)?, None))
     }
 }
 
@@ -194,8 +196,12 @@ impl Template<'_> {
         if let Access::Lookups(kubeconfig) | Access::All { kubeconfig, .. } = access {
             helm.args(["--dry-run=server", "--disable-openapi-validation", "--kubeconfig"]).arg(kubeconfig.path());
             helm.args(matches!(access, Access::All { is_helm_3: true, .. }).then_some("--validate"));
+            if !self.pending_kinds.is_empty() {
+                // A relay takes a request for each API, and Helm would cache the replies under a one-off address.
+                helm.arg("--burst-limit=5000").env("KUBECACHEDIR", kubeconfig.path().with_file_name("cache"));
+            }
         }
-        for some in self.apis.chunks(200).chain(self.pending_apis.chunks(200)) {
+        for some in self.apis.chunks(200).chain(api_names(self.pending_kinds.iter()).chunks(200)) {
             helm.arg("--api-versions").arg(some.join(","));
         }
         helm.arg("--").arg(release).arg(self.path);

@@ -36,7 +36,7 @@ use self::overlay::Overlay;
 use self::package::{Package, Uses};
 use self::rendered::Rendered;
 use self::secrets::Tracer;
-use crate::cluster::Api;
+use crate::cluster::{Api, Resource};
 use crate::object::Meta;
 use crate::record::Baseline;
 use crate::report::Error;
@@ -50,7 +50,7 @@ pub(crate) async fn render(cluster: Option<(&Api, &Baseline)>, request: &ChartRe
     let path = source::locate(&request.source, &mut warnings).await.map_err(placed)?;
     let package = Package::read(&path, request.values.expose()).map_err(placed)?;
     let ((release, is_repeat), uses) = (release::release(cluster, request, &package).await?, package.uses);
-    let (helm, version) = connect(cluster, request, uses).await?;
+    let (mut helm, version) = connect(cluster, request, uses).await?;
     let is_connected = matches!(helm, Helm::Connected { .. });
     let added = overlay::added_templates(&package, &release, is_connected);
     let not_copied = |error| placed(source::cannot("make a temporary copy of", &path, &error));
@@ -62,11 +62,11 @@ pub(crate) async fn render(cluster: Option<(&Api, &Baseline)>, request: &ChartRe
         is_upgrade: release.is_upgrade,
         version,
         apis: definitions::api_names(resources.map(|resource| &**resource)),
-        pending_apis: Vec::new(),
+        pending_kinds: Vec::new(),
         with_crds: request.crds,
         may_look_up: uses.lookup,
     };
-    let mut renders = with_own_apis(cluster, &helm, &mut template, uses).await?;
+    let mut renders = with_own_apis(cluster, &mut helm, &mut template, &package).await?;
     let mut timeless = None;
     if uses.now
         && let Some([one, other]) =
@@ -116,30 +116,43 @@ async fn connect(
     Ok((helm.map_err(|error| error.at(request.place.clone()))?, version))
 }
 
-/// Helm installs a chart's `crds/` before it renders, so their APIs are added to the template if they are missing.
+/// Helm installs a chart's `crds/` before it renders, so the chart is shown their kinds if they are missing.
 async fn with_own_apis(
     cluster: Option<(&Api, &Baseline)>,
-    helm: &Helm,
+    helm: &mut Helm,
     template: &mut Template<'_>,
-    uses: Uses,
+    Package { uses, defining_kinds, .. }: &Package,
 ) -> Result<Renders, Error> {
-    let mut renders = Renders::of(helm, template).await?;
-    if let Some((_, baseline)) = cluster.filter(|_| uses.api_versions && template.with_crds) {
-        template.pending_apis =
-            definitions::pending_apis(&baseline.discovery, &renders.first.objects, helm, template).await?;
-        let costs_lookups = uses.lookup && !helm.looks_up_beside_given_apis() && !template.pending_apis.is_empty();
-        if costs_lookups && !definitions::asks_for_pending_apis(template).await {
-            template.pending_apis.clear();
-        }
-        if !template.pending_apis.is_empty() {
-            renders = match Renders::of(helm, template).await {
-                // It may not render without what it looks up. The next plan has both.
-                Err(_) if costs_lookups => renders,
-                again => again?,
-            };
-        }
+    let mut renders = Renders::of(helm, template).await;
+    let may_ask = template.with_crds && (uses.api_versions || uses.lookup);
+    let Some((api, baseline)) = cluster.filter(|_| may_ask) else { return renders };
+    if renders.is_err() {
+        // It may have failed for want of them, and only a render tells which subcharts are enabled.
+        let possible = definitions::possible_kinds(&baseline.discovery, defining_kinds);
+        renders = render_with(possible, api, helm, template).await.unwrap_or(renders);
     }
-    Ok(renders)
+    let renders = renders?;
+    let pending = definitions::pending_kinds(&baseline.discovery, &renders.first.objects, helm, template).await?;
+    render_with(pending, api, helm, template).await.unwrap_or(Ok(renders))
+}
+
+/// `None` if these are the kinds that the chart has been shown already.
+async fn render_with(
+    mut pending: Vec<Resource>,
+    api: &Api,
+    helm: &mut Helm,
+    template: &mut Template<'_>,
+) -> Option<Result<Renders, Error>> {
+    pending.sort();
+    pending.dedup();
+    if pending == template.pending_kinds {
+        return None;
+    }
+    template.pending_kinds = pending;
+    Some(match helm.show_kinds(api, &template.request.namespace, &template.pending_kinds).await {
+        Ok(()) => Renders::of(helm, template).await,
+        Err(error) => Err(error.at(template.request.place.clone()).into()),
+    })
 }
 
 /// Two renders of the same inputs. The second only shows what is random, and nothing of it is delivered.

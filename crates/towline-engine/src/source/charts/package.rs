@@ -10,6 +10,7 @@ use towline_render::internal::{each_scalar, parse_output, spelling};
 
 use super::archive::{self, Files};
 use super::clock;
+use super::definitions::may_define_kinds;
 use super::overlay::is_subchart;
 use super::reach::{IgnoreRules, ReachableFiles};
 use super::source::cannot;
@@ -29,6 +30,8 @@ pub(super) struct Package {
     pub uses: Uses,
     /// The files, and archives of subcharts, in which `now` is called.
     pub calling_now: Files,
+    /// The files of `crds/` folders, and the archives of subcharts.
+    pub defining_kinds: Files,
 }
 
 /// What any of a chart's templates may use.
@@ -156,6 +159,9 @@ impl Reader<'_> {
             self.package.version = spelling(&chart.unwrap_or_default()["version"]);
         }
         self.package.has_notes |= name == "templates/NOTES.txt";
+        if may_define_kinds(&name) {
+            self.package.defining_kinds.insert(name.clone(), bytes.clone());
+        }
         if self.package.uses.scan_file(&name, &bytes, 0)? {
             self.package.calling_now.insert(name, bytes);
         }

@@ -131,11 +131,6 @@ fn fix_names(objects: &mut [Value], others: &mut [Value], inputs: &str) {
     }
 }
 
-/// How many fields differ between two renders.
-pub(super) fn count_differences(objects: &[Value], others: &[Value]) -> usize {
-    differences(objects, others).len() + objects.len().abs_diff(others.len())
-}
-
 fn differences(objects: &[Value], others: &[Value]) -> Vec<Random> {
     let (mut found, by_identity) =
         (Vec::new(), HashMap::<_, _>::from_iter(others.iter().map(|one| (identity(one), one))));

@@ -136,6 +136,10 @@ impl Objects<'_> {
 
     fn job(&self, target: &At<String>) -> Result<String, Diagnostic> {
         let job = self.find_one(target, &["Job"], "Job")?;
+        if job.object.json()["spec"]["completions"].as_f64() == Some(0.0) {
+            let message = format!("{} has `completions: 0`, so it would pass without running a pod", job.object.id());
+            return Err(target.mark.error(message).hint("give it at least 1, or give the check `enabled: false`"));
+        }
         let namesakes = self.entries.iter().filter(|entry| is_job(entry) && entry.object.name() == job.object.name());
         let error = || target.mark.error(format!("{} is not the app's only Job of that name", job.object.id()));
         if is_job(job) && namesakes.count() == 1 {

@@ -54,3 +54,15 @@ fn a_wrong_check_is_an_error_before_anything_is_written() {
     describe(&app, "checks: {one: {enabled: false, http: {to: absent}}}\nverify: one");
     apply(&app, "1", &[]).succeeds();
 }
+
+#[test]
+fn a_job_that_would_complete_without_a_pod_is_no_check() {
+    let app = Scene::new("no-completions");
+    let transform = "transforms: [{match: {kind: Job}, steps: [{set: {path: spec.completions, value: 0}}]}]";
+    for (keys, more) in [("completions: 0", ""), ("completions: 1", transform)] {
+        let job = format!("  e2e: {{kind: Job, image: 'e2e:crash', {keys}}}");
+        describe(&app, &format!("{job}\nchecks:\n  one: {{job: e2e}}\nverify: one\n{more}"));
+        apply(&app, "1", &[]).exits(2).says("has `completions: 0`").says("towline.yaml:7:");
+    }
+    assert!(app.names("Deployment").is_empty());
+}

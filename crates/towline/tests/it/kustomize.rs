@@ -32,6 +32,31 @@ fn a_kustomization_is_built_and_what_it_generated_before_is_pruned() {
 }
 
 #[test]
+fn an_emptied_file_of_a_kustomization_prunes_nothing_until_it_is_no_longer_named() {
+    let app = Scene::new("kustomize-emptied");
+    app.write("prod/kustomization.yaml", "{resources: [../base], components: [../extra]}");
+    app.write("base/kustomization.yaml", "resources: [a.yaml, b.yaml]");
+    app.write("extra/kustomization.yml", "{kind: Component, resources: [c.yaml]}");
+    let restore = |name: &str, file: &str| app.write(file, &yaml(&[&config(name, json!({}))]));
+    for (name, file) in [("a", "base/a.yaml"), ("b", "base/b.yaml"), ("c", "extra/c.yaml")] {
+        restore(name, file);
+    }
+    let apply = || app.on_app(&["apply", "-y", "-f", "prod"]);
+    apply().succeeds();
+    for (name, file) in [("b", "base/b.yaml"), ("c", "extra/c.yaml")] {
+        for text in ["", "# generated\n---\n", "{}", "[]", "apiVersion: v1\nkind: List\nitems: []"] {
+            app.write(file, text);
+            apply().exits(2).says("holds no objects").says(file);
+        }
+        restore(name, file);
+    }
+    assert_eq!(app.names("ConfigMap"), ["a", "b", "c"]);
+    app.write("base/b.yaml", "");
+    app.write("base/kustomization.yaml", "resources: [a.yaml]");
+    apply().succeeds().says("1 deleted");
+}
+
+#[test]
 fn kubectl_stands_in_for_kustomize() {
     let app = Scene::without_namespace("kustomize-kubectl");
     overlay(&app, "slow");

@@ -54,8 +54,10 @@ impl Site<'_> {
         } else if !owners(&live).any(|owner| owner.manager() == SCALE_MANAGER) {
             return Ok(());
         }
-        let is_short =
-            |live: Value| live["status"]["availableReplicas"].count() < live["spec"]["replicas"].count().min(*replicas);
+        let is_short = |live: Value| {
+            let is_behind = live["status"]["observedGeneration"] != live["metadata"]["generation"];
+            is_behind || live["status"]["availableReplicas"].count() < live["spec"]["replicas"].count().min(*replicas)
+        };
         let grown = async {
             while read().await?.is_some_and(is_short) {
                 sleep(POLL).await;

@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn bad_keys_are_refused_with_their_place() {
-    let app = Scene::without_namespace("bad-canary");
+    let app = Scene::without_namespace("bad-keys");
     let url = "checks: {home: {http: {url: 'http://127.0.0.1'}}}";
     let claim = "claims: {data: {size: 1Gi}}";
     for (description, message) in [

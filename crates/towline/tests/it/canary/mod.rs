@@ -102,7 +102,7 @@ fn first(proxy: &Proxy, method: &str, ending: &str, test: impl Fn(&str) -> bool)
 
 #[test]
 fn a_canary_reads_copies_waits_for_approval_and_is_promoted_by_another_job() {
-    let app = Description { steps: "10%, 50%, approve", ..USUAL }.installed("canary");
+    let app = Description { steps: "10%, 50%, approve", ..USUAL }.installed("approved");
     let (stable, route) = (app.get("Deployment/web"), app.get("HTTPRoute/web"));
     let plan = app.towline(&["plan", "--set", "tag=2"]).succeeds();
     plan.says("1. 10% of web on 1 pod").says("3. wait for approval").says("weights of HTTPRoute/web");

@@ -2,7 +2,8 @@
 
 use super::*;
 
-const MIGRATE: &str = "migrate: {kind: Job, image: 'migrate:${tag}', env: {TAG: {config: settings, key: tag}}}";
+const MIGRATE: &str =
+    "migrate: {kind: Job, retries: 0, image: 'migrate:${tag}', env: {TAG: {config: settings, key: tag}}}";
 
 #[test]
 fn a_migration_runs_once_before_the_canary_and_reads_the_new_config() {

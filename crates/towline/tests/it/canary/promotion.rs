@@ -28,7 +28,7 @@ fn stable_gets_its_pods_back_before_its_traffic() {
 
 #[test]
 fn the_canary_stays_until_stable_serves() {
-    let app = Description { web: "strategy: Recreate", ..USUAL }.installed("stays");
+    let app = Description { web: "rollout: {strategy: Recreate}", ..USUAL }.installed("stays");
     apply(&app, "2", &[]).exits(4);
     app.create("{apiVersion: v1, kind: ResourceQuota, metadata: {name: full}, spec: {hard: {pods: '1'}}}");
     app.wait_until("the quota counts", || app.get("ResourceQuota/full")["status"]["used"].is_object());

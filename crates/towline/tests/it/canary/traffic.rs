@@ -70,7 +70,7 @@ fn weights_follow_ready_endpoints_and_the_pods_go_after_the_weights() {
 
 #[test]
 fn a_first_canary_restarts_nothing_to_tell_the_pods_apart() {
-    let app = Scene::new("first-canary");
+    let app = Scene::new("first");
     USUAL.write(&app);
     let text = std::fs::read_to_string(app.dir().join("towline.yaml")).unwrap();
     app.write("towline.yaml", &text.replace("canary: {", "canary: {enabled: false, "));

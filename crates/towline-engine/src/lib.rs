@@ -80,19 +80,22 @@ pub use jiff::Timestamp;
 pub use kube;
 pub use object::{AppId, Health, Replicas, State, select_targets};
 pub use operate::{
-    Aborted, Adjusted, AppSummary, Forward, Forwarded, History, JobOutcome, JobResult, LogLine, LogOptions, PortSpec,
-    ScaleOptions, Task, Verification,
+    Aborted, Adjusted, AppSummary, Comparison, Forward, Forwarded, History, JobOutcome, JobResult, LogLine, LogOptions,
+    PortSpec, ScaleOptions, Task, Verification,
 };
-pub use plan::{Dependency, Graph, Intent, Plan, PlanOptions, SavedPlan, Wait};
+pub use plan::{Dependency, Graph, Intent, Plan, PlanOptions, Proof, SavedPlan, Wait};
 pub use process::Streams;
 #[cfg(fuzzing)]
 pub use record::fuzz_record;
 pub use report::{
     About, Action, Blocker, Brief, Canary, CanaryPhase, CanaryShare, CanaryStep, CanaryWorkload, Cause, Certainty,
-    Change, CheckResult, ClusterInfo, CommandOutcome, Conflict, Counts, Effect, EffectKind, Error, Event, Failure,
-    Halt, Hazard, HazardName, Hold, ImageChange, Note, ObjectOutcome, ObjectStatus, Obstacle, Outcome, PlannedInput,
-    Pod, Progress, Refusal, RequestError, Revision, RevisionResult, Status, Summary, Verb, without_secrets,
+    Change, CheckResult, ClusterInfo, CommandOutcome, Conflict, Counts, Description, Effect, EffectKind, Error, Event,
+    Failure, Halt, Hazard, HazardName, Hold, ImageChange, InputChange, Note, ObjectOutcome, ObjectStatus, Obstacle,
+    Operation, OperationKind, Outcome, PlannedInput, Pod, Progress, Promotion, Refusal, RequestError, Revision,
+    RevisionResult, Status, Summary, Verb, without_secrets,
 };
-pub use session::{EnvironmentError, Environments, Handle, Objects, Reference, Session, kind};
+pub use session::{
+    EnvironmentError, EnvironmentStatus, Environments, Handle, Members, Objects, Reference, Session, SharedChange, kind,
+};
 pub use source::{Checkout, Source, export_helm, facts_offline, render_offline};
 pub use tokio_util::sync::CancellationToken;

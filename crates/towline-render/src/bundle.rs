@@ -324,6 +324,8 @@ pub enum InputOrigin {
     Variable(String),
     /// Set by the description's environment of this name.
     Environment(String),
+    /// Promoted from the environment of this name.
+    Promoted(String),
     /// Taken from the last good revision.
     Remembered,
     /// The default in the input's declaration.
@@ -341,6 +343,7 @@ pub fn origin_as_fields<S: Serializer>(origin: &InputOrigin, serializer: S) -> R
         InputOrigin::File(path) => ("file", Some(path.as_str())),
         InputOrigin::Variable(name) => ("variable", Some(name.as_str())),
         InputOrigin::Environment(name) => ("environment", Some(name.as_str())),
+        InputOrigin::Promoted(name) => ("promoted", Some(name.as_str())),
         InputOrigin::Remembered => ("remembered", None),
         InputOrigin::Default => ("default", None),
     };

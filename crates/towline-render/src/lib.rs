@@ -36,6 +36,7 @@ pub mod endpoints;
 mod facts;
 mod field_path;
 mod file_names;
+mod fleet;
 mod generate;
 mod kinds;
 mod limits;
@@ -67,6 +68,7 @@ pub use description::schema::schema;
 pub use diagnostic::{Diagnostic, Error, Place};
 pub use facts::{Facts, Need, ObjectRef};
 #[doc(hidden)]
+pub use fleet::{Fleet, Wave};
 pub use manifest::FileWithoutObjects;
 pub use object::{Object, ObjectId};
 pub use policy::{Method, Policy, ReadyRule, Role, Update};

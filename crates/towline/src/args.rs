@@ -91,7 +91,7 @@ pub struct AppArgs {
     /// The app's home namespace
     #[arg(short, long, value_name = "NAME", global = true, env = "TOWLINE_NAMESPACE")]
     pub namespace: Option<String>,
-    /// The environment of the description; plan, apply, create and recreate take several, in order
+    /// An environment or a fleet of the description; several go in order
     #[arg(short, long = "env", value_name = "NAME", global = true, env = "TOWLINE_ENV", value_delimiter = ',')]
     pub environments: Vec<String>,
     /// Give an input
@@ -100,6 +100,9 @@ pub struct AppArgs {
     /// Give inputs from a file
     #[arg(long, value_name = "FILE", global = true, env = "TOWLINE_INPUTS")]
     pub inputs: Vec<PathBuf>,
+    /// A message for the history [default: the commit's subject]
+    #[arg(short, long, value_name = "TEXT", global = true)]
+    pub message: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -196,6 +199,12 @@ pub struct ConsentArgs {
     /// Roll out directly, without the app's canary
     #[arg(long)]
     no_canary: bool,
+    /// Deliver only the targets; what they need must be healthy as it is
+    #[arg(long)]
+    skip_needs: bool,
+    /// The app's recorded environment has got the name that this run has
+    #[arg(long)]
+    rename_environment: bool,
 }
 
 #[derive(clap::Args)]
@@ -262,7 +271,8 @@ impl DataLossArgs {
 impl ConsentArgs {
     pub fn options(&self, targets: Vec<String>) -> PlanOptions {
         let mut options = self.data_loss.options(targets);
-        options.adopt = self.adopt;
+        (options.adopt, options.skip_needs, options.rename_environment) =
+            (self.adopt, self.skip_needs, self.rename_environment);
         options.adopt_from.clone_from(&self.adopt_from);
         options.conflicts = self.conflicts.map(|policy| match policy {
             ConflictPolicy::Edits => Conflicts::Edits,

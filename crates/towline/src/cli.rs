@@ -35,6 +35,7 @@ pub enum Command {
     Status(status::StatusArgs),
     History(history::HistoryArgs),
     Rollback(rollback::RollbackArgs),
+    Promote(promote::PromoteArgs),
     List(list::ListArgs),
     Hold(hold::HoldArgs),
     Unlock(unlock::UnlockArgs),
@@ -60,20 +61,23 @@ pub enum Command {
 
 impl Command {
     /// Whether its JSON is one line for each event, rather than one document.
-    fn prints_lines(&self, args: &GlobalArgs) -> bool {
-        match self {
-            Self::Plan(_) => args.app.environments.len() > 1,
+    fn prints_lines(&self) -> bool {
+        self.writes_history() && !matches!(self, Self::Hold(_) | Self::Unlock(_))
+            || matches!(self, Self::Verify(_) | Self::Logs(_) | Self::Forward(_))
+    }
+
+    fn writes_history(&self) -> bool {
+        let delivers = matches!(
+            self,
             Self::Apply(_)
-            | Self::Create(_)
-            | Self::Recreate(_)
-            | Self::Delete(_)
-            | Self::Rollback(_)
-            | Self::Canary(_) => true,
-            Self::Scale(_) | Self::Restart(_) | Self::Run(_) | Self::Verify(_) | Self::Logs(_) | Self::Forward(_) => {
-                true
-            }
-            _ => false,
-        }
+                | Self::Create(_)
+                | Self::Recreate(_)
+                | Self::Delete(_)
+                | Self::Rollback(_)
+                | Self::Promote(_)
+                | Self::Canary(_)
+        );
+        delivers || matches!(self, Self::Scale(_) | Self::Restart(_) | Self::Run(_) | Self::Hold(_) | Self::Unlock(_))
     }
 
     pub async fn run(self, context: &Context) -> Result<(), Failure> {
@@ -81,7 +85,12 @@ impl Command {
             let problem = towline_render::Diagnostic::new("only `towline plan` can print Markdown");
             return Err(problem.hint("use -o text or -o json here").into());
         }
-        if self.prints_lines(&context.args) {
+        if context.args.app.message.is_some() && !self.writes_history() {
+            let problem =
+                towline_render::Diagnostic::new("this command writes no history, so it has no use for a message");
+            return Err(problem.hint("leave out -m").into());
+        }
+        if self.prints_lines() {
             context.ui.begin_stream();
         }
         match self {
@@ -94,6 +103,7 @@ impl Command {
             Self::Status(args) => status::cmd_status(args, context).await,
             Self::History(args) => history::cmd_history(args, context).await,
             Self::Rollback(args) => rollback::cmd_rollback(args, context).await,
+            Self::Promote(args) => promote::cmd_promote(args, context).await,
             Self::List(args) => list::cmd_list(args, context).await,
             Self::Hold(args) => hold::cmd_hold(args, context).await,
             Self::Unlock(args) => unlock::cmd_unlock(args, context).await,

@@ -4,11 +4,12 @@ use std::io::Read as _;
 use std::path::Path;
 use std::sync::OnceLock;
 
-use towline_engine::{CancellationToken, Checkout, Cluster, Connection, Session};
+use towline_engine::{CancellationToken, Checkout, Cluster, Connection, Members, Session};
 use towline_render::internal::FILE_NAMES;
-use towline_render::{App, Diagnostic, Facts, Header, Load};
+use towline_render::{App, Diagnostic, Facts, Header, Load, Wave};
 
 use crate::args::{GlobalArgs, Typed};
+use crate::author::{actor, link};
 use crate::failure::Failure;
 use crate::interrupt::Interrupt;
 use crate::sandbox::ensure_sandbox;
@@ -19,11 +20,12 @@ pub struct Context {
     pub typed: Typed,
     pub ui: Ui,
     interrupt: OnceLock<Interrupt>,
+    load: OnceLock<Load>,
 }
 
 impl Context {
     pub fn new(args: GlobalArgs, typed: Typed, ui: Ui) -> Self {
-        Self { args, typed, ui, interrupt: OnceLock::new() }
+        Self { args, typed, ui, interrupt: OnceLock::new(), load: OnceLock::new() }
     }
 
     /// Whether files are named, or a description is in this folder.
@@ -33,33 +35,46 @@ impl Context {
 
     pub fn load(&self) -> Result<Load, Failure> {
         if self.args.app.environments.len() > 1 {
-            return Err(Diagnostic::new("this command takes one environment")
-                .hint("give -e once; only plan, apply, create and recreate take several, and not with a saved plan")
-                .into());
+            return Err(Diagnostic::new("this command takes one environment").hint("give -e once").into());
         }
-        self.first_load()
+        self.load_of(self.args.app.environments.first())
     }
 
-    /// The app of each environment, in the order given.
-    pub fn apps(&self) -> Result<Vec<(Load, App)>, Failure> {
-        let environments = &self.args.app.environments;
-        let mut loads = vec![self.first_load()?];
-        for (index, name) in environments.iter().enumerate().skip(1) {
-            if environments[..index].contains(name) {
-                return Err(Diagnostic::new(format!("environment `{name}` is given twice"))
-                    .hint("give it once")
-                    .into());
-            }
-            let mut load = loads[0].clone();
-            load.environment = Some(name.clone());
-            loads.push(load);
-        }
-        let with_app = |load| {
-            let app = App::load(&load)?;
-            app.require_environment()?;
-            Ok((load, app))
+    /// Standard input can be read only once.
+    pub fn load_of(&self, environment: Option<&String>) -> Result<Load, Failure> {
+        let mut load = match self.load.get() {
+            Some(load) => load.clone(),
+            None => self.first_load().inspect(|load| _ = self.load.set(load.clone()))?,
         };
-        loads.into_iter().map(with_app).collect()
+        load.environment = environment.cloned();
+        Ok(load)
+    }
+
+    /// The waves that `-e` names. `None` for one environment, or none.
+    pub fn waves(&self) -> Result<Option<Vec<Wave>>, Failure> {
+        self.waves_of(&self.args.app.environments)
+    }
+
+    pub fn waves_of(&self, names: &[String]) -> Result<Option<Vec<Wave>>, Failure> {
+        let waves = if names.is_empty() { Vec::new() } else { self.load_of(None)?.waves(names)? };
+        Ok((waves.len() > 1 || waves.iter().any(|wave| wave.fleet.is_some())).then_some(waves))
+    }
+
+    /// The app of each environment, in the order of the waves.
+    pub fn apps(&self, waves: &[Wave]) -> Result<Vec<App>, Failure> {
+        let names = waves.iter().flat_map(|wave| &wave.environments);
+        names
+            .map(|name| App::load(&self.load_of(Some(name))?).map_err(|error| Failure::from(error).about(name)))
+            .collect()
+    }
+
+    /// For a command that only reads their records.
+    pub async fn members(&self, waves: &[Wave]) -> Result<Members, Failure> {
+        let names = waves.iter().flat_map(|wave| &wave.environments);
+        let headers = names.map(|name| Ok(self.load_of(Some(name))?.header()?)).collect::<Result<Vec<_>, Failure>>()?;
+        let sessions = self.sessions(&Vec::from_iter(&headers)).await?;
+        self.ui.begin_fleet(&headers);
+        Ok(Members::new(sessions.into_iter().zip(headers).collect()))
     }
 
     fn first_load(&self) -> Result<Load, Failure> {
@@ -68,7 +83,6 @@ impl Context {
         load.paths.clone_from(&args.files);
         load.app.clone_from(&args.app);
         load.namespace.clone_from(&args.namespace);
-        load.environment = args.environments.first().cloned();
         load.input_files.clone_from(&args.inputs);
         for pair in &args.set {
             // The text is not quoted back, since it may be a secret that lost its key.
@@ -109,28 +123,42 @@ impl Context {
     }
 
     pub async fn session(&self, header: &Header) -> Result<Session, Failure> {
+        let cluster = Cluster::connect(&self.connections(&[header]).await?[0]).await?;
+        self.ui.set_home(header.namespace.as_deref().unwrap_or(cluster.default_namespace()));
+        Ok(self.session_on(cluster))
+    }
+
+    pub async fn sessions(&self, headers: &[&Header]) -> Result<Vec<Session>, Failure> {
+        let clusters = Cluster::connect_each(&self.connections(headers).await?).await?;
+        Ok(clusters.into_iter().map(|cluster| self.session_on(cluster)).collect())
+    }
+
+    async fn connections(&self, headers: &[&Header]) -> Result<Vec<Connection>, Failure> {
         let args = &self.args.cluster;
-        let mut connection = Connection::default();
-        connection.impersonate.clone_from(&args.impersonate);
-        if !args.sandbox {
-            connection.kubeconfig.clone_from(&args.kubeconfig);
-            connection.context = args.context.clone().or_else(|| header.context.clone());
-        } else if args.kubeconfig.is_some() || args.context.is_some() {
+        if args.sandbox && (args.kubeconfig.is_some() || args.context.is_some()) {
             return Err(Diagnostic::new("--sandbox cannot be combined with --kubeconfig or --context")
                 .hint("leave one of them out; TOWLINE_SANDBOX and TOWLINE_CONTEXT count as these flags")
                 .into());
-        } else {
-            connection.kubeconfig = Some(ensure_sandbox(&self.ui).await?);
         }
-        let cluster = Cluster::connect(&connection).await?;
-        self.ui.set_home(header.namespace.as_deref().unwrap_or(cluster.default_namespace()));
-        let ui = self.ui.clone();
+        let kubeconfig = if args.sandbox { Some(ensure_sandbox(&self.ui).await?) } else { args.kubeconfig.clone() };
+        let connection = |header: &&Header| {
+            let mut connection = Connection::default();
+            (connection.kubeconfig, connection.impersonate) = (kubeconfig.clone(), args.impersonate.clone());
+            connection.context = args.context.clone().or_else(|| header.context.clone()).filter(|_| !args.sandbox);
+            connection
+        };
+        Ok(headers.iter().map(connection).collect())
+    }
+
+    fn session_on(&self, cluster: Cluster) -> Session {
+        let (args, ui) = (&self.args.cluster, self.ui.clone());
         let session = Session::new(cluster)
             .actor(actor())
             .cancelled_by(self.cancellation())
             .on_event(move |event| ui.event(&event));
-        let session = args.steady.into_iter().fold(session, Session::steady);
-        Ok(args.timeout.into_iter().fold(session, Session::timeout))
+        let session =
+            self.args.app.message.iter().fold(link().into_iter().fold(session, Session::link), Session::message);
+        args.timeout.into_iter().fold(args.steady.into_iter().fold(session, Session::steady), Session::timeout)
     }
 
     /// Cancelled by the first Ctrl-C or termination request. The second ends the process.
@@ -162,14 +190,4 @@ pub fn with_stdin(mut load: Load) -> Result<Load, Failure> {
         load.stdin = Some(bytes);
     }
     Ok(load)
-}
-
-fn actor() -> String {
-    let first =
-        |names: &[&str]| names.iter().filter_map(|name| std::env::var(name).ok()).find(|value| !value.is_empty());
-    first(&["TOWLINE_ACTOR"]).unwrap_or_else(|| {
-        let user =
-            first(&["GITHUB_ACTOR", "GITLAB_USER_LOGIN", "USER", "USERNAME"]).unwrap_or_else(|| "someone".into());
-        format!("{user}@{}", gethostname::gethostname().to_string_lossy())
-    })
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 use towline_engine::{Blocker, CanaryPhase, Cause, Error, Halt, Obstacle, Outcome, RequestError, Verb};
 use towline_render::Diagnostic;
 
-use crate::ui::{Level, Ui};
+use crate::ui::{Level, Ui, listed};
 
 const FAILED: i32 = 1;
 const BAD_INPUT: i32 = 2;
@@ -49,12 +49,25 @@ impl Failure {
     /// Several failures as one, each under the name of what it is about. `None` if there are none.
     pub fn of_each(failures: Vec<(String, Self)>) -> Option<Self> {
         let code = failures.iter().map(|(_, failure)| failure.code).min()?;
-        let mut diagnostics = Vec::new();
-        for (name, mut failure) in failures {
-            failure.diagnostics.iter_mut().for_each(|one| one.message.insert_str(0, &format!("{name}: ")));
-            diagnostics.append(&mut failure.diagnostics);
+        // Those that are the same in several are said once.
+        let mut shared: Vec<(Vec<&str>, &Diagnostic)> = Vec::new();
+        for (name, failure) in failures.iter().filter(|(_, failure)| code == PAUSED || failure.code != PAUSED) {
+            for diagnostic in &failure.diagnostics {
+                match shared.iter_mut().find(|(_, known)| *known == diagnostic) {
+                    Some((names, _)) => names.push(name),
+                    None => shared.push((vec![name], diagnostic)),
+                }
+            }
         }
-        Some(Self { diagnostics, code })
+        let named = |(names, diagnostic): (Vec<&str>, &Diagnostic)| {
+            Self::usage(diagnostic.clone()).about(&listed(&names)).diagnostics
+        };
+        Some(Self { diagnostics: shared.into_iter().flat_map(named).collect(), code })
+    }
+
+    pub fn about(mut self, name: &str) -> Self {
+        self.diagnostics.iter_mut().for_each(|one| one.message.insert_str(0, &format!("{name}: ")));
+        self
     }
 
     /// A command that is copied from a hint would act on another app or cluster without the flags of this run.

@@ -1,11 +1,13 @@
 //! The command line: arguments, terminal, JSON, hints and exit codes. What it does is the engine's.
 
 mod args;
+mod author;
 mod cli;
 mod commands;
 mod context;
 mod delivery;
 mod failure;
+mod fleet;
 mod folder;
 mod interrupt;
 mod markdown;

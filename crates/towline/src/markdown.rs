@@ -2,14 +2,14 @@
 //!
 //! Whatever a user or a server wrote stands in code, where it is neither markup nor a mention.
 
-use towline_engine::{Action, Plan};
+use towline_engine::{Action, Environments, Plan};
 use towline_render::Diagnostic;
 
 use crate::failure::explain_blockers;
-use crate::ui::{Entry, Room, Text, Ui, action_style, counted, heading, planned_canary, totals};
+use crate::ui::{Entry, Room, Text, Ui, action_style, counted, heading, inputs, planned_canary, totals};
 
 /// GitHub takes 65,536 characters. The rest is for what a job puts around the plan.
-const LONGEST_COMMENT: usize = 64_000;
+const LONGEST_COMMENT: usize = 63_000;
 
 /// How much is shown.
 #[derive(Clone, Copy)]
@@ -20,8 +20,36 @@ struct Limits {
     effect_bytes: usize,
 }
 
-pub fn plans_as_markdown(ui: &Ui, plans: &[&Plan]) -> String {
-    let entries = Vec::from_iter(plans.iter().map(|plan| ui.entries(plan)));
+/// A plan, and the environments that it stands for.
+type Section<'a> = (&'a Plan, Vec<&'a str>);
+
+pub fn plan_as_markdown(ui: &Ui, plan: &Plan) -> String {
+    comment(ui, &[(plan, plan.summary().environment.as_deref().into_iter().collect())])
+}
+
+/// Environments whose plans are alike share a section.
+pub fn environments_as_markdown(ui: &Ui, environments: &Environments) -> String {
+    let (changes, mut sections) = (environments.changes(), Vec::<(_, Section<'_>)>::new());
+    for plan in environments.plans() {
+        let (summary, name) = (plan.summary(), plan.summary().environment.as_deref().unwrap_or_default());
+        ui.set_home(&summary.app.namespace);
+        let notable = changes.iter().filter(|one| one.change.action != Action::Unchanged);
+        let has = Vec::from_iter(notable.map(|one| one.environments.contains(&name)));
+        let texts = [ui.effects(summary), planned_canary(summary), inputs(summary)].map(|text| text.to_string());
+        let likeness = (has, texts, explain_blockers(&summary.blockers), &summary.warnings, &summary.hold);
+        match sections.iter_mut().find(|(known, _)| *known == likeness) {
+            Some((_, (_, names))) => names.push(name),
+            None => sections.push((likeness, (plan, vec![name]))),
+        }
+    }
+    let unplanned = Vec::from_iter(environments.unplanned().map(|(name, error)| format!("{name}: {error}")));
+    let start = (!unplanned.is_empty())
+        .then(|| format!("**Not planned**\n\n{}\n\n", block("text", &unplanned.join("\n"), 1000)));
+    start.unwrap_or_default() + &comment(ui, &Vec::from_iter(sections.into_iter().map(|(_, section)| section)))
+}
+
+fn comment(ui: &Ui, plans: &[Section<'_>]) -> String {
+    let entries = Vec::from_iter(plans.iter().map(|(plan, _)| ui.entries(plan.changes())));
     let mut limits = Limits {
         diffs: Room::ALL,
         block_bytes: LONGEST_COMMENT,
@@ -44,10 +72,10 @@ pub fn plans_as_markdown(ui: &Ui, plans: &[&Plan]) -> String {
     }
 }
 
-fn section(ui: &Ui, plan: &Plan, entries: &[Entry<'_>], mut limits: Limits) -> String {
+fn section(ui: &Ui, (plan, names): &Section<'_>, entries: &[Entry<'_>], mut limits: Limits) -> String {
     let summary = plan.summary();
     ui.set_home(&summary.app.namespace);
-    let environment = summary.environment.as_ref().map(|name| format!(" in {}", code(name))).unwrap_or_default();
+    let environment = if names.is_empty() { String::new() } else { format!(" in {}", code(&names.join(", "))) };
     let mut parts = vec![format!("### {}{environment}", code(&summary.app.name)), format!("**{}**", totals(summary))];
     let plain = |text: Text| console::strip_ansi_codes(&text.to_string()).into_owned();
     let effects = plain(ui.effects(summary));

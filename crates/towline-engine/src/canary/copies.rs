@@ -6,7 +6,7 @@ use towline_render::{Diagnostic, ObjectId};
 use crate::cluster::{Api, Collection, Commit, Expect};
 use crate::object::{AppId, CANARY_TRACK, Meta, TRACK_LABEL};
 use crate::observe::await_gone;
-use crate::report::Error;
+use crate::report::{Action, Error};
 
 /// The name of a Service or a Job has at most 63 characters.
 pub(crate) fn copy_id(original: &ObjectId) -> ObjectId {
@@ -33,7 +33,6 @@ pub(crate) async fn write_copy(
     copy: &Value,
 ) -> Result<Value, Error> {
     let id = collection.id(copy.name());
-    api.events.step(&id, "apply");
     let mut has_raced = false;
     loop {
         let live = api.get(collection, &id.name).await?;
@@ -51,7 +50,13 @@ pub(crate) async fn write_copy(
         match api.apply(collection, (copy, expect), (manager, true), Commit::Store).await {
             // A write whose reply was lost is sent again, and then meets what it has created.
             Err(error) if error.is_conflict() && !std::mem::replace(&mut has_raced, true) => {}
-            result => return Ok(result?),
+            Err(error) => return Err(error.into()),
+            Ok(written) => {
+                if live.is_none() {
+                    api.events.done(&id, Action::Create);
+                }
+                return Ok(written);
+            }
         }
     }
 }

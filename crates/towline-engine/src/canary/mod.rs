@@ -10,7 +10,7 @@ mod traffic;
 mod weights;
 
 pub(crate) use self::copies::{copy_id, copy_of, write_copy};
-pub(crate) use self::pods::{await_pods, count_restarts, watch_pods};
+pub(crate) use self::pods::{await_pods, watch_pods};
 pub(crate) use self::shares::share;
 pub(crate) use self::traffic::undo;
 pub(crate) use self::weights::backends;

@@ -1,6 +1,5 @@
 //! Whether a canary's pods are healthy, and stay so.
 
-use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::time::Duration;
 
@@ -40,26 +39,13 @@ pub(crate) async fn await_pods(site: Site<'_>, record: &Record) -> Result<(), Er
     await_written(site.api, site.settings, &written).await.map(drop)
 }
 
-/// For each pod, the restarts that it had before it was first found healthy.
-pub(crate) async fn count_restarts(site: Site<'_>) -> Result<BTreeMap<String, u64>, Error> {
-    let mut counts = BTreeMap::new();
-    for workload in &site.canary.progress.workloads {
-        for pod in read(site, &workload.canary).await?.1 {
-            let count = site.canary.restarts.get(pod.uid()).copied().unwrap_or(restarts(&pod));
-            counts.insert(pod.uid().into(), count);
-        }
-    }
-    Ok(counts)
-}
-
 impl Site<'_> {
-    /// Fails if a pod has restarted since it was found healthy, which its readiness no longer shows a moment later.
+    /// Fails if a pod has restarted, which its readiness no longer shows a moment later.
     pub async fn require_steady(self, record: &Record) -> Result<(), Error> {
         let mut is_short = false;
         for id in self.canary.progress.workloads.iter().map(|workload| &workload.canary) {
             let (live, pods) = read(self, id).await?;
-            let allowed = |pod: &Value| self.canary.restarts.get(pod.uid()).copied().unwrap_or_default();
-            if let Some(pod) = pods.iter().find(|pod| !pod.is_terminating() && restarts(pod) > allowed(pod)) {
+            if let Some(pod) = pods.iter().find(|pod| !pod.is_terminating() && restarts(pod) > 0) {
                 return Err(Error::Incomplete(vec![self.explain_restart(id, pod).await]));
             }
             let ready = pods.iter().filter(|pod| pod.holds("Ready").is_some() && !pod.is_terminating()).count();

@@ -10,7 +10,7 @@ use towline_render::{Diagnostic, ObjectId, Policy};
 use super::Site;
 use super::weights::{split, unsplit};
 use crate::cluster::{Collection, Commit, Expect, Filter, Resource};
-use crate::object::{Meta, kinds, owners};
+use crate::object::{Meta, State, kinds, owners};
 use crate::observe::{Written, await_written};
 use crate::record::{Footprint, NarrowedService, SplitRoute};
 use crate::report::Error;
@@ -77,7 +77,14 @@ impl Site<'_> {
                 let live = self.weigh(route, Some(percent), Commit::Store).await?.ok_or_else(|| gone(&route.id))?;
                 written.push(Written::new(route.collection(), live, &Policy::default()));
             }
-            await_written(self.api, self.settings, &written).await?;
+            let health = await_written(self.api, self.settings, &written).await?;
+            if let Some((route, _)) =
+                footprint.routes.iter().zip(health).find(|(_, health)| health.state != State::Ready)
+            {
+                let problem =
+                    format!("no gateway has accepted the weights of {}, so the canary gets no traffic", route.id);
+                return Err(Error::Unavailable(Diagnostic::new(problem)));
+            }
             self.settle().await;
         }
         Ok(())

@@ -1,5 +1,7 @@
 //! A cluster that requests can be sent to, with credentials that are renewed as they expire.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
@@ -23,7 +25,7 @@ const SHARED_WATCHES: usize = 24;
 const LENT_FOR: SignedDuration = SignedDuration::from_secs(30);
 
 /// Which cluster to reach, and as whom. The default finds it as kubectl does.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Connection {
     /// Read this file instead of `KUBECONFIG` or `~/.kube/config`.
@@ -71,7 +73,28 @@ impl Cluster {
     /// # Errors
     /// [`Error::Input`] if there is no kubeconfig, or its context or proxy cannot be used.
     pub async fn connect(connection: &Connection) -> Result<Self, Error> {
-        let (mut config, context) = kubeconfig::read(connection)?;
+        Self::with_files(connection, &kubeconfig::Files::read(connection)?)
+    }
+
+    /// As [`Self::connect`] for each. Files are read once, and equal connections give one cluster.
+    ///
+    /// # Errors
+    /// The first of [`Self::connect`].
+    pub async fn connect_each(connections: &[Connection]) -> Result<Vec<Self>, Error> {
+        let (mut files, mut clusters) = (HashMap::new(), Vec::<Self>::new());
+        for connection in connections {
+            let files = match files.entry(&connection.kubeconfig) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(kubeconfig::Files::read(connection)?),
+            };
+            let same = connections.iter().zip(&clusters).find(|(other, _)| *other == connection);
+            clusters.push(same.map_or_else(|| Self::with_files(connection, files), |(_, same)| Ok(same.clone()))?);
+        }
+        Ok(clusters)
+    }
+
+    fn with_files(connection: &Connection, files: &kubeconfig::Files) -> Result<Self, Error> {
+        let (mut config, context) = files.select(connection)?;
         if connection.impersonate.is_some() {
             config.auth_info.impersonate.clone_from(&connection.impersonate);
         }

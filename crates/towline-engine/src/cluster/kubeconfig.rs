@@ -11,30 +11,44 @@ use towline_render::Diagnostic;
 
 use super::connect::Connection;
 
-/// The settings, and the context that they are from. `proxy_url` is the kubeconfig's alone, and never the environment's.
-pub(super) fn read(connection: &Connection) -> Result<(Config, Option<String>), Diagnostic> {
-    let paths = connection.kubeconfig.clone().map_or_else(usual_paths, |path| vec![path]);
-    let mut merged = Kubeconfig::default();
-    let mut absence = None;
-    for path in &paths {
-        // The files that it names must also be found by programs that start in another folder.
-        match Kubeconfig::read_from(std::path::absolute(path).as_ref().unwrap_or(path)) {
-            Err(KubeconfigError::ReadConfig(cause, _)) if cause.kind() == std::io::ErrorKind::NotFound => {
-                absence = absence.or(Some(format!("cannot read {}: {cause}", path.display())));
+/// The kubeconfigs that a connection names, merged.
+pub(super) struct Files {
+    merged: Kubeconfig,
+    /// Which of them does not exist.
+    absence: Option<String>,
+}
+
+impl Files {
+    pub fn read(connection: &Connection) -> Result<Self, Diagnostic> {
+        let paths = connection.kubeconfig.clone().map_or_else(usual_paths, |path| vec![path]);
+        let mut merged = Kubeconfig::default();
+        let mut absence = None;
+        for path in &paths {
+            // The files that it names must also be found by programs that start in another folder.
+            match Kubeconfig::read_from(std::path::absolute(path).as_ref().unwrap_or(path)) {
+                Err(KubeconfigError::ReadConfig(cause, _)) if cause.kind() == std::io::ErrorKind::NotFound => {
+                    absence = absence.or(Some(format!("cannot read {}: {cause}", path.display())));
+                }
+                read => merged = read.and_then(|next| merged.merge(without_blanks(next))).map_err(describe)?,
             }
-            read => merged = read.and_then(|next| merged.merge(without_blanks(next))).map_err(describe)?,
         }
+        Ok(Self { merged, absence })
     }
-    if merged.contexts.is_empty() && merged.clusters.is_empty() {
-        let is_inferred = connection.kubeconfig.is_none() && connection.context.is_none();
-        let in_cluster = is_inferred
-            .then(Config::incluster)
-            .and_then(Result::ok)
-            .map(|config| (in_pod(config, std::env::var("POD_NAMESPACE").ok()), None));
-        return in_cluster.ok_or_else(|| no_cluster(&absence.unwrap_or_else(|| "the kubeconfig is empty".into())));
+
+    /// The settings, and the context that they are from. `proxy_url` is the kubeconfig's alone, and never the environment's.
+    pub fn select(&self, connection: &Connection) -> Result<(Config, Option<String>), Diagnostic> {
+        let Self { merged, absence } = self;
+        if merged.contexts.is_empty() && merged.clusters.is_empty() {
+            let is_inferred = connection.kubeconfig.is_none() && connection.context.is_none();
+            let in_cluster = is_inferred
+                .then(Config::incluster)
+                .and_then(Result::ok)
+                .map(|config| (in_pod(config, std::env::var("POD_NAMESPACE").ok()), None));
+            return in_cluster.ok_or_else(|| no_cluster(absence.as_deref().unwrap_or("the kubeconfig is empty")));
+        }
+        let name = connection.context.clone().or_else(|| merged.current_context.clone());
+        Ok((select(merged, name.as_deref())?, name))
     }
-    let name = connection.context.clone().or_else(|| merged.current_context.clone());
-    Ok((select(&merged, name.as_deref())?, name))
 }
 
 fn in_pod(mut config: Config, pod_namespace: Option<String>) -> Config {

@@ -30,7 +30,7 @@ pub(crate) use self::pod_query::{PodQuery, is_pod_of};
 pub(crate) use self::relay::Relay;
 pub(crate) use self::resource::{Collection, Resource};
 pub(crate) use self::route::{Route, is_loopback};
-pub(crate) use self::run::{Api, Deadline, WriteGate};
+pub(crate) use self::run::{Api, Author, Deadline, Digests, WriteGate};
 pub(crate) use self::share::{SharedKubeconfig, clear_cluster_variables};
 pub(crate) use self::throttle::MOST_IN_FLIGHT;
 pub(crate) use self::watch::{WatchEvent, Watcher};

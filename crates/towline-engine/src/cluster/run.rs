@@ -1,5 +1,6 @@
 //! What bounds the requests of one run: its deadline, its cancellation and its lock.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -72,12 +73,25 @@ impl WriteGate {
     }
 }
 
+/// Who runs it and why, for the history and the lock.
+#[derive(Clone)]
+pub(crate) struct Author {
+    pub name: String,
+    pub message: Option<String>,
+    pub link: Option<String>,
+}
+
+/// The digests that tags have been resolved to. Environments that are delivered together share them.
+pub(crate) type Digests = Arc<tokio::sync::Mutex<HashMap<String, String>>>;
+
 /// A cluster as one run sees it: with its deadline, its events, its cancellation and its lock.
 #[derive(Clone)]
 pub(crate) struct Api {
     pub cluster: Cluster,
     pub events: Events,
     pub deadline: Deadline,
+    pub author: Arc<Author>,
+    pub digests: Digests,
     /// In place of each app's `health.steady`.
     pub steady: Option<Duration>,
     pub cancel: CancellationToken,

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep_until};
 use towline_render::{ObjectId, Policy};
 
 use super::run::Run;
-use crate::canary::{Site, await_pods, count_restarts, failures, share, watch_pods, write_copy};
+use crate::canary::{Site, await_pods, failures, share, watch_pods, write_copy};
 use crate::check::{Prepared, run_check};
 use crate::cluster::{Api, Collection};
 use crate::object::{Meta, TRACK_LABEL, kinds};
@@ -21,6 +21,11 @@ use crate::report::{Action, CanaryPhase, CanaryStep, Error, Failure};
 pub(crate) const ABORT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// Between two runs of a check that is watched.
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+
+/// What the objects that go ahead of the canary may need too.
+fn comes_first(copy: &ObjectId) -> bool {
+    is_config(copy) || copy.group_kind() == kinds::NETWORK_POLICY
+}
 
 impl Run<'_> {
     /// Returns whether the run may go on.
@@ -103,7 +108,7 @@ impl Run<'_> {
         canary.rollback_on_failure = self.options.rollback_on_failure || is_inherited;
         self.state.lock().canary = Some(canary);
         self.commit(self.api).await?;
-        self.write_copies(plan, is_config).await
+        self.write_copies(plan, comes_first).await
     }
 
     async fn write_copies(&self, plan: &CanaryPlan, which: fn(&ObjectId) -> bool) -> Result<(), Error> {
@@ -118,6 +123,9 @@ impl Run<'_> {
 
     /// Whatever has passed may have stopped passing since, while nobody was looking.
     async fn resume(&self, plan: &CanaryPlan) -> Result<(), Error> {
+        if plan.record.has_served {
+            self.site(self.api, &plan.record).require_steady(&self.plan.record.next).await?;
+        }
         let canary = self.reach_share(plan).await?;
         let mut names = Vec::new();
         for step in canary.progress.steps.iter().take(canary.progress.step) {
@@ -142,6 +150,9 @@ impl Run<'_> {
             }
             CanaryStep::Approve if plan.is_approved && index == plan.record.progress.step => Ok(()),
             CanaryStep::Approve => {
+                if (plan.record.progress.step, plan.record.progress.phase) != (index, CanaryPhase::Waiting) {
+                    canary.paused_in = self.plan.record.next.next_number();
+                }
                 canary.progress.phase = CanaryPhase::Waiting;
                 self.save(self.api, |known| *known = canary).await?;
                 self.state.lock().is_paused = true;
@@ -166,14 +177,14 @@ impl Run<'_> {
         let mut canary = self.save(self.api, |canary| canary.progress.steps[index] = step).await?;
 
         self.site(self.api, &canary).narrow().await?;
-        self.write_copies(plan, |id| !is_config(id) && !kinds::is_workload(id)).await?;
+        self.write_copies(plan, |id| !comes_first(id) && !kinds::is_workload(id)).await?;
         for (workload, share) in canary.progress.workloads.iter().zip(shares) {
             let Some((deployments, mut deployment)) = plan.copy(&workload.canary).cloned() else { continue };
             deployment.put(&["spec", "replicas"], share.pods);
             self.write_copy(&deployments, &deployment).await?;
         }
         await_pods(self.site(self.api, &canary), &self.plan.record.next).await?;
-        canary.restarts = count_restarts(self.site(self.api, &canary)).await?;
+        canary.has_served = true;
         self.state.lock().canary = Some(canary.clone());
         let site = self.site(self.api, &canary);
         site.require_steady(&self.plan.record.next).await?;

@@ -40,7 +40,6 @@ pub(crate) struct Delivery<'a> {
     pub api: &'a Api,
     pub plan: &'a Plan,
     pub options: &'a DeliverOptions,
-    pub actor: &'a str,
 }
 
 impl Delivery<'_> {
@@ -77,7 +76,11 @@ impl Delivery<'_> {
         else {
             return Ok(());
         };
-        if self.plan.terms.options.checkout.is_none() || live.newest_commit() == files.commit.as_ref() {
+        let becomes_exact =
+            live.exact_commit().is_none() && files.lineage.as_ref().is_some_and(|one| one.is_exact == Some(true));
+        if self.plan.terms.options.checkout.is_none()
+            || (live.newest_commit() == files.commit.as_ref() && !becomes_exact)
+        {
             return Ok(());
         }
         let mut record = stored.record.clone();
@@ -106,7 +109,7 @@ impl Delivery<'_> {
                 return Err(Error::Stale("its namespace was being deleted".into()));
             }
         }
-        Lock::acquire(api, &terms.app, self.actor).await
+        Lock::acquire(api, &terms.app).await
     }
 
     /// Fails with [`Error::Stale`], before any object is written, if the record has changed since the plan.
@@ -158,7 +161,7 @@ impl Delivery<'_> {
             number,
             verb: summary.verb,
             result: RevisionResult::Running,
-            by: self.actor.into(),
+            by: self.api.author.name.clone(),
             started: Timestamp::now(),
             finished: None,
             commit: files.commit.clone().or_else(|| self.options.commit.clone().filter(|_| summary.restores.is_none())),
@@ -169,6 +172,8 @@ impl Delivery<'_> {
             error: None,
             unproven: Vec::new(),
             checks: Vec::new(),
+            about: plan.described.about.clone(),
+            release: plan.terms.options.release.clone(),
             parts: objects.names(),
             adopted: adopted.names(),
             lost: false,
@@ -220,6 +225,7 @@ impl Delivery<'_> {
             record.inventory.iter_mut().for_each(|item| item.unproven &= stays_unproven(&item.id));
             unproven.extend(record.inventory.iter().filter(|item| item.unproven).map(|item| item.id.clone()));
             (record.remembered, record.remembered_secrets) = (remembered.values.clone(), remembered.secrets.clone());
+            record.inputs.clone_from(&self.plan.described.inputs);
             record.unsettled.clone_from(&remembered.unsettled);
             for work in self.plan.graph.works() {
                 let Work::Write(Write { desired, decision, .. }) = work else { continue };

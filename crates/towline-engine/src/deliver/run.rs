@@ -240,6 +240,7 @@ impl<'a> Run<'a> {
         let notes = self.plan.snapshot.notes.iter();
         Outcome {
             app: self.plan.summary.app.clone(),
+            environment: self.plan.summary.environment.clone(),
             verb: self.plan.summary.verb,
             revision,
             result,

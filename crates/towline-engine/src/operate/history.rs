@@ -9,7 +9,7 @@ use crate::object::AppId;
 use crate::record::{
     Deployed, Lock, Record, Standing, Store, Stored, app_id, check_pin, list_records, read_record, remove_lock,
 };
-use crate::report::{Error, Hold, Revision};
+use crate::report::{Error, Hold, Operation, OperationKind, Revision};
 
 /// An app's stored revisions.
 #[derive(Clone, Debug, Serialize)]
@@ -21,6 +21,19 @@ pub struct History {
     pub hold: Option<Hold>,
     /// Oldest first.
     pub revisions: Vec<Revision>,
+    /// What else was done to the app. Oldest first.
+    pub operations: Vec<Operation>,
+}
+
+pub(crate) async fn read_history(api: &Api, header: &Header) -> Result<History, Error> {
+    let app = app_id(&api.cluster, header)?;
+    let store = Store::new(api, &app);
+    let (deployed, operations) =
+        futures::join!(Deployed::read(api, header), api.unless_cancelled(store.read_operations()));
+    let record = deployed?.record;
+    let operations = operations.inspect_err(|error| api.events.warn(&error.to_string())).unwrap_or_default().0;
+    let revisions = record.revisions.iter().map(Revision::shown).collect();
+    Ok(History { hold: record.hold.clone(), revisions, operations, app })
 }
 
 /// One app of [`Session::list`](crate::Session::list).
@@ -68,18 +81,22 @@ pub(crate) async fn list_apps(api: &Api, namespace: Option<&str>) -> Result<Vec<
 }
 
 /// Returns the earlier hold.
-pub(crate) async fn set_hold(
-    Deployed { api, app, .. }: &Deployed,
-    actor: &str,
-    reason: Option<&str>,
-) -> Result<Option<Hold>, Error> {
-    let lock = api.unless_cancelled(Lock::acquire(api, app, actor)).await?;
+pub(crate) async fn set_hold(deployed: &Deployed, reason: Option<&str>) -> Result<Option<Hold>, Error> {
+    let Deployed { api, app, .. } = deployed;
+    let lock = api.unless_cancelled(Lock::acquire(api, app)).await?;
     let api = lock.guard(api);
     let change = async {
         let store = Store::new(&api, app);
         let stored = store.require().await?;
-        let hold = reason.map(|reason| Hold { reason: reason.into(), by: actor.into(), since: Timestamp::now() });
+        let hold =
+            reason.map(|reason| Hold { reason: reason.into(), by: api.author.name.clone(), since: Timestamp::now() });
         store.commit(Record { hold, ..stored.record.clone() }, Some(&stored)).await?;
+        let noted = Deployed::new(&api, app, stored.record.clone());
+        match (reason, &stored.record.hold) {
+            (Some(reason), _) => noted.note(OperationKind::Hold, reason).await,
+            (None, Some(ended)) => noted.note(OperationKind::Release, &ended.reason).await,
+            (None, None) => {}
+        }
         Ok(stored.record.hold)
     };
     let earlier = change.await;
@@ -99,5 +116,11 @@ pub(crate) async fn unlock(api: &Api, header: &Header) -> Result<Option<String>,
         }
     };
     api.unless_cancelled(check).await?;
-    Ok(remove_lock(api, &app).await?)
+    let holder = remove_lock(api, &app).await?;
+    if let Some(holder) = &holder
+        && let Ok(deployed) = Deployed::read(api, header).await
+    {
+        deployed.note(OperationKind::Unlock, &format!("from {holder}")).await;
+    }
+    Ok(holder)
 }

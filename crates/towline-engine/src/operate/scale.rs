@@ -11,7 +11,7 @@ use crate::guard::{Consent, lost_by_scaling};
 use crate::object::{Health, Meta, TRACK_LABEL, kinds};
 use crate::observe::{Written, await_written};
 use crate::record::{Deployed, Item, KindFilter};
-use crate::report::{Blocker, Error, Failure, Obstacle};
+use crate::report::{Blocker, Error, Failure, Obstacle, OperationKind};
 
 /// Among the default editors, so that the next apply shows the count as drift and takes it back.
 const SCALE_MANAGER: &str = "towline-scale";
@@ -66,6 +66,12 @@ pub(crate) async fn scale(
         return Err(Error::Blocked(vec![Blocker { object, obstacle: Obstacle::DataLoss, diagnostic }]));
     }
     let written = adjust(api, &[(item, live)], json!({"replicas": replicas}), SCALE_MANAGER).await?;
+    app.note(OperationKind::Scale, &format!("{object} to {replicas}")).await;
+    for canary in
+        app.record.canary.iter().flat_map(|canary| &canary.progress.workloads).filter(|one| one.stable == object)
+    {
+        api.events.warn(&format!("{} keeps its pods and its share", canary.canary));
+    }
     warning.iter().for_each(|warning| api.events.warn(warning));
     let settings = &app.record.declaration.settings;
     let health = if options.wait { await_written(api, settings, &written).await?.pop() } else { None };
@@ -90,6 +96,7 @@ pub(crate) async fn restart(app: &Deployed, targets: &[String], wait: bool) -> R
     // With fractions, so that a second restart within a second is one too.
     let spec = json!({"template": {"metadata": {"annotations": {RESTARTED_AT: Timestamp::now()}}}});
     let written = adjust(api, &workloads, spec, RESTART_MANAGER).await?;
+    app.note(OperationKind::Restart, &Vec::from_iter(items.iter().map(|item| item.id.to_string())).join(", ")).await;
     let settings = &app.record.declaration.settings;
     let mut health = if wait { await_written(api, settings, &written).await? } else { Vec::new() }.into_iter();
     Ok(items.iter().map(|item| Adjusted { object: item.id.clone(), health: health.next() }).collect())

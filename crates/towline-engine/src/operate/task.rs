@@ -8,7 +8,7 @@ use crate::cluster::Api;
 use crate::plan::anchored;
 use crate::process::{self, Attachment, Hiding, Streams, run_in_pod, run_locally};
 use crate::record::{Baseline, Deployed, Record, Store};
-use crate::report::{CommandOutcome, Error};
+use crate::report::{CommandOutcome, Error, OperationKind};
 use crate::source::Source;
 
 /// A command with a `run` list, ready to be started.
@@ -86,12 +86,12 @@ impl Task {
     }
 
     pub(crate) async fn capture(&self, api: Api, more: &[String]) -> Result<CommandOutcome, Error> {
-        let (app, arguments) = self.prepare(api, more);
+        let (app, arguments) = self.prepare(api, more).await;
         app.api.bounded("the task", process::capture(&app, &self.command, &arguments)).await
     }
 
     pub(crate) async fn attach(&self, api: Api, more: &[String], streams: Streams<'_>) -> Result<i32, Error> {
-        let (app, arguments) = self.prepare(api, more);
+        let (app, arguments) = self.prepare(api, more).await;
         let Api { cancel, deadline, .. } = &app.api;
         match self.workload() {
             Some(workload) => {
@@ -108,8 +108,13 @@ impl Task {
         }
     }
 
-    fn prepare(&self, api: Api, more: &[String]) -> (Deployed, Vec<String>) {
+    /// Its arguments are not recorded, since they may be secret.
+    async fn prepare(&self, api: Api, more: &[String]) -> (Deployed, Vec<String>) {
         let api = api.hiding(&self.app.api.events.redactor);
-        (Deployed { api, ..self.app.clone() }, [&self.command.run, more].concat())
+        let app = Deployed { api, ..self.app.clone() };
+        if app.record.current().is_some() {
+            app.note(OperationKind::Run, &self.command.name).await;
+        }
+        (app, [&self.command.run, more].concat())
     }
 }

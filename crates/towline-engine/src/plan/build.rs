@@ -4,11 +4,13 @@ use std::mem::take;
 use std::sync::Arc;
 
 use futures::TryFutureExt as _;
+use towline_render::Diagnostic;
 
 use super::Plan;
 use super::canary::{Canaries, Declared, start_track};
 use super::checks::Checks;
 use super::commands::Commands;
+use super::describe::Described;
 use super::exclusive::plan_transfers;
 use super::goal::Goal;
 use super::graph::{Work, assemble};
@@ -30,11 +32,17 @@ use crate::report::{Counts, Error, Findings, PlannedInput, RevisionResult, Summa
 
 pub(crate) async fn make_plan(api: &Api, intent: &Intent, options: &PlanOptions) -> Result<Plan, Error> {
     let attempt = || async {
-        let baseline = Baseline::read(api, intent.header()).await?;
+        let renames = if let Intent::Saved { plan, .. } = intent { plan.options() } else { options }.rename_environment;
+        let baseline = match renames {
+            true => Baseline::read_renaming(api, intent.header()).await?,
+            false => Baseline::read(api, intent.header()).await?,
+        };
         let Goal { bundle, rules, options, verb, restores, saved_key } =
             Goal::of(api, &baseline, intent, options).await?;
         let input = Input::resolve(api, baseline, bundle, rules, options, restores).await?;
-        let plan = build(input, verb, saved_key).await?;
+        let promoted = if let Intent::Promote { proof, .. } = intent { Some(proof.from.clone()) } else { None };
+        let described = Described::new(&input, promoted);
+        let plan = build(input, verb, saved_key, described).await?;
         if let Intent::Saved { plan: saved, .. } = intent {
             saved.check_plan(&plan)?;
         }
@@ -43,7 +51,13 @@ pub(crate) async fn make_plan(api: &Api, intent: &Intent, options: &PlanOptions)
     api.unless_cancelled(once_discovery_agrees(api, || Box::pin(attempt()))).await
 }
 
-async fn build(mut input: Input<'_>, verb: Verb, saved_key: Option<SavedKey>) -> Result<Plan, Error> {
+async fn build(
+    mut input: Input<'_>,
+    verb: Verb,
+    saved_key: Option<SavedKey>,
+    mut described: Described,
+) -> Result<Plan, Error> {
+    let canary = Box::pin(Declared::read(&mut input)).await?;
     let mut current = None;
     if !input.options.targets.is_empty() {
         let current = current.insert(Store::new(input.api, input.app()).read_current(&input.base).await?);
@@ -51,7 +65,6 @@ async fn build(mut input: Input<'_>, verb: Verb, saved_key: Option<SavedKey>) ->
     }
     let (snapshot, charts) = (Snapshot::of(&input, current)?, chart_digests(&input));
     let mut checks = Checks::select(&input)?;
-    let canary = Declared::read(&input)?;
     let (input, objects, hooks) = input.into_objects()?;
     let (hooks, retiring) = ChartHooks::select(&input, charts, hooks).await?;
     refuse_emptied_files(&input, &retiring).await?;
@@ -75,9 +88,11 @@ async fn build(mut input: Input<'_>, verb: Verb, saved_key: Option<SavedKey>) ->
     let hooks = hooks.plan(&input, &terms, &writes, &live, &prune.deleted).await?;
     let others = OtherWork { removals: &prune.removals, commands: &commands.invocations, hooks: &hooks.runs };
     let writes = plan_transfers(&input, &terms, &live, writes, others).await?;
-    let (preconditions, foreseen) =
-        futures::try_join!(check_preconditions(&input, &live, &writes), find_hazards(&input, &live, &writes, others))?;
-    let mut canaries = Box::pin(Canaries::plan(&input, &live, &writes, canary)).await?;
+    let mut canaries = Box::pin(Canaries::plan(&input, &live, (&writes, &hooks.runs), canary)).await?;
+    let (preconditions, foreseen) = futures::try_join!(
+        check_preconditions(&input, &live, &writes),
+        find_hazards(&input, &live, &writes, others, canaries.most_pods())
+    )?;
     let mut effects = find_effects(&input, &terms, &live, &writes, others);
     let writes = shorten_diffs(&input, &terms, &live, writes);
     let declared_home = writes.iter().map(|write| &*write.desired).find(|one| one.id == terms.app.home());
@@ -92,9 +107,15 @@ async fn build(mut input: Input<'_>, verb: Verb, saved_key: Option<SavedKey>) ->
     checks.due.retain(|_| acts || record.is_due || !is_settled);
     effects.extend(checks.confirm(&input, &terms, canaries.plan.as_ref()).await?);
     effects.sort_by_key(|effect| effect.effect);
+    described.add_images(&effects);
+    described.hide_secret_inputs(Arc::make_mut(&mut record.next));
 
     let blockers = writes.iter().flat_map(|write| write.decision.blockers.clone()).collect();
     let mut own = Findings { blockers, warnings: [&input.bundle.warnings[..], &snapshot.remembered.warnings].concat() };
+    if let Some(old) = &input.baseline.renamed_from {
+        let new = input.bundle.header.environment.as_ref().map_or("no name".into(), |new| format!("the name `{new}`"));
+        own.warnings.push(Diagnostic::new(format!("environment `{old}` gets {new}")));
+    }
     own.warnings.extend(writes.iter().flat_map(|write| write.decision.warnings.clone()));
     let findings = [
         own,
@@ -118,6 +139,7 @@ async fn build(mut input: Input<'_>, verb: Verb, saved_key: Option<SavedKey>) ->
         cluster: input.baseline.cluster.clone(),
         verb,
         base_revision: input.base.current().map(|revision| revision.number),
+        promoted_from: described.about.promoted_from.clone(),
         restores: input.restores.as_ref().map(|restores| restores.revision),
         targets: input.options.targets.clone(),
         inputs: planned_inputs(&input),
@@ -145,6 +167,7 @@ async fn build(mut input: Input<'_>, verb: Verb, saved_key: Option<SavedKey>) ->
         terms: terms.into(),
         record,
         snapshot,
+        described,
         home,
         secrets,
         saved_key,

@@ -50,6 +50,10 @@ impl Goal {
             Intent::Recreate(source) => {
                 (Verb::Recreate, Rules::create(Existing::Recreate, &options), render(source).await?)
             }
+            Intent::Promote { app, proof } => {
+                let rules = Rules { may_be_saved: false, ..Rules::apply(&options) };
+                (Verb::Promote, rules, proof.render(api, baseline, app, &options).await?)
+            }
             Intent::Delete(_) => {
                 (Verb::Delete, Rules::delete(&options), baseline.require_record()?.without_objects(header))
             }
@@ -74,6 +78,8 @@ impl Goal {
                     let known = record.item(&entry.object.id()).and_then(|item| item.secret.as_ref());
                     known.inspect(|fields| entry.origin.secret_fields.add(fields));
                 }
+                // The environment may have been renamed since.
+                bundle.header.environment.clone_from(&record.declaration.environment);
                 restores = Some(Restores { revision: number, is_named: revision.is_some(), unadopted });
                 options.checkout = None;
                 (Verb::Rollback, Rules::rollback(&options), bundle)
@@ -84,6 +90,14 @@ impl Goal {
                     let problem = Diagnostic::new("the canary is being removed, so it cannot go on");
                     return Err(Error::Unavailable(
                         problem.hint("finish that with `towline canary abort`, or apply again"),
+                    ));
+                }
+                if let Some(earlier) = revision.filter(|revision| *revision < canary.paused_in) {
+                    let problem = format!(
+                        "the step at which revision {earlier} stopped is done, and the canary waits at a later one"
+                    );
+                    return Err(Error::Unavailable(
+                        Diagnostic::new(problem).hint(format!("to approve that, name revision {}", canary.paused_in)),
                     ));
                 }
                 let stored = serde_json::from_value(canary.options.clone());

@@ -1,11 +1,12 @@
 //! What a caller asks for: a verb, its input, and what it is allowed to do.
 
 use serde::{Deserialize, Serialize};
-use towline_render::{Conflicts, Header};
+use towline_render::{App, Conflicts, Header};
 
+use super::promotion::Proof;
 use super::saved::SavedPlan;
 use crate::guard::Consent;
-use crate::report::HazardName;
+use crate::report::{HazardName, Release};
 use crate::source::{Checkout, Source};
 
 /// What a plan is to bring about.
@@ -18,6 +19,14 @@ pub enum Intent {
     Create(Source),
     /// Delete each object and create it again.
     Recreate(Source),
+    /// As `Apply`, with the remembered inputs and the image digests that another environment has proved.
+    #[non_exhaustive]
+    Promote {
+        /// The environment that gets them.
+        app: Box<App>,
+        /// From [`Session::prove`](crate::Session::prove).
+        proof: Proof,
+    },
     /// Delete what the record lists.
     Delete(Header),
     /// Delete an ephemeral environment with its data and the namespace that Towline made, if it has expired.
@@ -61,16 +70,22 @@ impl Intent {
         Self::Saved { plan: Box::new(plan), source }
     }
 
+    /// [`PlanOptions::checkout`] must be at the commit that was proved.
+    pub fn promote(app: App, proof: Proof) -> Self {
+        Self::Promote { app: Box::new(app), proof }
+    }
+
     /// Approves the step at which the canary waits, or resumes one that was cut off.
     pub fn continue_canary(app: Header, revision: Option<u64>, source: Option<Source>) -> Self {
         Self::Continue { app, revision, source }
     }
 
     /// The files that it comes with, if any.
-    pub fn source(&self) -> Option<&Source> {
+    pub fn source(&self) -> Option<Source> {
         match self {
-            Self::Apply(source) | Self::Create(source) | Self::Recreate(source) => Some(source),
-            Self::Continue { source, .. } | Self::Saved { source, .. } => source.as_ref(),
+            Self::Apply(source) | Self::Create(source) | Self::Recreate(source) => Some(source.clone()),
+            Self::Promote { app, .. } => Some(Source::App(app.clone())),
+            Self::Continue { source, .. } | Self::Saved { source, .. } => source.clone(),
             Self::Delete(_) | Self::Expire(_) | Self::Rollback { .. } => None,
         }
     }
@@ -80,6 +95,7 @@ impl Intent {
         match self {
             Self::Apply(source) | Self::Create(source) | Self::Recreate(source) => source.header(),
             Self::Delete(app) | Self::Expire(app) | Self::Rollback { app, .. } | Self::Continue { app, .. } => app,
+            Self::Promote { app, .. } => app.header(),
             Self::Saved { plan, .. } => plan.header(),
         }
     }
@@ -92,6 +108,10 @@ impl Intent {
 pub struct PlanOptions {
     /// Names from the description, stacks, or `Kind/name`.
     pub targets: Vec<String>,
+    /// Deliver the targets alone. What they need must be healthy as it is.
+    pub skip_needs: bool,
+    /// The environment that the record names has got the name that this run has.
+    pub rename_environment: bool,
     /// Take over objects that exist and belong to no Towline app.
     pub adopt: bool,
     /// Take over objects from these Towline apps, each as `name` or `namespace/name`.
@@ -126,4 +146,7 @@ pub struct PlanOptions {
     pub allow_older: bool,
     /// Go on despite these hazards.
     pub allow_hazards: Vec<HazardName>,
+    /// The run over several environments that this is part of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) release: Option<Release>,
 }

@@ -6,6 +6,7 @@ mod build;
 mod canary;
 mod checks;
 mod commands;
+mod describe;
 mod exclusive;
 mod goal;
 mod graph;
@@ -15,6 +16,7 @@ mod inspect;
 mod intent;
 mod other_work;
 mod preconditions;
+mod promotion;
 mod prune;
 mod read;
 mod record_update;
@@ -23,6 +25,7 @@ mod review;
 mod rules;
 mod saved;
 mod saved_key;
+mod skipped_needs;
 mod snapshot;
 mod write;
 
@@ -38,13 +41,14 @@ pub use self::graph::{Dependency, Graph, Wait};
 pub(crate) use self::hooks::{Disposal, HookRun, disposal};
 pub(crate) use self::inspect::{Inspection, inspect};
 pub use self::intent::{Intent, PlanOptions};
+pub use self::promotion::Proof;
 pub(crate) use self::prune::{Fate, Removal};
-pub(crate) use self::read::{Desired, Home, locate, set_namespace};
+pub(crate) use self::read::{CONFIG_MARK, Desired, Home, locate, set_namespace};
 pub(crate) use self::record_update::RecordUpdate;
 pub use self::saved::SavedPlan;
 use self::snapshot::Snapshot;
 pub(crate) use self::write::{
-    Decision, Pin, Planner, Round, Seen, Step, Terms, Write, content_digest, declared_fields, is_config,
+    Decision, Pin, Planner, Round, Seen, Step, Terms, Write, content_digest, declared_fields, is_config, unified,
 };
 use crate::report::{Change, Error, Redactor, Summary};
 
@@ -58,6 +62,7 @@ pub struct Plan {
     pub(crate) terms: Arc<Terms>,
     pub(crate) record: RecordUpdate,
     pub(crate) snapshot: Snapshot,
+    pub(crate) described: describe::Described,
     pub(crate) home: Home,
     /// What planning has learned to be secret, which the delivery must hide too.
     pub(crate) secrets: Redactor,

@@ -3,6 +3,7 @@
 use towline_render::{Diagnostic, ObjectId};
 
 use super::read::{Input, Live};
+use super::skipped_needs::check_skipped;
 use super::write::Write;
 use crate::guard::lost_by_narrowing;
 use crate::object::kinds;
@@ -11,6 +12,7 @@ use crate::report::{Action, Blocker, Findings, Obstacle, Result};
 pub(super) async fn check_preconditions(input: &Input<'_>, live: &Live, writes: &[Write]) -> Result<Findings> {
     let mut findings = Findings::default();
     findings.blockers.extend(required_objects(input).await?);
+    findings.blockers.extend(Box::pin(check_skipped(input)).await?);
     findings.blockers.extend(older_commit(input).await);
     for Write { desired, decision, .. } in writes.iter().filter(|write| write.desired.id.group_kind() == kinds::CRD) {
         let is_asked = decision.change.action.is_change() && !input.options.allow_data_loss.covers(&desired.id);

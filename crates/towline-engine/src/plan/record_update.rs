@@ -44,9 +44,14 @@ impl Files {
         let restored = restores.as_ref().and_then(|restores| base.revision(restores.revision));
         let restored = restored.or(base.current().filter(|_| rules.continues));
         match (&options.checkout, restored.cloned()) {
-            (_, Some(Revision { commit, dirty, lineage, .. })) => Self { commit, dirty, lineage },
+            (_, Some(restored)) => {
+                let is_exact = Some(restored.exact_commit().is_some() && options.targets.is_empty());
+                let Revision { commit, dirty, lineage, .. } = restored;
+                Self { commit, dirty, lineage: lineage.map(|lineage| Lineage { is_exact, ..lineage }) }
+            }
             (Some(checkout), _) => {
-                let lineage = Some(checkout.lineage_after(base.last_from_files()));
+                let is_exact = Some(!checkout.dirty && options.targets.is_empty());
+                let lineage = Some(Lineage { is_exact, ..checkout.lineage_after(base.last_from_files()) });
                 Self { commit: Some(checkout.lineage.commit.clone()), dirty: checkout.dirty, lineage }
             }
             (None, None) => Self::default(),
@@ -94,7 +99,11 @@ impl RecordUpdate {
         let is_lost = next.current().is_some_and(|current| current.lost);
         let has_new_inputs =
             snapshot.remembered.values != base.remembered || snapshot.remembered.unsettled != base.unsettled;
-        let is_due = has_unproven || is_lost || has_new_inputs || next.says_more_than(base);
+        let is_due = has_unproven
+            || is_lost
+            || has_new_inputs
+            || input.baseline.renamed_from.is_some()
+            || next.says_more_than(base);
         let is_named = input.restores.as_ref().is_some_and(|restores| restores.is_named);
         Ok(Self {
             base: input.baseline.stored.clone(),

@@ -60,6 +60,8 @@ pub(crate) enum Prerequisites {
     All,
     /// Those that the record lacks, since the others would be refused or deleted though nobody has named them.
     Unrecorded,
+    /// None, and they must be healthy as they are.
+    Healthy,
     None,
 }
 
@@ -75,7 +77,7 @@ impl Rules {
     pub fn apply(options: &PlanOptions) -> Self {
         Self {
             existing: Existing::Update,
-            prerequisites: Prerequisites::All,
+            prerequisites: if options.skip_needs { Prerequisites::Healthy } else { Prerequisites::All },
             hooks: if options.skip_hooks { Hooks::None } else { Hooks::InstallAndUpgrade },
             runs_jobs: true,
             runs_checks: true,
@@ -103,7 +105,7 @@ impl Rules {
     pub fn create(existing: Existing, options: &PlanOptions) -> Self {
         Self {
             existing,
-            prerequisites: Prerequisites::Unrecorded,
+            prerequisites: if options.skip_needs { Prerequisites::Healthy } else { Prerequisites::Unrecorded },
             tries_canary: false,
             may_be_saved: false,
             ..Self::apply(options)

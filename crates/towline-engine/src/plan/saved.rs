@@ -186,6 +186,10 @@ impl SavedPlan {
         &self.bundle.header
     }
 
+    pub(super) fn options(&self) -> &PlanOptions {
+        &self.options
+    }
+
     /// What to load for the plan's secrets. `None` if it has none.
     pub fn files(&self) -> Option<&Load> {
         self.files.as_ref().filter(|_| self.needs_source())
@@ -321,7 +325,7 @@ fn entry_digest(SavedKey { key, keyed_by, .. }: &SavedKey, entry: &Entry, genera
 
 /// A chart generates these values again when the plan is applied, so they are neither stored nor compared. All are
 /// then taken from that one render, since a certificate fits only its own key.
-fn mask_generated(generated: &[String], object: &Object) -> Value {
+pub(super) fn mask_generated(generated: &[String], object: &Object) -> Value {
     let mut json = object.json().clone();
     each_scalar(&mut json, &mut |value| {
         if value.as_str().is_some_and(|text| generated.iter().any(|generated| generated == text)) {

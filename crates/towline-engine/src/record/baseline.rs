@@ -13,6 +13,8 @@ pub(crate) struct Baseline {
     pub cluster: ClusterInfo,
     pub discovery: Discovery,
     pub stored: Option<Stored>,
+    /// The environment that the cluster's copy of the record still names.
+    pub renamed_from: Option<String>,
 }
 
 impl Baseline {
@@ -21,7 +23,19 @@ impl Baseline {
         let app = app_id(&api.cluster, header)?;
         let (discovery, cluster, stored) =
             futures::join!(Discovery::read(api), identify(api, header), read_record(api, &app, header));
-        Ok(Self { discovery: discovery?, cluster: cluster?, stored: stored?, app })
+        Ok(Self { discovery: discovery?, cluster: cluster?, stored: stored?, app, renamed_from: None })
+    }
+
+    /// As if the record named the header's environment already.
+    pub async fn read_renaming(api: &Api, header: &Header) -> Result<Self, Error> {
+        let mut unnamed = header.clone();
+        unnamed.environment = None;
+        let mut baseline = Self::read(api, &unnamed).await?;
+        if let Some(Stored { record, .. }) = &mut baseline.stored {
+            let old = std::mem::replace(&mut record.declaration.environment, header.environment.clone());
+            baseline.renamed_from = old.filter(|old| Some(old) != header.environment.as_ref());
+        }
+        Ok(baseline)
     }
 
     pub fn record(&self) -> Option<&Record> {
@@ -62,7 +76,7 @@ fn check_environment(app: &AppId, record: &Record, given: Option<&String>) -> Re
     };
     let this = given.map_or("no environment".into(), |given| format!("`{given}`"));
     Err(Diagnostic::new(format!("app {app} was delivered as environment `{recorded}`, and this run is for {this}"))
-        .hint("check the environment, the namespace and the context; to really switch, delete the app first"))
+        .hint("check the environment, the namespace and the context; if it has a new name, apply with --rename-environment"))
 }
 
 /// As [`identify`], without a request where the header is pinned to no cluster.

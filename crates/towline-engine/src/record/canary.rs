@@ -1,7 +1,5 @@
 //! What a record knows of a canary: all that is needed to resume it, or to remove it without the app's files.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use towline_render::ObjectId;
@@ -24,8 +22,10 @@ pub(crate) struct CanaryRecord {
     /// Those of its plan, for the run that continues it.
     pub options: Value,
     pub rollback_on_failure: bool,
-    /// How often each of its pods had restarted when it was first found healthy, by uid.
-    pub restarts: BTreeMap<String, u64>,
+    /// Its pods have been healthy, so they must still be when it is resumed.
+    pub has_served: bool,
+    /// The revision in which it reached the step at which it waits. An approval from before is for another step.
+    pub paused_in: u64,
 }
 
 /// All that a canary adds to the cluster, or alters in it.

@@ -33,6 +33,9 @@ pub(crate) struct Record {
     /// Ordered by name. One that is no longer declared stays until its `delete` has run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub commands: Vec<CommandItem>,
+    /// Of the last good revision, to tell what the next one changes.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub inputs: BTreeMap<String, KnownInput>,
     /// The remembered inputs of the last good revision.
     #[serde(default)]
     pub remembered: BTreeMap<String, Value>,
@@ -60,6 +63,7 @@ impl Record {
             revisions: Vec::new(),
             inventory: Vec::new(),
             commands: Vec::new(),
+            inputs: BTreeMap::new(),
             remembered: BTreeMap::new(),
             remembered_secrets: BTreeSet::new(),
             unsettled: BTreeSet::new(),
@@ -229,6 +233,14 @@ pub(crate) struct Declaration {
     /// Of the checks and their Jobs, so that a change of those alone makes a revision.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checks: Option<Digest>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct KnownInput {
+    pub digest: Digest,
+    /// The beginning of its value, unless that is secret.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
 }
 
 /// One of the description's commands.

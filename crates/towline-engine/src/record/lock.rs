@@ -57,8 +57,8 @@ enum WaitEnd {
 }
 
 impl Lock {
-    pub async fn acquire(api: &Api, app: &AppId, actor: &str) -> Result<Self, Error> {
-        let lease = Lease::new(api, app, format!("{actor} (run {:08x})", fastrand::u32(..)));
+    pub async fn acquire(api: &Api, app: &AppId) -> Result<Self, Error> {
+        let lease = Lease::new(api, app, format!("{} (run {:08x})", api.author.name, fastrand::u32(..)));
         let mut other_holder = None;
         match lease.take(&mut other_holder).await {
             Ok((held, sent)) => {

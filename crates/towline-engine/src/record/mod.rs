@@ -6,6 +6,7 @@ mod deployed;
 mod format;
 mod item;
 mod lock;
+mod operations;
 mod ownership;
 mod past_secrets;
 mod rebuild;
@@ -15,7 +16,7 @@ mod store;
 pub(crate) use self::baseline::{Baseline, app_id, check_pin, identify, read_record};
 pub(crate) use self::canary::{CanaryRecord, Copied, Footprint, NarrowedService, SplitRoute};
 pub(crate) use self::deployed::{Deployed, KindFilter, WITH_PODS, ambiguous};
-pub(crate) use self::format::{CommandItem, Declaration, Record};
+pub(crate) use self::format::{CommandItem, Declaration, KnownInput, Record};
 pub(crate) use self::item::{
     Adoption, DeclaredField, DeclaredFields, EarlierContainer, HookState, Item, Standing, Unmarked,
 };

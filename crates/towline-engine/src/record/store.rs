@@ -20,7 +20,7 @@ use super::format::Record;
 use super::{MANAGER, RECORD_LABEL};
 use crate::cluster::{Api, Collection, Commit, Filter, Precondition, Propagation};
 use crate::object::{AppId, Meta};
-use crate::report::{Error, RequestError, Revision, secret_texts};
+use crate::report::{Error, Operation, RequestError, Revision, secret_texts};
 
 /// Format 2 only adds keys. An older Towline would drop them, and with them what a rollback needs.
 const FORMAT: u32 = 2;
@@ -224,6 +224,28 @@ impl<'a> Store<'a> {
         Ok(Stored { record, uid: written.uid().into(), version: written.version().into(), overflow })
     }
 
+    fn operations_name(&self) -> String {
+        format!("{}.operations", self.head_name())
+    }
+
+    /// Oldest first, with the version of their Secret if there is one.
+    pub async fn read_operations(&self) -> Result<(Vec<Operation>, Option<String>), Error> {
+        let secret = self.api.get(&self.secrets, &self.operations_name()).await?;
+        let Some(secret) = secret else { return Ok((Vec::new(), None)) };
+        let all = unpack(&value_of(&secret, "data")).map_err(|cause| format!("{}: {cause}", secret.name()));
+        Ok((all.map_err(|cause| self.damaged(&cause))?, Some(secret.version().into())))
+    }
+
+    pub(super) async fn write_operations(&self, all: &[Operation], version: Option<&str>) -> Result<(), Error> {
+        let data = json!({"data": STANDARD.encode(compress(&to_json(&all)?)?)});
+        let secret = self.secret(&self.operations_name(), PART_TYPE, data);
+        match version {
+            Some(version) => self.api.update(&self.secrets, (&secret, version), MANAGER, Commit::Store).await?,
+            None => self.api.create(&self.secrets, &secret, MANAGER, Commit::Store).await?,
+        };
+        Ok(())
+    }
+
     /// The metadata of all parts, named by the head or not.
     pub async fn list_parts(&self) -> Result<Vec<Value>, RequestError> {
         let labels = Some(format!("{RECORD_LABEL}={}", self.app.name));
@@ -240,7 +262,10 @@ impl<'a> Store<'a> {
             })
             .map(String::as_str)
             .collect();
-        let unused = parts.iter().filter(|part| !named.contains(part.name()));
+        // The operations of an app whose head was lost would name revisions of another history.
+        let is_new = stored.is_none_or(|stored| stored.record.next_number() == 2);
+        let is_kept = |part: &Value| named.contains(part.name()) || (part.name() == self.operations_name() && !is_new);
+        let unused = parts.iter().filter(|part| !is_kept(part));
         try_join_all(unused.map(|part| self.delete(part.name(), part.uid()))).await.map(drop)
     }
 

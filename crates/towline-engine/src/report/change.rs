@@ -206,6 +206,8 @@ pub enum Obstacle {
     Invalid,
     /// Something that it needs is neither in the cluster nor in the app.
     Missing,
+    /// The targets need it, the run skips it, and it is not healthy.
+    Unhealthy,
     /// The server refuses it for another reason, such as missing rights or an admission policy.
     Refused,
     /// It exists, and belongs to no Towline app.

@@ -51,7 +51,7 @@ pub enum EffectKind {
 }
 
 /// The image of one container, before and after.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct ImageChange {
     /// The container's name, or the field's path in a custom resource.

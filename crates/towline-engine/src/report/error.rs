@@ -9,7 +9,7 @@ use super::revision::Hold;
 use super::status::Status;
 
 /// An error says what happened. What to type next is for the caller to add.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The files, the targets or the connection settings are wrong. Nothing was written.

@@ -27,6 +27,37 @@ pub enum Event {
         /// The environment's name.
         name: String,
     },
+    /// One of several environments is done with, well or not.
+    #[non_exhaustive]
+    EnvironmentDone {
+        /// Its run.
+        #[serde(flatten)]
+        about: About,
+        /// Why it has not ended well, or is no longer healthy.
+        error: Option<String>,
+    },
+    /// A fleet turns to its next wave.
+    #[non_exhaustive]
+    Wave {
+        /// The run of its first environment.
+        #[serde(flatten)]
+        about: About,
+        /// Counts from 1.
+        number: usize,
+        /// How many waves there are.
+        of: usize,
+        /// Their names.
+        environments: Vec<String>,
+    },
+    /// A fleet lets its last wave run before it judges it.
+    #[non_exhaustive]
+    Waiting {
+        /// The run of that wave's first environment.
+        #[serde(flatten)]
+        about: About,
+        /// For how long.
+        seconds: u64,
+    },
     /// Worth knowing, and no reason to stop. Each text comes once in a run.
     #[non_exhaustive]
     Warning {
@@ -136,6 +167,28 @@ pub enum Event {
         /// What went wrong.
         failure: Failure,
     },
+}
+
+impl Event {
+    /// The run that it comes from.
+    pub fn about(&self) -> &About {
+        let (Self::Environment { about, .. }
+        | Self::EnvironmentDone { about, .. }
+        | Self::Wave { about, .. }
+        | Self::Waiting { about, .. }
+        | Self::Warning { about, .. }
+        | Self::Retrying { about, .. }
+        | Self::WaitingForLock { about, .. }
+        | Self::Replanning { about }
+        | Self::Started { about, .. }
+        | Self::Step { about, .. }
+        | Self::Done { about, .. }
+        | Self::Health { about, .. }
+        | Self::Canary { about, .. }
+        | Self::Output { about, .. }
+        | Self::Failed { about, .. }) = self;
+        about
+    }
 }
 
 /// The app and the environment of the run that an [`Event`] comes from.

@@ -27,8 +27,11 @@ pub use self::pod::Pod;
 pub(crate) use self::redact::{HIDDEN, Redactor, secret_texts, texts_in};
 pub use self::request::{Cause, Refusal, RequestError};
 pub(crate) use self::request::{FieldCause, Result, denies_duplicate};
-pub(crate) use self::revision::Lineage;
-pub use self::revision::{CheckResult, Counts, Hold, Revision, RevisionResult, Verb};
+pub use self::revision::{
+    CheckResult, Counts, Description, Hold, InputChange, Operation, OperationKind, Promotion, Revision, RevisionResult,
+    Verb,
+};
+pub(crate) use self::revision::{Lineage, Release};
 pub use self::secrets::without_secrets;
 pub(crate) use self::secrets::{mask_secret, masked};
 pub use self::status::{ObjectStatus, Status};

@@ -20,6 +20,8 @@ use crate::object::{AppId, Health};
 pub struct Outcome {
     /// The app that was delivered.
     pub app: AppId,
+    /// The environment that the record names.
+    pub environment: Option<String>,
     /// What was asked for.
     pub verb: Verb,
     /// The revision that the run made. `None` if it had nothing to write.

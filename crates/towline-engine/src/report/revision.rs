@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use towline_render::ObjectId;
 
 use super::change::Action;
+use super::effect::ImageChange;
 
 /// A stop on applies.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,6 +55,12 @@ pub struct Revision {
     /// The latest result of each check that has judged it.
     #[serde(default)]
     pub checks: Vec<CheckResult>,
+    /// What it is about.
+    #[serde(flatten)]
+    pub about: Description,
+    /// The run over several environments that it was part of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) release: Option<Release>,
     /// The Secrets that hold its objects.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) parts: Vec<String>,
@@ -69,6 +76,94 @@ pub struct Revision {
     /// Of its commit, or of a later one that had nothing to change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) lineage: Option<Lineage>,
+}
+
+/// What tells people one revision from another. It holds no secret.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Description {
+    /// As it was given, or else the subject of its commit.
+    pub message: Option<String>,
+    /// To the CI run that made it.
+    pub link: Option<String>,
+    /// Its remembered inputs, or else its images' tags, with a short digest where images are pinned.
+    pub version: Option<String>,
+    /// The images that it was to replace, each pair once.
+    pub images: Vec<ImageChange>,
+    /// The inputs that differ from those of the last revision that ended well.
+    pub inputs: Vec<InputChange>,
+    /// Where a promotion came from.
+    pub promoted_from: Option<Promotion>,
+}
+
+/// An input that has got another value. Neither value is given if it is secret.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct InputChange {
+    /// As the description declares it.
+    pub name: String,
+    /// As text. `None` too if it is new.
+    pub from: Option<String>,
+    /// As text.
+    pub to: Option<String>,
+}
+
+/// A revision of another environment.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Promotion {
+    /// Its name.
+    pub environment: String,
+    /// In that environment's history.
+    pub revision: u64,
+}
+
+/// One change on its way through several environments, however many runs that takes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Release {
+    pub id: String,
+    /// Those that it was to change.
+    pub environments: Vec<String>,
+}
+
+/// Something that was done to a running app, and that made no revision.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Operation {
+    /// What kind of thing it was.
+    pub operation: OperationKind,
+    /// What it was done to, for people.
+    pub detail: String,
+    /// The revision that was current.
+    pub revision: u64,
+    /// The actor who ran it.
+    pub by: String,
+    /// When it was begun.
+    pub time: Timestamp,
+    /// As it was given.
+    pub message: Option<String>,
+    /// To the CI run that did it.
+    pub link: Option<String>,
+}
+
+/// The kinds of [`Operation`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum OperationKind {
+    /// A replica count was set.
+    Scale,
+    /// Pods were replaced.
+    Restart,
+    /// A Job or a task was started.
+    Run,
+    /// The app was put on hold.
+    Hold,
+    /// Its hold was ended.
+    Release,
+    /// Its lock was taken away.
+    Unlock,
 }
 
 /// What one run of a check has found. It holds no secret.
@@ -94,6 +189,9 @@ pub(crate) struct Lineage {
     pub branch: Option<String>,
     /// Short ids, the nearest first.
     pub ancestors: Vec<String>,
+    /// The whole app is as this commit has it. Where that is not stored, the revision's own keys tell.
+    #[serde(default, rename = "exact", skip_serializing_if = "Option::is_none")]
+    pub is_exact: Option<bool>,
 }
 
 impl Revision {
@@ -105,6 +203,12 @@ impl Revision {
     /// The newest commit that is known to declare it.
     pub(crate) fn newest_commit(&self) -> Option<&String> {
         self.lineage.as_ref().map(|lineage| &lineage.commit).or(self.commit.as_ref())
+    }
+
+    /// The commit whose files, with no change and as a whole, give this revision.
+    pub(crate) fn exact_commit(&self) -> Option<&String> {
+        let is_exact = self.lineage.as_ref().and_then(|lineage| lineage.is_exact);
+        self.newest_commit().filter(|_| is_exact.unwrap_or(!self.dirty && self.targets.is_empty()))
     }
 
     /// Whether it has objects to restore, which a delete of the whole app has not.
@@ -124,7 +228,15 @@ impl Revision {
 
     /// For callers, to whom the way in which it is stored is no promise.
     pub(crate) fn shown(&self) -> Self {
-        Self { parts: Vec::new(), adopted: Vec::new(), lost: false, named: false, lineage: None, ..self.clone() }
+        Self {
+            parts: Vec::new(),
+            adopted: Vec::new(),
+            lost: false,
+            named: false,
+            lineage: None,
+            release: None,
+            ..self.clone()
+        }
     }
 }
 
@@ -149,6 +261,8 @@ pub enum Verb {
     Recreate,
     /// Applies a stored revision.
     Rollback,
+    /// An apply with the inputs and images that another environment has proved.
+    Promote,
     /// Goes on with the revision whose canary had stopped.
     Continue,
     /// Deletes what the record lists.

@@ -8,7 +8,7 @@ use super::canary::Canary;
 use super::change::Blocker;
 use super::effect::Effect;
 use super::hazard::Hazard;
-use super::revision::{Counts, Hold, Verb};
+use super::revision::{Counts, Hold, Promotion, Verb};
 use crate::object::AppId;
 
 /// What a plan says about the run as a whole.
@@ -28,6 +28,8 @@ pub struct Summary {
     pub base_revision: Option<u64>,
     /// The revision that a rollback goes back to. 0 stands for what ran before the app adopted it.
     pub restores: Option<u64>,
+    /// Where a promotion comes from.
+    pub promoted_from: Option<Promotion>,
     /// Empty for the whole app.
     pub targets: Vec<String>,
     /// The values that the app was rendered with.

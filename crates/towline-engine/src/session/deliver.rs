@@ -34,8 +34,8 @@ impl Session {
     /// [`Error::Paused`] if its canary stops at an `approve` step.
     pub async fn deliver(&self, plan: &Plan, options: &DeliverOptions) -> Result<Outcome, Error> {
         let (api, mut lock) = (self.begin_for(plan), None);
-        let result = Box::pin(attempt(self.delivery(&api, plan, options), &mut lock, false)).await;
-        self.finish(self.delivery(&api, plan, options), result, lock).await
+        let result = Box::pin(attempt(Delivery { api: &api, plan, options }, &mut lock, false)).await;
+        self.finish(Delivery { api: &api, plan, options }, result, lock).await
     }
 
     /// Plans, asks `confirm`, and delivers. A plan that goes out of date meanwhile is made and confirmed again.
@@ -71,7 +71,7 @@ impl Session {
                 self.cancel.run_until_cancelled(confirm(&plan)).await
             };
             api.deadline.postpone(asked.elapsed());
-            let delivery = self.delivery(&api, &plan, options.1);
+            let delivery = Delivery { api: &api, plan: &plan, options: options.1 };
             let result = match answer {
                 None => Err(Error::Cancelled),
                 Some(false) => plan.check().and(Err(Error::Declined)),
@@ -102,9 +102,9 @@ impl Session {
         let api = self.begin_with_default(header, ABORT_TIMEOUT);
         let app = Deployed::read(&api, header).await?;
         app.record.require_canary(revision)?;
-        let lock = api.unless_cancelled(Lock::acquire(&api, &app.app, &self.actor)).await?;
+        let lock = api.unless_cancelled(Lock::acquire(&api, &app.app)).await?;
         let abort = async {
-            let mut aborted = Box::pin(abort_canary(&lock.guard(&api), &app.app, revision, &self.actor)).await?;
+            let mut aborted = Box::pin(abort_canary(&lock.guard(&api), &app.app, revision)).await?;
             if aborted.canary.phase != CanaryPhase::Aborted {
                 let options = (&PlanOptions::default(), &DeliverOptions::default());
                 aborted.rollback = Some(Box::pin(self.roll_back(&api, header, options, &lock)).await?);
@@ -114,10 +114,6 @@ impl Session {
         };
         let result = abort.await;
         release(Some(lock), result).await
-    }
-
-    fn delivery<'a>(&'a self, api: &'a Api, plan: &'a Plan, options: &'a DeliverOptions) -> Delivery<'a> {
-        Delivery { api, plan, options, actor: &self.actor }
     }
 
     pub(super) fn begin_for(&self, plan: &Plan) -> Api {
@@ -177,23 +173,28 @@ impl Session {
         (planned, run): (&PlanOptions, &DeliverOptions),
         lock: &Lock,
     ) -> Result<Outcome, Error> {
-        // Consent to lose data was given for the change, not for its undoing. The whole app goes back, since a run on
-        // targets also writes what they need. Nobody is there to allow a hazard, and the goal has run well before.
-        let options = PlanOptions {
-            allow_data_loss: Consent::None,
-            allow_hazards: HazardName::ALL.into(),
-            targets: Vec::new(),
-            run_tests: false,
-            retire_helm: false,
-            ..planned.clone()
-        };
+        let options = for_taking_back(planned);
         let api = api.with_deadline(self.timeout.unwrap_or(DEFAULT_TIMEOUT));
         let plan = make_plan(&api, &Intent::rollback(header.clone(), None), &options).await?;
         self.allow_for_timeouts(&api, &plan);
         let hazards = plan.summary.hazards.iter().map(|hazard| &hazard.diagnostic);
         plan.summary.warnings.iter().chain(hazards).for_each(|warning| api.events.warn(&warning.message));
         plan.check()?;
-        self.delivery(&api, &plan, run).under(lock).await
+        Delivery { api: &api, plan: &plan, options: run }.under(lock).await
+    }
+}
+
+/// Consent to lose data was given for the change, not for its undoing. The whole app goes back, since a run on targets
+/// also writes what they need. Nobody is there to allow a hazard, and the goal has run well before.
+pub(super) fn for_taking_back(planned: &PlanOptions) -> PlanOptions {
+    PlanOptions {
+        allow_data_loss: Consent::None,
+        allow_hazards: HazardName::ALL.into(),
+        targets: Vec::new(),
+        skip_needs: false,
+        run_tests: false,
+        retire_helm: false,
+        ..planned.clone()
     }
 }
 

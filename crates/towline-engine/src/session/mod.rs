@@ -12,9 +12,9 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 use towline_render::Header;
 
-pub use self::environments::{EnvironmentError, Environments};
+pub use self::environments::{EnvironmentError, EnvironmentStatus, Environments, Members, SharedChange};
 pub use self::objects::{Handle, Objects, Reference, kind};
-use crate::cluster::{Api, Cluster, Deadline};
+use crate::cluster::{Api, Author, Cluster, Deadline, Digests};
 use crate::record::{app_id, check_pin};
 use crate::report::{About, Error, Event, Events, Listener};
 
@@ -33,7 +33,9 @@ pub struct Session {
     timeout: Option<Duration>,
     steady: Option<Duration>,
     cancel: CancellationToken,
-    actor: String,
+    author: Author,
+    /// Without them, each run resolves its tags anew.
+    digests: Option<Digests>,
 }
 
 impl Session {
@@ -45,7 +47,8 @@ impl Session {
             timeout: None,
             steady: None,
             cancel: CancellationToken::new(),
-            actor: "towline".into(),
+            author: Author { name: "towline".into(), message: None, link: None },
+            digests: None,
         }
     }
 
@@ -76,7 +79,19 @@ impl Session {
     /// Who to name in the history and on the lock.
     #[must_use]
     pub fn actor(self, actor: impl Into<String>) -> Self {
-        Self { actor: actor.into(), ..self }
+        Self { author: Author { name: actor.into(), ..self.author }, ..self }
+    }
+
+    /// What the history says of its runs, in place of the subject of their commit.
+    #[must_use]
+    pub fn message(self, message: impl Into<String>) -> Self {
+        Self { author: Author { message: Some(message.into()), ..self.author }, ..self }
+    }
+
+    /// Where the history points to for its runs, such as the page of a CI job.
+    #[must_use]
+    pub fn link(self, link: impl Into<String>) -> Self {
+        Self { author: Author { link: Some(link.into()), ..self.author }, ..self }
     }
 
     /// The cluster that it was made with.
@@ -110,6 +125,8 @@ impl Session {
             cluster: self.cluster.clone(),
             events,
             deadline,
+            author: self.author.clone().into(),
+            digests: self.digests.clone().unwrap_or_default(),
             steady: self.steady,
             cancel: self.cancel.clone(),
             gate: None,

@@ -11,7 +11,7 @@ use crate::operate::{
 };
 use crate::process::{Streams, exec};
 use crate::record::Deployed;
-use crate::report::{CommandOutcome, Error, Hold, Pod};
+use crate::report::{CommandOutcome, Error, Hold, OperationKind, Pod};
 use crate::source::Source;
 
 impl Session {
@@ -81,6 +81,7 @@ impl Session {
         app.record.check_hold()?;
         let job = app.api.unless_cancelled(prepare_job(&app, item)).await?;
         let timeout = self.timeout.or(item.policy.timeout_seconds.map(Duration::from_secs));
+        app.note(OperationKind::Run, &item.id.to_string()).await;
         launch(&app.api.with_deadline(timeout.unwrap_or(DEFAULT_TIMEOUT)), job, &on_line).await
     }
 
@@ -136,7 +137,7 @@ impl Session {
     /// # Errors
     /// [The usual](Session#errors), and [`Error::Locked`] if a run that is under way does not end in time.
     pub async fn hold(&self, header: &Header, reason: Option<&str>) -> Result<Option<Hold>, Error> {
-        set_hold(&Deployed::read(&self.begin(header), header).await?, &self.actor, reason).await
+        set_hold(&Deployed::read(&self.begin(header), header).await?, reason).await
     }
 
     /// Takes the lock away, and says who held it. A holder that is still alive stops writing within three seconds.

@@ -5,11 +5,12 @@ use towline_render::{App, Bundle, Facts, Header};
 
 use super::Session;
 use crate::operate::{
-    AppSummary, History, LogLine, LogOptions, await_status, list_apps, read_endpoints, read_logs, status,
+    AppSummary, Comparison, History, LogLine, LogOptions, await_status, compare, list_apps, prove, read_endpoints,
+    read_hidden, read_history, read_logs, status,
 };
-use crate::plan::{Inspection, inspect};
+use crate::plan::{Inspection, Proof, inspect};
 use crate::record::{Baseline, Deployed};
-use crate::report::{Error, Pod, Revision, Status};
+use crate::report::{Error, Pod, Status};
 use crate::source::{Source, gather};
 
 impl Session {
@@ -63,12 +64,34 @@ impl Session {
     /// # Errors
     /// [The usual](Session#errors).
     pub async fn history(&self, header: &Header) -> Result<History, Error> {
-        let Deployed { app, record, .. } = Deployed::read(&self.begin(header), header).await?;
-        Ok(History {
-            app,
-            hold: record.hold.clone(),
-            revisions: record.revisions.iter().map(Revision::shown).collect(),
-        })
+        read_history(&self.begin(header), header).await
+    }
+
+    /// A stored revision with its secrets hidden, so it is only to be looked at.
+    ///
+    /// # Errors
+    /// [The usual](Session#errors), and [`Error::Input`] if there is no such revision.
+    pub async fn revision(&self, header: &Header, number: u64) -> Result<Bundle, Error> {
+        let app = Deployed::read(&self.begin(header), header).await?;
+        app.api.unless_cancelled(read_hidden(&app, number)).await
+    }
+
+    /// What changed from one stored revision to another.
+    ///
+    /// # Errors
+    /// Those of [`Self::revision`].
+    pub async fn compare(&self, header: &Header, from: u64, to: u64) -> Result<Comparison, Error> {
+        let app = Deployed::read(&self.begin(header), header).await?;
+        app.api.unless_cancelled(compare(&app, from, to)).await
+    }
+
+    /// What [`Intent::promote`](crate::Intent::promote) takes to another environment.
+    ///
+    /// # Errors
+    /// [The usual](Session#errors). [`Error::Unavailable`] unless the current revision has succeeded, has passed its
+    /// checks, is healthy and as declared, is not on hold, and is exactly what one commit declares.
+    pub async fn prove(&self, header: &Header) -> Result<Proof, Error> {
+        prove(&self.begin(header), header).await
     }
 
     /// The apps that are at home in a namespace, or in any.

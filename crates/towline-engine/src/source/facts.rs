@@ -52,7 +52,10 @@ pub(crate) async fn gather(api: &Api, baseline: &Baseline, app: &App) -> Result<
 /// [`Error::Input`] if the app, a chart or a kustomization is wrong, or an image cannot be pinned.
 pub async fn render_offline(app: &App) -> Result<Option<Bundle>, Error> {
     match facts_offline(app).await? {
-        Some(facts) => render(app, &facts).await.map(Some),
+        Some(facts) => {
+            let mut bundle = app.render(&facts)?;
+            images::pin(&mut bundle, &Default::default()).await.map(|()| Some(bundle))
+        }
         None => Ok(None),
     }
 }
@@ -74,12 +77,6 @@ pub async fn facts_offline(app: &App) -> Result<Option<Facts>, Error> {
         }
         run_programs(None, needs, &mut facts).await?;
     }
-}
-
-pub(super) async fn render(app: &App, facts: &Facts) -> Result<Bundle, Error> {
-    let mut bundle = app.render(facts)?;
-    images::pin(&mut bundle).await?;
-    Ok(bundle)
 }
 
 /// Builds the charts and kustomizations side by side, and returns the other needs.

@@ -20,6 +20,9 @@ const BRANCH_VARIABLES: [&str; 6] =
 pub struct Checkout {
     pub(crate) dirty: bool,
     pub(crate) lineage: Lineage,
+    /// The first line of the commit's message.
+    #[serde(default)]
+    pub(crate) subject: Option<String>,
     /// `None` in a saved plan, which may be applied on another machine.
     #[serde(skip)]
     folder: Option<PathBuf>,
@@ -54,7 +57,13 @@ impl Checkout {
                 time: header("committer ").next()?.rsplit(' ').nth(1)?.parse().ok()?,
                 branch: branch.map(Into::into).or_else(from_ci).filter(|_| branch.is_some() || !is_tag),
                 ancestors: ids.collect(),
+                is_exact: None,
             },
+            subject: head
+                .lines()
+                .skip_while(|line| !line.is_empty())
+                .find(|line| !line.trim().is_empty())
+                .map(Into::into),
             folder: Some(folder.into()),
         })
     }

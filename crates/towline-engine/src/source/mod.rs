@@ -7,6 +7,8 @@ mod images;
 mod kustomize;
 mod program;
 
+use std::collections::BTreeMap;
+
 use towline_render::{App, Bundle, Diagnostic, Header};
 
 pub(crate) use self::charts::HelmRecord;
@@ -14,6 +16,7 @@ pub use self::charts::export_helm;
 pub(crate) use self::facts::gather;
 pub use self::facts::{facts_offline, render_offline};
 pub use self::git::Checkout;
+pub(crate) use self::images::all_images;
 use crate::cluster::Api;
 use crate::record::Baseline;
 use crate::report::Error;
@@ -38,9 +41,21 @@ impl Source {
     }
 
     pub(crate) async fn render(&self, api: &Api, baseline: &Baseline) -> Result<Bundle, Error> {
+        self.render_with(api, baseline, &BTreeMap::new()).await
+    }
+
+    /// The images that `digests` has get those, whatever their tags stand for now.
+    pub(crate) async fn render_with(
+        &self,
+        api: &Api,
+        baseline: &Baseline,
+        digests: &BTreeMap<String, String>,
+    ) -> Result<Bundle, Error> {
         let bundle = match self {
             Self::App(app) => {
-                let mut bundle = facts::render(app, &facts::gather(api, baseline, app).await?).await?;
+                let mut bundle = app.render(&facts::gather(api, baseline, app).await?)?;
+                images::set_digests(&mut bundle, |image| digests.get(image).cloned())?;
+                images::pin(&mut bundle, &api.digests).await?;
                 charts::provide_namespaces(api, baseline, &mut bundle).await?;
                 bundle
             }

@@ -149,6 +149,7 @@ fn walk(
         Some(InputOrigin::Environment(environment)) => {
             Some(format!("input `{name}` from the environment `{environment}`"))
         }
+        Some(InputOrigin::Promoted(environment)) => Some(format!("input `{name}` promoted from {environment}")),
         Some(InputOrigin::Remembered) => Some(format!("input `{name}` from the last good revision")),
         Some(InputOrigin::Default) => Some(format!("input `{name}` at its default")),
         None => (!is_secret).then(|| format!("`${{{name}}}`")),

@@ -1,5 +1,6 @@
 //! Which files make up an app, and the choices made on the command line.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -21,7 +22,7 @@ use crate::manifest::{self, Listing};
 use crate::problems::Problems;
 use crate::secrecy::StandIns;
 use crate::yaml::{self, Dialect, Kind, Mark, Node, Source};
-use crate::{Diagnostic, Error, Facts, Header, names};
+use crate::{Diagnostic, Error, Facts, Header, Wave, names};
 
 /// What to load. Start from `Load::default()`, which reads `./towline.yaml`.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -95,6 +96,32 @@ impl Load {
         problems.finish()?;
         files.layered.require_environment()?;
         Ok(files.header)
+    }
+
+    /// The waves that these names of environments and fleets stand for, in that order. `environment` is not looked at.
+    ///
+    /// # Errors
+    ///
+    /// If the description cannot be read, a fleet is wrong, or an environment would be delivered twice.
+    pub fn waves(&self, names: &[String]) -> Result<Vec<Wave>, Error> {
+        let mut problems = Problems::default();
+        let fleets = budget::within(Cost::default(), || {
+            let Found { description, is_chart, .. } = self.find(Purpose::Identify, &mut problems)?;
+            let root =
+                description.filter(|root| !is_chart && ["fleets", "include"].iter().any(|key| root.get(key).is_some()));
+            Ok(root.map(|root| layers::choose(layers::include(root, &mut problems), None, &mut problems).fleets))
+        })?;
+        problems.finish()?;
+        let of = |name: &String| {
+            fleets.as_ref().and_then(|all| all.get(name)).cloned().unwrap_or_else(|| vec![Wave::of(name)])
+        };
+        let (waves, mut seen) = (Vec::from_iter(names.iter().flat_map(of)), BTreeSet::new());
+        match waves.iter().flat_map(|wave| &wave.environments).find(|name| !seen.insert(*name)) {
+            Some(name) => {
+                Err(Diagnostic::new(format!("environment `{name}` is given twice")).hint("give it once").into())
+            }
+            None => Ok(waves),
+        }
     }
 
     pub(super) fn read(&self, purpose: Purpose, problems: &mut Problems) -> Result<Files, Error> {

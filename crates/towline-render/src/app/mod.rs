@@ -112,6 +112,24 @@ impl App {
         self
     }
 
+    /// The same app with these inputs of another environment, less those that are secret or either environment's own.
+    ///
+    /// # Errors
+    ///
+    /// If one of them is given with another value.
+    #[doc(hidden)]
+    pub fn promoted(mut self, from: &str, inputs: &BTreeMap<String, serde_json::Value>) -> Result<Self, Error> {
+        let Files { layered, inputs: declared, .. } = Arc::make_mut(&mut self.files);
+        let is_own = |name: &String| {
+            layered.environment_inputs.contains_key(name)
+                || layered.own_inputs.get(from).is_some_and(|own| own.contains(name))
+        };
+        for (name, input) in declared.iter_mut().filter(|(name, input)| !is_own(name) && !input.is_secret()) {
+            inputs.get(name).map(|value| input.promote(name, value, from)).transpose()?;
+        }
+        Ok(self)
+    }
+
     /// The app's name, namespace and environment, which are all that commands such as `status` need of it.
     pub fn header(&self) -> &Header {
         &self.files.header

@@ -125,6 +125,18 @@ impl DeclaredInput {
         self.given = Some((Node::from_json(value, &self.mark), InputOrigin::Flag));
     }
 
+    /// Gives it the value that `environment` has proved. A value from outside would be one that nothing has.
+    pub fn promote(&mut self, name: &str, value: &Value, environment: &str) -> Result<(), Diagnostic> {
+        let is_other = |given: &Node| self.convert(name, given.clone()).is_ok_and(|given| given.to_json() != *value);
+        if self.given.as_ref().is_some_and(|(given, _)| is_other(given)) {
+            let error =
+                Diagnostic::new(format!("the input `{name}` is given, and {environment} has proved another value"));
+            return Err(error.hint("leave it out, or deliver it with `towline apply`"));
+        }
+        self.given = Some((Node::from_json(value, &self.mark), InputOrigin::Promoted(environment.into())));
+        Ok(())
+    }
+
     pub fn is_decrypted(&self) -> bool {
         self.given.as_ref().is_some_and(|(node, _)| sops::was_encrypted(node))
     }

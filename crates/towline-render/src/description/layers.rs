@@ -2,7 +2,7 @@
 //!
 //! A `null` and a `key+` that found no list stay in the tree, since a later stage may put a template beneath them.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use crate::budget::{self, Cost};
 use crate::problems::{Problems, suggest};
 use crate::yaml::{self, Dialect, Kind, Node, Source};
-use crate::{Diagnostic, Error, limits};
+use crate::{Diagnostic, Error, Wave, limits};
 
 /// Maps in which `env` would be a name of the user's, not the key for variables.
 const CONTAINER_MAPS: &[&str] =
@@ -214,7 +214,10 @@ pub struct Layered {
     pub tree: Node,
     pub environment: Option<String>,
     pub environments: Vec<String>,
+    pub fleets: BTreeMap<String, Vec<Wave>>,
     pub declared_inputs: Option<Node>,
+    /// For every environment, the names of the inputs that it gives.
+    pub own_inputs: BTreeMap<String, BTreeSet<String>>,
     /// The inputs that environments give, each with the name of the environment.
     pub environment_inputs: IndexMap<String, (String, Node)>,
 }
@@ -225,7 +228,8 @@ impl Layered {
         if self.environment.is_some() || self.environments.is_empty() {
             return Ok(());
         }
-        let hint = format!("choose one with `-e`: {}; or mark one `default: true`", self.environments.join(", "));
+        let names = Vec::from_iter(self.fleets.keys().chain(&self.environments).map(String::as_str)).join(", ");
+        let hint = format!("choose one with `-e`: {names}; or mark one `default: true`");
         Err(Diagnostic::new("this app has environments, and none is chosen").hint(hint).into())
     }
 }
@@ -241,13 +245,26 @@ pub fn choose(mut tree: Node, wanted: Option<&str>, problems: &mut Problems) -> 
     }
     let environment = wanted.or(defaults.first().map(|(name, _)| name.as_str()));
     let names: Vec<_> = environments.iter().map(|(name, _)| String::clone(name)).collect();
+    let fleets = super::fleets::read(tree.take("fleets").as_ref(), &names, problems);
     if let Some(name) = environment.filter(|name| !names.iter().any(|known| known == name)) {
-        problems.error(Diagnostic::new(format!("there is no environment `{name}`")).hint(suggest(name, &names)));
+        problems.error(match fleets.contains_key(name) {
+            true => Diagnostic::new(format!("`{name}` is a fleet, and this takes one environment"))
+                .hint("name one of its own"),
+            false => Diagnostic::new(format!("there is no environment `{name}`"))
+                .hint(suggest(name, names.iter().chain(fleets.keys()))),
+        });
     }
+    let mut own_inputs = BTreeMap::new();
     let mut environment_inputs = IndexMap::new();
     for (name, node) in environments {
         let mut layers = ancestors(node, all.as_ref(), "environment", problems);
         layers.push((name, node));
+        let given = layers.iter().filter_map(|(_, layer)| layer.get("inputs")?.as_map()).flatten();
+        let given = BTreeMap::from_iter(given.map(|(input, value)| (input, !value.is_null())));
+        own_inputs.insert(
+            name.clone(),
+            given.into_iter().filter(|(_, has_value)| *has_value).map(|(input, _)| input.clone()).collect(),
+        );
         for (name, layer) in
             layers.into_iter().filter(|(_, layer)| environment == Some(name) && layer.as_map().is_some())
         {
@@ -262,7 +279,15 @@ pub fn choose(mut tree: Node, wanted: Option<&str>, problems: &mut Problems) -> 
     environment_inputs.retain(|_, (_, value)| !value.is_null());
     extend(&mut tree, problems);
     finish_appends(&mut tree, problems);
-    Layered { tree, environment: environment.map(Into::into), environments: names, declared_inputs, environment_inputs }
+    Layered {
+        tree,
+        environment: environment.map(Into::into),
+        environments: names,
+        fleets,
+        declared_inputs,
+        own_inputs,
+        environment_inputs,
+    }
 }
 
 /// Puts templates and the app's defaults beneath workloads and components.

@@ -8,6 +8,7 @@ mod amounts;
 mod blanks;
 pub mod decode;
 pub mod existing;
+mod fleets;
 pub mod inputs;
 pub mod keys;
 pub mod layers;

@@ -8,6 +8,7 @@ mod client;
 
 mod chart;
 mod delay;
+mod fleet;
 mod floor;
 mod measure;
 mod report;
@@ -39,6 +40,9 @@ struct Arguments {
     /// Run every scenario
     #[arg(long, conflicts_with = "scenarios")]
     all: bool,
+    /// Time a fleet of this many environments instead, at the last round trip
+    #[arg(long, value_name = "ENVIRONMENTS", value_parser = clap::value_parser!(u16).range(20..))]
+    fleet: Option<u16>,
     /// The number of services; every scenario grows with it
     #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u16).range(1..))]
     size: u16,
@@ -71,6 +75,10 @@ fn main() {
 }
 
 fn benchmark(arguments: &Arguments) {
+    if let (Some(environments), Some(&rtt)) = (arguments.fleet, arguments.rtt.last()) {
+        let towline = std::path::absolute(&arguments.towline).unwrap();
+        return print!("{}", fleet::run(&towline, environments.into(), rtt, arguments.runs));
+    }
     let mut results = Results::default();
     for &scenario in if arguments.all { Scenario::value_variants() } else { &arguments.scenarios } {
         run_scenario(arguments, scenario, &mut results);

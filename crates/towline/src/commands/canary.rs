@@ -4,11 +4,12 @@ use std::time::Instant;
 
 use serde_json::json;
 use towline_engine::{DeliverOptions, Intent, PlanOptions, Source};
-use towline_render::Header;
+use towline_render::{App, Diagnostic, Header};
 
 use crate::context::Context;
 use crate::delivery::deliver;
-use crate::failure::Failure;
+use crate::failure::{Failure, Wrote};
+use crate::fleet;
 
 /// Go on with a canary that has stopped, or remove it
 ///
@@ -47,17 +48,39 @@ struct Which {
 }
 
 pub async fn cmd_canary(CanaryArgs { command }: CanaryArgs, context: &Context) -> Result<(), Failure> {
-    let header = context.header()?;
-    match command {
-        CanaryCommand::Abort { which } => abort(context, &header, which.revision).await,
-        CanaryCommand::Continue { which, yes, rollback_on_failure } => {
-            let source = context.has_files().then(|| context.app().ok()).flatten().map(Source::from);
-            let (intent, mut options) =
-                (Intent::continue_canary(header, which.revision, source), DeliverOptions::default());
-            options.rollback_on_failure = rollback_on_failure;
-            deliver(context, &intent, &PlanOptions::default(), &options, yes).await.map(drop)
-        }
+    let (CanaryCommand::Abort { which } | CanaryCommand::Continue { which, .. }) = &command;
+    let mut options = DeliverOptions::default();
+    options.rollback_on_failure = matches!(command, CanaryCommand::Continue { rollback_on_failure: true, .. });
+    let intent = |header: Header| {
+        let load = context.load_of(header.environment.as_ref()).ok().filter(|_| context.has_files());
+        Intent::continue_canary(header, which.revision, load.and_then(|load| App::load(&load).ok()).map(Source::from))
+    };
+    let Some(waves) = context.waves()? else {
+        return match command {
+            CanaryCommand::Abort { .. } => abort(context, &context.header()?, which.revision).await,
+            CanaryCommand::Continue { yes, .. } => {
+                deliver(context, &intent(context.header()?), &PlanOptions::default(), &options, yes).await.map(drop)
+            }
+        };
+    };
+    if which.revision.is_some() {
+        let problem = Diagnostic::new("each environment numbers its own revisions");
+        return Err(problem.hint("leave out --revision, or name one environment").into());
     }
+    let all = context.members(&waves).await?;
+    let members = all.with_canary().await;
+    if members.headers().next().is_none() {
+        return Err(Failure::cluster(Diagnostic::new("none of these environments has a canary")));
+    } else if matches!(command, CanaryCommand::Continue { .. }) {
+        let environments =
+            fleet::plan(context, members.headers().cloned().map(intent).collect(), waves, &PlanOptions::default())
+                .await?;
+        return fleet::deliver_among(context, &environments, &all, &options, true).await;
+    }
+    let results = members.each(|session, header| async move { session.abort_canary(&header, None).await }).await;
+    context.ui.end_progress();
+    context.ui.overview(&all.status(&[]).await, (&[], &[]));
+    fleet::conclude(results, Wrote::Something, |_, _| Ok(()))
 }
 
 pub async fn abort(context: &Context, header: &Header, revision: Option<u64>) -> Result<(), Failure> {

@@ -1,9 +1,11 @@
 //! `towline hold`
 
 use serde_json::json;
+use towline_engine::Hold;
 
 use crate::context::Context;
-use crate::failure::Failure;
+use crate::failure::{Failure, Wrote};
+use crate::fleet;
 
 /// Refuse applies until released, so that CI cannot undo an incident's fix
 ///
@@ -19,13 +21,28 @@ pub struct HoldArgs {
 }
 
 pub async fn cmd_hold(args: HoldArgs, context: &Context) -> Result<(), Failure> {
-    let (ui, header) = (&context.ui, context.header()?);
-    let earlier = context.session(&header).await?.hold(&header, args.reason.as_deref()).await?;
-    match earlier {
-        _ if ui.json() => ui.print_json(&json!({"held": !args.release, "earlier": earlier})),
-        _ if !args.release => ui.print(&format!("App {} is on hold until `towline hold --release`.", header.app)),
-        Some(hold) => ui.print(&format!("Released the hold of {}: {}", hold.by, hold.reason)),
-        None => ui.print(&format!("App {} was not on hold.", header.app)),
-    }
-    Ok(())
+    let (ui, reason) = (&context.ui, args.reason.as_deref());
+    let words = |what: &str, earlier: Option<&Hold>| match earlier {
+        _ if !args.release => format!("{what} is on hold until `towline hold --release`."),
+        Some(hold) => format!("{what}: released the hold of {}: {}", hold.by, hold.reason),
+        None => format!("{what} was not on hold."),
+    };
+    let Some(waves) = context.waves()? else {
+        let header = context.header()?;
+        let earlier = context.session(&header).await?.hold(&header, reason).await?;
+        match ui.json() {
+            true => ui.print_json(&json!({"held": !args.release, "earlier": earlier})),
+            false => ui.print(&words(&format!("App {}", header.app), earlier.as_ref())),
+        }
+        return Ok(());
+    };
+    let members = context.members(&waves).await?;
+    let results = members.each(|session, header| async move { session.hold(&header, reason).await }).await;
+    ui.begin_stream();
+    fleet::conclude(results, Wrote::Something, |name, earlier| {
+        if !ui.stream(&json!({"event": "hold", "environment": name, "held": !args.release, "earlier": earlier})) {
+            ui.print(&words(&format!("Environment {name}"), earlier.as_ref()));
+        }
+        Ok(())
+    })
 }

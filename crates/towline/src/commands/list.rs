@@ -4,10 +4,9 @@ use serde_json::json;
 use towline_engine::{AppId, AppSummary};
 use towline_render::Header;
 
-use super::history::result_text;
 use crate::context::Context;
 use crate::failure::Failure;
-use crate::ui::{Table, Text, ago, style};
+use crate::ui::{Table, Text, ago, result_text, style};
 
 /// List the apps of a namespace
 ///

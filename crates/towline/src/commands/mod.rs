@@ -18,6 +18,7 @@ pub mod list;
 pub mod logs;
 pub mod man;
 pub mod plan;
+pub mod promote;
 pub mod recreate;
 pub mod render;
 pub mod restart;

@@ -8,10 +8,10 @@ use towline_render::Diagnostic;
 
 use crate::args::{ConsentArgs, Format};
 use crate::context::Context;
-use crate::delivery::{plan_each, show_plans};
-use crate::failure::{Failure, explain_blockers};
-use crate::markdown::plans_as_markdown;
-use crate::ui::{Detail, Level};
+use crate::failure::{Failure, Wrote, explain_blockers};
+use crate::fleet;
+use crate::markdown::{environments_as_markdown, plan_as_markdown};
+use crate::ui::{Detail, Level, Ui};
 
 /// Show what an apply would change, and write nothing
 ///
@@ -42,34 +42,51 @@ pub struct PlanArgs {
 
 pub async fn cmd_plan(args: PlanArgs, context: &Context) -> Result<(), Failure> {
     let ui = &context.ui;
-    let is_several = context.args.app.environments.len() > 1;
-    if is_several && args.out.is_some() {
-        return Err(Diagnostic::new("a saved plan is for one environment").hint("save one for each").into());
-    }
-    let (loads, intents): (Vec<_>, Vec<_>) =
-        context.apps()?.into_iter().map(|(load, app)| (load, Intent::Apply(app.into()))).unzip();
     let mut options = args.consent.options(args.targets);
     (options.read_only, options.checkout) = (args.read_only, context.checkout().await);
-    let environments = plan_each(context, intents, &options).await?;
-    let plans: Vec<_> = environments.plans().collect();
-    match context.args.output.format {
-        Format::Markdown => ui.print_data(&plans_as_markdown(ui, &plans)),
-        _ => show_plans(ui, environments.plans(), Detail::Full),
-    }
-    let blockers: Vec<_> = plans.iter().flat_map(|plan| plan.summary().blockers.clone()).collect();
+    let is_markdown = context.args.output.format == Format::Markdown;
+    let has_changes = if let Some(waves) = context.waves()? {
+        if args.out.is_some() {
+            return Err(Diagnostic::new("a saved plan is for one environment").hint("save one for each").into());
+        }
+        ui.begin_stream();
+        let intents = context.apps(&waves)?.into_iter().map(|app| Intent::Apply(app.into())).collect();
+        let environments = fleet::plan(context, intents, waves, &options).await?;
+        match is_markdown {
+            true => ui.print_data(&environments_as_markdown(ui, &environments)),
+            false => ui.plans(&environments, Detail::Full),
+        }
+        let unplanned = environments.unplanned().map(|(name, error)| (name.into(), Err(error.clone())));
+        let plans = environments.plans().map(|plan| (plan.summary().environment.clone().unwrap_or_default(), Ok(plan)));
+        fleet::conclude(unplanned.chain(plans).collect(), Wrote::Nothing, |_, plan| check_blockers(ui, plan))?;
+        environments.plans().any(Plan::has_changes)
+    } else {
+        let intent = Intent::Apply(context.app()?.into());
+        let plan = context.session(intent.header()).await?.plan(&intent, &options).await?;
+        match is_markdown {
+            true => ui.print_data(&plan_as_markdown(ui, &plan)),
+            false => ui.plan(&plan, Detail::Full),
+        }
+        match &args.out {
+            Some(path) => {
+                save(&plan.save(Some(&context.load()?))?, path)?;
+                ui.note(&format!("Saved. Apply it with `towline apply --plan {}`.", path.display()));
+            }
+            None => check_blockers(ui, &plan)?,
+        }
+        plan.has_changes()
+    };
+    if args.check && has_changes { Err(Failure::changes_found()) } else { Ok(()) }
+}
+
+/// A plan that lacks only consent is complete, so that is a warning.
+fn check_blockers(ui: &Ui, plan: &Plan) -> Result<(), Failure> {
+    let blockers = &plan.summary().blockers;
     if blockers.iter().any(|blocker| !blocker.obstacle.lacks_only_consent()) {
-        return Err(Error::Blocked(blockers).into());
+        return Err(Error::Blocked(blockers.clone()).into());
     }
-    match &args.out {
-        Some(path) => {
-            save(&plans[0].save(loads.first())?, path)?;
-            ui.note(&format!("Saved. Apply it with `towline apply --plan {}`.", path.display()));
-        }
-        None => {
-            explain_blockers(&blockers).iter().for_each(|needs_consent| ui.diagnostic(Level::Warning, needs_consent))
-        }
-    }
-    if args.check && environments.plans().any(Plan::has_changes) { Err(Failure::changes_found()) } else { Ok(()) }
+    explain_blockers(blockers).iter().for_each(|needs_consent| ui.diagnostic(Level::Warning, needs_consent));
+    Ok(())
 }
 
 fn save(plan: &SavedPlan, path: &Path) -> Result<(), Diagnostic> {

@@ -35,16 +35,26 @@ pub struct RenderArgs {
     /// Say where each value of this entry of the description came from
     #[arg(long, value_name = "NAME", conflicts_with_all = ["targets", "show_secrets", "ongoing", "out", "skip_secrets"])]
     explain: Option<String>,
+    /// Print the objects of this stored revision, with its secrets hidden
+    #[arg(long, value_name = "REV", conflicts_with_all = ["show_secrets", "out", "skip_secrets", "explain"])]
+    revision: Option<u64>,
 }
 
 pub async fn cmd_render(args: RenderArgs, context: &Context) -> Result<(), Failure> {
     let ui = &context.ui;
-    let app = App::load(&context.load()?)?;
-    if let Some(name) = &args.explain {
-        ui.explained(&app.explain(name, &context.facts(&app).await?)?);
-        return Ok(());
-    }
-    let bundle = render(app, context).await?;
+    let bundle = match (args.revision, &args.explain) {
+        (Some(revision), _) => {
+            let header = context.header()?;
+            context.warn_of_inputs("a revision has the values that it had");
+            context.session(&header).await?.revision(&header, revision).await?
+        }
+        (_, Some(name)) => {
+            let app = App::load(&context.load()?)?;
+            ui.explained(&app.explain(name, &context.facts(&app).await?)?);
+            return Ok(());
+        }
+        _ => render(App::load(&context.load()?)?, context).await?,
+    };
     bundle.warnings.iter().for_each(|warning| ui.diagnostic(Level::Warning, warning));
     Graph::check(&bundle, bundle.header.namespace.as_deref().unwrap_or("default"))?;
     let (mut entries, amendments): (Vec<_>, Vec<_>) = towline_engine::select_targets(&bundle, &args.targets)?

@@ -1,12 +1,13 @@
 //! `towline status`
 
 use anstyle::Style;
-use towline_engine::{Error, ObjectStatus, State, Status};
+use towline_engine::{Error, Members, ObjectStatus, State, Status};
+use towline_render::Diagnostic;
 
-use super::history::result_text;
 use crate::context::Context;
-use crate::failure::Failure;
-use crate::ui::{Table, Text, Ui, ago, canary_steps, counted, state_style, style};
+use crate::failure::{Failure, Wrote};
+use crate::fleet;
+use crate::ui::{Table, Text, Ui, ago, canary_steps, counted, result_text, state_style, style};
 
 const HEADINGS: [&str; 6] = ["OBJECT", "HEALTH", "READY", "RESTARTS", "DRIFT", "IMAGE"];
 const OBJECT: usize = 0;
@@ -27,6 +28,9 @@ pub struct StatusArgs {
 }
 
 pub async fn cmd_status(args: StatusArgs, context: &Context) -> Result<(), Failure> {
+    if let Some(waves) = context.waves()? {
+        return of_several(&args, context, &context.members(&waves).await?).await;
+    }
     let (ui, header) = (&context.ui, context.header()?);
     let session = context.session(&header).await?;
     let status = match args.wait {
@@ -43,13 +47,33 @@ pub async fn cmd_status(args: StatusArgs, context: &Context) -> Result<(), Failu
         print(&status, ui);
     }
     if args.wait && !(status.healthy && status.problems().is_empty()) {
-        let mut problem = towline_render::Diagnostic::new(
+        let mut problem = Diagnostic::new(
             "objects are missing or are not as the current revision has them, or a command or a hook is still due",
         );
         problem.details = status.problems();
         return Err(Failure::cluster(problem.hint("see what differs with `towline plan`")));
     }
     Ok(())
+}
+
+async fn of_several(
+    StatusArgs { targets, wait, no_drain }: &StatusArgs,
+    context: &Context,
+    members: &Members,
+) -> Result<(), Failure> {
+    let mut waits = Vec::new();
+    if *wait {
+        waits = members
+            .each(|session, header| async move { session.wait_until_healthy(&header, targets, !no_drain).await })
+            .await;
+    }
+    let all = members.status(targets).await;
+    context.ui.end_progress();
+    context.ui.overview(&all, (&[], &[]));
+    fleet::conclude(waits, Wrote::Nothing, |_, _| Ok(()))?;
+    let unread =
+        all.into_iter().filter_map(|one| Some((one.environment, Failure::cluster(Diagnostic::new(one.error?)))));
+    Failure::of_each(unread.collect()).map_or(Ok(()), Err)
 }
 
 fn print(status: &Status, ui: &Ui) {

@@ -21,7 +21,8 @@ impl Ui {
             let (first, (colour, word)) = (&effects[0], label(effects[0].effect));
             let names = Vec::from_iter(effects.iter().map(|effect| self.name(&effect.object))).join(", ");
             let config = first.config.iter().map(|id| format!("{} changes", self.name(id)));
-            let mut details = Vec::from_iter(first.images.iter().map(image).chain(config).chain(first.details.clone()));
+            let mut details =
+                Vec::from_iter(first.images.iter().map(image_change).chain(config).chain(first.details.clone()));
             details.dedup();
             let on_one_line = format!("{names}: {}", details.join("; "));
             if !details.is_empty() && !wrapped(&on_one_line, MARGIN, MARGIN).contains('\n') {
@@ -59,7 +60,7 @@ fn label(effect: EffectKind) -> (Style, &'static str) {
 }
 
 /// What both have in common before the tag is said once, and a digest is cut to the usual twelve digits.
-fn image(ImageChange { from, to, .. }: &ImageChange) -> String {
+pub fn image_change(ImageChange { from, to, .. }: &ImageChange) -> String {
     let short = |image: &String| match image.split_once("@sha256:") {
         Some((name, digest)) => format!("{name}@sha256:{digest:.12}"),
         None => image.clone(),

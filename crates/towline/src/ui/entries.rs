@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use towline_engine::{Action, Change, Note, Plan};
+use towline_engine::{Action, Change, Note};
 
 use super::{Ui, counted};
 
@@ -90,11 +90,12 @@ impl<'a> Entry<'a> {
 }
 
 impl Ui {
-    pub fn entries<'a>(&self, plan: &'a Plan) -> Vec<Entry<'a>> {
+    pub fn entries<'a>(&self, changes: impl IntoIterator<Item = &'a Change>) -> Vec<Entry<'a>> {
         let is_notable = |note: &Note| {
             self.verbose() || matches!(note, Note::HandAdded { .. } | Note::Autoscaled { .. } | Note::Remark { .. })
         };
-        let changes = plan.changes().filter(|one| one.action != Action::Unchanged || one.notes.iter().any(is_notable));
+        let changes =
+            changes.into_iter().filter(|one| one.action != Action::Unchanged || one.notes.iter().any(is_notable));
         let mut entries = match self.verbose() {
             true => changes.map(Entry::of).collect(),
             false => fold_equal_diffs(fold_shared_lines(changes)),

@@ -6,7 +6,10 @@ mod effects;
 mod endpoints;
 mod entries;
 mod explained;
+mod fleet_plans;
+mod fleet_progress;
 mod outcome;
+mod overview;
 mod plan;
 mod progress;
 mod table;
@@ -25,8 +28,11 @@ use tracing_subscriber::util::SubscriberInitExt as _;
 
 pub use self::canary::{canary_steps, planned_canary};
 pub use self::diagnostic::Level;
+pub use self::effects::image_change;
 pub use self::entries::{Entry, Room};
-pub use self::plan::{Detail, action_style, heading, totals};
+pub use self::fleet_plans::listed;
+pub use self::overview::result_text;
+pub use self::plan::{Detail, action_style, heading, inputs, totals};
 use self::progress::Progress;
 pub use self::progress::state_style;
 pub use self::table::Table;
@@ -49,6 +55,8 @@ struct Shared {
     /// Objects in the app's home namespace are named without it.
     home: Mutex<String>,
     progress: Progress,
+    /// There is one if the command is about several environments.
+    fleet: Mutex<Option<fleet_progress::Fleet>>,
     /// The first failure to write a result.
     write_error: Mutex<Option<io::Error>>,
 }
@@ -73,6 +81,7 @@ impl Ui {
             is_streaming: AtomicBool::new(false),
             home: Mutex::default(),
             progress: Progress::new(is_live),
+            fleet: Mutex::default(),
             write_error: Mutex::default(),
         }))
     }

@@ -14,21 +14,30 @@ const MOST_NAMES: usize = 12;
 impl Ui {
     pub fn outcome(&self, outcome: &Outcome, took: Duration) {
         self.end_progress();
-        let mut line = json!(outcome);
-        line["event"] = "outcome".into();
-        if self.stream(&line) {
+        if self.stream_outcome(outcome) {
             return;
         }
-        self.summarise(outcome, &format!(" in {:.1}s", took.as_secs_f64()));
+        self.summarise_with_rollback(outcome, took);
         self.endpoints_in_brief(&outcome.endpoints);
         for (chart, notes) in &outcome.notes {
             self.print(&format!("\nNotes of chart {chart}:"));
             notes.lines().for_each(|line| self.print(format!("  {line}").trim_end()));
         }
+    }
+
+    pub(super) fn stream_outcome(&self, outcome: &Outcome) -> bool {
+        let mut line = json!(outcome);
+        line["event"] = "outcome".into();
+        self.stream(&line)
+    }
+
+    pub(super) fn summarise_with_rollback(&self, outcome: &Outcome, took: Duration) {
+        self.summarise(outcome, &format!(" in {:.1}s", took.as_secs_f64()));
         if let Some(rollback) = &outcome.rollback {
-            let to = restored(outcome.last_good.unwrap_or_default());
+            let (label, to) =
+                (self.label(outcome.environment.as_ref()), restored(outcome.last_good.unwrap_or_default()));
             self.print(&format!(
-                "{} to {to}.",
+                "{label}{} to {to}.",
                 if rollback.is_success() { "Rolled back" } else { "Tried to roll back" }
             ));
             self.summarise(rollback, "");
@@ -36,6 +45,7 @@ impl Ui {
     }
 
     fn summarise(&self, outcome: &Outcome, took: &str) {
+        let start = || Text::styled(style::DIM, &self.label(outcome.environment.as_ref()));
         let Some(revision) = outcome.revision else {
             if outcome.result == RevisionResult::Succeeded {
                 self.print_text(&Text::styled(style::GOOD, "Nothing to write, and nothing left to wait for."));
@@ -43,7 +53,7 @@ impl Ui {
             return;
         };
         if let Some(canary) = outcome.canary.as_ref().filter(|_| outcome.result == RevisionResult::Paused) {
-            let headline = Text::styled(style::CAUTION.bold(), &format!("Revision {revision} is paused"));
+            let headline = start().with(style::CAUTION.bold(), &format!("Revision {revision} is paused"));
             return self.print_text(&headline.then(&format!(" at {canary}.")));
         }
         let is_written = |object: &&ObjectOutcome| {
@@ -67,9 +77,9 @@ impl Ui {
             (RevisionResult::Interrupted, _) => (style::BAD, format!("Revision {revision} was interrupted")),
             _ => (style::BAD, format!("Revision {revision} failed")),
         };
-        self.print_text(&Text::styled(colour.bold(), &headline).then(&format!(": {done}.")));
+        self.print_text(&start().with(colour.bold(), &headline).then(&format!(": {done}.")));
         if let Some(canary) = outcome.canary.as_ref().filter(|_| !outcome.is_success()) {
-            self.print(&format!("  Canary: {canary}"));
+            self.print_text(&start().then(&format!("  Canary: {canary}")));
         }
         let is_removal = |object: &ObjectOutcome| matches!(object.action, Action::Delete | Action::Release);
         let list = |label: &str, test: &dyn Fn(&ObjectOutcome) -> bool| {
@@ -80,7 +90,7 @@ impl Ui {
                 names.push(format!("and {more} more"));
             }
             if !names.is_empty() {
-                self.print(&format!("  {label}: {}", names.join(", ")));
+                self.print_text(&start().then(&format!("  {label}: {}", names.join(", "))));
             }
         };
         let is_undone = |object: &ObjectOutcome| {

@@ -2,7 +2,7 @@
 
 use anstyle::Style;
 use serde_json::{Value, json};
-use towline_engine::{Action, Counts, Note, Plan, Summary};
+use towline_engine::{Action, Change, Counts, Note, Plan, Summary};
 use towline_render::InputOrigin;
 use towline_render::internal::spelling;
 
@@ -30,8 +30,23 @@ impl Ui {
             }
             return;
         }
-        let (summary, entries) = (plan.summary(), self.entries(plan));
-        let (room, mut text) = (self.room(&entries, detail), heading(summary));
+        let (summary, mut text) = (plan.summary(), heading(plan.summary()));
+        text.append(&self.changes(plan.changes(), detail));
+        if has_effects(summary) {
+            text = text.then("\n\n").with(style::BOLD, "Effects");
+            text.append(&self.effects(summary));
+        }
+        text.append(&planned_canary(summary));
+        text.push(style::PLAIN, "\n\n");
+        text.push(style::BOLD, &totals(summary));
+        self.print_text(&text);
+        summary.warnings.iter().for_each(|warning| self.diagnostic(Level::Warning, warning));
+    }
+
+    /// Each block after a blank line.
+    pub fn changes<'a>(&self, changes: impl IntoIterator<Item = &'a Change>, detail: Detail) -> Text {
+        let entries = self.entries(changes);
+        let (room, mut text) = (self.room(&entries, detail), Text::default());
         let (mut after_block, mut chart) = (true, &None);
         for entry in &entries {
             if let Some(name) = entry.first().chart.as_ref().filter(|_| entry.first().chart != *chart) {
@@ -55,15 +70,7 @@ impl Ui {
                 &format!("{} left out, since the plan is long; -v shows all.", counted(left_out, "diff")),
             );
         }
-        if has_effects(summary) {
-            text = text.then("\n\n").with(style::BOLD, "Effects");
-            text.append(&self.effects(summary));
-        }
-        text.append(&planned_canary(summary));
-        text.push(style::PLAIN, "\n\n");
-        text.push(style::BOLD, &totals(summary));
-        self.print_text(&text);
-        summary.warnings.iter().for_each(|warning| self.diagnostic(Level::Warning, warning));
+        text
     }
 
     /// How much of each diff the flags ask for, or else as much as can be read.
@@ -151,6 +158,19 @@ pub fn heading(summary: &Summary) -> Text {
     if let Some(revision) = summary.restores {
         text = text.then(&format!("\nBack to {}", restored(revision)));
     }
+    text.append(&inputs(summary));
+    if let Some(hold) = &summary.hold {
+        text = text.with(style::CAUTION, &format!("\nOn hold: {} (by {})", hold.reason, hold.by));
+    }
+    text
+}
+
+/// A line break and a line for each, after where they come from and the targets.
+pub fn inputs(summary: &Summary) -> Text {
+    let mut text = Text::default();
+    if let Some(source) = &summary.promoted_from {
+        text = text.then(&format!("\nPromoted from revision {} of {}", source.revision, source.environment));
+    }
     if !summary.targets.is_empty() {
         text = text.then(&format!("\nTargets: {}", summary.targets.join(", ")));
     }
@@ -162,13 +182,11 @@ pub fn heading(summary: &Summary) -> Text {
             InputOrigin::File(path) => format!("from {path}"),
             InputOrigin::Variable(name) => format!("from variable {name}"),
             InputOrigin::Environment(name) => format!("from environment {name}"),
+            InputOrigin::Promoted(name) => format!("promoted from {name}"),
             InputOrigin::Remembered => "remembered from the last good revision".into(),
             _ => "the default".into(),
         };
         text = text.then(&format!("\n  {} = {value}", input.name)).with(style::DIM, &format!(" ({origin})"));
-    }
-    if let Some(hold) = &summary.hold {
-        text = text.with(style::CAUTION, &format!("\nOn hold: {} (by {})", hold.reason, hold.by));
     }
     text
 }

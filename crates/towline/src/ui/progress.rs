@@ -6,7 +6,7 @@ use std::time::Duration;
 use anstyle::Style;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
-use towline_engine::{About, Action, CanaryPhase, Event, Health, State};
+use towline_engine::{Action, CanaryPhase, Event, Health, State};
 use towline_render::{Diagnostic, ObjectId};
 
 use super::{Level, Text, Ui, canary_steps, style};
@@ -16,16 +16,16 @@ const NAME_WIDTH: usize = 30;
 const SPINNER_WIDTH: usize = 2;
 
 pub(super) struct Progress {
-    live: Option<Live>,
+    pub live: Option<Live>,
     /// The objects that this run has touched or has had to wait for, each with the reason last printed.
-    of_interest: Mutex<HashMap<ObjectId, String>>,
-    /// Where the canary stood when that was last printed.
-    canary: Mutex<String>,
+    of_interest: Mutex<HashMap<(Option<String>, ObjectId), String>>,
+    /// Where each environment's canary stood when that was last printed.
+    canary: Mutex<HashMap<Option<String>, String>>,
     /// The warnings that were shown, each with its environment.
     warned: Mutex<HashSet<(Option<String>, String)>>,
 }
 
-struct Live {
+pub(super) struct Live {
     view: MultiProgress,
     /// One line for each object that is being waited for.
     lines: Mutex<HashMap<ObjectId, ProgressBar>>,
@@ -57,7 +57,7 @@ impl Progress {
 }
 
 impl Live {
-    fn show(&self, id: &ObjectId, name: &str, reason: &str) {
+    pub fn show(&self, id: &ObjectId, name: &str, reason: &str) {
         let mut lines = self.lines.lock();
         let (rows, columns) = console::Term::stderr().size();
         // Each line has a ticker, and a terminal shows only so many.
@@ -86,7 +86,7 @@ impl Live {
         }
     }
 
-    fn hide(&self, id: &ObjectId) {
+    pub fn hide(&self, id: &ObjectId) {
         if let Some(line) = self.lines.lock().remove(id) {
             line.finish_and_clear();
             self.view.remove(&line);
@@ -111,36 +111,37 @@ fn folded(name: &str, reason: &str, columns: usize) -> String {
 impl Ui {
     pub fn event(&self, event: &Event) {
         let progress = &self.0.progress;
-        match event {
-            Event::Environment { about: About { app: Some(app), .. }, .. } => self.set_home(&app.namespace),
-            // One command may make several runs on an app, such as a plan and then its delivery.
-            Event::Warning { about, message, .. }
-                if !progress.warned.lock().insert((about.environment.clone(), message.clone())) =>
-            {
-                return;
-            }
-            _ => {}
-        }
-        if self.stream(event) {
+        let environment = &event.about().environment;
+        // One command may make several runs on an app, such as a plan and then its delivery.
+        let is_repeated = matches!(event, Event::Warning { message, .. } if !progress.warned.lock().insert((environment.clone(), message.clone())));
+        if is_repeated || self.stream(event) || self.fleet_event(event) {
             return;
         }
+        let label = self.label(environment.as_ref());
+        let start = || Text::styled(style::DIM, &label);
+        let key = |id: &ObjectId| (environment.clone(), id.clone());
         let column = |id: &ObjectId| format!("{:NAME_WIDTH$}", self.name(id));
         let line = |colour: Style, sign: &str, id: &ObjectId, what: &str| {
-            self.note_text(&Text::styled(colour, sign).then(&format!(" {} ", column(id))).with(colour, what));
+            self.note_text(&start().with(colour, sign).then(&format!(" {} ", column(id))).with(colour, what));
         };
         match event {
-            Event::Warning { message, .. } => self.diagnostic(Level::Warning, &Diagnostic::new(message)),
+            Event::Warning { message, .. } => {
+                let name = environment.as_ref().filter(|_| !label.is_empty()).map(|name| format!("{name}: "));
+                self.diagnostic(Level::Warning, &Diagnostic::new(name.unwrap_or_default() + message));
+            }
             // Often enough to show that it goes on, and seldom enough not to bury the rest.
             Event::Retrying { request, cause, attempt, .. } if attempt.is_power_of_two() || self.verbose() => {
-                self.note_text(&Text::styled(style::CAUTION, "retrying").then(&format!(" to {request}: {cause}")));
+                self.note_text(&start().with(style::CAUTION, "retrying").then(&format!(" to {request}: {cause}")));
             }
-            Event::WaitingForLock { holder, .. } => self.note(&format!("Waiting for the lock, which {holder} holds.")),
-            Event::Environment { name, .. } => {
-                self.print_text(&Text::styled(style::BOLD, &format!("\nEnvironment {name}")))
+            Event::WaitingForLock { holder, .. } => {
+                self.note(&format!("{label}Waiting for the lock, which {holder} holds."))
             }
-            Event::Replanning { .. } => self.note("Another run came first, so the plan was made again."),
+            Event::Replanning { .. } => {
+                self.note(&format!("{label}Another run came first, so the plan was made again."))
+            }
             Event::Started { revision, .. } => {
-                self.note_text(&Text::styled(style::DIM, &format!("\nRevision {revision}")))
+                let gap = if label.is_empty() { "\n" } else { "" };
+                self.note_text(&start().with(style::DIM, &format!("{gap}Revision {revision}")))
             }
             Event::Step { object, step, .. } => match &progress.live {
                 Some(live) => live.show(object, &column(object), step),
@@ -148,7 +149,7 @@ impl Ui {
                 None => {}
             },
             Event::Done { object, action, .. } => {
-                progress.of_interest.lock().insert(object.clone(), String::new());
+                progress.of_interest.lock().insert(key(object), String::new());
                 progress.live.iter().for_each(|live| live.hide(object));
                 if progress.live.is_none() || *action == Action::Delete {
                     let (colour, sign, _) = super::plan::action_style(*action);
@@ -159,8 +160,8 @@ impl Ui {
             Event::Health { object, health: Health { state, reason, .. }, .. } => {
                 let is_waiting = matches!(state, State::Progressing | State::Draining);
                 let mut of_interest = progress.of_interest.lock();
-                let is_news = (*state != State::Ready || of_interest.contains_key(object) || self.verbose())
-                    && of_interest.insert(object.clone(), format!("{state:?}{reason}"))
+                let is_news = (*state != State::Ready || of_interest.contains_key(&key(object)) || self.verbose())
+                    && of_interest.insert(key(object), format!("{state:?}{reason}"))
                         != Some(format!("{state:?}{reason}"));
                 progress.live.iter().filter(|_| !is_waiting).for_each(|live| live.hide(object));
                 match (&progress.live, state_style(*state)) {
@@ -171,15 +172,16 @@ impl Ui {
             }
             Event::Canary { canary, .. } => {
                 let (words, steps) = (canary.to_string(), canary_steps(canary, true));
-                let is_news = std::mem::replace(&mut *progress.canary.lock(), words.clone()) != words;
+                let is_news =
+                    progress.canary.lock().insert(environment.clone(), words.clone()).as_ref() != Some(&words);
                 if is_news {
-                    self.note_text(&Text::styled(style::BOLD, "Canary").then(&format!(" {words}")));
+                    self.note_text(&start().with(style::BOLD, "Canary").then(&format!(" {words}")));
                 }
                 let is_over = matches!(canary.phase, CanaryPhase::Promoted | CanaryPhase::Aborted);
                 progress.live.iter().for_each(|live| live.show_canary((!is_over).then_some(&steps)));
             }
             Event::Output { command, line, .. } => {
-                self.note_text(&Text::styled(style::DIM, &format!("  {command} │ ")).then(line));
+                self.note_text(&start().with(style::DIM, &format!("  {command} │ ")).then(line));
             }
             Event::Failed { failure, .. } => {
                 failure.object.iter().zip(&progress.live).for_each(|(object, live)| live.hide(object))

@@ -4,15 +4,26 @@ use super::{Text, Ui, style};
 
 pub struct Table {
     rows: Vec<Vec<Text>>,
+    /// Each with the index of the row that it stands beneath.
+    remarks: Vec<(usize, Text)>,
 }
 
 impl Table {
     pub fn new(headings: &[&str]) -> Self {
-        Self { rows: vec![headings.iter().map(|heading| Text::styled(style::DIM, heading)).collect()] }
+        Self {
+            rows: vec![headings.iter().map(|heading| Text::styled(style::DIM, heading)).collect()],
+            remarks: Vec::new(),
+        }
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = Text>) {
         self.rows.push(cells.into_iter().collect());
+    }
+
+    /// A line beneath the last row, which is in no column.
+    pub fn remark(&mut self, text: &str) {
+        self.remarks
+            .push((self.rows.len() - 1, Text::styled(style::DIM, &format!("     {}", text.replace('\n', " ")))));
     }
 
     pub fn print(&self, ui: &Ui) {
@@ -21,7 +32,7 @@ impl Table {
         };
         let columns = (0..self.rows[0].len()).filter(|column| widest(*column, 1) > Some(0));
         let columns: Vec<_> = columns.map(|column| (column, widest(column, 0).unwrap_or_default())).collect();
-        for row in &self.rows {
+        for (index, row) in self.rows.iter().enumerate() {
             let (mut line, mut gap) = (Text::default(), 0);
             for (cell, width) in columns.iter().filter_map(|(column, width)| Some((row.get(*column)?, width))) {
                 if cell.width() > 0 {
@@ -31,6 +42,7 @@ impl Table {
                 gap += width - cell.width() + 2;
             }
             ui.print_text(&line);
+            self.remarks.iter().filter(|(above, _)| *above == index).for_each(|(_, remark)| ui.print_text(remark));
         }
     }
 }

@@ -17,7 +17,7 @@ pub mod style {
     pub const INFO: Style = AnsiColor::Cyan.on_default();
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Text(String);
 
 impl Text {
@@ -55,6 +55,11 @@ impl Text {
 
     pub fn append(&mut self, other: &Text) {
         self.0 += &other.0;
+    }
+
+    /// No style must reach across a line's end.
+    pub fn lines(&self) -> Vec<Self> {
+        self.0.lines().map(|line| Self(line.into())).collect()
     }
 
     pub fn width(&self) -> usize {

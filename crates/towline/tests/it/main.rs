@@ -19,6 +19,7 @@ mod done;
 mod examples;
 mod exclusive;
 mod export;
+mod fleets;
 mod hazards;
 mod histories;
 mod images;

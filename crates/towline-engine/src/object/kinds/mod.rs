@@ -28,6 +28,7 @@ pub(crate) const REPLICA_SET: (&str, &str) = ("apps", "ReplicaSet");
 pub(crate) const JOB: (&str, &str) = ("batch", "Job");
 pub(crate) const CRON_JOB: (&str, &str) = ("batch", "CronJob");
 pub(crate) const INGRESS: (&str, &str) = ("networking.k8s.io", "Ingress");
+pub(crate) const NETWORK_POLICY: (&str, &str) = ("networking.k8s.io", "NetworkPolicy");
 pub(crate) const INGRESS_CLASS: (&str, &str) = ("networking.k8s.io", "IngressClass");
 pub(crate) const STORAGE_CLASS: (&str, &str) = ("storage.k8s.io", "StorageClass");
 pub(crate) const BUDGET: (&str, &str) = ("policy", "PodDisruptionBudget");
@@ -85,6 +86,11 @@ pub(crate) fn lasting_containers(template: &Value) -> impl Iterator<Item = &Valu
 /// The statuses of a pod's init containers, then of its others.
 pub(crate) fn container_statuses(pod: &Value) -> impl DoubleEndedIterator<Item = &Value> + Clone {
     pod["status"]["initContainerStatuses"].items().iter().chain(pod["status"]["containerStatuses"].items())
+}
+
+/// Whether a Deployment has any ready pod.
+pub(crate) fn serves(deployment: &Value) -> bool {
+    deployment["status"]["readyReplicas"].count() > 0 && !deployment.is_terminating()
 }
 
 pub(crate) fn restarts(pod: &Value) -> u64 {

@@ -7,6 +7,7 @@ use towline_render::{Diagnostic, ObjectId};
 
 use super::Planned;
 use super::traffic::{GRANT, Neighbours};
+use super::workloads::policy_selects;
 use crate::canary::{Site, copy_id, copy_of};
 use crate::cluster::{Collection, Commit, Expect};
 use crate::object::{CANARY_TRACK, Meta, TRACK_LABEL, kinds};
@@ -53,12 +54,27 @@ pub(super) fn payloads(
                 );
                 copy.put(&["spec", "selector", "matchLabels", TRACK_LABEL], CANARY_TRACK);
                 copy.put(&["spec", "template", "metadata", "labels", TRACK_LABEL], CANARY_TRACK);
+                // A restart of stable must not replace the canary's pods, and with them the evidence against it.
+                for restart in ["towline/restarted-at", "kubectl.kubernetes.io/restartedAt"] {
+                    copy.pluck(&["spec", "template", "metadata", "annotations", restart]);
+                }
                 kinds::redirect_config(&mut copy, |config| Some(footprint.copy_of(config)?.name.clone()));
             }
             kinds::CONFIG_MAP | kinds::SECRET => {
                 let result = planned.result(id)?;
                 copy = copy_of(app, id, &result, is_descriptive);
                 take(&mut copy, &result, &["data", "binaryData", "type"]);
+            }
+            kinds::NETWORK_POLICY => {
+                let result = planned.result(id)?;
+                copy = copy_of(app, id, &result, is_descriptive);
+                take(&mut copy, &result, &["spec"]);
+                let mut stables = footprint.copies.iter().filter(|copy| copy.id.group_kind() == kinds::DEPLOYMENT);
+                if stables
+                    .any(|copy| planned.live(&copy.original).is_some_and(|stable| policy_selects(&result, &stable)))
+                {
+                    copy.put(&["spec", "podSelector", "matchLabels", TRACK_LABEL], CANARY_TRACK);
+                }
             }
             kinds::SERVICE => {
                 let live = &neighbours.get(id)?.live;

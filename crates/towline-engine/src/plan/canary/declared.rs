@@ -11,6 +11,7 @@ use crate::cluster::Api;
 use crate::object::Digest;
 use crate::plan::checks::checks_digest;
 use crate::plan::read::Input;
+use crate::plan::saved::mask_generated;
 use crate::record::{Baseline, Store};
 use crate::report::{Canary, CanaryStep, Error, Findings};
 use crate::source::Source;
@@ -39,7 +40,7 @@ impl Declared {
     }
 
     /// Before the entries leave the bundle. `None` if this run has no canary, whatever it changes.
-    pub fn read(input: &Input<'_>) -> Result<Option<Self>, Diagnostic> {
+    pub async fn read(input: &mut Input<'_>) -> Result<Option<Self>, Error> {
         let bundle = &input.bundle;
         let Some(mut canary) = bundle.canary.clone().filter(|_| input.rules.tries_canary) else { return Ok(None) };
         for workload in &mut canary.workloads {
@@ -54,7 +55,12 @@ impl Declared {
         let (key, commands) = (&input.base.key, Vec::from_iter(bundle.commands.iter().map(portable)));
         let objects = bundle.entries.iter().flat_map(|entry| entry.creation.iter().chain([&entry.object]));
         let rest = json!([commands, checks_digest(key, bundle), canary.workloads, canary.steps, input.options.targets]);
-        let goal = key.digest(objects.map(|object| object.json()).chain([&rest]));
+        let goal = key.digest(
+            Vec::from_iter(objects.map(|object| mask_generated(&bundle.generated, object))).iter().chain([&rest]),
+        );
+        if !bundle.generated.is_empty() && input.base.canary.as_ref().is_some_and(|earlier| earlier.goal == goal) {
+            keep_generated(input).await?;
+        }
         Ok(Some(Self { canary, goal, checks }))
     }
 
@@ -75,6 +81,19 @@ impl Declared {
         }
         Ok(self.checks)
     }
+}
+
+/// What charts made up for the canary is in no object of the app yet, and so would be made up anew.
+async fn keep_generated(input: &mut Input<'_>) -> Result<(), Error> {
+    let stored = Store::new(input.api, input.app()).read_current(&input.base).await?;
+    input.bundle.secrets.extend(stored.secrets.expose().iter().cloned());
+    let mut stored = BTreeMap::from_iter(stored.entries.into_iter().map(|entry| (entry.key(), entry)));
+    for entry in &mut input.bundle.entries {
+        if let Some(earlier) = stored.remove(&entry.key()) {
+            (entry.object, entry.creation) = (earlier.object, earlier.creation);
+        }
+    }
+    Ok(())
 }
 
 /// Whoever can write the record must not get to run programs on this machine.

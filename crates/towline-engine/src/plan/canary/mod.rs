@@ -17,6 +17,7 @@ pub(super) use self::declared::{Declared, continued_bundle, needs_files};
 pub(super) use self::track::{keep_track, start_track};
 use self::traffic::{Neighbours, Traffic};
 use self::workloads::Due;
+use super::hooks::HookRun;
 use super::read::{Input, Live};
 use super::write::Write;
 use crate::canary::share;
@@ -97,7 +98,7 @@ impl<'a> Planned<'a> {
     fn clearing(self, earlier: &CanaryRecord) -> Clearing {
         let is_down = |workload: &CanaryWorkload| {
             let stable = self.live(&workload.stable).unwrap_or_default();
-            self.write(&workload.stable).is_some() && stable["spec"]["replicas"] != 0 && !workloads::serves(&stable)
+            self.write(&workload.stable).is_some() && stable["spec"]["replicas"] != 0 && !kinds::serves(&stable)
         };
         if earlier.progress.workloads.iter().any(is_down) { Clearing::OnceStableServes } else { Clearing::First }
     }
@@ -107,7 +108,7 @@ impl Canaries {
     pub async fn plan(
         input: &Input<'_>,
         live: &Live,
-        writes: &[Write],
+        (writes, hooks): (&[Write], &[HookRun]),
         declared: Option<Declared>,
     ) -> Result<Self, Error> {
         let (planned, mut canaries) = (Planned { input, live, writes }, Self::default());
@@ -117,6 +118,7 @@ impl Canaries {
         };
         let resumed = input.base.canary.as_ref().filter(is_same);
         canaries.clearing = input.base.canary.as_ref().filter(|_| resumed.is_none()).map(|one| planned.clearing(one));
+        canaries.findings.warnings.extend(workloads::recreated(planned));
         let Some(declared) = declared else { return Ok(canaries) };
 
         let findings = &mut canaries.findings;
@@ -135,6 +137,7 @@ impl Canaries {
         let (mut copies, mut held) = (Vec::new(), BTreeSet::new());
         if record.progress.is_on_trial() {
             copies = copies::payloads(planned, &record.footprint, &neighbours);
+            findings.blockers.extend(workloads::overwritten_by_hooks(planned, &record.progress, hooks).await?);
             findings.blockers.extend(copies::check(planned, &record, &copies).await?);
             held.extend(
                 record
@@ -151,6 +154,17 @@ impl Canaries {
         let checks = declared.into_checks(&record.progress, findings)?;
         canaries.plan = Some(CanaryPlan { record, is_resumed: resumed.is_some(), is_approved, copies, checks, held });
         Ok(canaries)
+    }
+
+    /// For each workload, the pods that its canary has at the last step.
+    pub fn most_pods(&self) -> BTreeMap<ObjectId, u64> {
+        let Some(plan) = &self.plan else { return BTreeMap::new() };
+        let last = Canary { step: plan.record.progress.steps.len(), ..plan.record.progress.clone() };
+        last.workloads
+            .iter()
+            .zip(last.shares())
+            .map(|(workload, share)| (workload.stable.clone(), share.pods))
+            .collect()
     }
 
     /// What the record says of a canary when the run begins. A new one is recorded once an earlier one is gone.
@@ -172,7 +186,10 @@ async fn start(
 ) -> Result<CanaryRecord, Error> {
     let Traffic { workloads, mut footprint, notes } = Traffic::plan(planned, due, neighbours, findings).await?;
     let config = BTreeSet::from_iter(due.iter().flat_map(|one| &one.config));
-    let originals = config.into_iter().chain(workloads.iter().map(|workload| &workload.stable));
+    let originals = config
+        .into_iter()
+        .chain(workloads::policies(planned, due))
+        .chain(workloads.iter().map(|workload| &workload.stable));
     let writes = originals.filter_map(|id| planned.write(id));
     footprint.copies.extend(writes.map(|write| copies::copied(&write.desired.id, &write.desired.collection)));
     let step = |step: &Step| match step {
@@ -200,7 +217,8 @@ async fn start(
         settle_seconds: declared.canary.settle_seconds,
         options: json!(planned.input.options),
         rollback_on_failure: false,
-        restarts: BTreeMap::new(),
+        has_served: false,
+        paused_in: revision,
     })
 }
 

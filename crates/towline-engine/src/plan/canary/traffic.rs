@@ -12,7 +12,7 @@ use crate::canary::{backends, copy_id, undo};
 use crate::cluster::{Collection, Filter, PodQuery, is_pod_of};
 use crate::object::{Meta, STABLE_TRACK, Selector, TRACK_LABEL, kinds};
 use crate::record::{Footprint, Item, NarrowedService, SplitRoute};
-use crate::report::{CanaryWorkload, Error, Findings, Obstacle};
+use crate::report::{Blocker, CanaryWorkload, Error, Findings, Obstacle};
 
 const TEMPLATE_HASH: &str = "pod-template-hash";
 
@@ -119,6 +119,7 @@ impl Traffic {
                     Vec::new()
                 }
             };
+            findings.blockers.extend(services.iter().find_map(|service| lost_port(planned, service, one)));
             services.iter().for_each(|service| traffic.copy(&service.item.id, &service.collection));
             traffic.note_others(planned, one).await;
             let (canary, replicas) = (copy_id(stable), one.live["spec"]["replicas"].as_u64().unwrap_or(1));
@@ -226,6 +227,26 @@ fn stable_label(deployment: &Value, pods: &[Value]) -> Option<(String, String)> 
     let hash = pods.first().and_then(|pod| Some((TEMPLATE_HASH, pod.label(TEMPLATE_HASH)?)));
     let (key, value) = track.into_iter().chain(hash).find(|(key, value)| is_on_all(key, value))?;
     Some((key.into(), value.into()))
+}
+
+/// A target port that is named, and that the new pods no longer have, would get them no traffic at all.
+fn lost_port(planned: Planned<'_>, Neighbour { item, live, .. }: &Neighbour<'_>, due: &Due<'_>) -> Option<Blocker> {
+    let has = |deployment: &Value, name: &str| {
+        let mut ports = kinds::lasting_containers(&deployment["spec"]["template"]).flat_map(|one| one["ports"].items());
+        ports.any(|port| port["name"] == name)
+    };
+    let spec = service_spec(planned, &item.id, live, &[&due.result])?;
+    let mut names = spec["ports"].items().iter().filter_map(|port| port["targetPort"].as_str());
+    let name = names.find(|name| has(&due.live, name) && !has(&due.result, name))?;
+    let problem = Diagnostic::new(format!(
+        "{} leads to port `{name}`, which the new pods of {} lack",
+        item.id, due.write.desired.id
+    ));
+    Some(
+        due.write
+            .desired
+            .blocker(Obstacle::Invalid, problem.hint("keep that port's name for this release, or pass --no-canary")),
+    )
 }
 
 /// Whether the Service, as it is now, would lead to the new pods too.

@@ -68,6 +68,8 @@ fn ahead_of_canary(graph: &mut Dag<Work>, plan: &mut CanaryPlan) -> Result<BTree
             _ => None,
         };
         match (own, change, reasons.iter().find(|id| !is_config(id)).or(reasons.first())) {
+            // Its copy stands in for it.
+            (Some(own), ..) if own.group_kind() == kinds::NETWORK_POLICY => {}
             (Some(own), ..) => drop(held.insert(node, [own.clone()].into())),
             (_, Some(change), Some(_))
                 if written(work).is_some_and(|id| !kinds::is_workload(id))
@@ -98,6 +100,14 @@ fn ahead_of_canary(graph: &mut Dag<Work>, plan: &mut CanaryPlan) -> Result<BTree
                 passed_on.extend(matches!(work, Work::Group).then_some((node, reasons)));
                 early.insert(node);
             }
+        }
+    }
+    for node in &early {
+        if let Work::Write(write) = graph.work_mut(*node)
+            && matches!(write.decision.change.action, Action::Update | Action::Replace)
+            && !write.desired.is_job()
+        {
+            write.decision.change.remark("goes ahead of the canary, which needs it, and stays if that is aborted");
         }
     }
     early.iter().for_each(|node| graph.keep_edges(*node, |on| early.contains(&on)));

@@ -149,7 +149,7 @@ fn by_references<'a>(vertices: impl Iterator<Item = Vertex<'a>>, stacks: Stacks<
         let mut provided = vec![id.clone()];
         match id.group_kind() {
             kinds::CRD => drop(definitions.insert(kinds::defined_kind(object), node)),
-            ("", "LimitRange" | "ResourceQuota") | ("networking.k8s.io", "NetworkPolicy") => {
+            ("", "LimitRange" | "ResourceQuota") | kinds::NETWORK_POLICY => {
                 for_all_pods.entry(id.namespace.as_deref()).or_default().push(node)
             }
             (kinds::RBAC, _) => {
@@ -331,7 +331,7 @@ mod tests {
     #[test]
     fn many_workloads_wait_for_many_network_policies_through_one_node() {
         let many = |group, kind| (0..100).map(move |index| row(group, kind, &format!("n{index}"), json!({}), &[]));
-        let rows: Vec<_> = many("networking.k8s.io", "NetworkPolicy").chain(many("apps", "Deployment")).collect();
+        let rows: Vec<_> = manykinds::NETWORK_POLICY.chain(many("apps", "Deployment")).collect();
         let graph = for_writing(vertices(&rows), Stacks(&Default::default())).unwrap();
         assert!(graph.edges().all(|(_, edge)| edge.until == Until::Written));
         assert_eq!((graph.edges().count(), waits_for(&graph, 150)), (200, Vec::from_iter(0..100)));

@@ -17,6 +17,8 @@ mod services;
 mod still_used;
 mod transition;
 
+use std::collections::BTreeMap;
+
 use regex::Regex;
 use serde_json::Value;
 use towline_render::internal::spelling;
@@ -61,8 +63,10 @@ pub(super) async fn find_hazards(
     live: &Live,
     writes: &[Write],
     others: OtherWork<'_>,
+    canary_pods: BTreeMap<ObjectId, u64>,
 ) -> Result<Foreseen> {
     let Some(mut transition) = Transition::new(input, live, writes, others) else { return Ok(Default::default()) };
+    transition.canary_pods = canary_pods;
     let (mut hazards, blockers, waits) = loop {
         let hazards: Vec<_> = HAZARDS.iter().flat_map(|find| find(&transition)).collect();
         let found = (hazards, references::missing_from_description(&transition), gaps::waits(&transition));

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::pods::MAKE_ROOM_FIRST;
 use super::transition::{Object, Transition};
 use crate::cluster::Collection;
-use crate::object::{Meta, kinds};
+use crate::object::{CANARY_TRACK, Meta, TRACK_LABEL, kinds};
 use crate::plan::write::{amount, usage};
 use crate::report::{Certainty, Hazard, HazardName};
 
@@ -37,8 +37,10 @@ fn shortage(transition: &Transition, quota: Object<'_>, resource: &str, hard: &V
     let (pods, collection) = (transition.live_pods(quota.namespace())?, Collection::pods(None));
     let of = |pod: &Value| usage(&collection, resource, pod);
     let sum = |pods: &mut dyn Iterator<Item = &&Value>| pods.map(|pod| of(pod)).fold(0, i128::saturating_add);
+    let is_of_canary = |pod: &Value| pod.label(TRACK_LABEL) == Some(CANARY_TRACK);
     // The others end by themselves, and so only delay a rollout.
-    let lasting = Vec::from_iter(pods.into_iter().filter(|pod| pod["spec"]["restartPolicy"] == "Always"));
+    let lasting =
+        Vec::from_iter(pods.into_iter().filter(|pod| pod["spec"]["restartPolicy"] == "Always" && !is_of_canary(pod)));
     let demand = |workload| {
         let own = Vec::from_iter(lasting.iter().copied().filter(|pod| Object::runs(workload, pod)));
         // A full quota refuses the dry run that would show the pod's defaults, but an old pod has them too.
@@ -52,7 +54,10 @@ fn shortage(transition: &Transition, quota: Object<'_>, resource: &str, hard: &V
     let changes = |one: &Object<'_>| one.write.is_some() && (one.starts_pods() || one.differs_at("/spec/replicas"));
     let workloads = transition.own_workloads(quota.namespace()).filter(|one| kinds::has_replicas(one.id));
     let demands = Vec::from_iter(workloads.filter(changes).map(demand));
-    let free = amount(hard).saturating_sub(sum(&mut lasting.iter()));
+    let of_canary =
+        |one: &Demand<'_>| Some(one.of_new_pod.saturating_mul((*transition.canary_pods.get(one.workload.id)?).into()));
+    let of_canaries = demands.iter().filter_map(of_canary).fold(0, i128::saturating_add);
+    let free = amount(hard).saturating_sub(sum(&mut lasting.iter())).saturating_sub(of_canaries);
     let growth = |one: &Demand<'_>| one.afterwards.saturating_sub(one.now);
     let total = demands.iter().map(growth).fold(0, i128::saturating_add);
     let freed = demands.iter().map(|one| growth(one).min(0)).fold(0, i128::saturating_sub);
@@ -70,6 +75,8 @@ fn shortage(transition: &Transition, quota: Object<'_>, resource: &str, hard: &V
         one.of_new_pod > room && one.workload.needs_spare_room() && transition.starts_new_pods(one.workload)
     };
     let stuck = demands.iter().find(has_no_room)?.workload.id;
-    let consequence = format!("{stuck} will not roll out, since {} ({limit}) has no room for one more pod", quota.id);
+    let beside = if of_canaries > 0 { " beside the canary" } else { "" };
+    let consequence =
+        format!("{stuck} will not roll out, since {} ({limit}) has no room for one more pod{beside}", quota.id);
     Some(Hazard::new(name, [stuck, quota.id], consequence, format!("raise the quota, or {MAKE_ROOM_FIRST}")))
 }

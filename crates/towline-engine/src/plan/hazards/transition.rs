@@ -27,6 +27,8 @@ pub(super) struct Transition {
     /// So may the operator of a custom resource that is written.
     pub involves_operator: bool,
     pub removes_on_request: bool,
+    /// For each workload with a canary, the pods which that has until the rollout is over.
+    pub canary_pods: BTreeMap<ObjectId, u64>,
     answers: BTreeMap<Question, Answer>,
     questions: Mutex<BTreeSet<Question>>,
 }
@@ -138,6 +140,7 @@ impl Transition {
             made: others.hooks.iter().map(|hook| hook.desired.id.clone()).chain(produced).collect(),
             runs_programs: runs_command || !others.hooks.is_empty() || changing.iter().any(|one| one.desired.is_job()),
             involves_operator: changing.iter().any(|write| is_for_operator(&write.desired.id)),
+            canary_pods: BTreeMap::new(),
             removes_on_request: input.rules.removes_on_request,
             answers: BTreeMap::new(),
             questions: Mutex::default(),

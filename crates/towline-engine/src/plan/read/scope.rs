@@ -15,6 +15,8 @@ pub(crate) struct Scope {
     selection: Selection,
     writes: BTreeSet<ObjectId>,
     retires: BTreeSet<ObjectId>,
+    /// What the targets need, and the run takes as it is.
+    pub skipped: BTreeSet<ObjectId>,
 }
 
 impl Scope {
@@ -35,7 +37,19 @@ impl Scope {
         let selection = stacks.select(targets, known)?;
         let covered = rendered.iter().filter(|(id, origin)| selection.covers(id, **origin));
         let mut writes: BTreeSet<_> = covered.map(|(id, _)| id.clone()).collect();
-        if !targets.is_empty() && prerequisites != Prerequisites::None {
+        let mut skipped = BTreeSet::new();
+        if prerequisites == Prerequisites::Healthy {
+            if targets.is_empty() {
+                return Err(
+                    Diagnostic::new("--skip-needs goes with targets").hint("name what is to be delivered alone")
+                );
+            }
+            skipped = &with_prerequisites(&entries, stacks, writes.clone()) - &writes;
+            entries
+                .iter()
+                .filter(|entry| entry.policy.hook.is_some())
+                .for_each(|hook| _ = skipped.remove(&hook.object.id()));
+        } else if !targets.is_empty() && prerequisites != Prerequisites::None {
             let is_recorded = |id: &ObjectId| record.item(id).is_some() || recorded_commands.contains(id);
             let wanted = writes.iter().cloned().chain(read_by_checks(bundle)).collect();
             let needed = with_prerequisites(&entries, stacks, wanted).into_iter();
@@ -45,7 +59,7 @@ impl Scope {
             .filter(|(id, origin)| !rendered.contains_key(id) && selection.covers(id, *origin))
             .map(|(id, _)| id.clone())
             .collect();
-        Ok(Self { selection, writes, retires })
+        Ok(Self { selection, writes, retires, skipped })
     }
 
     pub fn writes(&self, id: &ObjectId) -> bool {

@@ -5,20 +5,21 @@ mod http;
 mod reference;
 mod registry;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use futures::StreamExt as _;
 use serde_json::Value;
-use towline_render::{Bundle, Diagnostic, Object};
+use towline_render::{Bundle, Diagnostic, Object, Place};
 
 use self::registry::Registries;
+use crate::cluster::Digests;
 use crate::object::kinds;
 use crate::report::Error;
 
 const AT_ONCE: usize = 16;
 
 /// Adds its digest to each image that the app's settings ask it for. The tag stays, for people to read.
-pub(crate) async fn pin(bundle: &mut Bundle) -> Result<(), Error> {
+pub(crate) async fn pin(bundle: &mut Bundle, known: &Digests) -> Result<(), Error> {
     let patterns = &bundle.settings.pin_images;
     if patterns.is_empty() {
         return Ok(());
@@ -37,11 +38,22 @@ pub(crate) async fn pin(bundle: &mut Bundle) -> Result<(), Error> {
             .hint("write it as the containers do, with or without the tag, or leave it out of this environment")
     });
     Error::unless_any(unmatched.collect())?;
+    // Held throughout, so that of several environments only the first asks for a tag.
+    let mut digests = known.lock().await;
+    let wanted = Vec::from_iter(places.keys().cloned());
+    places.retain(|image, _| !digests.contains_key(image));
+    if !places.is_empty() {
+        resolve(places, &mut digests).await?;
+    }
+    set_digests(bundle, |image| digests.get(image).filter(|_| wanted.contains(image)).cloned())
+}
+
+async fn resolve(places: BTreeMap<String, Option<Place>>, digests: &mut HashMap<String, String>) -> Result<(), Error> {
     let registries = &Registries::new()?;
     let mut lookups = futures::stream::iter(places)
         .map(|(image, place)| async move { (registries.digest(&image).await, image, place) })
         .buffered(AT_ONCE);
-    let (mut digests, mut problems) = (HashMap::new(), Vec::new());
+    let mut problems = Vec::new();
     while let Some((digest, image, place)) = lookups.next().await {
         match digest {
             Ok(digest) => _ = digests.insert(image, digest),
@@ -51,11 +63,20 @@ pub(crate) async fn pin(bundle: &mut Bundle) -> Result<(), Error> {
             }
         }
     }
-    Error::unless_any(problems)?;
+    Error::unless_any(problems)
+}
+
+/// Every image that the app's containers name.
+pub(crate) fn all_images(bundle: &Bundle) -> BTreeSet<String> {
+    let objects = bundle.entries.iter().flat_map(|entry| entry.creation.iter().chain([&entry.object]));
+    objects.flat_map(images).map(|(_, image)| image).collect()
+}
+
+pub(super) fn set_digests(bundle: &mut Bundle, digest: impl Fn(&String) -> Option<String>) -> Result<(), Error> {
     for object in bundle.entries.iter_mut().flat_map(|entry| entry.creation.iter_mut().chain([&mut entry.object])) {
         for (pointer, image) in images(object) {
             let mut json = object.json().clone();
-            if let Some((slot, digest)) = json.pointer_mut(&pointer).zip(digests.get(&image)) {
+            if let Some((slot, digest)) = json.pointer_mut(&pointer).zip(digest(&image)) {
                 *slot = format!("{image}@{digest}").into();
                 *object = Object::try_from(json)?;
             }

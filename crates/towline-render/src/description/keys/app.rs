@@ -16,9 +16,23 @@ keys! {
         inputs: Named<Or<String, InputDeclaration>>,
         /// Variants of the app, chosen with `-e`.
         environments: Named<Environment>,
+        /// Groups of environments that are delivered in waves. `-e` takes their names too.
+        fleets: Named<Fleet>,
     }
 
-    /// A variant of the app. It may also hold any top-level key but `include` and `environments`.
+    /// Environments that get one release, wave by wave.
+    struct Fleet {
+        /// In order. Each lists environments, in whose names `*` stands for any text.
+        waves: Vec<At<Many<At<String>>>>,
+        /// How many environments of a wave are delivered at once. Default: 5.
+        parallel: Option<At<u32>>,
+        /// How many environments may fail, or be out of reach, before the fleet stops. Default: 0.
+        tolerate: Option<u32>,
+        /// How long after a wave the next one starts, if all before are still healthy. Default: 0s.
+        wait: Option<Seconds>,
+    }
+
+    /// A variant of the app. It may also hold any top-level key but `include`, `environments` and `fleets`.
     struct Environment [body: Description] {
         /// Use this environment when `-e` is not given. It is not inherited.
         default: bool,

@@ -46,3 +46,41 @@ fn the_job_of_a_check_reads_the_config_of_the_canary() {
     let job = jobs.stop().remove(0)["spec"].to_string();
     assert!(job.contains("settings-canary") && job.contains("web-canary."), "{job}");
 }
+
+#[test]
+fn a_network_policy_that_changes_holds_for_the_canary_alone() {
+    let web = "network: {from: [{cidr: '10.0.${tag}.0/24'}]}";
+    let app = Description { web, ..USUAL }.installed("policy");
+    let old = app.get("NetworkPolicy/web")["spec"].clone();
+    apply(&app, "2", &[]).exits(4);
+    let copy = app.get("NetworkPolicy/web-canary")["spec"].clone();
+    assert!(copy["podSelector"]["matchLabels"]["towline/track"] == "canary" && copy.to_string().contains("10.0.2.0"));
+    app.towline(&["canary", "abort"]).succeeds();
+    assert_eq!((app.get("NetworkPolicy/web")["spec"].clone(), app.names("NetworkPolicy")), (old, vec!["web".into()]));
+}
+
+#[test]
+fn a_chart_keeps_what_it_made_up_for_the_canary_and_no_hook_changes_what_stable_reads() {
+    let app = Scene::new("chart-canary");
+    let mut web = crate::manifests::deployment("web", "web:{{ .Values.tag }}");
+    web["spec"]["template"]["metadata"]["annotations"] = json!({"roll": "{{ randAlphaNum 12 }}"});
+    web["spec"]["template"]["spec"]["containers"][0]["envFrom"] = json!([{"configMapRef": {"name": "env"}}]);
+    let mut hook = crate::manifests::config("env", json!({"a": "{{ .Values.setting }}"}));
+    hook["metadata"]["annotations"] = json!({"helm.sh/hook": "pre-install,pre-upgrade"});
+    app.write("web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}");
+    app.write("web/templates/all.yaml", &format!("{web}\n---\n{hook}"));
+    let chart = "charts: {web: {chart: ./web, values: {tag: '${tag}', setting: '${setting}'}}}";
+    let canary = "canary: {workloads: [Deployment/web], steps: [50%, approve, approve]}";
+    app.write("towline.yaml", &format!("app: test\ninputs: {{tag: '1', setting: x}}\n{chart}\n{canary}"));
+    apply(&app, "1", &[]).succeeds();
+    apply(&app, "2", &["--set", "setting=y"])
+        .exits(1)
+        .says("the hook ConfigMap/env would change what Deployment/web reads");
+    apply(&app, "2", &[]).exits(4);
+    let template = app.get("Deployment/web-canary")["spec"]["template"].clone();
+    app.towline(&["canary", "continue", "--revision", "2"]).exits(4);
+    app.towline(&["canary", "continue", "--revision", "2"]).exits(1).says("waits at a later one");
+    apply(&app, "2", &[]).exits(4).says("Canary, resumed");
+    assert_eq!(app.get("Deployment/web-canary")["spec"]["template"], template);
+    app.towline(&["canary", "continue", "--revision", "3"]).succeeds();
+}

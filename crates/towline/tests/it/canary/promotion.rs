@@ -71,3 +71,38 @@ fn deployments_of_plain_manifests_move_together() {
     release("web:3", "api:crash").exits(1);
     assert_eq!(images(), ["api:2", "web:2", "web:2"]);
 }
+
+#[test]
+fn a_quota_must_have_room_for_the_rollout_beside_the_canary() {
+    let app = USUAL.installed("room");
+    app.create("{apiVersion: v1, kind: ResourceQuota, metadata: {name: few}, spec: {hard: {pods: '3'}}}");
+    apply(&app, "2", &[]).exits(1).says("no room for one more pod beside the canary");
+    app.towline(&["plan", "--set", "tag=2", "--no-canary"]).succeeds();
+}
+
+#[test]
+fn what_happens_during_the_pause_counts() {
+    let app = USUAL.installed("meanwhile");
+    let steer = |track: &str, annotations: Value| {
+        for pod in app.list("Pod", &format!("towline/track={track}")) {
+            let name = format!("Pod/{}", pod["metadata"]["name"].as_str().unwrap());
+            app.edit(&name, "test", json!({"metadata": {"annotations": annotations}}));
+        }
+    };
+    apply(&app, "2", &[]).exits(4);
+    app.delete("Deployment/web-canary");
+    app.towline(&["canary", "continue"]).exits(1).says("Deployment/web-canary has been deleted");
+
+    apply(&app, "2", &[]).exits(4);
+    steer("canary", json!({"sandbox.towline/crash": "1", "sandbox.towline/crash-times": "1"}));
+    let has_restarted = |pod: &Value| pod["status"]["containerStatuses"][0]["restartCount"] == 1;
+    app.wait_until("it has restarted", || app.list("Pod", "towline/track=canary").iter().any(has_restarted));
+    app.towline(&["restart", "web"]).succeeds();
+    app.towline(&["canary", "continue"]).exits(1).says("has restarted");
+    assert_only(&app, "1");
+
+    apply(&app, "2", &[]).exits(4);
+    steer("stable", json!({"sandbox.towline/probe": "fail"}));
+    app.wait_until("no stable pod is ready", || app.get("Deployment/web")["status"]["readyReplicas"].is_null());
+    app.towline(&["canary", "abort"]).exits(1).says("its canary is all that serves");
+}

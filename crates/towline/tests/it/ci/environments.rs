@@ -21,7 +21,7 @@ environments:
 #[test]
 fn all_are_planned_and_then_delivered_in_order() {
     let (first, second) = two_environments("several", "");
-    first.towline(&["apply", "-e", "second", "-e", "first"]).exits(2).says("(first)").says("(second)").says("--yes");
+    first.towline(&["apply", "-e", "second", "-e", "first"]).exits(2).says("In first").says("In second").says("--yes");
     assert!(second.find("ConfigMap/flags").is_none());
     let lines = first.towline(&["apply", "-e", "second", "-e", "first", "-y", "-o", "json"]).succeeds().json_lines();
     let told = lines.iter().filter_map(|line| match line["event"].as_str()? {
@@ -34,7 +34,7 @@ fn all_are_planned_and_then_delivered_in_order() {
     assert_eq!(first.get("ConfigMap/flags")["data"]["where"], "first");
     assert_eq!(second.get("ConfigMap/flags")["data"]["where"], "second");
     let run = first.towline(&["plan", "-e", "first,second", "--check", "-o", "markdown"]).succeeds();
-    assert_eq!(run.stdout.matches("No changes").count(), 2, "{run}");
+    assert_eq!(run.stdout.matches("No changes").count(), 1, "{run}");
     first.towline(&["delete", "-e", "first", "-e", "second", "-y"]).exits(2).says("takes one environment");
 }
 

@@ -20,6 +20,7 @@ mod examples;
 mod exclusive;
 mod export;
 mod fleets;
+mod gateway;
 mod hazards;
 mod histories;
 mod images;

@@ -6,6 +6,7 @@
 //!
 //! The pods' addresses are not on loopback, so these tests need the network namespace that `.ci/run gateway` makes.
 
+mod canary;
 mod load;
 mod pods;
 mod programs;

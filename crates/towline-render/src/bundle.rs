@@ -1,6 +1,7 @@
 //! The result of a render: objects with their delivery policy, and the settings of the app.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
@@ -62,6 +63,14 @@ pub struct Bundle {
     #[serde(skip)]
     #[doc(hidden)]
     pub files_without_objects: Vec<crate::FileWithoutObjects>,
+    /// The files that it is made from, and the folders of charts and kustomizations. Those of inputs and secrets are left out.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub files: BTreeSet<PathBuf>,
+    /// As [`Load::images`](crate::Load::images), which a promotion takes along.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[doc(hidden)]
+    pub given_images: Vec<(String, String)>,
 }
 
 fn has_no_checks(checks: &Secret<Vec<Check>>) -> bool {
@@ -201,6 +210,12 @@ impl Entry {
     /// [`Entry::from_manifest`].
     pub fn new(object: Object) -> Self {
         Self { object, creation: None, policy: Policy::default(), origin: Origin::default(), needs: Vec::new() }
+    }
+
+    /// Whether it is a chart's test, which no delivery runs unless it is asked to.
+    #[doc(hidden)]
+    pub fn is_test(&self) -> bool {
+        self.policy.hook.as_ref().is_some_and(|hook| hook.events == [crate::HookEvent::Test])
     }
 
     /// What tells it from every other entry. A chart's hooks may share a name with each other, and with an object.

@@ -36,6 +36,7 @@ pub mod endpoints;
 mod facts;
 mod field_path;
 mod file_names;
+mod files_read;
 mod fleet;
 mod generate;
 mod kinds;
@@ -80,7 +81,7 @@ pub use transform::Pipeline;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::app::export::{ChartArchive, HelmExport};
-    pub use crate::app::{is_undescribed, starter};
+    pub use crate::app::{Proved, is_undescribed, starter};
     pub use crate::budget::Outputs;
     pub use crate::bundle::origin_as_fields;
     pub use crate::canary::{Canary, Step as CanaryStep};

@@ -21,7 +21,7 @@ pub struct GlobalArgs {
 /// The flags that stand on the command line. A variable is set for many commands, so none objects to what it holds.
 pub struct Typed {
     pub conflicts: bool,
-    /// `--set` or `--inputs`.
+    /// `--set`, `--inputs` or `--image`.
     pub inputs: bool,
     /// Those that chose the app and the cluster, as they are spelled.
     pub locators: Vec<&'static str>,
@@ -43,7 +43,7 @@ impl Typed {
             ("sandbox", "--sandbox"),
         ];
         let locators = locators.into_iter().filter(|(name, _)| has(name)).map(|(_, flag)| flag).collect();
-        Self { conflicts: has("conflicts"), inputs: has("set") || has("inputs"), locators }
+        Self { conflicts: has("conflicts"), inputs: has("set") || has("inputs") || has("images"), locators }
     }
 }
 
@@ -100,6 +100,9 @@ pub struct AppArgs {
     /// Give inputs from a file
     #[arg(long, value_name = "FILE", global = true, env = "TOWLINE_INPUTS")]
     pub inputs: Vec<PathBuf>,
+    /// Give every container with this image another tag, digest or reference
+    #[arg(long = "image", value_name = "NAME=REFERENCE", global = true)]
+    pub images: Vec<String>,
     /// A message for the history [default: the commit's subject]
     #[arg(short, long, value_name = "TEXT", global = true)]
     pub message: Option<String>,

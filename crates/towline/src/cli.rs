@@ -32,6 +32,7 @@ pub enum Command {
     Create(create::CreateArgs),
     Recreate(recreate::RecreateArgs),
     Delete(delete::DeleteArgs),
+    Disown(disown::DisownArgs),
     Status(status::StatusArgs),
     History(history::HistoryArgs),
     Rollback(rollback::RollbackArgs),
@@ -73,6 +74,7 @@ impl Command {
                 | Self::Create(_)
                 | Self::Recreate(_)
                 | Self::Delete(_)
+                | Self::Disown(_)
                 | Self::Rollback(_)
                 | Self::Promote(_)
                 | Self::Canary(_)
@@ -100,6 +102,7 @@ impl Command {
             Self::Create(args) => create::cmd_create(args, context).await,
             Self::Recreate(args) => recreate::cmd_recreate(args, context).await,
             Self::Delete(args) => delete::cmd_delete(args, context).await,
+            Self::Disown(args) => disown::cmd_disown(args, context).await,
             Self::Status(args) => status::cmd_status(args, context).await,
             Self::History(args) => history::cmd_history(args, context).await,
             Self::Rollback(args) => rollback::cmd_rollback(args, context).await,

@@ -91,6 +91,10 @@ impl Context {
                 .ok_or_else(|| Diagnostic::new("a --set has no `=`").hint("write it as --set KEY=VALUE"))?;
             load.set.push((key.into(), value.into()));
         }
+        for pair in &args.images {
+            let problem = || Diagnostic::new("an --image has no `=`").hint("write it like --image example.com/web=1.2");
+            load.images.push(pair.split_once('=').map(|(name, new)| (name.into(), new.into())).ok_or_else(problem)?);
+        }
         with_stdin(load)
     }
 
@@ -118,7 +122,9 @@ impl Context {
     /// For a command that takes its values from the record. `instead` says what it does.
     pub fn warn_of_inputs(&self, instead: &str) {
         if self.typed.inputs {
-            self.ui.warn(&format!("--set and --inputs only help to find the app here: {instead}"));
+            self.ui.warn(&format!(
+                "--set and --inputs only help to find the app here, and --image does nothing: {instead}"
+            ));
         }
     }
 

@@ -235,6 +235,7 @@ fn explain_outcome(outcome: &Outcome) -> Vec<Diagnostic> {
         {
             "deal with that and delete again, or pass --skip-delete-commands".into()
         }
+        (_, Verb::Disown) => "deal with that, and disown again".into(),
         (_, Verb::Delete) => "deal with that, and delete again".into(),
         (Some(Halt::Deadline), _) => {
             format!("apply again to go on waiting, perhaps with a longer --timeout{or_roll_back}")

@@ -49,7 +49,10 @@ pub async fn deliver_among(
     let ui = &context.ui;
     ui.plans(environments, Detail::Brief);
     if let Err(refused) = environments.check() {
-        ui.note(&format!("Environment {} cannot be delivered, so none was.", refused.environment));
+        let names =
+            Vec::from_iter([&refused.environment].into_iter().chain(refused.others.iter().map(|(name, _)| name)));
+        let plural = if names.len() > 1 { "s" } else { "" };
+        ui.note(&format!("Environment{plural} {} cannot be delivered, so none was.", listed(&names)));
         return Err(failure(refused));
     }
     let changing = environments.plans().filter(|plan| plan.has_changes());

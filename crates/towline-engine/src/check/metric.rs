@@ -51,7 +51,10 @@ fn shown((labels, value): &Series) -> String {
 fn is_enough(sample: &[Series], least: f64) -> Result<(), Miss> {
     match sample.iter().find(|(_, value)| !value.is_finite() || *value < least) {
         _ if sample.is_empty() => Err(Miss::not_yet("the sample has no data")),
-        Some(series) => Err(Miss::not_yet(format!("the sample is {}, short of {least}", shown(series)))),
+        Some(series) => Err(Miss::not_yet(format!(
+            "the sample is {}, short of {least}",
+            shown(&(series.0.clone(), (series.1 * 10.0).floor() / 10.0))
+        ))),
         None => Ok(()),
     }
 }

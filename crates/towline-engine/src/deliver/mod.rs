@@ -150,7 +150,7 @@ impl Delivery<'_> {
         for revision in record.revisions.iter_mut().filter(|revision| revision.result == RevisionResult::Running) {
             revision.result = RevisionResult::Interrupted;
         }
-        let RecordUpdate { base, adopted, files, is_named, .. } = &plan.record;
+        let RecordUpdate { base, adopted, files, is_named, repeats, .. } = &plan.record;
         let objects = store.pack(&format!("v{number}"), &plan.snapshot.whole)?;
         let adopted = adopted
             .as_ref()
@@ -178,6 +178,7 @@ impl Delivery<'_> {
             adopted: adopted.names(),
             lost: false,
             named: *is_named,
+            repeats: *repeats,
             lineage: files.lineage.clone(),
         });
         let write_parts = try_join(store.write_parts(&objects), store.write_parts(&adopted));

@@ -1,12 +1,12 @@
 //! The executor for removals. It checks once more that each object is ours to delete.
 
 use serde_json::{Value, json};
-use towline_render::ObjectId;
+use towline_render::{ObjectId, Role};
 
 use super::run::Run;
 use crate::cluster::{Collection, Commit, Expect, Precondition, Propagation};
 use crate::guard::{Guard, against_deletion, contains, depends_on_others};
-use crate::object::{Meta, kinds, owners};
+use crate::object::{Meta, Successor, kinds, owners};
 use crate::plan::{Edge, Fate, NodeId, Removal, Seen, Work};
 use crate::record::{Item, Ownership, Standing};
 use crate::report::{Failure, Progress, RequestError};
@@ -19,6 +19,7 @@ impl Run<'_> {
                 self.delete(node, item, (collection, seen, *propagation)).await
             }
             Fate::Release(collection) => self.release(item, collection).await.map(|()| true),
+            Fate::Disown(collection, successor) => self.disown(item, collection, successor).await.map(|()| true),
             Fate::RetireHelm(uid) => {
                 let target = (id.name.as_str(), Precondition { uid, version: None });
                 self.api.delete(&Collection::of(id), target, Propagation::Background, Commit::Store).await.map(|_| true)
@@ -129,6 +130,28 @@ impl Run<'_> {
         self.state.lock().spared.insert(id.clone());
     }
 
+    async fn disown(&self, item: &Item, collection: &Collection, successor: &Successor) -> Result<(), RequestError> {
+        let (name, terms) = (&item.id.name, &self.plan.terms);
+        let mut ours = item.written.managers.clone();
+        ours.extend(ours.is_empty().then(|| terms.settings.field_manager.clone()));
+        let is_ours = |live: &Value| {
+            let ownership = Ownership::of(&terms.app, Some(item), live);
+            item.policy.role != Role::Own || matches!(ownership, Ownership::Ours | Ownership::Unlabelled)
+        };
+        while let Some(live) = self.api.get(collection, name).await?.filter(is_ours) {
+            let patch = match item.policy.role {
+                Role::Own => successor.patch(&item.id, &live, &ours),
+                _ => Successor::give_up_fields(&live, &ours),
+            };
+            match self.api.patch(collection, (name, &patch), successor.manager(), Commit::Store).await {
+                Err(error) if error.is_conflict() => {}
+                Err(error) if !error.is_absent() => return Err(error),
+                _ => break,
+            }
+        }
+        Ok(())
+    }
+
     /// An apply of nothing removes the fields that only we had.
     async fn release(&self, item: &Item, collection: &Collection) -> Result<(), RequestError> {
         let name = &item.id.name;
@@ -145,13 +168,7 @@ impl Run<'_> {
                 {
                     // The object cannot do without one of them, such as an image, so the values stay and we only let go.
                     Err(error) if error.code() == Some(422) => {
-                        let others = live["metadata"]["managedFields"]
-                            .items()
-                            .iter()
-                            .filter(|entry| entry["manager"] != **manager);
-                        let others: Vec<Value> = others.cloned().collect();
-                        let entries = if others.is_empty() { json!([{}]) } else { others.into() };
-                        let patch = json!({"metadata": {"resourceVersion": live.version(), "managedFields": entries}});
+                        let patch = Successor::give_up_fields(&live, std::slice::from_ref(manager));
                         self.api.patch(collection, (name, &patch), manager, Commit::Store).await
                     }
                     result => result,

@@ -7,6 +7,7 @@ pub(crate) mod health;
 pub(crate) mod kinds;
 mod meta;
 mod release;
+mod successor;
 mod targets;
 
 pub use self::app::AppId;
@@ -22,6 +23,7 @@ pub use self::health::{Health, Replicas, State};
 pub(crate) use self::health::{Severity, Trouble};
 pub(crate) use self::kinds::{Reference, Selector, defined_kind, merge_selectors};
 pub(crate) use self::meta::{Meta, as_declaration, without_bookkeeping};
-pub(crate) use self::release::{ReleaseId, release_of, runs_to_an_end};
+pub(crate) use self::release::{HELM_NAMESPACE, HELM_RELEASE, ReleaseId, release_of, runs_to_an_end};
+pub(crate) use self::successor::Successor;
 pub use self::targets::select_targets;
 pub(crate) use self::targets::{Directory, Selection, Stacks, check_id, command_id, group_id, is_named};

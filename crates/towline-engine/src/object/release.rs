@@ -4,6 +4,10 @@ use towline_render::{ObjectId, Policy};
 
 use super::kinds;
 
+/// The annotations by which Helm knows the objects of a release.
+pub(crate) const HELM_RELEASE: &str = "meta.helm.sh/release-name";
+pub(crate) const HELM_NAMESPACE: &str = "meta.helm.sh/release-namespace";
+
 /// A release's namespace and name.
 pub(crate) type ReleaseId = (String, String);
 

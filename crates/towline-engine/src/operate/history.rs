@@ -88,8 +88,14 @@ pub(crate) async fn set_hold(deployed: &Deployed, reason: Option<&str>) -> Resul
     let change = async {
         let store = Store::new(&api, app);
         let stored = store.require().await?;
-        let hold =
-            reason.map(|reason| Hold { reason: reason.into(), by: api.author.name.clone(), since: Timestamp::now() });
+        if reason.is_some() {
+            store.learn_secrets(&stored.record).await?;
+        }
+        let hold = reason.map(|reason| Hold {
+            reason: api.events.redactor.scrub(reason),
+            by: api.author.name.clone(),
+            since: Timestamp::now(),
+        });
         store.commit(Record { hold, ..stored.record.clone() }, Some(&stored)).await?;
         let noted = Deployed::new(&api, app, stored.record.clone());
         match (reason, &stored.record.hold) {

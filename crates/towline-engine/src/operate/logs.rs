@@ -17,7 +17,7 @@ use towline_render::Diagnostic;
 use crate::cluster::{Api, Collection, PodQuery, WatchEvent, Watcher};
 use crate::object::{Meta, Severity, health, kinds};
 use crate::process::lines;
-use crate::record::{Deployed, WITH_PODS};
+use crate::record::Deployed;
 use crate::report::{Cause, Error, RequestError};
 
 const CONCURRENT_READS: usize = 16;
@@ -67,7 +67,7 @@ pub(crate) async fn read_logs(
 ) -> Result<(), Error> {
     let api = &app.api;
     let find = async {
-        let workloads = app.select(targets, WITH_PODS)?;
+        let workloads = app.workloads(targets).await?;
         let learn_secrets = async { if options.show_secrets { Ok(()) } else { app.read_revision().await.map(drop) } };
         let (mut queries, ()) = futures::try_join!(app.queries(&workloads), learn_secrets)?;
         let canaries = app.record.canary.iter().flat_map(|canary| &canary.progress.workloads);

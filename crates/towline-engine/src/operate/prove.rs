@@ -1,12 +1,13 @@
 //! Whether an environment's current revision may be promoted.
 
+use towline_render::internal::Proved;
 use towline_render::{Diagnostic, Header};
 
 use super::status::status;
 use crate::cluster::Api;
 use crate::plan::Proof;
 use crate::record::{Deployed, Store};
-use crate::report::{Error, Promotion, RevisionResult, Verb};
+use crate::report::{Error, Promotion, RevisionResult};
 use crate::source::all_images;
 
 pub(crate) async fn prove(api: &Api, header: &Header) -> Result<Proof, Error> {
@@ -23,7 +24,7 @@ pub(crate) async fn prove(api: &Api, header: &Header) -> Result<Proof, Error> {
         _ if now.revision.as_ref().map(|seen| seen.number) != Some(revision.number) => {
             return refuse("has only just begun", "try again");
         }
-        _ if revision.verb == Verb::Delete => return refuse("is a delete", &apply_first),
+        _ if revision.verb.removes() => return refuse("has taken objects out of the app", &apply_first),
         RevisionResult::Succeeded if revision.unproven.is_empty() => {}
         RevisionResult::Succeeded => return refuse("holds changes of a run that did not end well", &apply_first),
         RevisionResult::Unverified => return refuse("was not waited for", "apply it again, without --no-wait"),
@@ -66,10 +67,13 @@ pub(crate) async fn prove(api: &Api, header: &Header) -> Result<Proof, Error> {
         return refuse(why, &format!("commit the files, and {apply_first}"));
     };
     let secret = app.record.secret_inputs();
-    let inputs = bundle.inputs.iter().filter(|(name, input)| input.remember && !secret.contains(*name));
+    let inputs = bundle.inputs.iter().filter(|(name, _)| !secret.contains(*name));
+    let inputs = inputs.filter_map(|(name, input)| Some((name.clone(), input.shown()?.clone()))).collect();
+    let mut header = header.clone();
+    header.namespace = Some(app.app.namespace.clone());
     Ok(Proof {
         commit: commit.clone(),
-        inputs: inputs.filter_map(|(name, input)| Some((name.clone(), input.shown()?.clone()))).collect(),
+        given: Proved { header, inputs, images: bundle.given_images.clone() },
         images: all_images(&bundle).into_iter().filter(|image| !api.events.redactor.finds(image)).collect(),
         from: Promotion { environment: environment.clone(), revision: revision.number },
     })

@@ -111,7 +111,11 @@ pub(crate) async fn compare(app: &Deployed, from: u64, to: u64) -> Result<Compar
     let [before, after] = [0, 1].map(|index| &bundles[index]);
     let mut pairs: BTreeMap<_, [Option<&Entry>; 2]> = BTreeMap::new();
     for (side, bundle) in [before, after].into_iter().enumerate() {
-        bundle.entries.iter().for_each(|entry| pairs.entry(entry.key()).or_default()[side] = Some(entry));
+        bundle
+            .entries
+            .iter()
+            .filter(|entry| !entry.is_test())
+            .for_each(|entry| pairs.entry(entry.key()).or_default()[side] = Some(entry));
     }
     // A keyed tag shows whether a hidden value changes, and nothing else about it.
     let placeholder = |value: &Value| format!("(hidden {:.6})", app.record.key.digest([value]).as_str());

@@ -12,7 +12,7 @@ use crate::object::{Health, Meta, Selector, State, kinds};
 use crate::observe::{Observer, Subject, Thresholds};
 use crate::plan::{Inspection, Write, inspect};
 use crate::record::{EarlierContainer, wait_for_other_runs};
-use crate::report::{Action, Canary, Error, Note, ObjectStatus, Revision, Status};
+use crate::report::{Action, Canary, Error, Note, ObjectStatus, Pod, Revision, Status};
 
 pub(crate) async fn status(api: &Api, header: &Header, targets: &[String]) -> Result<Status, Error> {
     api.unless_cancelled(report(api, &inspect(api, header, targets).await?, &HashMap::new())).await
@@ -34,8 +34,21 @@ pub(crate) async fn await_status(api: &Api, header: &Header, targets: &[String],
     if status.healthy && status.problems().is_empty() { Ok(status) } else { Err(Error::Unhealthy(status.into())) }
 }
 
-/// For each workload that exists: its images, and the restarts of its pods.
-async fn containers(api: &Api, app: &Inspection) -> Result<HashMap<ObjectId, (Vec<String>, Option<u64>)>, Error> {
+#[derive(Clone, Default)]
+struct Containers {
+    images: Vec<String>,
+    restarts: Option<u64>,
+    pods: Vec<Pod>,
+}
+
+fn by_name<'a>(api: &Api, pods: impl Iterator<Item = &'a Value>) -> Vec<Pod> {
+    let mut pods = Vec::from_iter(pods.map(|pod| Pod::new(pod, &api.events.redactor)));
+    pods.sort_by(|one, other| one.name.cmp(&other.name));
+    pods
+}
+
+/// For each workload that exists.
+async fn containers(api: &Api, app: &Inspection) -> Result<HashMap<ObjectId, Containers>, Error> {
     let workloads = read_declared(api, &app.terms.app, app.objects.iter(), kinds::is_workload).await?;
     let mut selectors: BTreeMap<_, Vec<_>> = BTreeMap::new();
     let mut lists = HashSet::new();
@@ -63,8 +76,8 @@ async fn containers(api: &Api, app: &Inspection) -> Result<HashMap<ObjectId, (Ve
         let earlier = app.record.item(id).map_or(&[][..], |item| &item.workload.containers);
         let images = images(kinds::pod_template(id, live).unwrap_or(live), own.clone().copied(), earlier);
         let images = images.iter().map(|image| api.events.redactor.scrub(image)).collect();
-        let restarts = own.map(|pod| kinds::restarts(pod)).reduce(u64::saturating_add);
-        (id.clone(), (images, restarts))
+        let restarts = own.clone().map(|pod| kinds::restarts(pod)).reduce(u64::saturating_add);
+        (id.clone(), Containers { images, restarts, pods: by_name(api, own.copied()) })
     };
     Ok(workloads.iter().map(describe).collect())
 }
@@ -101,6 +114,7 @@ async fn of_canary(api: &Api, app: &Inspection, id: &ObjectId, target: Option<St
         health: Health { reason: scrub(&health.reason), ..health },
         images: images(&live["spec"]["template"], pods.iter(), &[]).into_iter().map(scrub).collect(),
         restarts: pods.iter().map(kinds::restarts).reduce(u64::saturating_add),
+        pods: by_name(api, pods.iter()),
         ..missing
     })
 }
@@ -150,8 +164,8 @@ async fn report(api: &Api, app: &Inspection, awaited: &HashMap<ObjectId, Health>
         let (object, target) = (desired.id.clone(), desired.origin.name.clone());
         let added = |note: &Note| if let Note::HandAdded { field, .. } = note { Some(field.clone()) } else { None };
         let added = decision.change.notes.iter().filter_map(added).collect();
-        let (images, restarts) = containers.get(&object).cloned().unwrap_or_default();
-        Ok::<_, Error>(ObjectStatus { object, target, health, old_ready, drift, added, images, restarts })
+        let Containers { images, restarts, pods } = containers.get(&object).cloned().unwrap_or_default();
+        Ok::<_, Error>(ObjectStatus { object, target, health, old_ready, drift, added, images, restarts, pods })
     }))
     .await?;
     objects.extend(app.unserved.iter().map(|entry| {

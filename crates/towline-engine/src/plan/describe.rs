@@ -93,7 +93,10 @@ impl Described {
 }
 
 /// Environments that run the same have the same.
-fn version(Input { bundle, rules, base, .. }: &Input<'_>, inputs: &BTreeMap<String, KnownInput>) -> Option<String> {
+fn version(
+    Input { bundle, rules, base, options, .. }: &Input<'_>,
+    inputs: &BTreeMap<String, KnownInput>,
+) -> Option<String> {
     if !rules.declares_app {
         let earlier = base.current()?.about.version.as_ref().filter(|_| !rules.removes_on_request)?;
         return Some(format!("{}, in part", earlier.trim_end_matches(", in part")));
@@ -128,5 +131,7 @@ fn version(Input { bundle, rules, base, .. }: &Input<'_>, inputs: &BTreeMap<Stri
         [digest] => format!("{name}@{digest:.7}"),
         _ => format!("{name}@{:.7}", Key::public().digest([&Value::from(digests)]).as_str()),
     };
-    Some(version).filter(|version| !version.is_empty())
+    let is_whole =
+        options.targets.is_empty() || base.current().is_some_and(|one| one.about.version.as_ref() == Some(&version));
+    (!version.is_empty()).then(|| if is_whole { version } else { format!("{version}, in part") })
 }

@@ -11,6 +11,7 @@ use super::rules::{Existing, Rules};
 use super::saved_key::SavedKey;
 use crate::cluster::Api;
 use crate::guard::Consent;
+use crate::object::AppId;
 use crate::record::{Baseline, Store, read_restored, read_unadopted};
 use crate::report::{CanaryPhase, Error, HazardName, Verb};
 use crate::source::Source;
@@ -57,6 +58,16 @@ impl Goal {
             Intent::Delete(_) => {
                 (Verb::Delete, Rules::delete(&options), baseline.require_record()?.without_objects(header))
             }
+            Intent::Disown { helm_release, .. } => {
+                let record = baseline.require_record()?;
+                helm_release.iter().try_for_each(|name| AppId::new(name, &baseline.app.namespace).map(drop))?;
+                if record.canary.is_some() {
+                    let problem = Diagnostic::new("the app has a canary, which nobody would end");
+                    return Err(Error::Unavailable(problem.hint("end it with `towline canary continue` or `abort`")));
+                }
+                options.skip_delete_commands = true;
+                (Verb::Disown, Rules::disown(&options, helm_release.clone()), record.without_objects(header))
+            }
             Intent::Expire(_) => {
                 let record = baseline.require_record()?;
                 if record.expires().is_none_or(|expires| expires > Timestamp::now()) {
@@ -77,6 +88,9 @@ impl Goal {
                 for entry in &mut bundle.entries {
                     let known = record.item(&entry.object.id()).and_then(|item| item.secret.as_ref());
                     known.inspect(|fields| entry.origin.secret_fields.add(fields));
+                }
+                for (name, input) in &mut bundle.inputs {
+                    input.secret |= record.inputs.get(name).is_some_and(|known| known.text.is_none());
                 }
                 // The environment may have been renamed since.
                 bundle.header.environment.clone_from(&record.declaration.environment);
@@ -107,6 +121,9 @@ impl Goal {
             }
             Intent::Saved { plan, source } => return plan.goal(api, baseline, source.as_ref()).await,
         };
+        if let Some(checkout) = options.checkout.as_mut().filter(|checkout| !checkout.dirty) {
+            checkout.dirty = !checkout.lacks(&bundle.files).await.is_empty();
+        }
         Ok(Self { bundle, rules, options, verb, restores, saved_key: None })
     }
 }

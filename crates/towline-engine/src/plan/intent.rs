@@ -29,6 +29,14 @@ pub enum Intent {
     },
     /// Delete what the record lists.
     Delete(Header),
+    /// Leave what the record lists running, with nothing of Towline's on it.
+    #[non_exhaustive]
+    Disown {
+        /// Whose objects they are.
+        app: Header,
+        /// The Helm release, in the home namespace, that gets those which came from no chart.
+        helm_release: Option<String>,
+    },
     /// Delete an ephemeral environment with its data and the namespace that Towline made, if it has expired.
     Expire(Header),
     /// Apply a stored revision; by default the last good one before the current.
@@ -70,6 +78,11 @@ impl Intent {
         Self::Saved { plan: Box::new(plan), source }
     }
 
+    /// Objects of charts go to Helm. The others go to kubectl, or to `helm_release` if that is given.
+    pub fn disown(app: Header, helm_release: Option<String>) -> Self {
+        Self::Disown { app, helm_release }
+    }
+
     /// [`PlanOptions::checkout`] must be at the commit that was proved.
     pub fn promote(app: App, proof: Proof) -> Self {
         Self::Promote { app: Box::new(app), proof }
@@ -86,7 +99,7 @@ impl Intent {
             Self::Apply(source) | Self::Create(source) | Self::Recreate(source) => Some(source.clone()),
             Self::Promote { app, .. } => Some(Source::App(app.clone())),
             Self::Continue { source, .. } | Self::Saved { source, .. } => source.clone(),
-            Self::Delete(_) | Self::Expire(_) | Self::Rollback { .. } => None,
+            Self::Delete(_) | Self::Expire(_) | Self::Rollback { .. } | Self::Disown { .. } => None,
         }
     }
 
@@ -94,7 +107,11 @@ impl Intent {
     pub fn header(&self) -> &Header {
         match self {
             Self::Apply(source) | Self::Create(source) | Self::Recreate(source) => source.header(),
-            Self::Delete(app) | Self::Expire(app) | Self::Rollback { app, .. } | Self::Continue { app, .. } => app,
+            Self::Delete(app)
+            | Self::Expire(app)
+            | Self::Rollback { app, .. }
+            | Self::Continue { app, .. }
+            | Self::Disown { app, .. } => app,
             Self::Promote { app, .. } => app.header(),
             Self::Saved { plan, .. } => plan.header(),
         }

@@ -1,13 +1,13 @@
 //! The app as another environment has proved it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use serde_json::Value;
+use towline_render::internal::Proved;
 use towline_render::{App, Bundle, Diagnostic};
 
 use super::intent::PlanOptions;
 use crate::cluster::Api;
-use crate::record::Baseline;
+use crate::record::{Baseline, Record};
 use crate::report::{Error, Promotion};
 use crate::source::{Source, all_images};
 
@@ -16,8 +16,7 @@ use crate::source::{Source, all_images};
 pub struct Proof {
     pub(crate) from: Promotion,
     pub(crate) commit: String,
-    /// Those that it remembers.
-    pub(crate) inputs: BTreeMap<String, Value>,
+    pub(crate) given: Proved,
     pub(crate) images: BTreeSet<String>,
 }
 
@@ -52,9 +51,19 @@ impl Proof {
         baseline.check_files(app.header())?;
         let digests = self.images.iter().filter_map(|image| image.split_once('@'));
         let digests = digests.map(|(tagged, digest)| (tagged.into(), digest.into())).collect();
-        let source = Source::from(app.clone().promoted(environment, &self.inputs)?);
+        let source = Source::from(app.clone().promoted(&self.given)?);
         let mut bundle = source.render_with(api, baseline, &digests).await?;
 
+        if let Some(checkout) = &options.checkout
+            && let files @ [_, ..] = &checkout.lacks(&bundle.files).await[..]
+        {
+            let mut problem =
+                Diagnostic::new(format!("{environment} has proved commit {commit}, which lacks these files"));
+            problem.details = files.to_vec();
+            return Err(Error::Unavailable(
+                problem.hint(format!("remove them, or commit them and apply to {environment} first")),
+            ));
+        }
         let (known, unknown): (Vec<_>, Vec<_>) = all_images(&bundle).into_iter().partition(|image| {
             self.images.contains(image) || image.split_once('@').is_some_and(|(tagged, _)| self.images.contains(tagged))
         });
@@ -73,8 +82,14 @@ impl Proof {
                 .warnings
                 .push(Diagnostic::new(format!("{environment} does not run these images: {}", listed(&unknown))));
         }
+        let is_new = |record: &&Record| {
+            let has_new_input =
+                |(name, value)| bundle.inputs.get(name).is_some_and(|input| input.value.expose() != value);
+            record.remembered.iter().any(has_new_input)
+                || record.current().and_then(|one| one.newest_commit()) != Some(commit)
+        };
         if let Some(rollback) =
-            baseline.record().and_then(|record| record.current()).filter(|one| one.restores.is_some())
+            baseline.record().filter(is_new).and_then(Record::current).filter(|one| one.restores.is_some())
         {
             let problem = Diagnostic::new(format!(
                 "{} rolled this environment back in revision {}, and this goes forward again",

@@ -25,6 +25,8 @@ pub(crate) struct RecordUpdate {
     pub files: Files,
     /// A rollback's revision was chosen by the caller.
     pub is_named: bool,
+    /// As [`Revision::repeats`].
+    pub repeats: Option<u64>,
     /// The objects that stop being unproven if the run ends well. `None` for all.
     pub proves: Option<BTreeSet<ObjectId>>,
     /// It must be written even if no object is.
@@ -105,7 +107,16 @@ impl RecordUpdate {
             || input.baseline.renamed_from.is_some()
             || next.says_more_than(base);
         let is_named = input.restores.as_ref().is_some_and(|restores| restores.is_named);
+        let is_as_before = |Write { desired, .. }: &Write| {
+            desired.item.as_ref().is_some_and(|item| item.written.payload == Some(desired.digest(&base.key)))
+        };
+        let repeated = base.current().filter(|current| {
+            let is_plain = current.is_good() && current.is_delivered() && current.restores.is_none();
+            let prunes = prune.removals.iter().any(|(removal, _)| removal.item.standing == Standing::Declared);
+            is_due && is_plain && !has_new_inputs && !prunes && writes.iter().all(is_as_before)
+        });
         Ok(Self {
+            repeats: repeated.filter(|_| input.restores.is_none()).map(|one| one.repeats.unwrap_or(one.number)),
             base: input.baseline.stored.clone(),
             next: next.into(),
             adopted,

@@ -35,6 +35,10 @@ pub(crate) struct Rules {
     pub removes_on_request: bool,
     /// The record goes once it lists nothing.
     pub removes_record: bool,
+    /// What leaves the app is handed to another tool, and not deleted.
+    pub disowns: bool,
+    /// The Helm release that gets the disowned objects of no chart.
+    pub helm_release: Option<String>,
     /// The home namespace goes too, if Towline made it.
     pub deletes_home: bool,
     /// The claims of StatefulSets go with them.
@@ -93,6 +97,8 @@ impl Rules {
             declares_app: true,
             removes_on_request: false,
             removes_record: false,
+            disowns: false,
+            helm_release: None,
             deletes_home: false,
             deletes_replica_claims: false,
             runs_local_delete_commands: true,
@@ -162,6 +168,10 @@ impl Rules {
             may_be_saved: false,
             ..rules
         }
+    }
+
+    pub fn disown(options: &PlanOptions, helm_release: Option<String>) -> Self {
+        Self { disowns: true, helm_release, hooks: Hooks::None, ..Self::delete(options) }
     }
 
     /// Whoever can write one app's record must not get to run programs where all expired apps are cleared away.

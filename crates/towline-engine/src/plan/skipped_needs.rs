@@ -4,7 +4,7 @@ use futures::future::try_join_all;
 use towline_render::{Diagnostic, ObjectId};
 
 use super::read::Input;
-use crate::object::{State, command_id};
+use crate::object::{FieldPath, Owner, State, command_id, owners};
 use crate::observe::{Observer, Subject, Thresholds};
 use crate::report::{Blocker, Obstacle, Result};
 
@@ -38,6 +38,13 @@ async fn trouble(Input { api, base, baseline, bundle, .. }: &Input<'_>, id: &Obj
     };
     let collection = resource.within(id.namespace.as_deref());
     let Some(live) = api.get(&collection, &id.name).await? else { return Ok(Some("it does not exist".into())) };
+    // With no replicas it counts as ready, which is of no use to the targets unless the app itself has it so.
+    let replicas = FieldPath::of(&["spec", "replicas"]);
+    let is_ours = |owner: Owner<'_>| item.written.managers.iter().any(|manager| owner.manager() == manager);
+    if live["spec"]["replicas"] == 0 && !owners(&live).any(|owner| is_ours(owner) && owner.fields().contains(&replicas))
+    {
+        return Ok(Some("it has been scaled to 0".into()));
+    }
     let subjects = Vec::from_iter(Subject::new(&collection, &live, &item.policy));
     let observer = Observer::new(api, Thresholds::for_one_look(&bundle.settings), subjects);
     observer.prepare(id).await?;

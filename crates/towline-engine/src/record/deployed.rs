@@ -35,6 +35,7 @@ pub(crate) struct KindFilter {
 }
 
 pub(crate) const WITH_PODS: KindFilter = KindFilter { what: "pods", test: kinds::is_workload };
+const SERVICES: KindFilter = KindFilter { what: "Service", test: |id| id.group_kind() == kinds::SERVICE };
 
 impl Deployed {
     pub fn new(api: &Api, app: &AppId, record: impl Into<Arc<Record>>) -> Self {
@@ -168,9 +169,47 @@ impl Deployed {
         Ok(queries)
     }
 
-    /// The pods of one workload, the newest first.
+    /// As [`Self::select`] for workloads, where a Service stands for those of the app that are behind it.
+    pub async fn workloads(&self, targets: &[String]) -> Result<Vec<&Item>, Error> {
+        let mut selected = if targets.is_empty() { self.select(targets, WITH_PODS)? } else { Vec::new() };
+        for target in targets.chunks(1) {
+            let mut items = match (self.select(target, WITH_PODS), self.select(target, SERVICES)) {
+                (Err(_), Ok(services)) => self.behind(&services).await?,
+                (items, _) => items?,
+            };
+            items.retain(|item| !selected.contains(item));
+            selected.extend(items);
+        }
+        Ok(selected)
+    }
+
+    async fn behind(&self, services: &[&Item]) -> Result<Vec<&Item>, Error> {
+        let live = try_join_all(services.iter().map(|service| self.live(service))).await?;
+        let is_near = |item: &&Item| {
+            kinds::is_workload(&item.id) && services.iter().any(|one| one.id.namespace == item.id.namespace)
+        };
+        let workloads = Vec::from_iter(self.record.inventory.iter().filter(is_near));
+        let reads = workloads.iter().map(|item| async { self.api.get(&Collection::of(&item.id), &item.id.name).await });
+        let objects = try_join_all(Vec::from_iter(reads)).await?;
+        let is_behind = |(item, object): &(&Item, Option<Value>)| {
+            let template = object.as_ref().and_then(|object| kinds::pod_template(&item.id, object));
+            template.is_some_and(|template| live.iter().any(|service| kinds::service_selects(service, template)))
+        };
+        let behind = Vec::from_iter(workloads.into_iter().zip(objects).filter(is_behind).map(|(item, _)| item));
+        if behind.is_empty() {
+            let problem = Diagnostic::new(format!("no workload of the app is behind {}", listed(services)));
+            return Err(Error::Unavailable(problem.hint(self.choices(WITH_PODS))));
+        }
+        Ok(behind)
+    }
+
+    /// The pods of one workload, the newest first, or those of the workloads behind a Service.
     pub async fn pods(&self, target: &str) -> Result<Vec<Pod>, Error> {
-        let queries = self.queries(&[self.select_one(target, WITH_PODS)?]).await?;
+        let targets = [target.into()];
+        if let Ok(several @ [_, _, ..]) = self.select(&targets, WITH_PODS).as_deref() {
+            return Err(ambiguous(target, several).into());
+        }
+        let queries = self.queries(&self.workloads(&targets).await?).await?;
         let pods = try_join_all(queries.iter().map(|query| query.list(&self.api))).await?;
         Ok(pods.iter().flatten().map(|pod| Pod::new(pod, &self.api.events.redactor)).collect())
     }

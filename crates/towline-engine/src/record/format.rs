@@ -12,7 +12,7 @@ use super::canary::CanaryRecord;
 use super::item::{Item, Standing};
 use super::past_secrets::PastSecrets;
 use crate::object::{Digest, Key};
-use crate::report::{Error, Hold, Revision, RevisionResult, Verb};
+use crate::report::{Error, Hold, Revision, RevisionResult};
 
 /// The head of a record: all that a plan needs, in one read.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -91,7 +91,7 @@ impl Record {
 
     /// The revision whose files the app was last brought to, as a whole or in part.
     pub fn last_from_files(&self) -> Option<&Revision> {
-        let only_takes_back = |revision: &Revision| revision.restores.is_some() || revision.verb == Verb::Delete;
+        let only_takes_back = |revision: &Revision| revision.restores.is_some() || revision.verb.removes();
         self.revisions.iter().rfind(|revision| revision.targets.is_empty() || !only_takes_back(revision))
     }
 
@@ -105,8 +105,12 @@ impl Record {
     pub fn way_back(&self) -> Option<u64> {
         let current = self.current()?;
         let is_stored = |number: &u64| *number == 0 || self.revision(*number).is_some_and(Revision::is_restorable);
-        let last_good =
-            || self.revisions.iter().rev().skip(1).find(|revision| revision.is_good()).map(|good| good.number);
+        let good_before = |number: u64| {
+            self.revisions.iter().rfind(|one| one.number < number && one.is_good()).map(|good| good.number)
+        };
+        // To go back to a revision that declares the same would change nothing.
+        let first = current.repeats.filter(|_| current.is_good());
+        let last_good = || first.and_then(good_before).or_else(|| good_before(current.number));
         current
             .restores
             .filter(|_| !current.named)
@@ -201,7 +205,7 @@ impl Record {
     /// When an ephemeral environment may be deleted.
     pub fn expires(&self) -> Option<Timestamp> {
         let lifetime = std::time::Duration::from_secs(self.declaration.settings.ephemeral_seconds?);
-        self.revisions.iter().rfind(|revision| revision.verb != Verb::Delete)?.started.checked_add(lifetime).ok()
+        self.revisions.iter().rfind(|revision| !revision.verb.removes())?.started.checked_add(lifetime).ok()
     }
 
     /// Drops the oldest revisions, but never the last good one: a row of failures must not cost the way back.

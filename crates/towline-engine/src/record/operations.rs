@@ -2,6 +2,8 @@
 //!
 //! It has a Secret of its own, since these are done in an incident, and must neither wait for a run nor get in its way.
 
+use futures::TryFutureExt as _;
+use futures::future::ready;
 use jiff::Timestamp;
 
 use super::deployed::Deployed;
@@ -16,6 +18,8 @@ impl Deployed {
     pub async fn note(&self, operation: OperationKind, detail: &str) {
         let (api, author) = (&self.api.with_deadline(std::time::Duration::from_secs(10)), &self.api.author);
         let shown = |text: &str| String::from_iter(api.events.redactor.scrub(text).chars().take(LONGEST_TEXT));
+        let store = Store::new(api, &self.app);
+        let learned = if author.message.is_some() { store.learn_secrets(&self.record).await } else { Ok(()) };
         let entry = Operation {
             operation,
             detail: shown(detail),
@@ -25,7 +29,7 @@ impl Deployed {
             message: author.message.as_deref().map(shown),
             link: author.link.as_deref().map(shown),
         };
-        if let Err(error) = append(&Store::new(api, &self.app), entry).await {
+        if let Err(error) = ready(learned).and_then(|()| append(&store, entry)).await {
             api.events.warn(&format!("this is not in the history: {error}"));
         }
     }

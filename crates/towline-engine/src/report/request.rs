@@ -112,7 +112,11 @@ impl Refusal {
         let fallback = || http::StatusCode::from_u16(code).map_or_else(|_| code.to_string(), |code| code.to_string());
         let cause = |cause: &Value| FieldCause {
             reason: cause["reason"].text().into(),
-            field: cause["field"].text().into(),
+            // The keys of a map stand in brackets, and may be secret. What comes before is the API's own.
+            field: match cause["field"].text().split_once('[') {
+                Some((start, keys)) => format!("{start}[{}", scrub(keys)),
+                None => cause["field"].text().into(),
+            },
             message: scrub(cause["message"].text()),
         };
         Self {

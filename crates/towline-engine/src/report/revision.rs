@@ -73,6 +73,9 @@ pub struct Revision {
     /// The caller named the revision that this one `restores`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) named: bool,
+    /// The earlier revision that declared the very same, where this one only took back drift or changed no object.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) repeats: Option<u64>,
     /// Of its commit, or of a later one that had nothing to change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) lineage: Option<Lineage>,
@@ -197,7 +200,7 @@ pub(crate) struct Lineage {
 impl Revision {
     /// Whether it is a state to go back to.
     pub fn is_good(&self) -> bool {
-        self.verb != Verb::Delete && self.result.is_success() && !self.lost
+        !self.verb.removes() && self.result.is_success() && !self.lost
     }
 
     /// The newest commit that is known to declare it.
@@ -213,7 +216,7 @@ impl Revision {
 
     /// Whether it has objects to restore, which a delete of the whole app has not.
     pub(crate) fn is_restorable(&self) -> bool {
-        !self.lost && (self.verb != Verb::Delete || !self.targets.is_empty())
+        !self.lost && (!self.verb.removes() || !self.targets.is_empty())
     }
 
     /// Whether it went back to an earlier revision, which leaves commands as they are on purpose.
@@ -233,6 +236,7 @@ impl Revision {
             adopted: Vec::new(),
             lost: false,
             named: false,
+            repeats: None,
             lineage: None,
             release: None,
             ..self.clone()
@@ -267,6 +271,15 @@ pub enum Verb {
     Continue,
     /// Deletes what the record lists.
     Delete,
+    /// Leaves what the record lists running, as nobody's.
+    Disown,
+}
+
+impl Verb {
+    /// Whether it takes objects out of the app, and declares none.
+    pub(crate) fn removes(self) -> bool {
+        matches!(self, Self::Delete | Self::Disown)
+    }
 }
 
 /// How the run that made a revision ended, if it has.

@@ -5,6 +5,7 @@ use towline_render::ObjectId;
 use towline_render::endpoints::Endpoint;
 
 use super::canary::Canary;
+use super::pod::Pod;
 use super::revision::{Hold, Revision};
 use crate::object::{AppId, Health, State, kinds};
 
@@ -55,6 +56,8 @@ pub struct ObjectStatus {
     pub images: Vec<String>,
     /// How often the containers of a workload's pods have restarted. `None` where there are no pods to read.
     pub restarts: Option<u64>,
+    /// Those of a workload, by name.
+    pub pods: Vec<Pod>,
 }
 
 impl Status {
@@ -81,6 +84,7 @@ impl ObjectStatus {
             added: Vec::new(),
             images: Vec::new(),
             restarts: None,
+            pods: Vec::new(),
         }
     }
 }

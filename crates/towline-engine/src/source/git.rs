@@ -1,5 +1,6 @@
 //! The git commit that an app's files are at, and whether it is older than one that was delivered.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -66,6 +67,29 @@ impl Checkout {
                 .map(Into::into),
             folder: Some(folder.into()),
         })
+    }
+
+    /// Those of these files that git does not track. Of a folder, only what Helm or kustomize would read as source counts.
+    pub(crate) async fn lacks(&self, paths: &BTreeSet<PathBuf>) -> Vec<String> {
+        let Some(folder) = self.folder.as_ref().filter(|_| !paths.is_empty()) else { return Vec::new() };
+        let top = git(folder, &["rev-parse", "--show-toplevel"]).await.unwrap_or_default();
+        let top = Path::new(top.trim_end_matches('\n')).canonicalize().unwrap_or_default();
+        let paths = paths.iter().map(|path| path.canonicalize().unwrap_or_else(|_| path.clone()));
+        let (inside, outside): (Vec<_>, Vec<_>) = paths.partition(|path| path.starts_with(&top));
+        let mut lacking = Vec::from_iter(outside.iter().map(|path| path.display().to_string()));
+        // A command line has a limit.
+        for paths in inside.chunks(200) {
+            let names = paths.iter().filter_map(|path| path.strip_prefix(&top).ok()?.to_str());
+            let names = names.map(|name| if name.is_empty() { "." } else { name });
+            let arguments = ["--literal-pathspecs", "ls-files", "--others", "-z", "--"].into_iter().chain(names);
+            let listed = git(&top, &Vec::from_iter(arguments)).await.unwrap_or_default();
+            let is_source = |name: &&str| {
+                [".yaml", ".yml", ".json", ".tpl"].iter().any(|end| name.ends_with(end))
+                    || paths.contains(&top.join(name))
+            };
+            lacking.extend(listed.split_terminator('\0').filter(is_source).map(String::from));
+        }
+        lacking
     }
 
     /// Why this is older than the commit of `live`, if it is.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::Value;
 
+use super::App;
 use super::checks::Objects;
 use super::resolved::Resolved;
 use super::rules::{RuleList, Scope};
@@ -27,10 +28,8 @@ struct Rules<'a> {
     delivery: RuleList<(Delivery, Vec<String>)>,
 }
 
-/// `steps` and `in_code` are the named steps and the transforms that a library user has added.
 pub(super) fn bundle(
-    steps: &BTreeMap<String, Pipeline>,
-    in_code: &[(Option<Scenario>, Pipeline)],
+    app: &App,
     resolved: &Resolved,
     generator: Generator,
     home: &str,
@@ -40,7 +39,7 @@ pub(super) fn bundle(
     let targets = Targets::new(resolved, &generator);
     let (stacks, commands) = (targets.stacks(problems), targets.commands(problems));
     let mut rules = Rules { home, targets, transforms: RuleList::new(), delivery: RuleList::new() };
-    rules.gather(steps, in_code, description, &stacks, problems);
+    rules.gather(&app.steps, &app.transforms, description, &stacks, problems);
 
     let (mut entries, mut seen) = (Vec::new(), HashMap::new());
     let mut secrets = resolved.secrets.clone();
@@ -71,6 +70,7 @@ pub(super) fn bundle(
     let (mut checks, mut canary) = (Vec::new(), None);
     if problems.errors.is_empty() {
         problems.errors.extend(rules.idle(&resolved.disabled));
+        super::images::replace(&description.images, &app.images, &mut entries, problems);
         checks = super::checks::read(description, &mut entries, &stacks, problems);
         super::checks::refuse_needs(&entries, &commands, problems);
         canary = super::canary::read(description, &Objects { entries: &entries, stacks: &stacks }, home, problems);
@@ -85,6 +85,7 @@ pub(super) fn bundle(
         inputs: resolved.inputs.clone(),
         secrets,
         is_traced: true,
+        given_images: app.images.clone(),
         has_decrypted,
         files_without_objects: generator.files_without_objects,
         ..Bundle::default()
@@ -92,6 +93,8 @@ pub(super) fn bundle(
 }
 
 impl Rules<'_> {
+    /// `steps` and `in_code` are the named steps and the transforms that a library user has added.
+    ///
     /// Transforms run from the narrowest scope to the widest. Of delivery rules, the last wins.
     fn gather(
         &mut self,

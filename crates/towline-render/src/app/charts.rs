@@ -205,7 +205,10 @@ fn source(keys: &At<Chart>, lock: &Path) -> Result<ChartSource, Diagnostic> {
                 Some(version) => {
                     Err(version.mark.error("a chart on disk has its own version").hint("remove `version`"))
                 }
-                None => Ok(ChartSource::Local(path)),
+                None => {
+                    crate::files_read::note(&path);
+                    Ok(ChartSource::Local(path))
+                }
             }
         }
     }

@@ -46,6 +46,7 @@ fn read_one(path: &std::path::Path, written: &At<String>, problems: &mut Problem
 
 /// `None` until kustomize has been run on the folder.
 fn built(folder: &std::path::Path, lookup: &mut FactLookup, problems: &mut Problems) -> Option<Vec<Manifest>> {
+    crate::files_read::note(folder);
     let name = format!("the output of kustomization {}", folder.display());
     let Some(text) = lookup.facts.kustomizations.get(folder) else {
         problems.error(Diagnostic::without_cluster(&name));

@@ -44,6 +44,9 @@ pub struct Load {
     pub set: Vec<(String, String)>,
     /// YAML, JSON or `.env` files of inputs, which SOPS may have encrypted. A later file beats an earlier one.
     pub input_files: Vec<PathBuf>,
+    /// An image's name with its new tag, digest or whole reference. They come after the description's `images`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<(String, String)>,
     /// Takes the place of `paths` for an app that is built in code.
     #[serde(skip)]
     pub(crate) built: Option<Built>,

@@ -13,8 +13,10 @@ mod checks;
 mod explain;
 pub(crate) mod export;
 mod given_files;
+mod images;
 mod imports;
 mod load;
+mod promotion;
 mod resolved;
 mod rules;
 mod targets;
@@ -23,12 +25,14 @@ mod tests;
 mod trace;
 mod variables;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use builder::{AppBuilder, Workload};
 pub use explain::Explained;
 pub use load::{Load, is_undescribed};
+pub use promotion::Proved;
 pub use variables::{Variable, VariableSource};
 
 use crate::budget::{self, Cost};
@@ -37,7 +41,7 @@ use crate::description::references::Stage;
 use crate::generate::{Draft, Generator};
 use crate::problems::Problems;
 use crate::secrecy::{Probe, StandIns};
-use crate::{Bundle, ChartRequest, Diagnostic, Error, Facts, Header, Need, Pipeline, Scenario};
+use crate::{Bundle, ChartRequest, Diagnostic, Error, Facts, Header, Need, Pipeline, Scenario, files_read};
 use load::{Files, Purpose};
 use resolved::Resolved;
 use trace::Traced;
@@ -56,6 +60,9 @@ pub struct App {
     imports: Arc<imports::Imports>,
     /// What the files and imports have taken of each render's budget.
     spent: Cost,
+    /// The files that loading has read.
+    read: BTreeSet<PathBuf>,
+    images: Vec<(String, String)>,
     warnings: Vec<Diagnostic>,
     steps: BTreeMap<String, Pipeline>,
     transforms: Vec<(Option<Scenario>, Pipeline)>,
@@ -78,7 +85,9 @@ impl App {
     ///
     /// Those of [`App::load`]. The name of a step is checked by [`App::render`].
     pub fn load_with_steps(load: &Load, steps: BTreeMap<String, Pipeline>) -> Result<Self, Error> {
-        budget::within(Cost::default(), || Self::read(load, steps))
+        let (app, mut read) = files_read::during(|| budget::within(Cost::default(), || Self::read(load, steps)));
+        read.retain(|path| !load.input_files.contains(path));
+        Ok(Self { read, ..app? })
     }
 
     fn read(load: &Load, steps: BTreeMap<String, Pipeline>) -> Result<Self, Error> {
@@ -90,7 +99,8 @@ impl App {
         let imports = imports::read(&resolved.description, &mut problems).into();
         // Each render resolves the description anew.
         let spent = budget::spent() - resolving;
-        let mut app = Self { files, imports, spent, warnings: Vec::new(), steps, transforms: Vec::new() };
+        let (read, images, warnings, transforms) = (BTreeSet::new(), load.images.clone(), Vec::new(), Vec::new());
+        let mut app = Self { files, imports, spent, read, images, warnings, steps, transforms };
         // A render would find further errors, which should not have to wait for a second attempt.
         if !problems.errors.is_empty() && budget::remains() {
             let mut more = Problems::default();
@@ -110,24 +120,6 @@ impl App {
     pub fn with_transform(mut self, scenario: Option<Scenario>, pipeline: Pipeline) -> Self {
         self.transforms.push((scenario, pipeline));
         self
-    }
-
-    /// The same app with these inputs of another environment, less those that are secret or either environment's own.
-    ///
-    /// # Errors
-    ///
-    /// If one of them is given with another value.
-    #[doc(hidden)]
-    pub fn promoted(mut self, from: &str, inputs: &BTreeMap<String, serde_json::Value>) -> Result<Self, Error> {
-        let Files { layered, inputs: declared, .. } = Arc::make_mut(&mut self.files);
-        let is_own = |name: &String| {
-            layered.environment_inputs.contains_key(name)
-                || layered.own_inputs.get(from).is_some_and(|own| own.contains(name))
-        };
-        for (name, input) in declared.iter_mut().filter(|(name, input)| !is_own(name) && !input.is_secret()) {
-            inputs.get(name).map(|value| input.promote(name, value, from)).transpose()?;
-        }
-        Ok(self)
     }
 
     /// The app's name, namespace and environment, which are all that commands such as `status` need of it.
@@ -178,7 +170,18 @@ impl App {
     /// each other, transforms that fail, an object that is declared twice, and an app without objects.
     /// Or else the one problem that the app is too large.
     pub fn render(&self, facts: &Facts) -> Result<Bundle, Error> {
-        self.render_traced(facts).map(|traced| traced.real.bundle)
+        let (traced, read) = files_read::during(|| self.render_traced(facts));
+        let mut bundle = traced?.real.bundle;
+        let files = |are_secrets: bool| {
+            let entries = bundle.entries.iter().filter(|entry| (entry.object.kind() == "Secret") == are_secrets);
+            let manifests =
+                entries.filter(|entry| !are_secrets || (!entry.origin.generated && entry.policy.release.is_none()));
+            BTreeSet::from_iter(manifests.filter_map(|entry| Some(Path::new(&entry.origin.place.as_ref()?.path))))
+        };
+        let only_secrets = &files(true) - &files(false);
+        let files = read.union(&self.read).filter(|path| !only_secrets.contains(path.as_path())).cloned().collect();
+        bundle.files = files;
+        Ok(bundle)
     }
 
     fn render_traced(&self, facts: &Facts) -> Result<Traced, Error> {
@@ -201,8 +204,7 @@ impl App {
         if stand_ins.probe == Some(Probe::Texts) {
             generator.drafts.iter_mut().for_each(Draft::replace_decrypted);
         }
-        let mut bundle =
-            assemble::bundle(&self.steps, &self.transforms, &resolved, generator, self.home(facts), &mut problems);
+        let mut bundle = assemble::bundle(self, &resolved, generator, self.home(facts), &mut problems);
         bundle.header = self.header().clone();
         for (name, output) in &facts.charts {
             bundle.notes.extend(output.notes.clone().map(|notes| (name.clone(), notes)));
@@ -213,7 +215,7 @@ impl App {
         Pass { bundle, resolved, problems }
     }
 
-    fn lock_file(&self) -> std::path::PathBuf {
+    fn lock_file(&self) -> PathBuf {
         self.files.layered.tree.mark.folder().join("towline.lock")
     }
 

@@ -118,6 +118,19 @@ impl App {
     ///
     /// Those of [`App::render`], and one if a target names nothing that has a container.
     pub fn variables(&self, targets: &[String], facts: &Facts) -> Result<Vec<Variable>, Error> {
+        self.variables_of(Some(targets), facts)
+    }
+
+    /// As [`App::variables`], for those that the app's own `env` gives to every workload.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`App::render`].
+    pub fn shared_variables(&self, facts: &Facts) -> Result<Vec<Variable>, Error> {
+        self.variables_of(None, facts)
+    }
+
+    fn variables_of(&self, targets: Option<&[String]>, facts: &Facts) -> Result<Vec<Variable>, Error> {
         let traced = self.render_traced(facts)?;
         let mut variables = traced.real.variables(targets)?;
         for (probe, other) in &traced.probes {
@@ -132,13 +145,18 @@ impl App {
 }
 
 impl Pass {
-    fn variables(&self, targets: &[String]) -> Result<IndexMap<String, Variable>, Diagnostic> {
+    fn variables(&self, targets: Option<&[String]>) -> Result<IndexMap<String, Variable>, Diagnostic> {
         let Self { bundle, resolved, .. } = self;
         let mut containers = Vec::new();
-        if targets.is_empty() {
-            containers.extend(bundle.entries.iter().filter_map(main_container));
+        match targets {
+            Some([]) => containers.extend(bundle.entries.iter().filter_map(main_container)),
+            Some(_) => {}
+            None => {
+                let variables = generate::variables(&resolved.description.env, &[], &Env::new())?;
+                containers.push((bundle.header.app.clone(), json!({"env": variables})));
+            }
         }
-        for target in targets {
+        for target in targets.unwrap_or_default() {
             containers.extend(containers_of(target, bundle, resolved)?);
         }
         let mut all = IndexMap::<String, Variable>::new();

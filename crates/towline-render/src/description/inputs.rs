@@ -23,7 +23,7 @@ pub struct DeclaredInput {
     pub declaration: InputDeclaration,
     pub mark: Mark,
     given: Option<(Node, InputOrigin)>,
-    default: Option<Node>,
+    pub default: Option<Node>,
 }
 
 pub type Inputs = IndexMap<String, DeclaredInput>;

@@ -23,6 +23,7 @@ pub const SECTIONS: &[&str] = &[
     "workloads",
     "components",
     "services",
+    "namespaces",
     "configs",
     "secrets",
     "claims",

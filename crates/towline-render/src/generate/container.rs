@@ -37,9 +37,16 @@ impl Generator<'_> {
         let variables = self.environment(keys, context);
         let env_from = keys.env_from.iter().map(env::whole_source).collect::<Generated<_>>();
         let (mut mounts, mut seen) = (Vec::new(), HashSet::new());
-        for (path, mount) in components
-            .iter()
-            .flat_map(|component| &component.keys.mounts)
+        let storage = &volumes.keys.storage;
+        let is_free = |(path, _): &(&String, _)| {
+            let is_storage = storage.values().any(|storage| storage.path.as_ref() == Some(*path));
+            let is_taken =
+                keys.files.contains_key(*path) || components.iter().any(|one| one.keys.mounts.contains_key(*path));
+            context.is_main && !is_taken && !is_storage
+        };
+        let app = self.app;
+        for (path, mount) in (app.mounts.iter().filter(is_free))
+            .chain(components.iter().flat_map(|component| &component.keys.mounts))
             .filter(|(path, _)| !keys.mounts.contains_key(*path))
             .chain(&keys.mounts)
         {

@@ -10,6 +10,7 @@ use super::{Generated, Generator, Owner, object, refuse};
 use crate::description::decode::{At, Or};
 use crate::description::inputs::read_values;
 use crate::description::keys::Data;
+use crate::files_read::unless_secret;
 use crate::yaml::Source;
 use crate::{Diagnostic, limits, names, sops};
 
@@ -70,7 +71,8 @@ impl Reader {
 
     /// Only a file for a Secret is decrypted. In a ConfigMap, it is meant for the container to decrypt.
     fn whole(&mut self, path: &Path, is_secret: bool) -> Generated<Vec<u8>> {
-        let (bytes, was_encrypted) = if is_secret { sops::read_whole(path)? } else { (Source::bytes(path)?, false) };
+        let (bytes, was_encrypted) =
+            if is_secret { unless_secret(true, || sops::read_whole(path))? } else { (Source::bytes(path)?, false) };
         if bytes.is_empty() {
             let instead = "if that is meant, give `\"\"` under `values` or `content` in its place";
             return Err(Source::empty_error(&path.display().to_string(), instead));
@@ -87,7 +89,8 @@ fn file_name(path: &Path) -> String {
 /// The files of a folder by name, or the values of a file by key.
 fn keyed(path: &Path, is_secret: bool, reader: &mut Reader) -> Generated<Contents> {
     if !path.is_dir() {
-        let values = read_values(&Source::open(path)?).map_err(|mut error| error.diagnostics.swap_remove(0))?;
+        let values = read_values(&unless_secret(is_secret, || Source::open(path))?)
+            .map_err(|mut error| error.diagnostics.swap_remove(0))?;
         values.first().inspect(|(_, node)| reader.decrypted.extend(node.mark.source.decrypted().iter().cloned()));
         let text = |(key, node): (String, crate::yaml::Node)| match node.spelling() {
             Some(text) => Ok((key, text.into())),

@@ -185,6 +185,10 @@ impl<'a> Generator<'a> {
 
     pub fn run(&mut self) {
         let app = self.app;
+        self.each(&app.namespaces, |this, owner, keys| {
+            crate::names::label("namespace", owner.name)?;
+            this.emit(owner, object("Namespace", owner.name, None, json!({})), Some(&keys.metadata)).map(drop)
+        });
         self.access();
         self.each(&app.configs, |this, owner, data| this.data("ConfigMap", owner, data));
         self.each(&app.secrets, |this, owner, data| this.data("Secret", owner, data));

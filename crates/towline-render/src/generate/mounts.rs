@@ -14,7 +14,7 @@ use crate::problems::suggest;
 
 pub(super) struct Volumes<'a> {
     workload: &'a str,
-    keys: &'a Workload,
+    pub keys: &'a Workload,
     sources: IndexMap<String, Value>,
     /// Files by the kind that holds them and their key.
     files: BTreeMap<&'static str, BTreeMap<String, File>>,

@@ -34,6 +34,7 @@ impl Source {
     pub fn bytes(path: &Path) -> Result<Vec<u8>, Diagnostic> {
         let spend = |cost| budget::spend_at(cost, || Some(Place::new(path.display().to_string(), 0, 0)));
         spend(Cost::FILE)?;
+        crate::files_read::note(path);
         let mut bytes = Vec::new();
         File::open(path).and_then(|file| file.take(limits::FILE_BYTES as u64 + 1).read_to_end(&mut bytes)).map_err(
             |error| {

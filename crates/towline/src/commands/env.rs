@@ -21,6 +21,9 @@ pub struct EnvArgs {
     #[arg(value_name = "TARGET")]
     targets: Vec<String>,
 
+    /// Print only those that the app's own `env` gives to every workload
+    #[arg(long, conflicts_with = "targets")]
+    shared: bool,
     /// Print `export` lines for a POSIX shell, instead of a .env file
     #[arg(long)]
     shell: bool,
@@ -36,7 +39,8 @@ pub async fn cmd_env(args: EnvArgs, context: &Context) -> Result<(), Failure> {
         return Err(Diagnostic::new("--shell cannot be combined with -o json").hint("leave one of them out").into());
     }
     let app = App::load(&context.load()?)?;
-    let mut variables = app.variables(&args.targets, &context.facts(&app).await?)?;
+    let facts = context.facts(&app).await?;
+    let mut variables = if args.shared { app.shared_variables(&facts) } else { app.variables(&args.targets, &facts) }?;
     if !args.show_secrets && variables.iter().any(|variable| variable.secret && variable.value.is_some()) {
         variables.iter_mut().for_each(Variable::conceal);
         ui.note("Secret values are hidden; --show-secrets prints them.");

@@ -173,7 +173,7 @@ fn commit(revision: &Revision, length: usize) -> String {
 }
 
 fn input_change(InputChange { name, from, to, .. }: &InputChange) -> String {
-    match (from, to) {
+    match [from, to].map(|value| value.as_deref().map(|text| if text.is_empty() { "\"\"" } else { text })).into() {
         (Some(from), Some(to)) => format!("{name} {from} → {to}"),
         (None, Some(to)) => format!("{name} = {to}"),
         (Some(_), None) => format!("{name} is gone"),

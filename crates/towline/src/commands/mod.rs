@@ -5,6 +5,7 @@ pub mod canary;
 pub mod completions;
 pub mod create;
 pub mod delete;
+pub mod disown;
 pub mod endpoints;
 pub mod env;
 pub mod exec;

@@ -94,6 +94,13 @@ fn save(plan: &SavedPlan, path: &Path) -> Result<(), Diagnostic> {
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     let file = options.write(true).create(true).truncate(true).open(path);
-    let written = file.and_then(|mut file| file.write_all(&serde_json::to_vec_pretty(plan)?));
+    let written = file.and_then(|mut file| {
+        // A file that was there keeps its mode otherwise.
+        #[cfg(unix)]
+        if file.metadata()?.is_file() {
+            file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+        }
+        file.write_all(&serde_json::to_vec_pretty(plan)?)
+    });
     written.map_err(|error| Diagnostic::new(format!("cannot write {}: {error}", path.display())))
 }

@@ -1,7 +1,7 @@
 //! `towline status`
 
 use anstyle::Style;
-use towline_engine::{Error, Members, ObjectStatus, State, Status};
+use towline_engine::{Error, Members, ObjectStatus, Revision, RevisionResult, State, Status};
 use towline_render::Diagnostic;
 
 use crate::context::Context;
@@ -97,7 +97,23 @@ fn print(status: &Status, ui: &Ui) {
         |object: &&ObjectStatus| object.health.only_exists && !object.drift && object.added.is_empty() && !ui.verbose();
     let (plain, shown): (Vec<_>, Vec<_>) = status.objects.iter().partition(is_plain);
     if !shown.is_empty() {
-        print_table(&shown, ui);
+        let has_ended_well =
+            |one: &Revision| matches!(one.result, RevisionResult::Succeeded | RevisionResult::Unverified);
+        // After a run that has failed, an object that differs may never have been written.
+        print_table(
+            &shown,
+            if status.revision.as_ref().is_some_and(has_ended_well) { "drifted" } else { "differs" },
+            ui,
+        );
+    }
+    if ui.verbose() && shown.iter().any(|object| !object.pods.is_empty()) {
+        let mut table = Table::new(&["POD", "OF", "STATE"]);
+        for (object, pod) in shown.iter().flat_map(|object| object.pods.iter().map(move |pod| (object, pod))) {
+            let state = Text::styled(if pod.ready { style::GOOD } else { style::CAUTION }, &pod.state);
+            table.row([Text::plain(&pod.name), Text::plain(&ui.name(&object.object)), state]);
+        }
+        ui.print("");
+        table.print(ui);
     }
     if !plain.is_empty() {
         let count = counted(plain.len(), "object");
@@ -122,7 +138,7 @@ fn print(status: &Status, ui: &Ui) {
     ui.endpoints_in_brief(&status.endpoints);
 }
 
-fn print_table(objects: &[&ObjectStatus], ui: &Ui) {
+fn print_table(objects: &[&ObjectStatus], drifted: &str, ui: &Ui) {
     let cells = |object: &&ObjectStatus| {
         let (colour, _, word) = state_style(object.health.state);
         let replicas = object.health.replicas.map(|replicas| match object.old_ready {
@@ -138,7 +154,7 @@ fn print_table(objects: &[&ObjectStatus], ui: &Ui) {
             (
                 style::CAUTION,
                 if object.drift {
-                    "drifted"
+                    drifted
                 } else if object.added.is_empty() {
                     ""
                 } else {
@@ -170,7 +186,10 @@ fn print_table(objects: &[&ObjectStatus], ui: &Ui) {
             .map(|width| width + 2)
             .sum();
         let fitting = width(&rows, column).saturating_sub(total.saturating_sub(2).saturating_sub(room)).max(least);
-        rows.iter_mut().for_each(|row| row[column].1 = ending(&row[column].1, fitting));
+        for (_, text) in rows.iter_mut().map(|row| &mut row[column]) {
+            let (kind, name) = text.split_at(text.find('/').filter(|_| column == OBJECT).map_or(0, |slash| slash + 1));
+            *text = format!("{kind}{}", ending(name, fitting.saturating_sub(kind.len()).max(8)));
+        }
     }
     let mut table = Table::new(&HEADINGS);
     rows.iter().for_each(|row| table.row(row.iter().map(|(colour, text)| Text::styled(*colour, text))));

@@ -70,6 +70,7 @@ impl Ui {
         let done = if done.is_empty() { "no object written".into() } else { done.join(", ") };
         let (colour, headline) = match (outcome.result, outcome.verb) {
             (RevisionResult::Succeeded, Verb::Delete) => (style::GOOD, format!("Deleted{took}")),
+            (RevisionResult::Succeeded, Verb::Disown) => (style::GOOD, format!("Disowned{took}")),
             (RevisionResult::Succeeded, _) => (style::GOOD, format!("Revision {revision} succeeded{took}")),
             (RevisionResult::Unverified, _) => {
                 (style::CAUTION, format!("Revision {revision} was written{took}, without waiting for health"))

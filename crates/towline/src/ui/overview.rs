@@ -42,7 +42,7 @@ impl Ui {
             }
             return;
         }
-        let mut table = Table::new(&["ENVIRONMENT", "REV", "WHEN", "RESULT", "VERSION", "HEALTH"]);
+        let mut table = Table::new(&["ENVIRONMENT", "REV", "WHEN", "RESULT", "HEALTH", "VERSION"]);
         for EnvironmentStatus { environment, status, error, .. } in all {
             let revision = status.as_ref().and_then(|status| status.revision.as_ref());
             let absent = || {
@@ -57,11 +57,11 @@ impl Ui {
                 revision.map(|one| Text::plain(&one.number.to_string())).unwrap_or_default(),
                 revision.map(|one| Text::plain(&ago(one.started))).unwrap_or_default(),
                 revision.map(|one| result_text(one.result)).unwrap_or_default(),
+                status.as_ref().map_or_else(absent, health),
                 revision
                     .and_then(|one| one.about.version.as_ref().or(one.commit.as_ref()))
                     .map(|it| Text::plain(it))
                     .unwrap_or_default(),
-                status.as_ref().map_or_else(absent, health),
             ]);
         }
         self.print("");

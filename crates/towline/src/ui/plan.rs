@@ -200,7 +200,7 @@ pub fn totals(summary: &Summary) -> String {
     let Counts { create, update, replace, delete, keep, unchanged, .. } = summary.counts;
     let parts = [
         (create, "to create"),
-        (update, "to update"),
+        (update, if summary.verb == towline_engine::Verb::Disown { "to release" } else { "to update" }),
         (replace, "to replace"),
         (delete, "to delete"),
         (keep, "kept"),

@@ -2,6 +2,7 @@
 
 mod commands;
 mod delete;
+mod disown;
 mod endpoints;
 mod jobs;
 mod logs;

@@ -11,7 +11,7 @@ pub(crate) type FieldSet = BTreeSet<FieldPath>;
 
 /// One entry of `managedFields`.
 #[derive(Clone, Copy)]
-pub(crate) struct Owner<'a>(&'a Value);
+pub(crate) struct Owner<'a>(pub &'a Value);
 
 /// The owners of an object's fields. Status is never declared, so its writers are left out.
 pub(crate) fn owners(object: &Value) -> impl Iterator<Item = Owner<'_>> {
@@ -48,6 +48,15 @@ impl<'a> Owner<'a> {
             }
         }
         payload
+    }
+
+    /// Its entry under another name, less the fields that `goes` picks.
+    pub fn renamed(self, (manager, operation): (&str, &str), goes: impl Fn(&FieldPath) -> bool) -> Value {
+        let mut entry = self.0.clone();
+        entry.put(&["fieldsV1"], encode(&self.fields().into_iter().filter(|path| !goes(path)).collect()));
+        entry.put(&["manager"], manager);
+        entry.put(&["operation"], operation);
+        entry
     }
 
     pub fn fields(self) -> FieldSet {

@@ -331,7 +331,7 @@ mod tests {
     #[test]
     fn many_workloads_wait_for_many_network_policies_through_one_node() {
         let many = |group, kind| (0..100).map(move |index| row(group, kind, &format!("n{index}"), json!({}), &[]));
-        let rows: Vec<_> = manykinds::NETWORK_POLICY.chain(many("apps", "Deployment")).collect();
+        let rows: Vec<_> = many("networking.k8s.io", "NetworkPolicy").chain(many("apps", "Deployment")).collect();
         let graph = for_writing(vertices(&rows), Stacks(&Default::default())).unwrap();
         assert!(graph.edges().all(|(_, edge)| edge.until == Until::Written));
         assert_eq!((graph.edges().count(), waits_for(&graph, 150)), (200, Vec::from_iter(0..100)));

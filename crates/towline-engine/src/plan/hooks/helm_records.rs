@@ -7,7 +7,7 @@ use towline_render::internal::parse_output;
 use towline_render::{Diagnostic, ObjectId, Policy};
 
 use crate::cluster::{Api, Collection};
-use crate::object::Meta;
+use crate::object::{HELM_NAMESPACE, HELM_RELEASE, Meta};
 use crate::plan::prune::{Fate, Removal};
 use crate::plan::read::Desired;
 use crate::record::Item;
@@ -25,9 +25,7 @@ pub(crate) async fn find_helm_records(
 ) -> Result<(Vec<Removal>, Vec<Diagnostic>)> {
     let mut releases = BTreeSet::new();
     for (desired, live) in objects {
-        let marked = live.as_ref().and_then(|live| {
-            live.annotation("meta.helm.sh/release-namespace").zip(live.annotation("meta.helm.sh/release-name"))
-        });
+        let marked = live.as_ref().and_then(|live| live.annotation(HELM_NAMESPACE).zip(live.annotation(HELM_RELEASE)));
         let rendered = desired.policy.release.as_ref().map(|release| (&*release.namespace, &*release.name));
         releases.extend(marked.into_iter().chain(rendered.filter(|_| retire)));
     }

@@ -69,7 +69,8 @@ impl ChartHooks {
             retiring.retain(|item| hooks.leaving.iter().all(|(hook, _)| hook.id != item.id));
         }
         let home = input.app().home();
-        if input.rules.deletes_home && input.base.item(&home).is_none() {
+        let takes_home = input.rules.deletes_home || (input.rules.disowns && input.options.targets.is_empty());
+        if takes_home && input.base.item(&home).is_none() {
             retiring.push(Item::new(home, "v1".into(), Policy::default()));
         }
         Ok((hooks, retiring))

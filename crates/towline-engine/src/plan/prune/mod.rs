@@ -15,7 +15,7 @@ use super::read::{Desired, Input, Live};
 use super::write::{Seen, propagation};
 use crate::cluster::{Collection, Commit, Listed, Lookup, Precondition};
 use crate::guard::{self, Guard, Related};
-use crate::object::{AppId, Meta, health, kinds, owners};
+use crate::object::{AppId, HELM_NAMESPACE, HELM_RELEASE, Meta, Successor, health, kinds, owners, release_of};
 use crate::record::{Item, Ownership, Standing};
 use crate::report::{Action, Blocker, Findings, Obstacle, Result, Revision, RevisionResult};
 
@@ -101,6 +101,13 @@ async fn decide(
     let has_our_fields = || owners(live).any(|owner| managers.iter().any(|manager| owner.is_applier(manager)));
     let whose = match (item.policy.role, Ownership::of(input.app(), Some(item), live)) {
         (Role::Own, _) if declared_uids.contains(live.uid()) => None,
+        (Role::Own, Ownership::Ours | Ownership::Unlabelled) if input.rules.disowns => {
+            return Ok((disown(input, item, collection, live), None));
+        }
+        (Role::Own, _) if input.rules.disowns => None,
+        _ if input.rules.disowns && owners(live).any(|owner| managers.iter().any(|ours| owner.manager() == ours)) => {
+            return Ok((disown(input, item, collection, live), None));
+        }
         (Role::Own, ownership) if ownership.allows_deletion() => {
             return Ok((delete_unless_guarded(input, item, collection, live).await?, None));
         }
@@ -114,6 +121,21 @@ async fn decide(
     // A home namespace that an expired environment was only given has never been ours.
     let whose = whose.filter(|_| !managers.is_empty());
     Ok((forget(), whose.map(|whose| Diagnostic::new(format!("{id} {whose}, and is left alone")))))
+}
+
+fn disown(input: &Input<'_>, item: &Item, collection: &Collection, live: &Value) -> Removal {
+    let named = input.rules.helm_release.clone().map(|name| (input.app().namespace.clone(), name));
+    let marked = live.annotation(HELM_NAMESPACE).zip(live.annotation(HELM_RELEASE));
+    let release =
+        release_of(&item.policy).or(named).or(marked.map(|(namespace, name)| (namespace.into(), name.into())));
+    let is_declared =
+        item.policy.role == Role::Own && item.standing == Standing::Declared && !item.written.managers.is_empty();
+    let (successor, remark) = match release {
+        _ if !is_declared => (Successor::Nobody, None),
+        Some(release) => (Successor::Helm(release.clone()), Some(format!("for Helm's release `{}`", release.1))),
+        None => (Successor::Kubectl, None),
+    };
+    Removal::new(item.clone(), Fate::Disown(collection.clone(), successor), Action::Release).with_remark(remark)
 }
 
 async fn delete_unless_guarded(

@@ -2,6 +2,7 @@
 
 use crate::cluster::{Collection, Propagation};
 use crate::guard::Guard;
+use crate::object::Successor;
 use crate::plan::write::Seen;
 use crate::record::{Item, Standing};
 use crate::report::{Action, Change, Note};
@@ -23,6 +24,8 @@ pub(crate) enum Fate {
     },
     /// Give up our fields on someone else's object.
     Release(Collection),
+    /// Stay in the cluster, as this tool's.
+    Disown(Collection, Successor),
     /// Stay in the cluster and in the record.
     Stay(Standing),
     /// It is gone, or no longer ours.
@@ -58,7 +61,7 @@ impl Removal {
     /// Its entry in the record before any write.
     pub fn pending_item(&self) -> Option<Item> {
         let (standing, unproven) = match self.fate {
-            Fate::Delete { .. } | Fate::Release(_) => (Standing::Retired, true),
+            Fate::Delete { .. } | Fate::Release(_) | Fate::Disown(..) => (Standing::Retired, true),
             Fate::Stay(standing) => (standing, false),
             Fate::Forget | Fate::RetireHelm(_) => return None,
         };

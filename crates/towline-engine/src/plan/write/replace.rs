@@ -107,6 +107,11 @@ impl Planner<'_> {
         if kinds::is_container(id) {
             return Ok(Err("other objects would go with it".into()));
         }
+        if let Some(path) =
+            super::placeholders::filled(self.desired, live).first().filter(|_| super::old_pods::is_config(id))
+        {
+            return Ok(Err(format!("{path} is declared empty and has been filled in")));
+        }
         if let Some(guard) = self.guard(live, propagation(id)).await? {
             return Ok(Err(guard.reason));
         }

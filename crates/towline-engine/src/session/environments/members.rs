@@ -5,9 +5,9 @@ use std::time::Duration;
 use futures::StreamExt as _;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
-use towline_render::{Fleet, Header, Wave};
+use towline_render::{Diagnostic, Fleet, Header, Wave};
 
-use super::{AT_ONCE, EnvironmentError, Environments, Planned, release};
+use super::{AT_ONCE, EnvironmentError, Environments, release};
 use crate::plan::{Intent, PlanOptions};
 use crate::record::Deployed;
 use crate::report::{Error, Status};
@@ -92,49 +92,41 @@ impl Members {
     /// They form one wave, in which no failure stops the rest.
     ///
     /// # Errors
-    /// Those of [`Environments::plan_waves`].
+    /// Those of [`Environments::plan_waves`], and [`Error::Unavailable`] if one cannot be read, since that one may be the
+    /// only one with the newest release.
     pub async fn plan_rollback(
         &self,
         parallel: usize,
         options: &PlanOptions,
     ) -> Result<Environments, EnvironmentError> {
         let read = |session: Session, header| async move {
-            let app = Deployed::read(&session.begin_with_default(&header, PATIENCE), &header).await;
-            app.map(|app| release::newest(&app.record).cloned())
+            match Deployed::read(&session.begin_with_default(&header, PATIENCE), &header).await {
+                Ok(app) => Ok(release::newest(&app.record)),
+                Err(Error::NoSuchApp { .. }) => Ok(None),
+                Err(error) => Err(error),
+            }
         };
         let revisions = self.each(read).await;
-        let newest = revisions.iter().flat_map(|(_, result)| result).flatten().max_by_key(|revision| revision.started);
+        let unread = revisions.iter().filter_map(|(name, result)| {
+            let problem = Diagnostic::new("it cannot be read, so the newest release is not known")
+                .detail(result.as_ref().err()?.to_string())
+                .hint("name with -e the environments that are to go back");
+            Some((name.clone(), Error::Unavailable(problem)))
+        });
+        if let Some(error) = EnvironmentError::of(unread.collect()) {
+            return Err(error);
+        }
+        let revisions = Vec::from_iter(revisions.into_iter().map(|(name, result)| (name, result.ok().flatten())));
+        let newest = revisions.iter().flat_map(|(_, one)| one).max_by_key(|one| one.revision.started);
         let (mut each, mut wave) = (Vec::new(), Wave::of(""));
         wave.environments.clear();
         for ((name, revision), (session, header)) in revisions.iter().zip(&self.0) {
-            let goes_back = match revision {
-                Ok(revision) => {
-                    revision.as_ref().zip(newest).is_some_and(|(one, newest)| release::is_same(one, newest))
-                }
-                Err(Error::NoSuchApp { .. }) => newest.is_none(),
-                // Whether it has the release is not known, so it must not be planned at a second attempt.
-                Err(_) => false,
-            };
-            if goes_back {
+            if newest.is_none_or(|newest| revision.as_ref().is_some_and(|one| one.is_same_release(newest))) {
                 each.push((session.clone(), Intent::rollback(header.clone(), None)));
                 wave.environments.push(name.clone());
             }
         }
-        let unread = revisions.into_iter().zip(&self.0).filter_map(|((name, result), (session, header))| {
-            let error = result.err().filter(|error| !matches!(error, Error::NoSuchApp { .. }))?;
-            Some(Planned {
-                name,
-                session: session.clone(),
-                intent: Intent::rollback(header.clone(), None),
-                plan: Err(error),
-            })
-        });
-        let unread = Vec::from_iter(unread);
-        let mut environments = Environments::plan_waves(each, vec![wave.clone()], options).await?;
-        wave.environments.extend(unread.iter().map(|one| one.name.clone()));
         wave.fleet = Some(Fleet::tolerant(parallel));
-        environments.planned.extend(unread);
-        environments.waves = vec![wave];
-        Ok(environments)
+        Environments::plan_waves(each, vec![wave], options).await
     }
 }

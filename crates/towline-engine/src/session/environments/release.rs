@@ -6,8 +6,21 @@ use crate::record::Record;
 use crate::report::{Release, Revision};
 
 /// The last revision that brought something new.
-pub(super) fn newest(record: &Record) -> Option<&Revision> {
-    record.revisions.iter().rfind(|revision| revision.restores.is_none())
+pub(super) fn newest(record: &Record) -> Option<Newest> {
+    let mut revisions = record.revisions.iter().rev().filter(|one| one.restores.is_none() && one.repeats.is_none());
+    let revision = revisions.next()?.clone();
+    let is_other_version = |earlier: &Revision| version(earlier) != version(&revision);
+    Some(Newest { has_new_version: revisions.find(|one| one.is_good()).is_none_or(is_other_version), revision })
+}
+
+pub(super) struct Newest {
+    pub revision: Revision,
+    /// As opposed to a change of other inputs alone, such as a fix to one environment.
+    has_new_version: bool,
+}
+
+fn version(revision: &Revision) -> (Option<&String>, Option<&String>) {
+    (revision.commit.as_ref(), revision.about.version.as_ref())
 }
 
 /// A run that delivers what an earlier one has left belongs to the same release.
@@ -18,7 +31,7 @@ pub(super) fn of(planned: &[Planned]) -> Release {
     let earlier = done
         .iter()
         .filter_map(|(_, plan)| current(plan))
-        .filter(|one| one.restores.is_none())
+        .filter(|one| one.restores.is_none() && one.repeats.is_none())
         .max_by_key(|one| one.started);
     let is_unfinished = |release: &Release| {
         changing.iter().all(|(name, plan)| {
@@ -34,14 +47,14 @@ pub(super) fn of(planned: &[Planned]) -> Release {
     })
 }
 
-/// Runs on single environments are told by what they delivered.
-pub(super) fn is_same(one: &Revision, other: &Revision) -> bool {
-    match (&one.release, &other.release) {
-        (Some(one), Some(other)) => one.id == other.id,
-        _ => {
-            one == other
-                || (one.commit.is_some() || one.about.version.is_some())
-                    && (&one.commit, &one.about.version) == (&other.commit, &other.about.version)
+impl Newest {
+    /// Runs on single environments are told by what they delivered.
+    pub fn is_same_release(&self, other: &Self) -> bool {
+        let (one, two) = (&self.revision, &other.revision);
+        if let Some((one, two)) = one.release.as_ref().zip(two.release.as_ref()) {
+            return one.id == two.id;
         }
+        let has_same_change = (self.has_new_version && other.has_new_version) || one.about.inputs == two.about.inputs;
+        one == two || (version(one) != (None, None) && version(one) == version(two) && has_same_change)
     }
 }

@@ -34,7 +34,13 @@ impl Environments {
     }
 }
 
-/// Unchanged lines are left out, but for those that name the item of a list.
+/// An unchanged line that only gives a field its value. Any other, such as the start of a list's item or a section of an
+/// embedded file, may be all that tells where the change is.
+fn is_beside_the_point(line: &str) -> bool {
+    let is_key = |key: &str| key.chars().all(|c| c.is_ascii_alphanumeric() || "._/-".contains(c));
+    line.starts_with(' ') && line.trim_start().split_once(": ").is_some_and(|(key, _)| is_key(key) && key != "name")
+}
+
 fn likeness(plan: &Plan, Change { object, action, diff, notes, .. }: &Change) -> Vec<String> {
     let home = &plan.summary.app.namespace;
     let line = |line: &str| match line.split_once(": ") {
@@ -44,8 +50,7 @@ fn likeness(plan: &Plan, Change { object, action, diff, notes, .. }: &Change) ->
         }
         _ => line.split_once("(hidden ").map_or(line, |(start, _)| start).to_owned(),
     };
-    let lines =
-        diff.lines().filter(|line| !line.starts_with(' ') || line.trim_start().starts_with("- name:")).map(line);
+    let lines = diff.lines().filter(|line| !is_beside_the_point(line)).map(line);
     let namespace = object.namespace.as_ref().filter(|namespace| *namespace != home);
     let head = format!("{action:?} {} {object} {namespace:?}", object.group);
     [head].into_iter().chain(notes.iter().map(ToString::to_string)).chain(lines).collect()

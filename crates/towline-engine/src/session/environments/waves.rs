@@ -12,7 +12,7 @@ use towline_render::{Diagnostic, ObjectId, Wave};
 
 use super::{AT_ONCE, EnvironmentError, Environments, Planned};
 use crate::deliver::{DeliverOptions, Delivery};
-use crate::plan::{Intent, Plan};
+use crate::plan::{CONFIG_MARK, Intent, Plan};
 use crate::report::{About, Action, Error, Event, Outcome};
 use crate::session::deliver::for_taking_back;
 
@@ -120,7 +120,7 @@ impl<C: FnMut(&Plan) -> F, F: Future<Output = bool>, O: FnMut(&Outcome)> Rollout
 
     async fn deliver_wave(&self, index: usize, wave: &Wave) {
         let (environments, of) = (wave.environments.clone(), self.all.waves.len());
-        if let Some(first) = self.all.in_wave(wave).next().filter(|_| wave.fleet.is_some()) {
+        if let Some(first) = self.all.in_wave(wave).next().filter(|_| wave.fleet.is_some() && !self.is_cancelled()) {
             first.emit(|about| Event::Wave { about, number: index + 1, of, environments });
         }
         let (writers, readers) = (&Semaphore::new(parallel(wave)), &Semaphore::new(AT_ONCE));
@@ -268,7 +268,9 @@ async fn still_healthy(one: &Planned, revision: Option<u64>, targets: &[String])
     }
 }
 
-fn effects(plan: &Plan) -> Vec<(&ObjectId, Action, &str)> {
+/// Without the config marks, whose key each plan of a first install makes anew.
+fn effects(plan: &Plan) -> Vec<(&ObjectId, Action, Vec<&str>)> {
     let changes = plan.changes().filter(|change| change.action.is_change());
-    changes.map(|change| (&change.object, change.action, change.diff.as_str())).collect()
+    let is_stable = |line: &&str| !line.contains(CONFIG_MARK);
+    changes.map(|change| (&change.object, change.action, change.diff.lines().filter(is_stable).collect())).collect()
 }

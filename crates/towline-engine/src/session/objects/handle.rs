@@ -4,6 +4,8 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use self::kind::Kind;
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use towline_render::endpoints::Endpoint;
@@ -40,7 +42,7 @@ pub mod kind {
     }
 
     kinds!(
-        Service in "v1",
+        Service in "v1", Secret in "v1",
         Deployment in "apps/v1",
         StatefulSet in "apps/v1",
         DaemonSet in "apps/v1",
@@ -118,6 +120,13 @@ impl<K: Kind> Handle<K> {
     }
 }
 
+impl Handle<kind::Secret> {
+    /// The bytes under one of its keys.
+    pub fn value(&self, key: &str) -> Option<Vec<u8>> {
+        STANDARD.decode(self.object["data"][key].as_str()?).ok()
+    }
+}
+
 impl<K> Clone for Handle<K> {
     fn clone(&self) -> Self {
         Self { object: self.object.clone(), reference: self.reference.clone(), kind: PhantomData }
@@ -172,6 +181,50 @@ impl Objects {
         let patcher = self.clone().field_manager(format!("{}-patch", self.manager));
         let patched = patcher.write_handle(&self.begin(), typed::<K>(&existing.object.name, body)?, expect).await?;
         Ok(Handle { object: patched.into_json(), ..handle })
+    }
+
+    /// As [`Self::patch`] on `existing` if that is given, and else as [`Self::create`].
+    ///
+    /// It serves a program whose user may bring an object of their own.
+    ///
+    /// # Errors
+    /// Those of the two.
+    pub async fn create_or_patch<K: Kind>(
+        &self,
+        existing: Option<&Reference>,
+        name: &str,
+        body: Value,
+    ) -> Result<Handle<K>, Error> {
+        match existing {
+            Some(existing) => self.patch(existing, body).await,
+            None => self.create(name, body).await,
+        }
+    }
+
+    /// As [`Self::resolve`] on `existing` if that is given, and else as [`Self::create`].
+    ///
+    /// # Errors
+    /// Those of the two.
+    pub async fn create_or_get<K: Kind>(
+        &self,
+        existing: Option<&Reference>,
+        name: &str,
+        body: Value,
+    ) -> Result<Handle<K>, Error> {
+        match existing {
+            Some(existing) => self.resolve(existing).await,
+            None => self.create(name, body).await,
+        }
+    }
+
+    /// Reads the Secret that a Certificate is issued into. It is there once the Certificate is ready.
+    ///
+    /// # Errors
+    /// Those of [`Self::resolve`].
+    pub async fn secret_of(&self, certificate: &Handle<kind::Certificate>) -> Result<Handle<kind::Secret>, Error> {
+        let id = kinds::produced_secret(certificate.id(), &certificate.object);
+        let id = id.ok_or_else(|| Diagnostic::new(format!("{} has no `spec.secretName`", certificate.id())))?;
+        self.read(&id, &self.check_cluster(&certificate.reference).await?).await
     }
 
     /// Reads the object of this name in this namespace.

@@ -66,9 +66,10 @@ async fn resolve(places: BTreeMap<String, Option<Place>>, digests: &mut HashMap<
     Error::unless_any(problems)
 }
 
-/// Every image that the app's containers name.
+/// Every image that the app's containers name, but for those of the charts' tests.
 pub(crate) fn all_images(bundle: &Bundle) -> BTreeSet<String> {
-    let objects = bundle.entries.iter().flat_map(|entry| entry.creation.iter().chain([&entry.object]));
+    let entries = bundle.entries.iter().filter(|entry| !entry.is_test());
+    let objects = entries.flat_map(|entry| entry.creation.iter().chain([&entry.object]));
     objects.flat_map(images).map(|(_, image)| image).collect()
 }
 

@@ -87,7 +87,7 @@ impl HelmExport {
         problems.take(values::write(&model, &used, &dependencies, &mut files));
         let mut chart = json!({
             "apiVersion": "v2", "type": "application", "name": name, "version": version, "appVersion": version,
-            "description": format!("The app {name}, exported by Towline"),
+            "description": trials.resolved.description.about.clone().unwrap_or_else(|| format!("The app {name}, exported by Towline")),
         });
         if !dependencies.is_empty() {
             chart["dependencies"] = dependencies.iter().map(|dependency| dependency.declaration.clone()).collect();

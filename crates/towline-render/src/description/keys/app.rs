@@ -63,10 +63,14 @@ keys! {
     struct Description {
         /// The app's name. `--app` overrides it.
         app: Option<Label>,
+        /// What the app is, in a sentence. It describes an exported chart.
+        about: Option<String>,
         /// The home namespace. `-n` overrides it. Default: the kubeconfig's.
         namespace: Option<Label>,
         /// Variables for the main container of every workload.
         env: Env,
+        /// Volumes for the main container of every workload, by their path. A workload's own use of a path wins.
+        mounts: Named<Mount>,
         /// Image pull secrets for every workload.
         pull_secrets: Many<Name>,
         /// Default resources of every workload. `resources: null` on a workload opts out.
@@ -83,6 +87,8 @@ keys! {
         mono: Option<At<Workload>>,
         /// Further Services.
         services: Named<ExtraService>,
+        /// Namespaces.
+        namespaces: Named<Namespace>,
         /// ConfigMaps.
         configs: Named<Data>,
         /// Secrets.
@@ -107,6 +113,8 @@ keys! {
         manifests: Many<At<Or<String, Manifests>>>,
         /// Helm charts.
         charts: Named<Chart>,
+        /// Another tag, digest or name for an image, in every container of the app. `--image` does the same.
+        images: Named<Or<String, ImageChange>>,
         /// Resolve image tags to digests in the plan: `true`, or a list of names, which may end in `*`.
         pin_images: Option<Or<bool, Vec<String>>>,
         /// Objects of others that must exist, read as `${existing.NAME.FIELD}`.
@@ -156,6 +164,19 @@ keys! {
         /// How long new pods must stay up before the run succeeds. Default: 5s for a container without a readiness
         /// probe, and 0s otherwise.
         steady: Option<Seconds>,
+    }
+
+    /// A namespace that the app owns.
+    struct Namespace [metadata: Metadata] {}
+
+    /// The parts of an image that change.
+    struct ImageChange {
+        /// Its registry and path.
+        name: Option<String>,
+        /// Without `digest`, it also removes the old digest.
+        tag: Option<String>,
+        /// Such as `sha256:…`. Without `tag`, it also removes the old tag.
+        digest: Option<String>,
     }
 
     /// Which cluster, and what it is like.

@@ -136,8 +136,8 @@ fn a_canary_reads_copies_waits_for_approval_and_is_promoted_by_another_job() {
 
     elsewhere(&app, &["canary", "continue", "--revision", "1"]).exits(1).says("that of revision 2");
     let events = elsewhere(&app, &["canary", "continue", "--revision", "2", "-o", "json"]).succeeds().json_lines();
-    let phases = events.iter().filter(|event| event["event"] == "canary").map(|event| &event["canary"]["phase"]);
-    assert_eq!(phases.last(), Some(&json!("promoted")));
+    let mut phases = events.iter().filter(|event| event["event"] == "canary").map(|event| &event["canary"]["phase"]);
+    assert_eq!(phases.next_back(), Some(&json!("promoted")));
     assert_only(&app, "2");
     assert_eq!(app.get("Deployment/web")["spec"]["selector"], stable["spec"]["selector"]);
     assert_eq!(app.get("HTTPRoute/web")["spec"], route["spec"]);

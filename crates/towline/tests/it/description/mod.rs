@@ -1,5 +1,6 @@
 //! What a description does on the command line and in a cluster. The render crate tests what it generates.
 
+mod app_wide;
 mod environments;
 mod local;
 mod targets;

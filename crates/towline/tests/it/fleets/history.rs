@@ -42,9 +42,12 @@ fn a_line_says_what_changed_why_and_where_and_never_a_secret() {
     let old = app.towline(&["render", "--revision", "1"]).succeeds().says("image: web:1");
     let json = ["history", "history 1", "history 1..2", "render --revision 2"];
     let json = json.map(|line| app.towline(&[Vec::from_iter(line.split(' ')), vec!["-o", "json"]].concat()).succeeds());
-    for run in [list, one, diff, old].into_iter().chain(json) {
+    let held = app.towline(&["hold", "second-s3cret has leaked"]).succeeds();
+    let [back, after] = [&["rollback", "-y"][..], &["history"]].map(|line| app.towline(line).succeeds());
+    for run in [list, one, diff, old, held, after.says("(hidden) has leaked")].into_iter().chain(json) {
         run.never_says("s3cret").never_says("open-then-shut").never_says("Zmlyc3Qt").never_says("c2Vjb25k");
     }
+    back.never_says("key = open-then-shut").never_says("s3cret");
     app.towline(&["history", "1..9"]).exits(2).says("no revision 9").says("are: 1, 2");
     app.towline(&["plan", "-m", "why"]).exits(2).says("writes no history");
 }

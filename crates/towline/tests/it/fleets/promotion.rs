@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::harness::Registry;
+use crate::manifests::{config, secret, yaml};
 
 fn stages(name: &str, image: &str, rest: &str) -> (Scene, Scene) {
     let (staging, production) = (Scene::new(name), Scene::new(name));
@@ -116,4 +117,31 @@ fn with_registry_a_tag_that_moves_changes_neither_a_promotion_nor_a_run_under_wa
     registry.push("web", "1", "third");
     run(&app, "promote staging production -y").succeeds().never_says("warning");
     assert_eq!(has(&second), [true, true]);
+}
+
+#[test]
+fn a_file_outside_the_commit_is_refused_unless_it_holds_secrets_and_a_given_image_travels() {
+    let (app, production) = stages("untracked", "web", "manifests: k8s");
+    let description = std::fs::read_to_string(app.dir().join("towline.yaml")).unwrap();
+    app.write(
+        "towline.yaml",
+        &description
+            .replace("default: none", "default: '${environment}.example.com'")
+            .replace(", inputs: {region: lab}", ""),
+    );
+    app.write("k8s/base.yaml", &yaml(&[&config("base", json!({}))]));
+    app.write(".gitignore", "debug.yaml\nprivate.yaml");
+    commit(&app, "Second");
+    app.write("k8s/private.yaml", &yaml(&[&secret("private", json!({"a": "b"}))]));
+    let apply = || run(&app, "apply -y -e staging --set tag=1 --image web=7").succeeds();
+    apply();
+    let stray = app.write("k8s/debug.yaml", &yaml(&[&config("debug", json!({}))]));
+    run(&app, "promote staging production -y").exits(1).says("lacks these files").says("k8s/debug.yaml");
+    apply();
+    std::fs::remove_file(stray).unwrap();
+    run(&app, "promote staging production -y").exits(1).says("not exactly what one commit declares");
+    apply();
+    run(&app, "promote staging production -y").succeeds();
+    assert_eq!(image(&production.get("Deployment/web")), "web:7");
+    assert_eq!(production.get("ConfigMap/settings")["data"]["region"], "production.example.com");
 }

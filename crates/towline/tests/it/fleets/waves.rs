@@ -9,7 +9,12 @@ fn equal_changes_are_shown_once_and_every_command_takes_the_fleet() {
     let plan = world.towline("plan -e world").succeeds().says("In all 3 environments").says("In us");
     assert_eq!(plan.stdout.matches("+ create    Deployment/web").count(), 1, "{plan}");
     world.towline("status -e world").succeeds().says("not installed");
-    world.towline("apply -e world -y").succeeds().says("Wave 2 of 2: ap, us").says("us │ Revision 1 succeeded");
+    world
+        .towline("apply -e world -y")
+        .succeeds()
+        .says("Wave 2 of 2: ap, us")
+        .says("us │ Revision 1 succeeded")
+        .never_says("has changed");
 
     let plan = world.towline("plan -e world --set tag=2 --check").exits(3);
     assert_eq!(plan.stdout.matches("image: web:2").count(), 1, "{plan}");
@@ -45,6 +50,8 @@ fn a_dead_cluster_is_tolerated_if_the_fleet_says_so_and_is_all_that_is_left() {
     world.towline("status -e world").exits(1).says("healthy");
     world.towline("apply -e world -y --set tag=2").exits(1);
 
+    world.towline("rollback -e world -y").exits(1).says("the newest release is not known");
+    assert_eq!(world.tags(), "2 - 2");
     world.connect(&[]);
     world.towline("apply -e world -y --set tag=2").succeeds().never_says("eu │").never_says("ap │");
     assert_eq!(world.tags(), "2 2 2");
@@ -128,4 +135,38 @@ fn a_canary_that_waits_holds_the_later_waves_back() {
     world.towline("apply -e world -y --set tag=2").exits(4);
     world.towline("canary abort -e world").succeeds();
     assert_eq!((world.tags(), world.0[2].names("Deployment")), ("2 2 1".into(), vec!["web".into()]));
+}
+
+#[test]
+fn a_fix_to_one_environment_goes_back_alone_and_a_repair_of_drift_is_no_release() {
+    let world = World::new("hotfix");
+    world.describe("waves: [eu, [us, ap]]", "", "");
+    let description = std::fs::read_to_string(world.dir().join("towline.yaml")).unwrap();
+    world.write(
+        "towline.yaml",
+        &description.replace("inputs: {", "inputs: {level: b, ").replace("{a: b}", "{a: '${level}'}"),
+    );
+    commit(&world, "First");
+    world.towline("apply -e world -y").succeeds();
+    world.towline("apply -e world -y --set tag=2").succeeds();
+    world.towline("apply -e us -y --set level=debug").succeeds();
+    world.towline("rollback -e world -y").succeeds().says("has not reached them: eu, ap");
+    assert_eq!((world.tags(), &world.0[1].get("ConfigMap/settings")["data"]["a"]), ("2 2 2".into(), &json!("b")));
+
+    world.towline("apply -e world -y --set tag=3").succeeds();
+    world.0[1].scale("Deployment/web", "kubectl", 0);
+    world.towline("apply -e world -y --set tag=3").succeeds().says("us │ Revision");
+    world.towline("rollback -e world -y").succeeds();
+    assert_eq!(world.tags(), "2 2 2");
+}
+
+#[test]
+fn the_same_line_in_two_sections_of_a_file_is_not_one_change() {
+    let world = World::new("sections");
+    let file =
+        |first, second| format!("configs: {{ini: {{values: {{ini: \"[a]\\non: {first}\\n[b]\\non: {second}\\n\"}}}}}}");
+    world.describe("waves: [[eu, us]]", "", &file(1, 1));
+    world.towline("apply -e world -y").succeeds();
+    world.describe("waves: [[eu, us]]", &file(0, 1), &file(1, 0));
+    assert_eq!(world.towline("plan -e world").succeeds().stdout.matches("on: 0").count(), 2);
 }

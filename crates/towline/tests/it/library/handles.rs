@@ -47,7 +47,20 @@ fn each_kind_looks_the_same_in_all_four_modes() {
     in_all_modes::<kind::Job>(&scene, job("one", "job:1"));
     let issuer = json!({"kind": "ClusterIssuer", "name": "sandbox"});
     let spec = json!({"secretName": "tls", "dnsNames": ["example.com"], "issuerRef": issuer});
-    in_all_modes::<kind::Certificate>(&scene, json!({"spec": spec}));
+    let certificate = in_all_modes::<kind::Certificate>(&scene, json!({"spec": spec}));
+    let secret = run(objects.secret_of(&certificate)).unwrap();
+    assert_eq!(
+        (secret.id().name.as_str(), secret.value("tls.key").is_some(), secret.value("other")),
+        ("tls", true, None)
+    );
+
+    let labelled = || json!({"metadata": {"labels": {"b": "2"}}, "spec": {"ports": service.spec()["ports"]}});
+    let got = run(objects.create_or_get::<kind::Service>(Some(service.reference()), "two", labelled())).unwrap();
+    let patched = run(objects.create_or_patch::<kind::Service>(Some(service.reference()), "two", labelled())).unwrap();
+    assert_eq!([&got, &patched].map(|one| one.metadata()["labels"].get("b").is_some()), [false, true]);
+    assert_eq!(scene.names("Service"), ["one"]);
+    run(objects.create_or_patch::<kind::Service>(None, "two", labelled())).unwrap();
+    assert_eq!(scene.names("Service"), ["one", "two"]);
 }
 
 #[test]

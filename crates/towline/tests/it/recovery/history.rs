@@ -24,7 +24,7 @@ fn the_history_says_who_when_and_what_and_a_rollback_is_a_new_revision() {
     app.on_app(&["history"])
         .succeeds()
         .says("release-job")
-        .says(&git(&["rev-parse", "HEAD"])[..12])
+        .says(&git(&["rev-parse", "HEAD"])[..7])
         .says("apply +1 ~2 ±1 -1");
     app.towline(&["list"]).succeeds().says("test").says("succeeded");
 
@@ -107,7 +107,7 @@ fn a_rollback_keeps_what_runs_on_targets_achieved_and_leaves_out_the_failure_tha
     app.converge(&[&deployment("web", "web:1"), &old], &[]);
     app.apply_with(&yaml(&[&broken("web:2"), &new]), &["--timeout", "3s"]).exits(1);
     app.apply_with(&yaml(&[&broken("web:2"), &new, &later]), &["ConfigMap/later"]).succeeds();
-    app.on_app(&["history"]).succeeds().says("3: holds 3 changes of a run that did not end well");
+    app.on_app(&["history"]).succeeds().says("holds 3 changes of a run that did not end well");
     app.apply_with(&yaml(&[&broken("web:4"), &new, &later]), &["--timeout", "8s", "--rollback-on-failure"])
         .exits(1)
         .says("go back to revision 1: ConfigMap/new, ConfigMap/old, Deployment/web")

@@ -98,7 +98,7 @@ fn the_command_lines_of_the_other_pages_succeed() {
         if name != "install" {
             app.write("towline.yaml", SHOP);
         }
-        if name == "operating" {
+        if ["coming-from", "operating"].contains(&name) {
             app.towline(&["apply", "-y"]).succeeds();
         }
         let lines = [blocks(&text, "console"), blocks(&text, "sh")].concat().into_iter().flat_map(str::lines);
@@ -122,13 +122,15 @@ fn the_command_lines_of_the_other_pages_succeed() {
 #[test]
 fn the_descriptions_of_the_other_pages_load() {
     let app = furnished("descriptions");
-    for name in ["checks", "helm", "images", "operating", "ownership"] {
+    for name in ["checks", "concepts", "health", "helm", "images", "operating", "ownership"] {
         let text = page(name);
         for block in blocks(&text, "yaml").into_iter().filter(|block| !block.starts_with("format:")) {
             let web = if block.contains("workloads:") { "" } else { "workloads: {web: {image: example.com/web:1}}\n" };
+            let has = |key: &str| block.lines().any(|line| line.starts_with(key));
+            let start = [("app:", "app: shop\n"), ("inputs:", "inputs: {tag: {default: a}}\n")];
+            let start = String::from_iter(start.into_iter().filter(|(key, _)| !has(key)).map(|(_, line)| line));
             let mut load = Load::default();
-            load.paths
-                .push(app.write("towline.yaml", &format!("app: shop\ninputs: {{tag: {{default: a}}}}\n{web}{block}")));
+            load.paths.push(app.write("towline.yaml", &format!("{start}{web}{block}")));
             App::load(&load).unwrap_or_else(|error| panic!("{name}: {error}"));
         }
     }

@@ -179,7 +179,7 @@ fn print_table(objects: &[&ObjectStatus], drifted: &str, ui: &Ui) {
     let terminal = console::Term::stdout().size_checked().map_or(80, |(_, columns)| usize::from(columns));
     let room = if ui.verbose() { usize::MAX } else { terminal };
     // The end of an image holds its tag, and the end of a name what tells it from its siblings.
-    for (column, least) in [(IMAGE, 20), (OBJECT, 16)] {
+    for (column, least) in [(IMAGE, 20), (OBJECT, 16), (IMAGE, 10)] {
         let total: usize = (0..HEADINGS.len())
             .map(|column| width(&rows, column))
             .filter(|width| *width > 0)

@@ -1,6 +1,6 @@
 //! Errors and warnings: the thing and the cause, the place, and the next step.
 
-use textwrap::{Options, WordSplitter};
+use textwrap::{Options, WordSeparator, WordSplitter};
 use towline_render::Diagnostic;
 
 use super::{Text, Ui, style};
@@ -20,8 +20,12 @@ impl Ui {
             Level::Error => (style::BAD, "error"),
             Level::Warning => (style::CAUTION, "warning"),
         };
-        let mut text =
-            Text::styled(colour.bold(), label).with(style::BOLD, ": ").with(style::BOLD, &diagnostic.message);
+        let width = console::Term::stderr().size_checked().map(|(_, columns)| usize::from(columns));
+        let after = |label: &str, words: &str| {
+            let whole = folded(&format!("{label}: {words}"), width);
+            whole.strip_prefix(label).unwrap_or(&whole).to_owned()
+        };
+        let mut text = Text::styled(colour.bold(), label).with(style::BOLD, &after(label, &diagnostic.message));
         if let Some(place) = &diagnostic.place {
             text = text.with(style::INFO, "\n  --> ").then(&place.to_string());
             if let Some(excerpt) = &diagnostic.excerpt {
@@ -35,12 +39,11 @@ impl Ui {
                     .with(colour, &format!("{indent}^"));
             }
         }
-        let width = console::Term::stderr().size_checked().map(|(_, columns)| usize::from(columns));
         for line in &diagnostic.details {
             text = text.then("\n  ").then(&folded(line, width).replace('\n', "\n  "));
         }
         if let Some(hint) = &diagnostic.hint {
-            text = text.with(style::INFO.bold(), "\nhint").then(": ").then(hint);
+            text = text.with(style::INFO.bold(), "\nhint").then(&after("hint", hint));
         }
         self.note_text(&text);
     }
@@ -50,7 +53,7 @@ impl Ui {
 fn folded(line: &str, width: Option<usize>) -> String {
     let Some(width) = width.filter(|_| !line.starts_with('│')) else { return line.into() };
     let options = Options::new(width.saturating_sub(2)).subsequent_indent("  ").break_words(false);
-    textwrap::fill(line, options.word_splitter(WordSplitter::NoHyphenation))
+    textwrap::fill(line, options.word_separator(WordSeparator::AsciiSpace).word_splitter(WordSplitter::NoHyphenation))
 }
 
 #[cfg(test)]

@@ -157,7 +157,7 @@ impl Ui {
                     line(colour, sign, object, if is_command { "ran" } else { past_tense(*action) });
                 }
             }
-            Event::Health { object, health: Health { state, reason, .. }, .. } => {
+            Event::Health { object, health: health @ Health { state, reason, .. }, .. } => {
                 let is_waiting = matches!(state, State::Progressing | State::Draining);
                 let mut of_interest = progress.of_interest.lock();
                 let is_news = (*state != State::Ready || of_interest.contains_key(&key(object)) || self.verbose())
@@ -166,7 +166,7 @@ impl Ui {
                 progress.live.iter().filter(|_| !is_waiting).for_each(|live| live.hide(object));
                 match (&progress.live, state_style(*state)) {
                     (Some(live), _) if is_waiting => live.show(object, &column(object), reason),
-                    _ if !is_news => {}
+                    _ if !is_news || (health.is_unseen() && !self.verbose()) => {}
                     (_, (colour, sign, _)) => line(colour, sign, object, reason),
                 }
             }

@@ -81,6 +81,12 @@ pub struct Replicas {
 }
 
 impl Health {
+    /// Whether it only says that a workload's controller has yet to see the last write, as it does after each.
+    #[doc(hidden)]
+    pub fn is_unseen(&self) -> bool {
+        self.reason == rollout::UNSEEN
+    }
+
     pub(crate) fn new(state: State, reason: impl Into<String>) -> Self {
         Self { state, reason: reason.into(), replicas: None, only_exists: false, is_refusal: false }
     }

@@ -6,7 +6,7 @@ use towline_render::internal::counted;
 use super::{Context, Health, Replicas, State, explain, is_behind};
 use crate::object::meta::Meta;
 
-const UNSEEN: &str = "waiting for its controller to see the change";
+pub(super) const UNSEEN: &str = "waiting for its controller to see the change";
 
 pub(super) fn deployment(object: &Value, context: Context<'_>) -> Health {
     let status = &object["status"];

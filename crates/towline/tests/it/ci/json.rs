@@ -122,6 +122,12 @@ fn a_forwarded_port_has_a_number_and_a_name() {
     forward.interrupt();
     let port = &forward.finish().succeeds().json()["ports"][0];
     assert_eq!((&port["port"], &port["portName"]), (&json!(8080), &json!("http")));
+
+    let mut both = scene.spawn(&["forward", "Deployment/web", ":http", "+", "Service/web", ":http"]);
+    both.wait_for_output("Press Ctrl-C");
+    both.interrupt();
+    both.finish().succeeds().says("→ Deployment/web port http").says("→ Service/web port http");
+    scene.towline(&["forward", "web", "+"]).exits(2).says("no target after it");
 }
 
 #[test]

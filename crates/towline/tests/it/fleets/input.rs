@@ -39,6 +39,8 @@ fn a_target_goes_alone_if_what_it_needs_is_healthy() {
     app.edit(&format!("Pod/{pod}"), "test", json!({"metadata": {"annotations": {"sandbox.towline/probe": "fail"}}}));
     app.wait_until("it is not ready", || app.get("Deployment/db")["status"]["readyReplicas"].is_null());
     alone("tag=3").exits(1).says("Deployment/db, and it is not healthy");
+    app.scale("Deployment/db", "kubectl", 0);
+    alone("tag=3").exits(1).says("Deployment/db, and it has been scaled to 0");
     assert_eq!(image(&app.get("Deployment/web")), "web:2");
 }
 

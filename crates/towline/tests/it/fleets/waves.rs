@@ -163,10 +163,16 @@ fn a_fix_to_one_environment_goes_back_alone_and_a_repair_of_drift_is_no_release(
 #[test]
 fn the_same_line_in_two_sections_of_a_file_is_not_one_change() {
     let world = World::new("sections");
-    let file =
-        |first, second| format!("configs: {{ini: {{values: {{ini: \"[a]\\non: {first}\\n[b]\\non: {second}\\n\"}}}}}}");
-    world.describe("waves: [[eu, us]]", "", &file(1, 1));
+    let file = |first, second| {
+        format!("workloads: {{web: {{files: {{/ini: {{content: \"[a]\\non: {first}\\n[b]\\non: {second}\\n\"}}}}}}}}")
+    };
+    let describe = |eu: String, us: String| {
+        world.describe("waves: [[eu, us]]", &us, "");
+        let description = std::fs::read_to_string(world.dir().join("towline.yaml")).unwrap();
+        world.write("towline.yaml", &description.replace("{context: eu}, ", &format!("{{context: eu}}, {eu}")));
+    };
+    describe(file(1, 1), file(1, 1));
     world.towline("apply -e world -y").succeeds();
-    world.describe("waves: [[eu, us]]", &file(0, 1), &file(1, 0));
+    describe(file(1, 0), file(0, 1));
     assert_eq!(world.towline("plan -e world").succeeds().stdout.matches("on: 0").count(), 2);
 }

@@ -54,3 +54,12 @@ fn expiry_keeps_to_the_app_the_environment_and_the_cluster_of_the_description() 
     app.towline(&[&expire[..], &["--skip-delete-commands"]].concat()).succeeds();
     assert_eq!((app.names("ConfigMap"), other.names("ConfigMap")), (vec!["next".into()], vec![name.into()]));
 }
+
+#[test]
+fn recreate_spares_a_secret_whose_placeholder_has_been_filled_in() {
+    let app = Scene::new("recreate-filled");
+    app.apply_description("secrets: {key: {values: {k: ''}}}").succeeds();
+    app.kubectl(&["patch", "secret", "key", "-p", r#"{"stringData": {"k": "v"}}"#]).succeeds();
+    app.towline(&["recreate", "-y"]).succeeds();
+    assert_eq!(app.get("Secret/key")["data"]["k"], "dg==");
+}

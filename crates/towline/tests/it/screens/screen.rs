@@ -17,7 +17,7 @@ const VARYING: [(&str, &str); 10] = [
     (r"towline/config: [0-9a-f]{32}", "towline/config: [digest]"),
     (r"(exit code [0-9]+)(, restarted [0-9]+ times?)?", "$1, restarted [n] times"),
     // Samples of health on the way, and requests that a busy server was slow to answer.
-    (r"(?m)^(… |retrying to ).*\n", ""),
+    (r"(?m)^([a-z]+ +│ )?(… |retrying to ).*\n", ""),
 ];
 
 #[track_caller]
@@ -46,8 +46,9 @@ fn mask(text: &str) -> String {
 
 /// The column `WHEN` is as wide as its longest age, so it is given a fixed width.
 fn mask_ages_in_table(text: &str) -> String {
-    let Some(heading) = Regex::new(r"\A[A-Z ]*?(WHEN +)").unwrap().captures(text) else { return text.to_owned() };
-    let (column, age) = (heading.get(1).unwrap().range(), Regex::new(r"\A[0-9]+[sm] ago +\z").unwrap());
+    let Some(heading) = Regex::new(r"(?m)^[A-Z ]*?(WHEN +)").unwrap().captures(text) else { return text.to_owned() };
+    let (start, when) = (heading.get(0).unwrap().start(), heading.get(1).unwrap());
+    let (column, age) = (when.start() - start..when.end() - start, Regex::new(r"\A[0-9]+[sm] ago +\z").unwrap());
     let masked = |line: &str| {
         let cell = match line.get(column.clone()) {
             Some(cell) if cell.starts_with("WHEN") => "WHEN   ",
@@ -62,8 +63,11 @@ fn mask_ages_in_table(text: &str) -> String {
 /// Objects are delivered concurrently, so each block of progress lines is sorted by object. The lines of one object
 /// keep their order.
 fn sort_progress(text: &str) -> String {
-    let progress = Regex::new(r"\A(?:[-+~]|±|✓|✗) ([A-Za-z]+/[a-z0-9.-]+) ").unwrap();
-    let object = |line: &str| Some(progress.captures(line)?[1].to_owned());
+    let progress = Regex::new(r"\A([a-z]+ +│ )?(?:[-+~]|±|✓|✗) ([A-Za-z]+/[a-z0-9.-]+) ").unwrap();
+    let object = |line: &str| {
+        let found = progress.captures(line)?;
+        Some(found.get(1).map_or("", |environment| environment.as_str()).to_owned() + &found[2])
+    };
     let mut lines: Vec<_> = text.split_inclusive('\n').collect();
     for block in lines.chunk_by_mut(|one, next| object(one).is_some() && object(next).is_some()) {
         block.sort_by_key(|line| object(line));

@@ -98,7 +98,7 @@ fn the_command_lines_of_the_other_pages_succeed() {
         if name != "install" {
             app.write("towline.yaml", SHOP);
         }
-        if ["coming-from", "operating"].contains(&name) {
+        if name == "operating" {
             app.towline(&["apply", "-y"]).succeeds();
         }
         let lines = [blocks(&text, "console"), blocks(&text, "sh")].concat().into_iter().flat_map(str::lines);

@@ -39,6 +39,8 @@ mod file_names;
 mod files_read;
 mod fleet;
 mod generate;
+#[doc(hidden)]
+pub mod import;
 mod kinds;
 mod limits;
 mod manifest;

@@ -10,7 +10,7 @@ mod scalar;
 mod source;
 #[cfg(test)]
 mod tests;
-mod write;
+pub(crate) mod write;
 
 pub(crate) use node::{Kind, Node};
 pub(crate) use read::{read, read_unmerged, read_with_repeats};

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::scalar::{self, Dialect};
 
 /// Longer keys must be introduced with `?`.
-const SIMPLE_KEY_BYTES: usize = 1000;
+pub(crate) const SIMPLE_KEY_BYTES: usize = 1000;
 
 /// One document, with sorted keys, no anchors and no folded lines. It ends in a newline.
 pub fn to_string(value: &Value) -> String {
@@ -72,20 +72,20 @@ fn entry(out: &mut String, key: &str, value: &Value, indent: usize) {
     block(out, value, below);
 }
 
-fn pad(out: &mut String, width: usize) {
+pub(crate) fn pad(out: &mut String, width: usize) {
     out.extend(std::iter::repeat_n(' ', width));
 }
 
 /// Characters that some reader takes for a line break or refuses, or that could drive a terminal.
-fn needs_escape(c: char) -> bool {
+pub(crate) fn needs_escape(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
 
-fn suits_literal(text: &str) -> bool {
+pub(crate) fn suits_literal(text: &str) -> bool {
     text.contains('\n') && !text.trim().is_empty() && !text.chars().any(|c| needs_escape(c) && c != '\n' && c != '\t')
 }
 
-fn literal(out: &mut String, text: &str, indent: usize) {
+pub(crate) fn literal(out: &mut String, text: &str, indent: usize) {
     out.push('|');
     if text.starts_with([' ', '\t', '\n']) {
         out.push('2');
@@ -102,10 +102,14 @@ fn literal(out: &mut String, text: &str, indent: usize) {
     }
 }
 
-fn inline(out: &mut String, text: &str) {
+pub(crate) fn inline(out: &mut String, text: &str) {
     if suits_plain(text) {
         return out.push_str(text);
     }
+    quoted(out, text);
+}
+
+pub(crate) fn quoted(out: &mut String, text: &str) {
     out.push('"');
     for c in text.chars() {
         match c {
@@ -121,7 +125,7 @@ fn inline(out: &mut String, text: &str) {
     out.push('"');
 }
 
-fn suits_plain(text: &str) -> bool {
+pub(crate) fn suits_plain(text: &str) -> bool {
     let safe_start = match text.as_bytes() {
         [b'-', b'-', next, ..] | [b'-', next, ..] => next.is_ascii_alphabetic(),
         [b'.', next, ..] => next.is_ascii_alphabetic(),

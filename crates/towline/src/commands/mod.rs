@@ -14,6 +14,7 @@ pub mod forward;
 pub mod graph;
 pub mod history;
 pub mod hold;
+pub mod import;
 pub mod init;
 pub mod list;
 pub mod logs;

@@ -110,6 +110,10 @@ impl Discovery {
         }
     }
 
+    pub fn down(&self) -> Vec<String> {
+        self.broken.iter().cloned().collect()
+    }
+
     pub fn is_down(&self, group: &str) -> bool {
         self.broken.contains(group)
     }

@@ -2,6 +2,7 @@
 
 mod deliver;
 mod environments;
+mod import;
 mod objects;
 mod operate;
 mod read;

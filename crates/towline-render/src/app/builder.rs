@@ -23,7 +23,7 @@ pub struct Workload(Vec<Setting>);
 impl App {
     /// Starts an app of this name, without files.
     pub fn builder(name: &str) -> AppBuilder {
-        AppBuilder(Built { settings: vec![Setting::literal(&["app"], name)], objects: Vec::new() })
+        AppBuilder(Built { settings: vec![Setting::literal(&["app"], name)], objects: Vec::new(), text: None })
     }
 }
 

@@ -3,10 +3,12 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use crate::description::layers;
+use crate::file_names::FILE_NAMES;
 use crate::manifest::{self, Manifest};
 use crate::problems::Problems;
-use crate::yaml::{self, Kind, Mark, Node, Source};
-use crate::{Diagnostic, Object};
+use crate::yaml::{self, Dialect, Kind, Mark, Node, Source};
+use crate::{Diagnostic, Error, Object};
 
 /// Errors are placed by this many keys, as in `workloads.web.image`.
 const PLACE_DEPTH: usize = 3;
@@ -16,6 +18,8 @@ const PLACE_DEPTH: usize = 3;
 pub(crate) struct Built {
     pub(super) settings: Vec<Setting>,
     pub(super) objects: Vec<Object>,
+    /// A whole description, in place of the settings.
+    pub(super) text: Option<String>,
 }
 
 /// One value of the description. They are kept as a list, since the order of ports and variables matters.
@@ -37,7 +41,11 @@ impl Setting {
 }
 
 impl Built {
-    pub fn description(&self) -> Result<Node, Diagnostic> {
+    pub fn description(&self) -> Result<Node, Error> {
+        if let Some(text) = &self.text {
+            let source = Source::decode(FILE_NAMES[0], text.as_bytes())?;
+            return Ok(layers::single_map(yaml::read(&source, Dialect::Description)?, &source)?);
+        }
         let mut root = Node::new(Kind::Map(Box::default()), &mark(&["app".into()])?);
         for Setting { keys, value, has_references } in &self.settings {
             let mut node = Node::from_json(value, &mark(keys)?);

@@ -90,6 +90,12 @@ impl App {
         Ok(Self { read, ..app? })
     }
 
+    /// A description that is in no file, with plain manifests beside it.
+    pub(crate) fn from_text(text: String, objects: Vec<crate::Object>) -> Result<Self, Error> {
+        let built = built::Built { settings: Vec::new(), objects, text: Some(text) };
+        Self::load(&Load { built: Some(built), ..Load::default() })
+    }
+
     fn read(load: &Load, steps: BTreeMap<String, Pipeline>) -> Result<Self, Error> {
         let mut problems = Problems::default();
         let files = Arc::new(load.read(Purpose::Render, &mut problems)?);

@@ -2,12 +2,20 @@
 //!
 //! Each source gives an [`Import`]: the files to write, and what the user should know about them.
 
+mod credentials;
+mod helm;
+mod json;
+mod objects;
+mod offer;
 mod order;
 mod tree;
 mod write;
 
 use serde::Serialize;
 
+pub use helm::{ChartOrigin, from_helm};
+pub use objects::{Objects, as_declared, leave_out_owned};
+pub use offer::{Offer, offers, shell_word};
 pub use tree::{Tree, escape};
 
 use crate::Diagnostic;

@@ -2,10 +2,10 @@
 
 use super::Tree;
 
-const TOP: &str = "app namespace inputs env pullSecrets resources ingress gateway templates workloads services routes \
+const TOP: &str = "app namespace include inputs env pullSecrets resources ingress gateway templates workloads services routes \
     configs secrets claims volumes storageClasses access charts manifests transforms delivery environments";
 const WORKLOAD: &str = "extends kind schedule timeZone concurrency image pullPolicy container command args workingDir \
-    replicas autoscale budget selector labels annotations podLabels podAnnotations ports service ingress env envFrom \
+    replicas seed autoscale budget selector labels annotations podLabels podAnnotations ports service ingress env envFrom \
     probe resources files mounts storage init sidecars security serviceAccount token permissions";
 const MANIFEST: &str = "apiVersion kind name metadata type spec";
 /// What the other keys cannot say comes after them.

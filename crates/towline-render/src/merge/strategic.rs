@@ -22,7 +22,7 @@ pub fn strategic(base: &mut Value, patch: &Value) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-fn merge(base: Value, patch: &Value, field: &Field) -> Result<Value, Diagnostic> {
+pub(super) fn merge(base: Value, patch: &Value, field: &Field) -> Result<Value, Diagnostic> {
     match (base, patch) {
         (Value::Object(base), Value::Object(patch)) if !field.is_atomic() => map(base, patch, field),
         (_, Value::Object(patch)) => map(Map::new(), patch, field),

@@ -1,5 +1,9 @@
 //! `towline import`
 
+mod adoption;
+mod helm;
+mod manifests;
+mod namespace;
 mod output;
 
 use std::path::PathBuf;
@@ -25,7 +29,11 @@ pub struct ImportArgs {
 /// Each has a file in `import/`, with its arguments and a function that ends in [`Output::write`] and
 /// [`output::Written::keep`].
 #[derive(clap::Subcommand)]
-enum Source {}
+enum Source {
+    Manifests(manifests::ManifestsArgs),
+    Namespace(namespace::NamespaceArgs),
+    Helm(helm::HelmArgs),
+}
 
 pub async fn cmd_import(ImportArgs { source, out }: ImportArgs, context: &Context) -> Result<(), Failure> {
     let app = &context.args.app;
@@ -35,5 +43,9 @@ pub async fn cmd_import(ImportArgs { source, out }: ImportArgs, context: &Contex
     }
     towline_render::internal::starter(app.app.as_deref().unwrap_or("app"), app.namespace.as_deref())?;
     let output = Output::new(out)?;
-    match source {}
+    match source {
+        Source::Manifests(args) => manifests::import_manifests(args, &output, context).await,
+        Source::Namespace(args) => namespace::import_namespace(args, &output, context).await,
+        Source::Helm(args) => helm::import_helm(args, &output, context).await,
+    }
 }

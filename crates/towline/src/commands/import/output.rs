@@ -63,6 +63,14 @@ impl Output {
         }
         Ok(written)
     }
+
+    /// Like [`Self::write`], where the check may add a file of this name.
+    pub fn write_before<'a>(&self, import: &'a Import, name: &str) -> Result<Written<'a>, Failure> {
+        self.check_free(name)?;
+        let mut written = self.write(import)?;
+        written.files.insert(0, (self.path(name), false));
+        Ok(written)
+    }
 }
 
 impl Written<'_> {
@@ -99,6 +107,7 @@ impl Written<'_> {
     /// Keeps the files and reports on them. `checked` says what has been proved of them, and `next` is the command to
     /// go on with, without `towline` and `-f`.
     pub fn keep(mut self, ui: &Ui, checked: Option<&str>, next: &str) {
+        self.files.retain(|(path, _)| path.exists());
         let (files, remarks) = (std::mem::take(&mut self.files), &self.import.remarks);
         self.new_folders.clear();
         let names = |private: bool| {

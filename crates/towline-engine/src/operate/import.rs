@@ -1,5 +1,7 @@
 //! Reads what runs without Towline, for an import.
 
+use std::sync::Arc;
+
 use futures::future::join_all;
 use serde_json::Value;
 use towline_render::import::{Objects, Remark, RemarkKind, as_declared, leave_out_owned};
@@ -26,18 +28,13 @@ pub(crate) async fn read_namespace(api: &Api, app: &str, namespace: &str) -> Res
     }
     let discovery = Discovery::read(api).await?;
     let kinds = discovery.preferred().filter(|resource| resource.namespaced && !is_report(resource));
-    let list = async |resource: &std::sync::Arc<Resource>| {
-        (resource.kind.clone(), api.list(&resource.within(Some(namespace)), &Filter::default()).await)
-    };
-    let (mut live, mut forbidden) = (Vec::new(), Vec::new());
-    for (kind, listed) in join_all(kinds.map(list)).await {
-        match listed {
-            Ok(objects) => live.extend(objects),
-            // Some kinds can only be created, such as the reviews of access.
-            Err(error) if matches!(error.code(), Some(404 | 405)) || kind.ends_with("Review") || kind == "Binding" => {}
-            Err(error) if error.is_forbidden() => forbidden.push(kind),
-            Err(error) => return Err(error.into()),
-        }
+    let (endpoints, others): (Vec<_>, _) =
+        kinds.partition(|resource| resource.group.is_empty() && resource.kind == "Endpoints");
+    let mut forbidden = Vec::new();
+    let mut live = list(api, &others, namespace, &mut forbidden).await?;
+    // The server warns of this kind, and only a Service without a selector has any that a person wrote.
+    if live.iter().any(|object| object["kind"] == "Service" && object["spec"]["selector"].is_null()) {
+        live.extend(list(api, &endpoints, namespace, &mut forbidden).await?);
     }
     live.sort_by(|a, b| (a["kind"].text(), a.name()).cmp(&(b["kind"].text(), b.name())));
     let (own, mut remarks) = leave_out_owned(live, true);
@@ -48,6 +45,31 @@ pub(crate) async fn read_namespace(api: &Api, app: &str, namespace: &str) -> Res
     }
     let declared = own.iter().map(|object| Ok(as_declared(object)?.into_json())).collect::<Result<_, InputError>>()?;
     Ok(Objects::new(app, Some(namespace), declared, remarks)?)
+}
+
+/// The objects of these kinds. Those that may not be listed are added to `forbidden`.
+async fn list(
+    api: &Api,
+    kinds: &[&Arc<Resource>],
+    namespace: &str,
+    forbidden: &mut Vec<String>,
+) -> Result<Vec<Value>, Error> {
+    // These can only be created, and being forbidden to list them says nothing.
+    let kinds = kinds
+        .iter()
+        .filter(|kind| !matches!((&*kind.group, &*kind.kind), ("authorization.k8s.io", _) | ("", "Binding")));
+    let collections: Vec<_> = kinds.map(|kind| kind.within(Some(namespace))).collect();
+    let (all, mut live) = (Filter::default(), Vec::new());
+    let lists = join_all(collections.iter().map(|collection| api.list(collection, &all))).await;
+    for (collection, listed) in collections.iter().zip(lists) {
+        match listed {
+            Ok(objects) => live.extend(objects),
+            Err(error) if matches!(error.code(), Some(404 | 405)) => {}
+            Err(error) if error.is_forbidden() => forbidden.push(collection.resource.kind.clone()),
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(live)
 }
 
 /// The newest revision of a release, as Helm stores it.

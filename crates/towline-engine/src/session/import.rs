@@ -35,8 +35,8 @@ impl Session {
     /// # Errors
     /// Those of [`Session::plan`].
     #[doc(hidden)]
-    pub async fn check_adoption(&self, app: App) -> Result<Vec<Diagnostic>, Error> {
-        let options = PlanOptions { adopt: true, ..PlanOptions::default() };
+    pub async fn check_adoption(&self, app: App, skip_hooks: bool) -> Result<Vec<Diagnostic>, Error> {
+        let options = PlanOptions { adopt: true, skip_hooks, ..PlanOptions::default() };
         let plan = self.plan(&Intent::Apply(app.into()), &options).await?;
         let restarts = plan.summary().effects.iter().filter(|effect| effect.effect == EffectKind::Restarts);
         let restarts = restarts.map(|effect| Diagnostic::new(format!("the pods of {} would restart", effect.object)));
@@ -47,12 +47,7 @@ impl Session {
 
 /// This reads the diff, so that it judges what the user will see, with secrets hidden as they are there.
 fn beyond_labels(change: &Change) -> Option<Diagnostic> {
-    let is_ours =
-        |line: &str| line == "labels:" || line.starts_with("towline/app:") || line.starts_with("towline/home:");
-    let changed = change
-        .diff
-        .lines()
-        .filter(|line| line.starts_with('-') || line.strip_prefix('+').is_some_and(|new| !is_ours(new.trim())));
+    let changed = change.diff.lines().filter(|line| line.starts_with(['-', '+']) && !changes_hands(line));
     let (verb, details) = match change.action {
         Action::Keep | Action::Unchanged => return None,
         Action::Update => {
@@ -63,4 +58,40 @@ fn beyond_labels(change: &Change) -> Option<Diagnostic> {
         Action::Delete | Action::Release => ("removed", Vec::new()),
     };
     Some(details.into_iter().fold(Diagnostic::new(format!("{} would be {verb}", change.object)), Diagnostic::detail))
+}
+
+/// Whether a line of a diff adds a mark of Towline's, or removes one of Helm's.
+fn changes_hands(line: &str) -> bool {
+    let marks: &[_] = match line.starts_with('+') {
+        true => &["towline/app: ", "towline/home: "],
+        false => {
+            &["meta.helm.sh/release-name: ", "meta.helm.sh/release-namespace: ", "app.kubernetes.io/managed-by: Helm"]
+        }
+    };
+    // Further in, the same words would be in a pod template or in data.
+    let rest = line.get(1..).unwrap_or_default();
+    ["  labels:", "  annotations:"].contains(&rest)
+        || marks.iter().any(|mark| rest.strip_prefix("    ").is_some_and(|key| key.starts_with(mark)))
+}
+
+#[cfg(test)]
+mod tests {
+    use towline_render::ObjectId;
+
+    use super::*;
+
+    #[test]
+    fn only_the_marks_of_ownership_may_change() {
+        let judge = |diff: &str| {
+            let change = Change::new(&ObjectId::new("apps", "Deployment", None, "web"), None, Action::Update);
+            beyond_labels(&Change { diff: diff.into(), ..change }).map(|found| found.details)
+        };
+        assert_eq!(
+            judge("@@ metadata\n-  annotations:\n-    meta.helm.sh/release-name: a\n+  labels:\n+    towline/app: a\n"),
+            None
+        );
+        for line in ["-    towline/app: a", "-        app.kubernetes.io/managed-by: Helm", "+  replicas: 2"] {
+            assert_eq!(judge(line), Some(vec![line.into()]));
+        }
+    }
 }

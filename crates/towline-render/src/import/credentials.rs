@@ -27,10 +27,10 @@ pub(super) fn is_credential(name: &str, value: &str) -> bool {
     let last_word = name.rsplit(['_', '-', '.']).next().unwrap_or_default().to_lowercase();
     let names_an_object = letters.starts_with("existing") || letters.ends_with("pullsecret");
     let is_named = WORDS.iter().any(|word| letters.ends_with(word)) || ["pass", "pwd"].contains(&last_word.as_str());
-    let authority = value.split_once("://").and_then(|(_, rest)| rest.split(['/', ' ', '\n']).next());
-    let has_password = authority
-        .and_then(|part| part.rsplit_once('@')?.0.split_once(':'))
-        .is_some_and(|(_, password)| !password.starts_with('$'));
+    let mut logins =
+        value.split("://").skip(1).filter_map(|rest| rest.split(['/', ' ', '\n']).next()?.rsplit_once('@'));
+    let has_password =
+        logins.any(|(login, _)| login.split_once(':').is_some_and(|(_, password)| !password.starts_with('$')));
     let is_value = !["", "true", "false"].contains(&value) && !value.starts_with("$(");
     has_password || (is_named && !names_an_object && is_value)
 }

@@ -41,6 +41,10 @@ pub fn from_helm(record: &Value, app: Option<&str>, origin: Option<ChartOrigin>)
     import.description.add("namespace", &record["namespace"]);
     import.description.at("charts").set(&entry, keys);
     inputs.add_to(&mut import);
+    if runs_hooks_on_takeover(record) {
+        let message = "to its chart a takeover is an upgrade, and this one has hooks for that";
+        import.remark(RemarkKind::ToDo, Diagnostic::new(message).hint("adopt with --no-hooks, unless they are to run"));
+    }
     let status = text(&record["info"]["status"]);
     if status != "deployed" {
         let message =
@@ -48,6 +52,14 @@ pub fn from_helm(record: &Value, app: Option<&str>, origin: Option<ChartOrigin>)
         import.remark(RemarkKind::ToDo, Diagnostic::new(message).hint("check that they are the ones you want"));
     }
     Ok(import)
+}
+
+/// Whether the release has hooks that adopting it would run.
+pub fn runs_hooks_on_takeover(record: &Value) -> bool {
+    items(&record["hooks"])
+        .iter()
+        .flat_map(|hook| items(&hook["events"]))
+        .any(|event| text(event).ends_with("-upgrade"))
 }
 
 /// What the release's objects show of where its values go.
@@ -155,7 +167,7 @@ fn copy_chart(record: &Value, import: &mut Import) -> Result<String, Diagnostic>
         import.files.push(File { name: format!("{folder}/{name}"), content, is_private: false });
     }
     let message = format!("Helm's record does not say where {title} came from, so its copy there is now in {folder}");
-    let hint = format!("to get later versions, fill in `chart`, `repo` and `version`, or import with {how}");
+    let hint = format!("to get later versions, fill in `chart`, `repo` and `version`, or import again with --chart");
     import.remark(RemarkKind::ToDo, Diagnostic::new(message).hint(hint));
     Ok(folder)
 }

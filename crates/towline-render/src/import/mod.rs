@@ -13,7 +13,7 @@ mod write;
 
 use serde::Serialize;
 
-pub use helm::{ChartOrigin, from_helm};
+pub use helm::{ChartOrigin, from_helm, runs_hooks_on_takeover};
 pub use objects::{Objects, as_declared, leave_out_owned};
 pub use offer::{Offer, offers, shell_word};
 pub use tree::{Tree, escape};

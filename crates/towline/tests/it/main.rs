@@ -24,6 +24,7 @@ mod gateway;
 mod hazards;
 mod histories;
 mod images;
+mod import;
 mod kubeconfig;
 mod kustomize;
 mod layers;

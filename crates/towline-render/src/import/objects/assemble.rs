@@ -9,20 +9,27 @@ use super::propose::{self, Input};
 use super::templates::with_templates;
 use super::trial::Trial;
 use crate::import::Tree;
+use crate::import::json::{entries, remove};
 use crate::yaml::{self, Dialect, Node, Source};
+
+/// With fewer objects, a transform is longer than the labels that it saves.
+const LEAST_FOR_TRANSFORM: usize = 5;
 
 /// A description that renders exactly the objects that its entries stand for.
 pub(super) struct Assembly<'a> {
     trial: Trial<'a>,
     objects: &'a [Value],
+    /// What holds for all objects.
+    frame: Tree,
     pub entries: Vec<Proposal>,
 }
 
 impl<'a> Assembly<'a> {
     /// The objects in `reserved` stay manifests.
     pub fn new(objects: &'a [Value], reserved: &BTreeSet<usize>, trial: Trial<'a>) -> Self {
-        let mut this = Self { trial, objects, entries: Vec::new() };
-        let mut input = Input { objects, home: trial.home, taken: reserved.clone() };
+        let (frame, unlabelled) = common_labels(objects);
+        let mut this = Self { trial, objects, frame, entries: Vec::new() };
+        let mut input = Input { objects: &unlabelled, home: trial.home, taken: reserved.clone() };
         for index in propose::order(objects) {
             let proposals = if input.taken.contains(&index) { Vec::new() } else { propose::entries(index, &input) };
             let is_free =
@@ -55,13 +62,13 @@ impl<'a> Assembly<'a> {
     }
 
     fn plain(&self) -> Tree {
-        let mut description = Tree::default();
+        let mut description = self.frame.clone();
         self.entries.iter().for_each(|entry| entry.add_to(&mut description));
         description
     }
 
     fn surroundings(&self, proposal: &Proposal) -> Surroundings<'a> {
-        let mut around = Surroundings { trial: self.trial, description: Tree::default(), manifests: Vec::new() };
+        let mut around = Surroundings { trial: self.trial, description: self.frame.clone(), manifests: Vec::new() };
         for index in BTreeSet::from_iter(&proposal.reads) {
             match self.entry_of(*index) {
                 Some(entry) => entry.add_to(&mut around.description),
@@ -103,4 +110,20 @@ impl<'a> Assembly<'a> {
         let starts: Vec<_> = self.entries.iter().enumerate().filter_map(start).collect();
         lines.filter_map(|line| Some(starts.iter().filter(|(start, _)| *start <= line).max()?.1)).collect()
     }
+}
+
+/// A transform that sets the labels which all objects have, and the objects without those.
+fn common_labels(objects: &[Value]) -> (Tree, Vec<Value>) {
+    let first = objects.first().filter(|_| objects.len() >= LEAST_FOR_TRANSFORM);
+    let is_common =
+        |(key, value): &(&String, &Value)| objects.iter().all(|object| object["metadata"]["labels"][key] == **value);
+    let labels: Tree =
+        first.into_iter().flat_map(|first| entries(&first["metadata"]["labels"])).filter(is_common).collect();
+    let mut unlabelled = objects.to_vec();
+    for object in &mut unlabelled {
+        remove(object, "metadata.labels", |key, _| labels.get(key).is_some());
+        remove(object, "metadata", |key, value| key == "labels" && entries(value).next().is_none());
+    }
+    let transform = |labels| Tree::default().with("steps", vec![Tree::default().with("setLabel", labels)]);
+    (Tree::default().with("transforms", (!labels.is_empty()).then(|| vec![transform(labels)])), unlabelled)
 }

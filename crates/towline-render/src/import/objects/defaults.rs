@@ -96,7 +96,6 @@ fn of_kind(kind: &str) -> Defaults {
 const ROUTE: Defaults = &[
     ("spec.parentRefs.*", r#"{"group": "gateway.networking.k8s.io", "kind": "Gateway"}"#),
     ("spec.rules.*.backendRefs.*", r#"{"group": "", "kind": "Service", "weight": 1}"#),
-    ("spec.rules.*", r#"{"matches": [{"path": {"type": "PathPrefix", "value": "/"}}]}"#),
 ];
 
 const CLUSTER_WIDE: &str = "Namespace Node PersistentVolume ClusterRole ClusterRoleBinding CustomResourceDefinition \

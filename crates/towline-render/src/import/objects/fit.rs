@@ -8,6 +8,9 @@ use crate::import::Tree;
 use crate::import::json::{name, text};
 use crate::{kinds, merge};
 
+/// No entry that has one of these renders without it.
+const REQUIRED: [&str; 5] = ["kind", "image", "schedule", "size", "provisioner"];
+
 /// An entry of the description, and the objects that it is to stand for.
 #[derive(Clone)]
 pub(super) struct Proposal {
@@ -58,14 +61,8 @@ impl Proposal {
 
     /// `None` if no patch makes it exact, or if one would overrule most of the keys.
     pub fn fit(self, input: &[Value], around: &Surroundings) -> Option<Self> {
-        // The description may refuse a value that the server takes. Without that key, a patch supplies it.
-        let without = |key: &String| {
-            let mut smaller = self.clone();
-            smaller.keys.remove(key);
-            smaller
-        };
-        let mut attempts = [self.clone()].into_iter().chain(self.keys.entries().map(|(key, _)| without(key)));
-        let (mut fitted, mut rendered) = attempts.find_map(|one| one.render(around).map(|rendered| (one, rendered)))?;
+        let whole = self.render(around).map(|rendered| (self.clone(), rendered));
+        let (mut fitted, mut rendered) = whole.or_else(|| self.accepted_part(around))?;
         let mut is_patched = false;
         for &(index, remainder) in &self.objects {
             let wanted = &input[index];
@@ -81,14 +78,31 @@ impl Proposal {
         is_exact.then(|| shorten(fitted, &rendered, around))
     }
 
+    /// The description may refuse a value that the server takes. Without that key, a patch supplies it.
+    fn accepted_part(&self, around: &Surroundings) -> Option<(Self, Vec<Rendered>)> {
+        let with = |known: &[&str]| {
+            let keys = self.keys.entries().filter(|(key, _)| known.contains(&key.as_str()));
+            let part = Self { keys: keys.map(|(key, value)| (key, value.clone())).collect(), ..self.clone() };
+            part.render(around).map(|rendered| (part, rendered))
+        };
+        let mut known = REQUIRED.to_vec();
+        // A key may need one that comes after it, so each gets a second chance.
+        for (key, _) in self.keys.entries().chain(self.keys.entries()) {
+            if !known.contains(&key.as_str()) && with(&[&known[..], &[key]].concat()).is_some() {
+                known.push(key);
+            }
+        }
+        with(&known)
+    }
+
     fn counterpart<'r>(&self, wanted: &Value, rendered: &'r [Rendered]) -> Option<&'r Value> {
         let mut objects = rendered.iter().rev().map(|one| &one.declared);
         objects.find(|object| object["kind"] == wanted["kind"] && name(object) == self.name)
     }
 
     fn add_patch(&mut self, mut patch: Value, wanted: &Value, remainder: Remainder) -> Option<()> {
-        // With these lists replaced, editing the keys that made them would do nothing.
-        if ["/spec/rules", "/rules", "/subjects"].iter().any(|list| patch.pointer(list).is_some()) {
+        // With the rules of a route or an Ingress replaced, editing the keys that made them would do nothing.
+        if patch.pointer("/spec/rules").is_some() {
             return None;
         }
         match remainder {
@@ -96,7 +110,7 @@ impl Proposal {
                 let template = kinds::built_in(wanted).and_then(kinds::pod_template).filter(|at| !at.is_empty());
                 if let Some(mut pod) = template.and_then(|pointer| take(&mut patch, pointer)) {
                     let mut fields = take(&mut pod, "/spec").map(|spec| readable(&spec)).unwrap_or_default();
-                    fields.add("metadata", pod.get("metadata"));
+                    pod.get("metadata").into_iter().for_each(|metadata| fields.set("metadata", metadata));
                     self.keys.add("podPatch", fields);
                 }
                 self.keys.add("patch", readable(&patch));

@@ -26,7 +26,7 @@ pub use owners::leave_out_owned;
 
 use super::credentials::SecretInputs;
 use super::json::{name, remove, text, title};
-use super::{Import, Remark, RemarkKind, Tree};
+use super::{Import, PRIVATE_FOLDER, Remark, RemarkKind, Tree};
 use crate::{Bundle, Diagnostic, Object, ObjectId, kinds};
 use assemble::Assembly;
 use defaults::{is_cluster_wide, without_defaults};
@@ -137,7 +137,7 @@ impl Objects {
                 false => import.add_file(&format!("{MANIFEST_FOLDER}/{file}"), yaml),
             };
             paths.extend(path.rsplit_once('/').map(|(folder, _)| folder.to_owned()));
-            kept.push(title(object));
+            kept.push(title(object) + if path.starts_with(PRIVATE_FOLDER) { " (private)" } else { "" });
         }
         let mut inputs = SecretInputs::default();
         settings::hide(&mut description, &credentials, &mut inputs);

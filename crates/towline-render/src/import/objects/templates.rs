@@ -6,11 +6,11 @@ use indexmap::IndexMap;
 
 use crate::import::{Tree, escape};
 
-/// The order of their entries reaches the pod, and a merge would change it. They are shared whole or not at all.
-const ORDERED: [&str; 7] = ["env", "ports", "mounts", "storage", "init", "sidecars", "files"];
-/// In characters: what naming a template costs each workload, and the least that one must save.
-const USE_COST: usize = 12;
-const LEAST_SAVING: usize = 60;
+/// These are shared whole or not at all. In most, the order of entries reaches the pod, and a merge would change it.
+const WHOLE: [&str; 9] = ["env", "ports", "mounts", "storage", "init", "sidecars", "files", "selector", "autoscale"];
+/// In characters: the least that a template must take out of each workload, and out of the file.
+const LEAST_SIZE: usize = 50;
+const LEAST_SAVING: usize = 150;
 
 /// A key of a workload, or one key below that, with the workloads that have this value there.
 struct Setting {
@@ -31,12 +31,16 @@ pub(super) fn with_templates(description: &Tree) -> Tree {
     let mut parents = vec![Vec::new(); workloads.len()];
     while let Some(users) = best_group(&settings) {
         let mut template = Tree::default();
-        for Setting { path, value, users: all, .. } in settings.iter_mut().filter(|one| one.users.is_superset(&users)) {
+        let shared: Vec<_> = settings.iter().filter(|one| one.users.is_superset(&users)).collect();
+        for Setting { path, value, .. } in &shared {
             *path.iter().fold(&mut template, |tree, key| tree.at(key)) = value.clone();
             users.iter().for_each(|user| remove(&mut workloads[*user].1, path));
-            all.retain(|user| !users.contains(user));
         }
-        let name = name_for(&template, result.at("templates"));
+        // This also retires the other spelling of each.
+        let paths: BTreeSet<_> = shared.into_iter().map(|one| one.path.clone()).collect();
+        settings.iter_mut().filter(|one| paths.contains(&one.path)).for_each(|one| one.users = &one.users - &users);
+        let names: Vec<_> = workloads.iter().map(|(name, _)| name.as_str()).collect();
+        let name = name_for(&template, (&names, &users), result.at("templates"));
         users.iter().for_each(|user| parents[*user].push(name.clone()));
         result.at("templates").set(&name, template);
     }
@@ -52,7 +56,7 @@ fn shared_settings(workloads: &[(String, Tree)]) -> Vec<Setting> {
         // A reader looks for the kind in the workload itself.
         for (key, value) in keys.entries().filter(|(key, _)| *key != "kind") {
             let parts: Vec<_> = match value.entries().next() {
-                Some(_) if !ORDERED.contains(&key.as_str()) => {
+                Some(_) if !WHOLE.contains(&key.as_str()) => {
                     value.entries().map(|(inner, value)| (vec![key.clone(), inner.clone()], value)).collect()
                 }
                 _ => vec![(vec![key.clone()], value)],
@@ -71,16 +75,16 @@ fn shared_settings(workloads: &[(String, Tree)]) -> Vec<Setting> {
     all.into_values().filter(|setting| setting.users.len() > 1).collect()
 }
 
-/// The workloads for which one more template saves the most.
+/// The most workloads that are worth one more template. Wide ones come first, so that no value is in two of them.
 fn best_group(settings: &[Setting]) -> Option<BTreeSet<usize>> {
     let mut sizes = HashMap::<_, usize>::new();
     settings.iter().filter(|one| one.users.len() > 1).for_each(|one| *sizes.entry(&one.users).or_default() += one.size);
-    let saving = |group: &BTreeSet<usize>| {
-        let shared: usize = sizes.iter().filter(|(users, _)| users.is_superset(group)).map(|(_, size)| size).sum();
-        (shared * (group.len() - 1)).saturating_sub(USE_COST * group.len())
+    let shared = |group: &BTreeSet<usize>| -> usize {
+        sizes.iter().filter(|(users, _)| users.is_superset(group)).map(|(_, size)| size).sum()
     };
-    let best = sizes.keys().map(|group| (saving(group), *group)).max()?;
-    (best.0 >= LEAST_SAVING).then(|| best.1.clone())
+    let groups = sizes.keys().map(|group| (group.len(), shared(group), *group));
+    let best = groups.filter(|(count, size, _)| *size >= LEAST_SIZE && size * (count - 1) >= LEAST_SAVING).max()?;
+    Some(best.2.clone())
 }
 
 fn by_own_name(value: &Tree, name: &str, is_image: bool) -> Tree {
@@ -106,10 +110,13 @@ fn remove(keys: &mut Tree, path: &[String]) {
     }
 }
 
-/// The first is `base`. The others are named after their largest key.
-fn name_for(template: &Tree, known: &Tree) -> String {
-    let largest = template.entries().max_by_key(|(_, value)| value.to_plain_yaml().len());
-    let stem = largest.filter(|_| !known.is_empty()).map_or("base", |(key, _)| key);
+/// `base` for one that all use. Otherwise a word that only its users have in their names, or else its largest key.
+fn name_for(template: &Tree, (names, users): (&[&str], &BTreeSet<usize>), known: &Tree) -> String {
+    let has = |index: usize, word: &str| names[index].split('-').any(|own| own == word);
+    let mut words = users.iter().take(1).flat_map(|user| names[*user].split('-'));
+    let word = words.find(|word| (0..names.len()).all(|index| has(index, word) == users.contains(&index)));
+    let largest = template.entries().max_by_key(|(_, value)| value.to_plain_yaml().len()).map(|(key, _)| key.as_str());
+    let stem = word.or(largest).filter(|_| users.len() < names.len()).unwrap_or("base");
     let numbered = (2..).map(|number| format!("{stem}-{number}"));
     [stem.to_owned()].into_iter().chain(numbered).find(|name| known.get(name).is_none()).unwrap_or_default()
 }

@@ -130,10 +130,11 @@ fn what_towline_does_anyway_is_not_written() {
     assert_eq!(Objects::of_bundle(&describe(text).unwrap()).unwrap().describe().text(), text);
 }
 
-#[cfg(BOUTIQUE)]
 #[test]
+#[cfg_attr(not(shared_data), ignore = "needs ../shared/data beside the workspace")]
 fn online_boutique_comes_to_a_third_of_its_lines() {
-    let manifests = std::fs::read_to_string(BOUTIQUE_PATH).unwrap();
+    let manifests =
+        std::fs::read_to_string(crate::testing::repository().join("../shared/data/online-boutique.yaml")).unwrap();
     let import = imported(&manifests);
     let text = import.text();
     assert_eq!(import.files().len(), 1);
@@ -188,4 +189,13 @@ fn a_namespace_is_named_only_if_that_moves_no_object() {
     let object = |kind: &str, namespace: Option<&str>| serde_json::json!({"apiVersion": "v1", "kind": kind, "metadata": {"namespace": namespace}});
     assert_eq!(stated_home(&[object("Service", Some("a")), object("Namespace", None)]), Some("a"));
     assert_eq!(stated_home(&[object("Service", Some("a")), object("Secret", None)]), None);
+}
+
+#[test]
+fn labels_that_all_objects_have_are_written_once() {
+    let config = |index| {
+        format!("---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: c{index}, labels: {{team: a}}}}}}\n")
+    };
+    let text = imported(&(0..5).map(config).collect::<String>()).text();
+    assert_eq!(text.matches("team: a").count(), 1, "{text}");
 }

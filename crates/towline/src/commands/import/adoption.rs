@@ -18,17 +18,20 @@ pub async fn connect(context: &Context) -> Result<(Session, String), Failure> {
 }
 
 /// The files stay whatever the plan says, since they are the place to mend a difference.
-pub async fn check_and_keep(written: Written<'_>, session: &Session, context: &Context) -> Result<(), Failure> {
-    let (ui, result) = (&context.ui, session.check_adoption(written.app()?).await);
+pub async fn check_and_keep(
+    written: Written<'_>,
+    session: &Session,
+    skip_hooks: bool,
+    context: &Context,
+) -> Result<(), Failure> {
+    let (ui, result) = (&context.ui, session.check_adoption(written.app()?, skip_hooks).await);
+    let flags = if skip_hooks { "--adopt --no-hooks" } else { "--adopt" };
     if result.as_ref().is_ok_and(Vec::is_empty) {
-        written.keep(
-            ui,
-            Some("Adopting it changes nothing but Towline's labels, and restarts no pod."),
-            "apply --adopt",
-        );
+        let checked = format!("A plan with {flags} only marks the objects as the app's, and restarts no pod.");
+        written.keep(ui, Some(&checked), &format!("apply {flags}"));
         return Ok(());
     }
-    written.keep(ui, None, "plan --adopt");
+    written.keep(ui, None, &format!("plan {flags}"));
     let differences = result.map_err(|error| {
         Failure::from(error)
             .about("the files are written, but could not be planned")

@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use towline_render::Diagnostic;
-use towline_render::import::{ChartOrigin, from_helm};
+use towline_render::import::{ChartOrigin, from_helm, runs_hooks_on_takeover};
 
 use super::adoption;
 use super::output::Output;
@@ -38,7 +38,7 @@ pub async fn import_helm(args: HelmArgs, output: &Output, context: &Context) -> 
     // A render pins a chart from elsewhere in this file.
     let written = output.write_before(&import, "towline.lock")?;
     session.render(&written.app()?.into()).await?;
-    adoption::check_and_keep(written, &session, context).await
+    adoption::check_and_keep(written, &session, runs_hooks_on_takeover(&record), context).await
 }
 
 fn origin(chart: String, repo: Option<String>, folder: &Path) -> Result<ChartOrigin, Diagnostic> {

@@ -43,7 +43,7 @@ pub async fn import_manifests(args: ManifestsArgs, output: &Output, context: &Co
     let written = output.write(&import)?;
     objects.check(&written.render(context).await?).map_err(Failure::cluster)?;
     if ["--context", "--kubeconfig", "--sandbox"].iter().any(|flag| context.typed.locators.contains(flag)) {
-        return adoption::check_and_keep(written, &context.session(app.header()).await?, context).await;
+        return adoption::check_and_keep(written, &context.session(app.header()).await?, false, context).await;
     }
     let checked = format!("It renders the same {}, but for the server's defaults.", counted(objects.count(), "object"));
     written.keep(&context.ui, Some(&checked), "plan --adopt");

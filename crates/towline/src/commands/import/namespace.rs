@@ -22,5 +22,5 @@ pub async fn import_namespace(_: NamespaceArgs, output: &Output, context: &Conte
     let import = objects.describe();
     let written = output.write(&import)?;
     objects.check(&written.render(context).await?).map_err(Failure::cluster)?;
-    adoption::check_and_keep(written, &session, context).await
+    adoption::check_and_keep(written, &session, false, context).await
 }

@@ -20,7 +20,8 @@ pub(super) fn mounts(container: &Value, pod: &Value, storage: &Tree) -> Tree {
             .with("readOnly", (is_read_only != is_usually).then_some(is_read_only));
         (text(&mount["mountPath"]).to_owned(), keys)
     };
-    items(&container["volumeMounts"]).iter().map(mount).collect()
+    let all = items(&container["volumeMounts"]).iter().map(mount);
+    all.filter(|(path, _)| crate::names::mount_path(path).is_ok()).collect()
 }
 
 fn source(volume: &Value) -> Tree {

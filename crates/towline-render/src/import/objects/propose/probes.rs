@@ -32,14 +32,10 @@ fn check(probe: &Value) -> Tree {
     let (http, grpc) = (&probe["httpGet"], &probe["grpc"]);
     let headers = items(&http["httpHeaders"]).iter().map(|header| (text(&header["name"]), &header["value"]));
     let number = |field: &str, usual: u64| probe[field].as_u64().unwrap_or(usual);
-    let ways = [
-        ("path", "/httpGet/path"),
-        ("exec", "/exec/command"),
-        ("port", "/httpGet/port"),
-        ("port", "/tcpSocket/port"),
-        ("port", "/grpc/port"),
-    ];
+    let ways =
+        [("exec", "/exec/command"), ("port", "/httpGet/port"), ("port", "/tcpSocket/port"), ("port", "/grpc/port")];
     copied(probe, &ways)
+        .with("path", http.is_object().then(|| http["path"].as_str().unwrap_or("/")))
         .with("grpc", grpc.is_object().then(|| grpc.get("service").map_or(true.into(), Tree::from)))
         .with("https", (http["scheme"] == "HTTPS").then_some(true))
         .with("headers", headers.collect::<Tree>())

@@ -66,7 +66,10 @@ fn rule(rule: &Value) -> Tree {
     };
     let backend = |backend: &Value| copied(backend, &[("service", "/name"), ("port", "/port"), ("weight", "/weight")]);
     copied(rule, &[("name", "/name")])
-        .with("paths", Tree::list(items(&rule["matches"]).iter().map(path)))
+        .with(
+            "paths",
+            Some(Tree::list(items(&rule["matches"]).iter().map(path))).filter(|paths| *paths != Tree::list(["/"])),
+        )
         .with("to", Tree::list(items(&rule["backendRefs"]).iter().map(backend)))
         .with("filters", &rule["filters"])
         .with("timeouts", &rule["timeouts"])

@@ -25,6 +25,13 @@ pub(super) struct Contested {
 }
 
 impl Contested {
+    /// The server finds conflicts before it fills in defaults, so it reports a list that is owned whole although it
+    /// would store the same.
+    pub fn excuse_if_same(&mut self, live: &Value, admitted: &Value) {
+        self.is_nominal |=
+            self.path.as_ref().is_some_and(|path| path.get(live).is_some() && path.get(live) == path.get(admitted));
+    }
+
     pub fn excuse_within(&mut self, fields: &[FieldPath]) {
         self.is_nominal |= self.path.as_ref().is_some_and(|path| fields.iter().any(|field| path.is_within(field)));
     }

@@ -71,6 +71,9 @@ impl Planner<'_> {
             _ => Box::pin(planner.by_overwrite(holders, adapted)).await?,
         };
         attempt.contested.iter_mut().for_each(|one| one.excuse_within(&adapted.shared));
+        if let Answer::Admitted(admitted) = &attempt.answer {
+            attempt.contested.iter_mut().for_each(|one| one.excuse_if_same(holders.live, admitted));
+        }
         Ok(attempt)
     }
 

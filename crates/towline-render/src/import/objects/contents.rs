@@ -61,6 +61,12 @@ pub(super) fn write(object: &Value, keys: &mut Tree, import: &mut Import) {
             _ => keys.at("files").set(key, import.add_private_file(&format!("files/{path}"), content)),
         }
     }
+    let files = Vec::from_iter(keys.get("files").into_iter().flat_map(Tree::entries));
+    let is_named_as =
+        |key: &str, path: &Tree| matches!(path, Tree::Scalar(path) if text(path).ends_with(&format!("/{key}")));
+    if files.iter().all(|(key, path)| is_named_as(key, path)) {
+        keys.add("files", Tree::list(files.into_iter().map(|(_, path)| path.clone())));
+    }
     if !texts.is_empty() {
         keys.set("from", import.add_private_file(&format!("{}.yaml", name(object)), texts.to_plain_yaml()));
     }

@@ -6,10 +6,11 @@ use crate::import::Tree;
 
 /// The keys worth a try, since each costs a render. `*` is any key, and `=` limits it to that value.
 const CANDIDATES: &str = "selector replicas=1 replicas=2 spread token=false restart=Never concurrency=Forbid rollout \
-    rollout/strategy rollout/surge=100% rollout/unavailable=0 rollout/deadline=15m rollout/grace=45s rollout/preStop=5s \
-    probe probe/port probe/period=2s probe/timeout=3s probe/failures=5 probe/*/period=2s probe/liveness/period=10s \
-    probe/liveness/failures=3 probe/readiness/failures=5 probe/startup/failures=150 service/headless service/ports \
-    service ports rules subjects tolerations mounts/*/name init/*/mounts/*/name sidecars/*/mounts/*/name";
+    rollout/strategy rollout/surge=100% rollout/unavailable=0 rollout/deadline=15m rollout/grace=45s \
+    rollout/preStop=5s probe probe/port probe/period=2s probe/timeout=3s probe/failures=5 probe/*/period=2s \
+    probe/liveness/period=10s probe/liveness/failures=3 probe/readiness/failures=5 probe/startup/failures=150 \
+    probe/startup=true service/headless service/ports service ports rules subjects tolerations mounts/*/name \
+    init/*/mounts/*/name sidecars/*/mounts/*/name";
 /// Without settings, these mean something else than when they are absent.
 const SWITCHES: [&str; 4] = ["probe", "liveness", "startup", "service"];
 

@@ -62,7 +62,7 @@ const TRAFFIC: &[&str] = &[
     "ports: {http: {port: 80, target: 8080}, admin: {port: 9000, expose: false}}, probe: {path: /up, liveness: true}",
     "ports: {grpc: {port: 9090, named: false}}, probe: {grpc: true, startup: false, delay: 3s}, service: false",
     "ports: {web: 80}, ingress: {hosts: [a.example.com, b.example.com], paths: [/, /api], tls: site, class: nginx}",
-    "ports: {web: 80}, service: {headless: false, type: NodePort, ports: {public: 8000}, labels: {tier: edge}}",
+    "ports: {web: 80}, service: {headless: false, type: NodePort, ports: {public: {port: 8000, target: 80}}, labels: {tier: edge}}",
 ];
 
 const COMMON: &[&str] = &[

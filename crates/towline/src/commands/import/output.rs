@@ -135,7 +135,10 @@ impl Written<'_> {
         ui.print(&format!("Wrote {} with {lines}{others}.", public.first().map_or("", String::as_str)));
         if !private.is_empty() {
             let folder = self.folder.join(towline_render::import::PRIVATE_FOLDER);
-            ui.print(&format!("Secret values are in {}, which git ignores.", folder.display()));
+            ui.print(&format!(
+                "Secret values are in {}, which git ignores.",
+                folder.strip_prefix(".").unwrap_or(&folder).display()
+            ));
         }
         checked.into_iter().for_each(|checked| ui.print(checked));
         let file = if self.folder == Path::new(".") { String::new() } else { format!(" -f {}", self.folder.display()) };

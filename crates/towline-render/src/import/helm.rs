@@ -167,7 +167,7 @@ fn copy_chart(record: &Value, import: &mut Import) -> Result<String, Diagnostic>
         import.files.push(File { name: format!("{folder}/{name}"), content, is_private: false });
     }
     let message = format!("Helm's record does not say where {title} came from, so its copy there is now in {folder}");
-    let hint = format!("to get later versions, fill in `chart`, `repo` and `version`, or import again with --chart");
+    let hint = "to get later versions, fill in `chart`, `repo` and `version`, or import again with --chart";
     import.remark(RemarkKind::ToDo, Diagnostic::new(message).hint(hint));
     Ok(folder)
 }

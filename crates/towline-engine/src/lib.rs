@@ -97,5 +97,7 @@ pub use report::{
 pub use session::{
     EnvironmentError, EnvironmentStatus, Environments, Handle, Members, Objects, Reference, Session, SharedChange, kind,
 };
+#[doc(hidden)]
+pub use source::resolve_compose;
 pub use source::{Checkout, Source, export_helm, facts_offline, render_offline};
 pub use tokio_util::sync::CancellationToken;

@@ -1,6 +1,7 @@
 //! Where an app's objects come from: charts, kustomizations, registries and facts from the cluster.
 
 mod charts;
+mod compose;
 mod facts;
 mod git;
 mod images;
@@ -13,6 +14,7 @@ use towline_render::{App, Bundle, Diagnostic, Header};
 
 pub(crate) use self::charts::HelmRecord;
 pub use self::charts::export_helm;
+pub use self::compose::resolve_compose;
 pub(crate) use self::facts::gather;
 pub use self::facts::{facts_offline, render_offline};
 pub use self::git::Checkout;

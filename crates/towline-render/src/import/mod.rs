@@ -2,6 +2,7 @@
 //!
 //! Each source gives an [`Import`]: the files to write, and what the user should know about them.
 
+pub mod compose;
 mod credentials;
 mod helm;
 mod json;

@@ -1,6 +1,7 @@
 //! `towline import`
 
 mod adoption;
+mod compose;
 mod helm;
 mod manifests;
 mod namespace;
@@ -33,6 +34,7 @@ enum Source {
     Manifests(manifests::ManifestsArgs),
     Namespace(namespace::NamespaceArgs),
     Helm(helm::HelmArgs),
+    Compose(compose::ComposeArgs),
 }
 
 pub async fn cmd_import(ImportArgs { source, out }: ImportArgs, context: &Context) -> Result<(), Failure> {
@@ -47,5 +49,6 @@ pub async fn cmd_import(ImportArgs { source, out }: ImportArgs, context: &Contex
         Source::Manifests(args) => manifests::import_manifests(args, &output, context).await,
         Source::Namespace(args) => namespace::import_namespace(args, &output, context).await,
         Source::Helm(args) => helm::import_helm(args, &output, context).await,
+        Source::Compose(args) => compose::import_compose(args, &output, context).await,
     }
 }

@@ -10,6 +10,7 @@ mod canary;
 mod charts;
 mod checks;
 mod ci;
+mod compose;
 mod containers;
 mod controllers;
 mod deliver;

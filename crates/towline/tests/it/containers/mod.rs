@@ -2,6 +2,7 @@
 //! without it. `TOWLINE_TEST_IMAGE` names a BusyBox image that the node can get.
 
 mod cases;
+mod compose;
 mod stage;
 mod terminal;
 mod verdict;

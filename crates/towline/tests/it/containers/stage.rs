@@ -32,10 +32,14 @@ fn kubeconfig() -> PathBuf {
         .unwrap()
 }
 
+pub fn image() -> String {
+    std::env::var("TOWLINE_TEST_IMAGE").unwrap_or_else(|_| "busybox:1.37".into())
+}
+
 pub struct Stage {
     app: &'static str,
     client: Client,
-    namespace: String,
+    pub namespace: String,
     folder: TempDir,
 }
 
@@ -65,8 +69,7 @@ impl Stage {
     /// `$IMAGE` stands for BusyBox.
     #[track_caller]
     pub fn apply(&self, description: &str) -> Run {
-        let image = std::env::var("TOWLINE_TEST_IMAGE").unwrap_or_else(|_| "busybox:1.37".into());
-        let (app, namespace, description) = (self.app, &self.namespace, description.replace("$IMAGE", &image));
+        let (app, namespace, description) = (self.app, &self.namespace, description.replace("$IMAGE", &image()));
         self.write("towline.yaml", format!("app: {app}\nnamespace: {namespace}\n{description}"));
         self.towline(&["apply", "-y"])
     }

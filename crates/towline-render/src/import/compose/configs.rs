@@ -6,6 +6,8 @@ use std::path::Path;
 
 use super::credentials::{by_context, is_secret_name};
 use super::keys::Key;
+use super::template::{Piece, Variable};
+use super::text::joined;
 use super::{Importer, paths};
 use crate::import::{Tree, app_name};
 use crate::limits;
@@ -128,12 +130,12 @@ impl Importer<'_> {
                     return None;
                 };
                 content.accept();
-                let piece = super::template::Piece::Variable(super::template::Variable::named(&name));
+                let piece = Piece::Variable(Variable::named(&name));
                 (&variable, self.parts(&variable, &[piece], value))
             }
             None => (&content, self.scalar(&content).unwrap_or_default()),
         };
-        let (text, parts) = (super::text::joined(&parts), self.mark_secrets(parts, Vec::new(), ""));
+        let (text, parts) = (joined(&parts), self.mark_secrets(parts, Vec::new(), ""));
         let file = match (!is_secret).then(|| self.plain(key, &parts)).flatten() {
             Some(text) => Tree::default().with("content", text),
             None if text.is_empty() => Tree::default().with("content", ""),

@@ -9,7 +9,7 @@ use regex::Regex;
 
 use super::Project;
 use super::keys::{Key, spelling};
-use super::template;
+use super::{configs, template};
 
 const ANYWHERE_IN_A_NAME: &str =
     "PASSWORD PASSWD PASSPHRASE SECRET TOKEN CREDENTIAL WEBHOOK PRIVATEKEY CONNECTIONSTRING";
@@ -143,7 +143,7 @@ impl Credentials {
             found.learn(&variable.name, &variable.value(&project.variables));
         }
         for secret in root.get("secrets").children() {
-            let content = spelling(&secret.value["file"]).and_then(|path| super::configs::read(path.as_ref()).ok());
+            let content = spelling(&secret.value["file"]).and_then(|path| configs::read(path.as_ref()).ok());
             if let Some(text) = content.and_then(|content| String::from_utf8(content).ok()) {
                 found.known.insert(text.trim().into(), secret.name().into());
             }

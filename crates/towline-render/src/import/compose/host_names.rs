@@ -92,7 +92,9 @@ impl HostNames {
     }
 
     fn alias(&mut self, key: &Key, alias: &str, service: &str) {
-        let Some(workload) = self.workloads.get(service).cloned().filter(|_| alias != service) else { return };
+        let Some(workload) = self.workloads.get(service).cloned().filter(|_| ![service, ""].contains(&alias)) else {
+            return;
+        };
         let name = alias.to_ascii_lowercase();
         let owner = self.workloads.iter().find(|(_, taken)| **taken == name).map(|(service, _)| service);
         match owner.or(self.aliases.get(&name)) {

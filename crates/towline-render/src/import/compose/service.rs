@@ -2,7 +2,7 @@
 
 use super::Importer;
 use super::keys::Key;
-use super::text::joined;
+use super::text::{Part, joined};
 use super::{pod, resources};
 use crate::import::Tree;
 
@@ -107,7 +107,7 @@ impl<'a> Importer<'a> {
     }
 
     /// The text of a field that cannot come from a Secret.
-    pub(super) fn public(&mut self, key: &Key, parts: &[super::text::Part]) -> Tree {
+    pub(super) fn public(&mut self, key: &Key, parts: &[Part]) -> Tree {
         self.plain(key, parts).unwrap_or_else(|| {
             let problem = "it uses a variable that is taken for a secret, and this field cannot be hidden";
             self.refuse(key, problem, "write the value itself there, or use a variable of another name");

@@ -13,6 +13,8 @@ use crate::import::{Remark, RemarkKind};
 
 /// With its hint.
 type Reason = (String, Option<String>);
+/// Each by its path.
+type Keys = IndexSet<Vec<String>>;
 
 /// A key that more services have is named once for all of them.
 const MOST_REPEATS: usize = 3;
@@ -21,12 +23,12 @@ const MOST_REPEATS: usize = 3;
 pub(super) struct Report {
     accounted: RefCell<BTreeSet<Vec<String>>>,
     /// Keys with the same reason share a remark.
-    remarks: RefCell<IndexMap<Reason, (RemarkKind, IndexSet<Vec<String>>)>>,
+    remarks: RefCell<IndexMap<Reason, (RemarkKind, Keys)>>,
 }
 
 impl Report {
     pub fn remarks(&self) -> Vec<Remark> {
-        let remark = |((reason, hint), (kind, keys)): ((String, _), (_, IndexSet<Vec<String>>))| {
+        let remark = |((reason, hint), (kind, keys)): ((String, _), (_, Keys))| {
             let keys = listed(keys);
             let message = if keys.is_empty() { reason } else { format!("{keys}: {reason}") };
             let message = message.replace(char::is_control, "\u{fffd}");
@@ -151,7 +153,7 @@ fn dotted(path: &[String]) -> String {
 }
 
 /// Such as `volumes.old, services.{a, b, c, d}.logging`.
-fn listed(paths: IndexSet<Vec<String>>) -> String {
+fn listed(paths: Keys) -> String {
     let mut groups = IndexMap::<Vec<String>, Vec<String>>::new();
     for mut path in paths {
         let name = path.get_mut(1).map(std::mem::take);

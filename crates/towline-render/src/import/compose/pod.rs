@@ -71,7 +71,7 @@ fn security(service: &Key) -> Tree {
         (may_forbid && matches!(option.strip_prefix("no-new-privileges"), Some("" | ":true" | "=true")))
             .then_some(false)
     };
-    let escalation = service.get("security_opt").children().iter().filter_map(|option| option.read(forbids)).last();
+    let escalation = service.get("security_opt").children().iter().find_map(|option| option.read(forbids));
     Tree::default()
         .with("user", user.map(|(user, _)| user))
         .with("group", user.and_then(|(_, group)| group))

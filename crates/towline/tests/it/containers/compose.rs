@@ -2,7 +2,8 @@
 
 use super::stage::{Stage, image};
 
-/// `seed` writes a page into a volume, which `web` serves once `gate` is healthy and `seed` has completed.
+/// `seed` writes a page into a volume, which `web` serves once `gate` is healthy and `seed` has completed. The
+/// retries are for an emulated node on a busy machine.
 const PROJECT: &str = r#"
 services:
   gate:
@@ -10,7 +11,7 @@ services:
     init: true
     command: [sh, -c, 'sleep 3; echo "$$GATE_TOKEN" > /tmp/open; exec sleep 9999']
     environment: {GATE_TOKEN: "${PASSWORD}"}
-    healthcheck: {test: [CMD, grep, -qxF, "${PASSWORD}", /tmp/open], interval: 2s}
+    healthcheck: {test: [CMD, grep, -qxF, "${PASSWORD}", /tmp/open], interval: 2s, retries: 100}
     stop_grace_period: 1s
   seed:
     image: ${IMAGE}
@@ -27,6 +28,7 @@ services:
     healthcheck:
       test: test "$$(wget -qO- http://web:8080/)" = "${GREETING:-hello} from a file" && test $$$$ -gt 0
       interval: 2s
+      retries: 100
     stop_grace_period: 1s
     depends_on: {seed: {condition: service_completed_successfully}}
 volumes: {site: {}}

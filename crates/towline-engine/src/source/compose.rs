@@ -38,7 +38,7 @@ pub async fn resolve_compose(given: &[PathBuf]) -> Result<Project, Diagnostic> {
         futures::join!(compose.json(&JSON), compose.json(&uninterpolated), compose.run(&["config", "--environment"]));
     let active = active.map_err(|message| compose.refusal(&message, &files))?;
     let variables = variables.map_err(|_| {
-        Diagnostic::new("this version of Compose cannot list a project's variables").hint("install 2.28 or later")
+        Diagnostic::new("this version of Compose cannot list a project's variables").hint("install a newer one")
     })?;
     let written = written.unwrap_or_default();
     let services = |project: &Value| {
@@ -80,10 +80,8 @@ async fn installed() -> Result<&'static [&'static str], Diagnostic> {
             return Ok(program);
         }
     }
-    Err(Diagnostic::new(
-        "Compose resolves the file, and neither `docker compose` nor `docker-compose` 2.28 or later is on PATH",
-    )
-    .hint("install one of them; no Docker engine has to run"))
+    Err(Diagnostic::new("Compose resolves the file, and neither `docker compose` nor `docker-compose` is on PATH")
+        .hint("install one of them; no Docker engine has to run"))
 }
 
 /// `NAME=value` lines. Any other line continues a value.

@@ -5,6 +5,7 @@
 
 use serde_json::Value;
 
+use super::compose::credentials::by_context;
 use super::{Import, Tree};
 
 const WORDS: [&str; 11] = [
@@ -21,18 +22,14 @@ const WORDS: [&str; 11] = [
     "credentials",
 ];
 
-/// Whether a setting's name says that its value is a credential, or the value is a URL with a password.
+/// Whether a setting's name says that its value is a credential, or the text around a part of the value does, as in a URL.
 pub(super) fn is_credential(name: &str, value: &str) -> bool {
     let letters = name.to_lowercase().replace(|c: char| !c.is_ascii_alphabetic(), "");
     let last_word = name.rsplit(['_', '-', '.']).next().unwrap_or_default().to_lowercase();
     let names_an_object = letters.starts_with("existing") || letters.ends_with("pullsecret");
     let is_named = WORDS.iter().any(|word| letters.ends_with(word)) || ["pass", "pwd"].contains(&last_word.as_str());
-    let mut logins =
-        value.split("://").skip(1).filter_map(|rest| rest.split(['/', ' ', '\n']).next()?.rsplit_once('@'));
-    let has_password =
-        logins.any(|(login, _)| login.split_once(':').is_some_and(|(_, password)| !password.starts_with('$')));
     let is_value = !["", "true", "false"].contains(&value) && !value.starts_with("$(");
-    has_password || (is_named && !names_an_object && is_value)
+    !by_context(value).is_empty() || (is_named && !names_an_object && is_value)
 }
 
 /// Secret inputs, whose defaults are in a private file that the description includes.

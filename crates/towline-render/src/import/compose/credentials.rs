@@ -79,7 +79,7 @@ fn is_literal(text: &str) -> bool {
 }
 
 /// The secrets that the text around them gives away.
-pub(super) fn by_context(text: &str) -> Vec<Range<usize>> {
+pub(crate) fn by_context(text: &str) -> Vec<Range<usize>> {
     let last = |found: &regex::Captures| found.iter().flatten().last().map(|group| group.range());
     let mut ranges = Vec::new();
     for shape in SHAPES.iter() {

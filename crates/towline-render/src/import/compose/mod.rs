@@ -7,7 +7,7 @@ mod addresses;
 mod binds;
 mod build;
 mod configs;
-mod credentials;
+pub(super) mod credentials;
 mod environment;
 mod health;
 mod host_names;

@@ -174,6 +174,8 @@ fn no_secret_value_reaches_a_public_file_by_any_way() {
     let import = imported(
         &[
             secret("plain", ""),
+            deployment("cli", "containers: [{name: a, image: a, args: [--password, hunter22, --token=hunter22]}]"),
+            "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: ini}, data: {a: \"[db]\\npassword = hunter22\\n\"}}\n".into(),
             secret("copied", ", annotations: {original: 'k=aHVudGVyMjI='}"),
             deployment("web", &format!("containers: [{{name: a, image: a}}, {{name: b, image: b, {env}}}]")),
             format!("---\n{{apiVersion: example.com/v1, kind: Custom, metadata: {{name: c}}, spec: {{{env}}}}}\n"),

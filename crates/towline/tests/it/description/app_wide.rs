@@ -40,7 +40,8 @@ fn images_mounts_and_namespaces_reach_the_cluster() {
 
     let pod = app.names("Pod").into_iter().find(|name| name.starts_with("web-")).unwrap();
     app.towline(&["status", "-v"]).succeeds().says(&pod);
-    app.towline(&["logs", "front"]).succeeds().says(&pod).never_says("db-");
+    app.towline(&["logs", "front", "-c", "web"]).succeeds();
+    app.towline(&["logs", "front", "-c", "db"]).exits(2).says("web");
     assert_eq!(app.towline(&["env", "--shared"]).succeeds().stdout, "REGION=eu\n");
     app.towline(&["export", "helm", "out"]).succeeds();
     app.helm(&["show", "chart", "out"]).succeeds().says("description: A shop");

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use towline_sandbox::Program;
 
 use crate::measure;
+use crate::report::Sample;
 use crate::stage::Stage;
 use crate::workload::Scenario;
 
@@ -65,15 +66,16 @@ pub fn run(towline: &Path, environments: usize, rtt: u64, runs: u16) -> String {
         ("Apply, nothing changed", &["apply", "-e", "world", "-y"], looped("apply --server-side -f app.yaml")),
     ] {
         let median = |program: &Path, arguments: &[&str], runs| {
-            let mut all = Vec::from_iter((0..runs).map(|_| time(program, arguments)));
-            all.sort_by_key(|measured| measured.time);
-            let measured = all.swap_remove(all.len() / 2);
-            (format!("{:.1} s, {} MiB", measured.time.as_secs_f64(), measured.peak_bytes >> 20), measured.output)
+            let mut all = Vec::from_iter((0..runs).map(|_| stage.count(|| time(program, arguments))));
+            all.sort_by_key(|(measured, _)| measured.time);
+            let (measured, traffic) = all.swap_remove(all.len() / 2);
+            (Sample::new(&measured, traffic).to_string(), measured.output)
         };
         let (ours, output) = median(towline, ours, runs);
         assert_eq!(output.matches(" healthy").count(), environments, "{output}");
         assert!(!output.contains("Revision"), "{output}");
         let (theirs, _) = median(Path::new("/bin/sh"), &["-c", &theirs, kubectl.to_str().unwrap()], 1);
+        eprintln!("{title}: Towline {ours}; kubectl {theirs}");
         writeln!(table, "| {title} | {ours} | {theirs} |").unwrap();
     }
     table

@@ -12,6 +12,8 @@ mod fleet;
 mod floor;
 mod measure;
 mod report;
+mod stack;
+mod stack_files;
 mod stage;
 mod tools;
 mod workload;
@@ -22,6 +24,7 @@ use std::path::{Path, PathBuf};
 use clap::{Parser, ValueEnum};
 
 use report::{Case, Results};
+use stack::Stack;
 use stage::Stage;
 use tools::{Step, Tool, Trial};
 use workload::Scenario;
@@ -32,7 +35,7 @@ use workload::Scenario;
     about = "Times Towline and its peers against a real control plane"
 )]
 struct Arguments {
-    /// The peers take part only in the scenario `services`
+    /// The peers take part only in the scenario `services`, and the floor in `large` too
     #[arg(long, value_delimiter = ',', default_value = "towline,kubectl,helm,floor")]
     tools: Vec<Tool>,
     #[arg(long, value_delimiter = ',', default_value = "services")]
@@ -43,6 +46,12 @@ struct Arguments {
     /// Time a fleet of this many environments instead, at the last round trip
     #[arg(long, value_name = "ENVIRONMENTS", value_parser = clap::value_parser!(u16).range(20..))]
     fleet: Option<u16>,
+    /// Time a large chart and a stack with large CRDs instead, at the last round trip
+    #[arg(long, conflicts_with = "fleet")]
+    stacks: bool,
+    /// Time this chart, or this folder of manifests, in the same way; give an absolute path
+    #[arg(long, conflicts_with = "fleet")]
+    folder: Vec<PathBuf>,
     /// The number of services; every scenario grows with it
     #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u16).range(1..))]
     size: u16,
@@ -79,6 +88,14 @@ fn benchmark(arguments: &Arguments) {
         let towline = std::path::absolute(&arguments.towline).unwrap();
         return print!("{}", fleet::run(&towline, environments.into(), rtt, arguments.runs));
     }
+    if let (true, Some(&rtt)) = (arguments.stacks || !arguments.folder.is_empty(), arguments.rtt.last()) {
+        let (towline, scratch) = (std::path::absolute(&arguments.towline).unwrap(), tempfile::tempdir().unwrap());
+        let own = arguments.stacks.then(|| stack_files::write(scratch.path()));
+        for folder in own.iter().flatten().chain(&arguments.folder) {
+            print!("{}", Stack::new(folder).compare(&towline, &arguments.tools, rtt, arguments.runs));
+        }
+        return;
+    }
     let mut results = Results::default();
     for &scenario in if arguments.all { Scenario::value_variants() } else { &arguments.scenarios } {
         run_scenario(arguments, scenario, &mut results);
@@ -101,7 +118,9 @@ fn benchmark(arguments: &Arguments) {
 
 fn run_scenario(arguments: &Arguments, scenario: Scenario, results: &mut Results) {
     let is_comparison = scenario == Scenario::Services;
-    let tools = arguments.tools.iter().copied().filter(|&tool| is_comparison || tool == Tool::Towline);
+    let takes_part =
+        |&tool: &Tool| is_comparison || tool == Tool::Towline || (scenario, tool) == (Scenario::Large, Tool::Floor);
+    let tools = arguments.tools.iter().copied().filter(takes_part);
     let towline = std::path::absolute(&arguments.towline).unwrap();
     let mut current: Option<Stage> = None;
     // Tools take turns, so that none always meets the cluster at its emptiest.

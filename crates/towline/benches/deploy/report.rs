@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Write};
 use std::time::Duration;
 
+use crate::measure::Measured;
 use crate::stage::Traffic;
 use crate::tools::{Step, Tool};
 use crate::workload::Scenario;
@@ -19,11 +20,43 @@ pub struct Case {
 #[derive(Clone, Copy)]
 pub struct Sample {
     pub time: Duration,
+    pub processor: Duration,
     pub traffic: Traffic,
     pub peak_bytes: u64,
 }
 
+pub const COLUMNS: &str = "| Step | Tool | Time | Against Towline | Processor | Requests | Writes | Peak memory |\n\
+                           |---|---|--:|--:|--:|--:|--:|--:|\n";
+
 impl Sample {
+    pub fn new(measured: &Measured, traffic: Traffic) -> Self {
+        Self { time: measured.time, processor: measured.processor, traffic, peak_bytes: measured.peak_bytes }
+    }
+
+    /// The median of each figure, or of two middle values the higher.
+    pub fn median(samples: &[Self]) -> Self {
+        fn of<T: Ord + Copy>(samples: &[Sample], figure: impl Fn(&Sample) -> T) -> T {
+            *samples.iter().map(figure).collect::<Vec<_>>().select_nth_unstable(samples.len() / 2).1
+        }
+        Self {
+            time: of(samples, |sample| sample.time),
+            processor: of(samples, |sample| sample.processor),
+            traffic: Traffic {
+                requests: of(samples, |sample| sample.traffic.requests),
+                writes: of(samples, |sample| sample.traffic.writes),
+            },
+            peak_bytes: of(samples, |sample| sample.peak_bytes),
+        }
+    }
+
+    /// The [`COLUMNS`] from the time on. `ours` is Towline's sample, if this is a peer's.
+    pub fn cells(&self, ours: Option<Self>) -> String {
+        let ratio = ours.map(|ours| format!("{:.2}×", self.time.div_duration_f64(ours.time))).unwrap_or_default();
+        let (Traffic { requests, writes }, processor) = (self.traffic, self.processor.as_secs_f64());
+        let mebibytes = self.peak_bytes as f64 / f64::from(1 << 20);
+        format!("{} | {ratio} | {processor:.2} s | {requests} | {writes} | {mebibytes:.0} MiB", self.seconds())
+    }
+
     pub fn seconds(&self) -> String {
         let seconds = self.time.as_secs_f64();
         format!("{seconds:.*} s", if seconds < 10.0 { 2 } else { 1 })
@@ -32,8 +65,9 @@ impl Sample {
 
 impl fmt::Display for Sample {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Traffic { requests, writes } = self.traffic;
-        write!(f, "{}, {requests} requests, {writes} writes, {} MiB", self.seconds(), self.peak_bytes >> 20)
+        let (Traffic { requests, writes }, processor) = (self.traffic, self.processor.as_secs_f64());
+        let (time, mebibytes) = (self.seconds(), self.peak_bytes >> 20);
+        write!(f, "{time}, {processor:.2} s of processor, {requests} requests, {writes} writes, {mebibytes} MiB")
     }
 }
 
@@ -54,20 +88,10 @@ impl Results {
         self.0.values().flatten().any(Option::is_none)
     }
 
-    /// The median of each figure, or of two middle values the higher. `None` unless every run succeeded.
+    /// `None` unless every run succeeded.
     pub fn median(&self, case: Case) -> Option<Sample> {
-        fn of<T: Ord + Copy>(samples: &[Sample], figure: impl Fn(&Sample) -> T) -> T {
-            *samples.iter().map(figure).collect::<Vec<_>>().select_nth_unstable(samples.len() / 2).1
-        }
         let samples: Vec<Sample> = self.0.get(&case)?.iter().copied().collect::<Option<_>>()?;
-        Some(Sample {
-            time: of(&samples, |sample| sample.time),
-            traffic: Traffic {
-                requests: of(&samples, |sample| sample.traffic.requests),
-                writes: of(&samples, |sample| sample.traffic.writes),
-            },
-            peak_bytes: of(&samples, |sample| sample.peak_bytes),
-        })
+        Some(Sample::median(&samples))
     }
 
     pub fn markdown(&self, size: usize, runs: u16) -> String {
@@ -77,8 +101,7 @@ impl Results {
         let mut text = format!("Medians of {runs} runs, on {cores} cores ({os}, {arch}{build}).\n");
         for table in self.cases().map(|case| (case.scenario, case.rtt)).collect::<BTreeSet<_>>() {
             writeln!(text, "\n### {}, {} ms round trip\n", table.0.title(size), table.1).unwrap();
-            text.push_str("| Step | Tool | Time | Against Towline | Requests | Writes | Peak memory |\n");
-            text.push_str("|---|---|--:|--:|--:|--:|--:|\n");
+            text.push_str(COLUMNS);
             for case in self.cases().filter(|case| (case.scenario, case.rtt) == table) {
                 writeln!(text, "| {} | {} | {} |", case.step.title(), case.tool.name(), self.cells(case)).unwrap();
             }
@@ -87,11 +110,7 @@ impl Results {
     }
 
     fn cells(&self, case: Case) -> String {
-        let Some(sample) = self.median(case) else { return "failed | | | |".to_owned() };
-        let ours = self.median(Case { tool: Tool::Towline, ..case }).filter(|_| case.tool != Tool::Towline);
-        let ratio = ours.map(|ours| format!("{:.2}×", sample.time.div_duration_f64(ours.time))).unwrap_or_default();
-        let Traffic { requests, writes } = sample.traffic;
-        let mebibytes = sample.peak_bytes as f64 / f64::from(1 << 20);
-        format!("{} | {ratio} | {requests} | {writes} | {mebibytes:.0} MiB", sample.seconds())
+        let Some(sample) = self.median(case) else { return "failed | | | | |".to_owned() };
+        sample.cells(self.median(Case { tool: Tool::Towline, ..case }).filter(|_| case.tool != Tool::Towline))
     }
 }

@@ -135,7 +135,7 @@ impl<'a> Trial<'a> {
                 .first_unfinished(app)
                 .map_or(Ok(()), |object| Err(format!("it returned before {object} was done")))?,
         }
-        Ok(Sample { time: measured.time, traffic, peak_bytes: measured.peak_bytes })
+        Ok(Sample::new(&measured, traffic))
     }
 
     fn write(&self, app: &[Value], step: Step) {
@@ -169,7 +169,7 @@ impl<'a> Trial<'a> {
             self.run(&format!("apply --server-side --prune --applyset bench -n {namespace} -f {MANIFESTS}"));
         while total.code == Some(0) && total.time < PATIENCE {
             let poll = self.run(&format!("get --raw /apis/apps/v1/namespaces/{namespace}/deployments"));
-            (total.time, total.peak_bytes) = (total.time + poll.time, total.peak_bytes.max(poll.peak_bytes));
+            total.add(&poll);
             let list: Value = serde_json::from_str(&poll.output).unwrap_or_default();
             let is_done =
                 |wanted| list["items"].as_array().into_iter().flatten().any(|live| is_rolled_out(wanted, live));

@@ -64,7 +64,7 @@ impl Scenario {
     }
 }
 
-fn service(index: usize, namespace: &str, version: u32) -> [Value; 4] {
+pub fn service(index: usize, namespace: &str, version: u32) -> [Value; 4] {
     let name = format!("service-{index}");
     let (metadata, labels) = (json!({"name": name, "namespace": namespace}), json!({"app": name}));
     let container = json!({
@@ -94,7 +94,7 @@ fn config_map(index: usize, namespace: &str, version: u32) -> Value {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data})
 }
 
-fn definition(index: usize, version: u32) -> Value {
+pub fn definition(index: usize, version: u32) -> Value {
     // Like real definitions, it is mostly descriptions. Random words keep them from compressing unrealistically well.
     let mut random = fastrand::Rng::with_seed(index as u64);
     let words: Vec<String> = (0..2000).map(|_| (0..6).map(|_| random.lowercase()).collect()).collect();

@@ -9,6 +9,7 @@ use towline_render::internal::parse_output;
 use super::archive::{self, Files};
 use super::helm::{Helm, Template};
 use super::overlay::is_subchart;
+use super::renders::Renders;
 use crate::cluster::{Discovery, Resource};
 use crate::object::{Meta, kinds};
 use crate::report::Error;
@@ -22,14 +23,18 @@ pub(super) fn api_names(resources: impl Iterator<Item = impl Borrow<Resource>>) 
     names.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-/// The kinds in `crds/` that are not served yet. `objects` are what `template` renders to.
+/// The kinds in `crds/` that are not served yet. `renders` are those of `template`.
 pub(super) async fn pending_kinds(
     discovery: &Discovery,
-    objects: &[Value],
+    renders: &Renders,
     helm: &Helm,
     template: &Template<'_>,
 ) -> Result<Vec<Resource>, Error> {
-    let mut definitions = Vec::from_iter(objects.iter().filter(|object| unserved(discovery, object).next().is_some()));
+    if has_only_templates(&renders.text) {
+        return Ok(Vec::new());
+    }
+    let mut definitions =
+        Vec::from_iter(renders.first.objects.iter().filter(|object| unserved(discovery, object).next().is_some()));
     if !definitions.is_empty() {
         // A definition among the templates does not count: it may be rendered only because its API is missing.
         let (output, _) = helm.template(&Template { with_crds: false, ..template.clone() }).await?;
@@ -38,6 +43,14 @@ pub(super) async fn pending_kinds(
             .retain(|crd| !templated.iter().any(|other| other["kind"] == crd["kind"] && other.name() == crd.name()));
     }
     Ok(definitions.into_iter().flat_map(|crd| unserved(discovery, crd)).collect())
+}
+
+/// Helm names each file that it prints. All names count, since a file in `crds/` may begin with such a comment itself.
+fn has_only_templates(output: &str) -> bool {
+    // A path alternates between a chart's name and one of its folders.
+    let is_template =
+        |path: &str| path.split('/').skip(1).step_by(2).find(|folder| *folder != "charts") == Some("templates");
+    output.lines().filter_map(|line| line.strip_prefix("# Source: ")).all(is_template)
 }
 
 /// Whether a chart's file is in a `crds/` folder, or is an archive that may have one.
@@ -60,4 +73,18 @@ pub(super) fn possible_kinds(discovery: &Discovery, files: &Files) -> Vec<Resour
 fn unserved(discovery: &Discovery, object: &Value) -> impl Iterator<Item = Resource> {
     let defined = (object["kind"] == kinds::CRD.1).then(|| Resource::defined_by(object));
     defined.into_iter().flatten().filter(|kind| !discovery.serves(&kind.api_version(), &kind.kind))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_of_any_crds_folder_is_no_template() {
+        let output = |paths: &[&str]| String::from_iter(paths.iter().map(|path| format!("---\n# Source: {path}\n")));
+        assert!(has_only_templates(&output(&["a/templates/crds/x.yaml", "a/charts/crds/templates/x.yaml"])));
+        for path in ["a/crds/x.yaml", "a/crds/templates/x.yaml", "a/charts/templates/crds/x.yaml", "crds/x.yaml"] {
+            assert!(!has_only_templates(&output(&[path, "a/templates/x.yaml"])), "{path}");
+        }
+    }
 }

@@ -18,15 +18,14 @@ mod random;
 mod reach;
 mod release;
 mod rendered;
+mod renders;
 mod secrets;
 mod source;
 mod unchecked;
 mod whitespace;
 
-use towline_render::internal::each_scalar;
-use towline_render::{ChartOutput, ChartRequest, Diagnostic, Secret};
+use towline_render::{ChartOutput, ChartRequest, Diagnostic};
 
-use self::archive::Files;
 pub use self::export::export_helm;
 use self::helm::{Helm, Template};
 pub(crate) use self::helm_record::HelmRecord;
@@ -34,7 +33,7 @@ use self::live::LiveObjects;
 pub(super) use self::namespaces::provide_namespaces;
 use self::overlay::Overlay;
 use self::package::{Package, Uses};
-use self::rendered::Rendered;
+use self::renders::{OtherTime, Renders};
 use self::secrets::Tracer;
 use crate::cluster::{Api, Resource};
 use crate::object::Meta;
@@ -49,8 +48,9 @@ pub(crate) async fn render(cluster: Option<(&Api, &Baseline)>, request: &ChartRe
     let mut warnings = Vec::new();
     let path = source::locate(&request.source, &mut warnings).await.map_err(placed)?;
     let package = Package::read(&path, request.values.expose()).map_err(placed)?;
-    let ((release, is_repeat), uses) = (release::release(cluster, request, &package).await?, package.uses);
-    let (mut helm, version) = connect(cluster, request, uses).await?;
+    let uses = package.uses;
+    let ((release, is_repeat), (mut helm, version)) =
+        futures::try_join!(release::release(cluster, request, &package), connect(cluster, request, uses))?;
     let is_connected = matches!(helm, Helm::Connected { .. });
     let added = overlay::added_templates(&package, &release, is_connected);
     let not_copied = |error| placed(source::cannot("make a temporary copy of", &path, &error));
@@ -66,14 +66,9 @@ pub(crate) async fn render(cluster: Option<(&Api, &Baseline)>, request: &ChartRe
         with_crds: request.crds,
         may_look_up: uses.lookup,
     };
-    let mut renders = with_own_apis(cluster, &mut helm, &mut template, &package).await?;
-    let mut timeless = None;
-    if uses.now
-        && let Some([one, other]) =
-            at_other_time(&helm, &template, (&path, &package), added).await.map_err(not_copied)?
-    {
-        (renders.second, timeless) = (Some(one), Some(other.objects));
-    }
+    let other_time =
+        uses.now.then(|| OtherTime::new(request, &path, &package, added)).transpose().map_err(not_copied)?;
+    let renders = with_own_apis(cluster, &mut helm, &mut template, &package, other_time.as_ref()).await?;
     // A key that the chart would have kept by `lookup` must not be made anew.
     let keeps_random = is_repeat || (uses.lookup && renders.helm_warning.is_some());
     warnings.extend(renders.helm_warning);
@@ -87,7 +82,8 @@ pub(crate) async fn render(cluster: Option<(&Api, &Baseline)>, request: &ChartRe
     let live = cluster.map(|(api, baseline)| LiveObjects { api, baseline, namespace: &request.namespace });
     if let Some(second) = renders.second {
         tracer.follow_random_values(&second);
-        let others = random::Others { second: second.objects, timeless, may_encrypt: uses.encryption };
+        let others =
+            random::Others { second: second.objects, timeless: renders.timeless, may_encrypt: uses.encryption };
         random::stabilize(live, &request.name, keeps_random, &mut output, others).await?;
     }
     if let Some(live) = live {
@@ -108,12 +104,16 @@ async fn connect(
     uses: Uses,
 ) -> Result<(Helm, String), Error> {
     let Some((api, _)) = cluster else { return Ok((Helm::Offline, ASSUMED_VERSION.into())) };
-    let version: String = api.get_path("the server's version", "/version").await?["gitVersion"].text().into();
-    if !(uses.lookup || uses.api_versions || (uses.kube_version && version.contains(['-', '+']))) {
-        return Ok((Helm::Offline, version));
+    let version = async { Ok(api.get_path("the server's version", "/version").await?["gitVersion"].text().to_owned()) };
+    let connected = async {
+        let helm = Helm::connected(&api.cluster, &request.namespace).await;
+        helm.map_err(|error| Error::from(error.at(request.place.clone())))
+    };
+    if uses.lookup || uses.api_versions {
+        return futures::try_join!(connected, version);
     }
-    let helm = Helm::connected(&api.cluster, &request.namespace).await;
-    Ok((helm.map_err(|error| error.at(request.place.clone()))?, version))
+    let version = version.await?;
+    Ok((if uses.kube_version && version.contains(['-', '+']) { connected.await? } else { Helm::Offline }, version))
 }
 
 /// Helm installs a chart's `crds/` before it renders, so the chart is shown their kinds if they are missing.
@@ -122,18 +122,19 @@ async fn with_own_apis(
     helm: &mut Helm,
     template: &mut Template<'_>,
     Package { uses, defining_kinds, .. }: &Package,
+    other_time: Option<&OtherTime>,
 ) -> Result<Renders, Error> {
-    let mut renders = Renders::of(helm, template).await;
+    let mut renders = Renders::of(helm, template, other_time).await;
     let may_ask = template.with_crds && (uses.api_versions || uses.lookup);
     let Some((api, baseline)) = cluster.filter(|_| may_ask) else { return renders };
     if renders.is_err() {
         // It may have failed for want of them, and only a render tells which subcharts are enabled.
         let possible = definitions::possible_kinds(&baseline.discovery, defining_kinds);
-        renders = render_with(possible, api, helm, template).await.unwrap_or(renders);
+        renders = render_with(possible, api, helm, template, other_time).await.unwrap_or(renders);
     }
     let renders = renders?;
-    let pending = definitions::pending_kinds(&baseline.discovery, &renders.first.objects, helm, template).await?;
-    render_with(pending, api, helm, template).await.unwrap_or(Ok(renders))
+    let pending = definitions::pending_kinds(&baseline.discovery, &renders, helm, template).await?;
+    render_with(pending, api, helm, template, other_time).await.unwrap_or(Ok(renders))
 }
 
 /// `None` if these are the kinds that the chart has been shown already.
@@ -142,6 +143,7 @@ async fn render_with(
     api: &Api,
     helm: &mut Helm,
     template: &mut Template<'_>,
+    other_time: Option<&OtherTime>,
 ) -> Option<Result<Renders, Error>> {
     pending.sort();
     pending.dedup();
@@ -150,49 +152,7 @@ async fn render_with(
     }
     template.pending_kinds = pending;
     Some(match helm.show_kinds(api, &template.request.namespace, &template.pending_kinds).await {
-        Ok(()) => Renders::of(helm, template).await,
+        Ok(()) => Renders::of(helm, template, other_time).await,
         Err(error) => Err(error.at(template.request.place.clone()).into()),
     })
-}
-
-/// Two renders of the same inputs. The second only shows what is random, and nothing of it is delivered.
-struct Renders {
-    /// The first as it was printed.
-    text: String,
-    first: Rendered,
-    /// `None` if it is the same.
-    second: Option<Rendered>,
-    helm_warning: Option<Diagnostic>,
-}
-
-impl Renders {
-    async fn of(helm: &Helm, template: &Template<'_>) -> Result<Self, Error> {
-        let (first, second) = futures::join!(helm.template(template), helm.template(template));
-        let ((text, helm_warning), (second, _)) = (first?, second?);
-        let second = (second != text).then(|| template.parse(&second)).transpose()?;
-        Ok(Self { first: template.parse(&text)?, text, second, helm_warning })
-    }
-}
-
-/// Two renders at one and the same other time, unless the chart refuses that time.
-async fn at_other_time(
-    helm: &Helm,
-    template: &Template<'_>,
-    (path, package): (&std::path::Path, &Package),
-    mut files: Files,
-) -> std::io::Result<Option<[Rendered; 2]>> {
-    let (time, mut request) = (clock::other_time(), template.request.clone());
-    files.extend(overlay::at_time(package, &time)?);
-    let (overlay, mut values) = (Overlay::new(path, files)?, request.values.expose().clone());
-    each_scalar(&mut values, &mut |value| {
-        if let Some(text) = value.as_str() {
-            *value = clock::with_time(text, &time).into();
-        }
-    });
-    request.values = Secret::new(values);
-    let template = Template { request: &request, path: &overlay.path, ..template.clone() };
-    // Where the expression is printed, it was in text that the chart only passes on.
-    let render = async || template.parse(&helm.template(&template).await.ok()?.0.replace(&time, "now")).ok();
-    let (one, other) = futures::join!(render(), render());
-    Ok(one.zip(other).map(Into::into))
 }

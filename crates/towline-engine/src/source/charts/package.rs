@@ -50,7 +50,7 @@ pub(super) struct Uses {
 impl Uses {
     /// Returns whether this text calls `now`.
     fn scan(&mut self, text: &str) -> bool {
-        self.lookup |= text.contains("lookup");
+        self.lookup |= may_call_lookup(text);
         self.lookup_of_secrets |= text.split("lookup ").skip(1).any(looks_up_secret);
         self.api_versions |= text.contains("APIVersions");
         self.kube_version |= text.contains("KubeVersion");
@@ -169,6 +169,15 @@ impl Reader<'_> {
     }
 }
 
+/// In doubt it does. But schemas describe "a lookup of" things, and init containers run `nslookup`.
+fn may_call_lookup(text: &str) -> bool {
+    text.match_indices("lookup").any(|(at, word)| {
+        let (before, after) = (&text[..at], &text[at + word.len()..]);
+        let next = after.strip_prefix(' ').unwrap_or(after);
+        !before.ends_with("ns") && !next.starts_with(|c: char| c.is_ascii_alphabetic())
+    })
+}
+
 /// `arguments` follow the word `lookup`, which may also be prose.
 fn looks_up_secret(arguments: &str) -> bool {
     let mut arguments = arguments.split_whitespace();
@@ -191,6 +200,18 @@ fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn lookup_counts_unless_it_cannot_be_a_call() {
+        let calls =
+            [r#"{{lookup "v1""#, "(lookup $v", "lookup .a", "lookup (print", "lookup\n `v1`", "| lookup}}", "lookup"];
+        for text in calls {
+            assert!(may_call_lookup(&format!("a lookup of {text}")), "{text}");
+        }
+        for text in ["during lookup stages", "DNS lookups", "until nslookup $host", "lookupPolicy: {}"] {
+            assert!(!may_call_lookup(text), "{text}");
+        }
+    }
 
     #[test]
     fn only_files_that_a_render_may_read_make_a_new_chart() {

@@ -2,6 +2,7 @@
 //!
 //! It is part of a config file that ends its ConfigMap, so switching versions would restart the pods that read it.
 
+use futures::future::try_join_all;
 use serde_json::Value;
 use towline_render::internal::parse_output;
 
@@ -18,27 +19,42 @@ pub(super) fn trim(output: &str) -> String {
 
 /// Lets the value that ends a document keep the ending that it has in the cluster.
 pub(super) async fn keep(cluster: LiveObjects<'_>, objects: &mut [Value], output: &str) -> Result<()> {
-    for text in output.split(SEPARATOR).filter(|text| text.contains("ConfigMap") || text.contains("stringData")) {
-        let whole = parse_output(&format!("{text}\n"), "").ok().and_then(|mut output| output.documents.pop());
-        let whole = whole.unwrap_or_default();
-        let Some(object) = objects.iter_mut().find(|object| identity(object) == identity(&whole)) else { continue };
-        let is_secret = whole["kind"] == "Secret";
-        let section = if is_secret { "stringData" } else { "data" };
-        // `helm template` cuts the last document short in every version, so there only the block's header tells.
-        let keeps_blank_lines = text.contains("|+") || text.contains(">+");
-        let Some((key, _)) = whole[section].entries().find(|(key, value)| {
-            let last_line = value.text().trim_end().lines().last();
-            last_line.is_some_and(|line| text.trim_end().ends_with(line))
-                && (keeps_blank_lines || object[section][*key] != **value)
-        }) else {
-            continue;
-        };
-        let live = cluster.read(object).await?;
-        let live =
-            live["data"][key].as_str().and_then(|text| if is_secret { decoded(text) } else { Some(text.into()) });
-        if let Some(live) = live.filter(|live| live.trim_end() == object[section][key].text().trim_end()) {
-            object.put(&[section, key], live);
+    let endings = Vec::from_iter(output.split(SEPARATOR).filter_map(|text| Ending::of(text, objects)));
+    let live_objects = try_join_all(endings.iter().map(|ending| cluster.read(&objects[ending.object]))).await?;
+    for (Ending { object, section, key }, live) in endings.into_iter().zip(live_objects) {
+        let (object, live) = (&mut objects[object], live["data"][&key].as_str());
+        let live = live.and_then(|text| if section == "stringData" { decoded(text) } else { Some(text.into()) });
+        if let Some(live) = live.filter(|live| live.trim_end() == object[section][&key].text().trim_end()) {
+            object.put(&[section, &key], live);
         }
     }
     Ok(())
+}
+
+/// A value whose end depends on Helm's version.
+struct Ending {
+    object: usize,
+    section: &'static str,
+    key: String,
+}
+
+impl Ending {
+    fn of(text: &str, objects: &[Value]) -> Option<Self> {
+        // Definitions mention both words, and are by far the longest documents to parse.
+        let is_definition = text.contains("\nkind: CustomResourceDefinition\n") && !text.contains("\n---");
+        if is_definition || !(text.contains("ConfigMap") || text.contains("stringData")) {
+            return None;
+        }
+        let whole = parse_output(&format!("{text}\n"), "").ok()?.documents.pop()?;
+        let object = objects.iter().position(|object| identity(object) == identity(&whole))?;
+        let section = if whole["kind"] == "Secret" { "stringData" } else { "data" };
+        // `helm template` cuts the last document short in every version, so there only the block's header tells.
+        let keeps_blank_lines = text.contains("|+") || text.contains(">+");
+        let (key, _) = whole[section].entries().find(|(key, value)| {
+            let last_line = value.text().trim_end().lines().last();
+            last_line.is_some_and(|line| text.trim_end().ends_with(line))
+                && (keeps_blank_lines || objects[object][section][*key] != **value)
+        })?;
+        Some(Self { object, section, key: key.clone() })
+    }
 }

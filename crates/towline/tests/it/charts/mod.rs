@@ -8,6 +8,7 @@ mod input;
 mod like_helm;
 mod remote;
 mod repeats;
+mod shortcuts;
 
 use serde_json::Value;
 

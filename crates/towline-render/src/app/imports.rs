@@ -84,7 +84,8 @@ pub(super) fn drafts(
         ..Draft::new(manifest.object.into_json(), name, &manifest.mark)
     };
     let mut without_objects = given.manifests.without_objects.clone();
-    let mut drafts: Vec<_> = given.manifests.objects.iter().map(|manifest| draft(manifest.clone(), None)).collect();
+    let mut drafts: Vec<_> =
+        given.manifests.unpack(problems).into_iter().map(|manifest| draft(manifest, None)).collect();
     for folder in &given.kustomizations {
         drafts.extend(built(folder, lookup, problems).into_iter().flatten().map(|manifest| draft(manifest, None)));
     }
@@ -93,6 +94,7 @@ pub(super) fn drafts(
     for (path, written, keys) in &listed {
         // Reading has paid for one copy.
         let again = imports.get(path).filter(|_| !used.insert(path)).into_iter().flat_map(|listing| &listing.objects);
+        let again = again.filter_map(|manifest| manifest.unpack(problems));
         if budget::spend(again.map(|manifest| Cost::of(manifest.object.json())).sum(), &written.mark).is_err() {
             break;
         }
@@ -100,8 +102,8 @@ pub(super) fn drafts(
             true => built(path, lookup, problems),
             false => {
                 let listing = imports.get(path).cloned().unwrap_or_else(|| read_one(path, written, problems));
-                without_objects.extend(listing.without_objects);
-                Some(listing.objects)
+                without_objects.extend_from_slice(&listing.without_objects);
+                Some(listing.unpack(problems))
             }
         };
         let Some(mut manifests) = manifests else { continue };

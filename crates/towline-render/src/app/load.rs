@@ -194,7 +194,10 @@ impl Load {
         if let Some(built) = &self.built {
             return Ok(Found {
                 description: Some(built.description()?),
-                manifests: Listing { objects: built.manifests(problems)?, ..Listing::default() },
+                manifests: Listing {
+                    objects: built.manifests(problems)?.into_iter().map(manifest::Manifest::pack).collect(),
+                    ..Listing::default()
+                },
                 ..Found::default()
             });
         }

@@ -9,8 +9,8 @@ use crate::{Diagnostic, Object};
 
 /// A normalised object from a file.
 #[derive(Clone)]
-pub(crate) struct Manifest {
-    pub object: Object,
+pub(crate) struct Manifest<T = Object> {
+    pub object: T,
     pub mark: Mark,
     /// The path of its file below the folder in which that was found.
     pub file: Option<String>,

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::documents::{Manifest, from_documents, from_source};
+use super::documents::Manifest;
+use super::packed::{Packed, pack_documents};
 use crate::problems::Problems;
 use crate::yaml::{Dialect, Node, Source};
 use crate::{Diagnostic, limits};
@@ -21,12 +22,16 @@ pub struct FileWithoutObjects {
 /// What some files and folders hold.
 #[derive(Clone, Default)]
 pub(crate) struct Listing {
-    pub objects: Vec<Manifest>,
+    pub objects: Vec<Manifest<Packed>>,
     /// Only the record can tell whether these have ever held any.
     pub without_objects: Vec<FileWithoutObjects>,
 }
 
 impl Listing {
+    pub fn unpack(&self, problems: &mut Problems) -> Vec<Manifest> {
+        self.objects.iter().filter_map(|manifest| manifest.unpack(problems)).collect()
+    }
+
     pub fn extend(&mut self, other: Self) {
         self.objects.extend(other.objects);
         self.without_objects.extend(other.without_objects);
@@ -56,7 +61,8 @@ pub(crate) fn from_path(path: &Path, problems: &mut Problems) -> Listing {
 /// The objects of a file that is named by itself.
 pub(crate) fn from_file(source: &Arc<Source>, problems: &mut Problems) -> Listing {
     let known = problems.errors.len();
-    let objects = from_source(source, problems);
+    let documents = problems.take(crate::sops::read_yaml(source, Dialect::Manifest)).unwrap_or_default();
+    let objects = pack_documents(documents, problems);
     problems
         .errors
         .extend((objects.is_empty() && problems.errors.len() == known).then(|| no_objects(Path::new(&source.path))));
@@ -73,7 +79,7 @@ pub(crate) fn is_kustomization(folder: &Path) -> bool {
     ["kustomization.yaml", "kustomization.yml", "Kustomization"].iter().any(|name| folder.join(name).is_file())
 }
 
-fn found_file(path: &Path, problems: &mut Problems) -> Option<Vec<Manifest>> {
+fn found_file(path: &Path, problems: &mut Problems) -> Option<Vec<Manifest<Packed>>> {
     let source = problems.take(Source::open(path))?;
     let documents = problems.take(crate::sops::read_yaml(&source, Dialect::Manifest))?;
     // Any one of these keys makes it a manifest: skipping a damaged one would prune its object.
@@ -85,7 +91,7 @@ fn found_file(path: &Path, problems: &mut Problems) -> Option<Vec<Manifest>> {
         problems.warn(Diagnostic::new(format!("{} holds no Kubernetes object and is skipped", path.display())));
         return None;
     }
-    Some(from_documents(&documents, problems))
+    Some(pack_documents(documents, problems))
 }
 
 fn walk(folder: &Path, depth: usize, seen: &mut BTreeSet<PathBuf>, files: &mut Vec<PathBuf>) -> Result<(), Diagnostic> {

@@ -8,6 +8,7 @@ mod files;
 mod findings;
 mod lists;
 mod normalise;
+mod packed;
 mod seed;
 mod strings;
 #[cfg(test)]

@@ -118,6 +118,13 @@ impl Listed {
         serde_json::from_str::<Object>(self.0.get()).map(|object| object.metadata).unwrap_or_default()
     }
 
+    /// Without `managedFields`, which take more memory than the rest of most objects.
+    pub fn parse_without_owners(&self, resource: &Resource) -> Value {
+        let mut object = self.parse(resource);
+        object.pluck(&["metadata", "managedFields"]);
+        object
+    }
+
     /// Items of built-in lists come without `apiVersion` and `kind`.
     pub fn parse(&self, resource: &Resource) -> Value {
         let mut object: Value = serde_json::from_str(self.0.get()).unwrap_or_default();

@@ -116,6 +116,8 @@ impl<'a> Run<'a> {
 
     /// For a plan that writes nothing: the app must still be healthy.
     pub async fn verify(&self) -> Option<Halt> {
+        // No record is written from it, and the lists that follow can use its memory.
+        self.state.lock().inventory.clear();
         self.plan.writes().for_each(|(node, _)| self.set(node, Progress::Done));
         let halt = self.unless_halted(self.verdict(Freshness::JustRead)).await;
         for (id, node) in self.plan.graph.iter().filter(|(_, node)| !matches!(node.work, Work::Write(_))) {

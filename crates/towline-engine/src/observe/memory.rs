@@ -22,7 +22,7 @@ pub(super) struct Wrote {
 
 impl Wrote {
     pub fn new(subject: &Subject, reply: &Value) -> Self {
-        let template = Fingerprint::new(&subject.template, &reply["spec"]["template"]);
+        let template = Fingerprint::new(subject.template(), &reply["spec"]["template"]);
         let status = reply["status"].clone();
         // Without a generation, nothing in it counts as outdated.
         let metadata = json!({"namespace": subject.id.namespace});
@@ -82,7 +82,7 @@ impl Memory {
                 return Some("somebody else replaced it during the run".into());
             }
             if subject.pods.is_some()
-                && wrote.template.changed_field(&subject.template, &object["spec"]["template"]).is_some()
+                && wrote.template.changed_field(subject.template(), &object["spec"]["template"]).is_some()
             {
                 return Some("somebody else changed its pod template during the run".into());
             }

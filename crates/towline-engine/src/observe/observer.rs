@@ -24,7 +24,7 @@ use crate::report::{Cause, Failure, RequestError};
 struct Watched {
     subject: Subject,
     /// Started on first use, since a new kind cannot be listed before its CRD is established.
-    feeds: Vec<(Collection, Filter, Content)>,
+    feeds: Vec<(Collection, Arc<Filter>, Content)>,
     memory: Mutex<Memory>,
     blocked_by: watch::Sender<Option<BlockingPod>>,
     stalled: CancellationToken,
@@ -47,7 +47,7 @@ impl Observer {
     pub fn new(api: &Api, thresholds: Thresholds, subjects: Vec<Subject>) -> Self {
         let pod_feeds = pods::feeds(&subjects);
         let watched = subjects.into_iter().zip(pod_feeds).map(|(subject, mut feeds)| {
-            feeds.insert(0, (subject.collection.clone(), subject.filter.clone(), Content::Objects));
+            feeds.insert(0, (subject.collection.clone(), subject.filter.clone().into(), Content::Objects));
             let (memory, blocked_by, stalled) = Default::default();
             (subject.id.clone(), Watched { subject, feeds, memory, blocked_by, stalled })
         });
@@ -105,7 +105,7 @@ impl Observer {
         if id.group_kind() == kinds::CLAIM && watched.memory.lock().waits_for_consumer.is_none() {
             let claim = self.cache.lock().object(id).filter(|claim| claim["status"]["phase"] != "Bound").cloned();
             if let Some(claim) = claim {
-                let waits = self.waits_for_consumer(&claim).await;
+                let waits = Box::pin(self.waits_for_consumer(&claim)).await;
                 watched.memory.lock().waits_for_consumer = Some(waits);
             }
         }
@@ -179,7 +179,7 @@ impl Observer {
             self.has_waited.send_if_modified(|has_waited| !std::mem::replace(has_waited, true));
             if let Some(uid) = &assessment.needs_events_of {
                 let _turn = self.event_reads.acquire().await;
-                let events = explain::events(&self.api, id.namespace.as_deref(), uid).await;
+                let events = Box::pin(explain::events(&self.api, id.namespace.as_deref(), uid)).await;
                 watched.memory.lock().learn(EventLog::new(uid, events));
                 continue;
             }
@@ -248,7 +248,8 @@ impl Observer {
     /// A failure with the cause, the last log lines and the events.
     async fn explain(&self, id: &ObjectId, assessment: Assessment, when: &str) -> Failure {
         let _turn = self.event_reads.acquire().await;
-        explain::failure(&self.api.with_deadline(Duration::from_secs(5)), id, assessment, when).await
+        // Unboxed, every object that is waited for would carry room for these requests.
+        Box::pin(explain::failure(&self.api.with_deadline(Duration::from_secs(5)), id, assessment, when)).await
     }
 
     async fn wait(&self, changed: &Notify, feeds: &[Arc<Feed>], recheck: Option<Instant>) -> Result<(), RequestError> {

@@ -1,6 +1,7 @@
 //! Which pods belong to a workload, and which of them are of its newest revision.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -134,7 +135,7 @@ pub(super) fn selector(id: &ObjectId, workload: &Value) -> Option<Selector> {
 }
 
 /// For each subject, the feeds that carry its pods. Subjects of one namespace share them where they can.
-pub(super) fn feeds(subjects: &[Subject]) -> Vec<Vec<(Collection, Filter, Content)>> {
+pub(super) fn feeds(subjects: &[Subject]) -> Vec<Vec<(Collection, Arc<Filter>, Content)>> {
     let mut by_namespace: BTreeMap<_, (Vec<usize>, Vec<Selector>)> = BTreeMap::new();
     for (index, subject) in subjects.iter().enumerate() {
         if let Some(selector) = &subject.pods {
@@ -147,12 +148,14 @@ pub(super) fn feeds(subjects: &[Subject]) -> Vec<Vec<(Collection, Filter, Conten
     let mut feeds = vec![Vec::new(); subjects.len()];
     for (namespace, (indices, selectors)) in by_namespace {
         let (merged, covering) = merge_selectors(&selectors);
-        let filters: Vec<_> = merged.iter().map(|selector| Filter::labels(selector.to_string())).collect();
+        // A merged selector names every workload that it covers, so they share one copy.
+        let filters = merged.iter().map(|selector| Filter::labels(selector.to_string()));
+        let filters: Vec<_> = filters.map(|filter| (Arc::new(filter.clone()), Arc::new(filter.metadata()))).collect();
         for (index, covered_by) in indices.into_iter().zip(covering) {
-            let filter = &filters[covered_by];
-            feeds[index].push((Collection::pods(namespace), filter.clone(), Content::Pods));
+            let (of_pods, of_sets) = &filters[covered_by];
+            feeds[index].push((Collection::pods(namespace), of_pods.clone(), Content::Pods));
             if subjects[index].id.group_kind() == kinds::DEPLOYMENT {
-                feeds[index].push((replica_sets.within(namespace), filter.clone().metadata(), Content::ReplicaSets));
+                feeds[index].push((replica_sets.within(namespace), of_sets.clone(), Content::ReplicaSets));
             }
         }
     }

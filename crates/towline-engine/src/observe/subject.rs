@@ -1,5 +1,6 @@
 //! What is waited for, and by which thresholds.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -18,8 +19,7 @@ pub(crate) struct Subject {
     pub policy: Policy,
     /// What selects its pods, for a kind that has some.
     pub(super) pods: Option<Selector>,
-    /// Its pod template as the app declares it.
-    pub(super) template: Value,
+    pub(super) declared: Arc<Value>,
     pub(super) must_run: bool,
     pub count: Count,
     /// Those of a Pod's containers that ran before its image was last changed.
@@ -42,6 +42,11 @@ impl Subject {
     ///
     /// `object` is what was declared. It is watched by its app's labels if it has them, and else by name.
     pub fn new(collection: &Collection, object: &Value, policy: &Policy) -> Option<Self> {
+        Self::sharing(collection, &Arc::new(object.clone()), policy)
+    }
+
+    /// As [`Self::new`], without a copy of the object.
+    pub fn sharing(collection: &Collection, object: &Arc<Value>, policy: &Policy) -> Option<Self> {
         let id = collection.id(object.name());
         let mut policy = policy.clone();
         if id.group_kind() == kinds::CRD {
@@ -55,7 +60,7 @@ impl Subject {
         let is_queued = id.group_kind() == kinds::JOB && object.label("kueue.x-k8s.io/queue-name").is_some();
         health::has_rule(&id, object, context).then(|| Self {
             pods: pods::selector(&id, object),
-            template: object["spec"]["template"].clone(),
+            declared: object.clone(),
             must_run: policy.role == Role::Own && (is_queued || !is_stopped),
             count: if object["spec"]["replicas"].is_number() { Count::Declared } else { Count::Undeclared },
             earlier_containers: Vec::new(),
@@ -64,6 +69,11 @@ impl Subject {
             collection: collection.clone(),
             policy,
         })
+    }
+
+    /// Its pod template as the app declares it.
+    pub(super) fn template(&self) -> &Value {
+        &self.declared["spec"]["template"]
     }
 }
 

@@ -34,7 +34,7 @@ pub(crate) async fn read_endpoints<'a>(
     Ok(found)
 }
 
-/// Those of an app's objects that pass the test and exist, with one list for each kind and namespace.
+/// Those of an app's objects that pass the test and exist, less `managedFields`, with one list for each kind and namespace.
 pub(super) async fn read_declared<'a>(
     api: &Api,
     app: &AppId,
@@ -48,8 +48,9 @@ pub(super) async fn read_declared<'a>(
     for (collection, name) in lists {
         let filter = name.map_or_else(|| Filter::labels(app.selector()), |name| Filter::name(name));
         reads.push(async move {
-            let objects = api.list(collection, &filter).await?;
-            Ok(objects.into_iter().map(|object| (collection.id(object.name()), object)).collect::<Vec<_>>())
+            let (objects, _) = api.list_unparsed(collection, &filter).await?;
+            let objects = objects.into_iter().map(|object| object.parse_without_owners(&collection.resource));
+            Ok(objects.map(|object| (collection.id(object.name()), object)).collect::<Vec<_>>())
         });
     }
     let ids: BTreeSet<_> = wanted.iter().map(|desired| &desired.id).collect();

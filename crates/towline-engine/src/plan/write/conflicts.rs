@@ -161,7 +161,10 @@ pub(super) fn hand_added(terms: &Terms, desired: &Desired, live: &Value, predict
 
 /// The fields that hand edits added, if the run is to remove them. Each is given with the maps that only it is in.
 pub(super) fn to_drop(terms: &Terms, desired: &Desired, live: &Value) -> Vec<FieldPath> {
-    let added = if terms.options.drop_added { added(terms, desired, live) } else { Vec::new() };
+    if !terms.options.drop_added {
+        return Vec::new();
+    }
+    let added = added(terms, desired, live);
     let by_others: FieldSet =
         owners(live).filter(|owner| !is_editor(terms, owner.manager())).flat_map(Owner::fields).collect();
     let is_free = |outer: &FieldPath| {

@@ -121,9 +121,10 @@ impl Planner<'_> {
         loop {
             live.iter()
                 .for_each(|live| self.api.events.redactor.learn_object(live, &self.desired.origin.secret_fields));
-            let (mut decision, has_moved_on) = self.decide_against(live.as_ref()).await?;
+            let content = live.as_ref().map(|live| content_digest(&self.terms.key, self.desired, live));
+            let (mut decision, has_moved_on) = self.decide_against(live.as_ref(), content.as_ref()).await?;
             decision.seen = live.as_ref().map(|live| Seen::new(&self.terms.key, live));
-            decision.content = live.as_ref().map(|live| content_digest(&self.terms.key, self.desired, live));
+            decision.content = content;
             decision.fingerprint = live.as_ref().map(|live| Fingerprint::new(&self.desired.payload, live));
             let is_recorded = self.desired.item.as_ref().is_some_and(|item| item.written.fields.is_some());
             if let Some(live) =
@@ -148,8 +149,8 @@ impl Planner<'_> {
         }
     }
 
-    /// Also says whether the server's copy had moved on from `live` when it was asked.
-    async fn decide_against(self, live: Option<&Value>) -> Result<(Decision, bool)> {
+    /// Also says whether the server's copy had moved on from `live` when it was asked. `content` is its digest.
+    async fn decide_against(self, live: Option<&Value>, content: Option<&Digest>) -> Result<(Decision, bool)> {
         let (desired, id) = (self.desired, &self.desired.id);
         // An object that has come to be since the plan may be our own, whose reply was lost.
         let is_renewed = matches!(self.round, Round::Again { renewed: true, .. });
@@ -172,7 +173,7 @@ impl Planner<'_> {
             Err((obstacle, message)) => return Ok((Decision::blocked(desired, obstacle, message), false)),
         };
         if id.group_kind() == kinds::CRD && self.terms.rules.keeps_definitions && claim == Claim::Ours {
-            let why = (!self.is_untouched(live)).then_some("a rollback leaves a CRD as it is");
+            let why = (!self.is_untouched(live, content)).then_some("a rollback leaves a CRD as it is");
             return Ok((Decision::left_alone(desired, why), false));
         }
         let mut remark = None;
@@ -187,7 +188,7 @@ impl Planner<'_> {
             (self.rerun(live).await?, false)
         } else if desired.policy.update == Update::Never {
             (self.only_label(live, &claim), false)
-        } else if claim == Claim::Ours && self.is_untouched(live) {
+        } else if claim == Claim::Ours && self.is_untouched(live, content) {
             let mut decision = Decision::new(desired, Action::Unchanged);
             decision.change.notes = conflicts::hand_added(self.terms, desired, live, live);
             self.report_adaptations(live, &mut decision);
@@ -252,13 +253,13 @@ impl Planner<'_> {
     }
 
     /// Neither the declaration nor the object has changed since we last wrote it, so the server need not be asked.
-    fn is_untouched(self, live: &Value) -> bool {
+    fn is_untouched(self, live: &Value, content: Option<&Digest>) -> bool {
         let (desired, key) = (self.desired, &self.terms.key);
         let seed_manager = desired.seed_manager();
         !self.terms.options.thorough
             && desired.item.as_ref().is_some_and(|item| {
                 item.written.payload == Some(desired.digest(key))
-                    && item.written.content == Some(content_digest(key, desired, live))
+                    && content.is_some_and(|content| item.written.content.as_ref() == Some(content))
             })
             && conflicts::to_drop(self.terms, desired, live).is_empty()
             && desired.absent_seeds(live).next().is_none()

@@ -87,7 +87,7 @@ impl Write {
         let Desired { collection, payload, policy, .. } = &*self.desired;
         let exists = !self.runs_as_copy && (self.decision.seen.is_some() || !self.decision.steps.is_empty());
         let is_of_interest = exists && (rules.runs_jobs || !self.desired.is_job()) && policy.role != Role::Provide;
-        let mut subject = is_of_interest.then(|| Subject::new(collection, payload, policy))??;
+        let mut subject = is_of_interest.then(|| Subject::sharing(collection, payload, policy))??;
         subject.earlier_containers.clone_from(&self.decision.containers);
         if self.desired.autoscaler.is_some() {
             subject.count = Count::Autoscaled;

@@ -17,7 +17,7 @@ pub(super) async fn check_skipped(input: &Input<'_>) -> Result<Vec<Blocker>> {
             Blocker { object: id.clone(), obstacle: Obstacle::Unhealthy, diagnostic }
         }))
     };
-    let found: Result<Vec<_>> = try_join_all(Vec::from_iter(input.scope.skipped.iter().map(|id| blocker(id)))).await;
+    let found: Result<Vec<_>> = try_join_all(Vec::from_iter(input.scope.skipped.iter().map(&blocker))).await;
     Ok(found?.into_iter().flatten().collect())
 }
 

@@ -188,6 +188,34 @@ pub(crate) fn produced_secret(id: &ObjectId, object: &Value) -> Option<ObjectId>
     Some(ObjectId::new("", "Secret", id.namespace.as_deref(), name))
 }
 
+/// Makes the containers of a workload read other ConfigMaps and Secrets, where `rename` has a name for one.
+pub(crate) fn redirect_config(workload: &mut Value, rename: impl Fn(&ObjectId) -> Option<String>) {
+    fn each<'a>(value: &'a mut Value, list: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
+        value.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten()
+    }
+    let namespace = workload.meta("namespace").to_owned();
+    let redirect = |holder: &mut Value, config_map: &str, secret: &str| {
+        for ((group, kind), pointer) in [(CONFIG_MAP, config_map), (SECRET, secret)] {
+            if let Some(name) = holder.pointer_mut(pointer)
+                && let Some(new) = rename(&ObjectId::new(group, kind, Some(&namespace), name.text()))
+            {
+                *name = new.into();
+            }
+        }
+    };
+    for list in ["/spec/template/spec/initContainers", "/spec/template/spec/containers"] {
+        for container in each(workload, list) {
+            each(container, "/env")
+                .for_each(|one| redirect(one, "/valueFrom/configMapKeyRef/name", "/valueFrom/secretKeyRef/name"));
+            each(container, "/envFrom").for_each(|one| redirect(one, "/configMapRef/name", "/secretRef/name"));
+        }
+    }
+    for volume in each(workload, "/spec/template/spec/volumes") {
+        redirect(volume, "/configMap/name", "/secret/secretName");
+        each(volume, "/projected/sources").for_each(|one| redirect(one, "/configMap/name", "/secret/name"));
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -221,33 +249,5 @@ mod tests {
             "ServiceAccount/runner None false",
         ];
         assert_eq!(found, expected);
-    }
-}
-
-/// Makes the containers of a workload read other ConfigMaps and Secrets, where `rename` has a name for one.
-pub(crate) fn redirect_config(workload: &mut Value, rename: impl Fn(&ObjectId) -> Option<String>) {
-    fn each<'a>(value: &'a mut Value, list: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
-        value.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten()
-    }
-    let namespace = workload.meta("namespace").to_owned();
-    let redirect = |holder: &mut Value, config_map: &str, secret: &str| {
-        for ((group, kind), pointer) in [(CONFIG_MAP, config_map), (SECRET, secret)] {
-            if let Some(name) = holder.pointer_mut(pointer)
-                && let Some(new) = rename(&ObjectId::new(group, kind, Some(&namespace), name.text()))
-            {
-                *name = new.into();
-            }
-        }
-    };
-    for list in ["/spec/template/spec/initContainers", "/spec/template/spec/containers"] {
-        for container in each(workload, list) {
-            each(container, "/env")
-                .for_each(|one| redirect(one, "/valueFrom/configMapKeyRef/name", "/valueFrom/secretKeyRef/name"));
-            each(container, "/envFrom").for_each(|one| redirect(one, "/configMapRef/name", "/secretRef/name"));
-        }
-    }
-    for volume in each(workload, "/spec/template/spec/volumes") {
-        redirect(volume, "/configMap/name", "/secret/secretName");
-        each(volume, "/projected/sources").for_each(|one| redirect(one, "/configMap/name", "/secret/name"));
     }
 }

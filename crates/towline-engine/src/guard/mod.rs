@@ -15,7 +15,7 @@ pub use self::consent::Consent;
 pub(crate) use self::definitions::lost_by_narrowing;
 pub(crate) use self::replica_claims::{claims_of, lost_by_scaling};
 pub(crate) use self::survivors::{Related, for_survivors};
-use self::tenants::other_apps;
+use self::tenants::held_for_others;
 use crate::cluster::Api;
 use crate::object::{AppId, Meta, kinds};
 use crate::report::Result;
@@ -72,7 +72,7 @@ pub(crate) async fn against_deletion(
     consent: &Consent,
 ) -> Result<Option<Guard>> {
     match against_loss(api, id, policy, live, consent).await? {
-        None => other_apps(api, app, id, live).await,
+        None => held_for_others(api, app, id, live).await,
         guard => Ok(guard),
     }
 }

@@ -1,56 +1,83 @@
-//! A Namespace or a CRD that another app uses.
+//! What others have in a Namespace, or of a CRD's kind, that must not go with it. No consent lifts these guards.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use futures::future::{try_join, try_join_all};
 use serde_json::Value;
 use towline_render::ObjectId;
 
-use super::Guard;
+use super::{Guard, is_marked_keep};
 use crate::cluster::{Api, Collection, Discovery, Filter, Resource};
-use crate::object::{APP_LABEL, AppId, Meta, kinds};
+use crate::object::{AppId, Meta, kinds};
 use crate::record::{Store, record_holders};
 use crate::report::Result;
 
-/// Another app's record or objects in a Namespace, or its objects of a CRD's kind. No consent lifts these.
-pub(super) async fn other_apps(api: &Api, app: Option<&AppId>, id: &ObjectId, live: &Value) -> Result<Option<Guard>> {
-    let holders = match id.group_kind() {
-        kinds::NAMESPACE => try_join(record_holders(api, &id.name), tenants(api, app, &id.name))
-            .await
-            .map(|(at_home, tenants)| [at_home, tenants].concat()),
+/// Objects with their metadata alone.
+type Contents = Vec<(ObjectId, Value)>;
+
+/// Another app's record or objects, or anybody's object that is marked to be kept.
+pub(super) async fn held_for_others(
+    api: &Api,
+    app: Option<&AppId>,
+    id: &ObjectId,
+    live: &Value,
+) -> Result<Option<Guard>> {
+    let found = match id.group_kind() {
+        kinds::NAMESPACE => in_namespace(api, app, &id.name).await,
         kinds::CRD => match Resource::defined_by(live).next() {
-            Some(resource) => {
-                let everywhere = std::sync::Arc::new(resource).within(None);
-                let objects = api.list(&everywhere, &Filter::labels(APP_LABEL).metadata()).await;
-                objects.map(|objects| objects.iter().filter_map(AppId::of).collect())
-            }
+            Some(resource) => of_kind(api, resource).await,
             None => return Ok(None),
         },
         _ => return Ok(None),
     };
-    match holders {
-        Ok(holders) => {
-            let other = holders.iter().find(|holder| Some(*holder) != app);
-            Ok(other.map(|other| Guard::firm(format!("app {other} still uses it"))))
+    let (holders, contents) = match found {
+        Err(error) if error.is_forbidden() => {
+            return Ok(Some(Guard::firm(format!("another app may use it: {error}"))));
         }
-        Err(error) if error.is_forbidden() => Ok(Some(Guard::firm(format!("another app may use it: {error}")))),
-        Err(error) => Err(error),
+        found => found?,
+    };
+    if let Some(other) = holders.iter().find(|holder| Some(*holder) != app) {
+        return Ok(Some(Guard::firm(format!("app {other} still uses it"))));
     }
+    // A ReplicaSet has copies of its Deployment's annotations, also of those that were removed since.
+    let is_kept = |(id, object): &&(ObjectId, Value)| {
+        is_marked_keep(object) && !object.is_terminating() && id.group_kind() != kinds::REPLICA_SET
+    };
+    let kept = contents.iter().find(is_kept);
+    Ok(kept.map(|(kept, _)| Guard::firm(format!("it still holds {kept}, which is marked to be kept"))))
 }
 
-/// The other apps that have objects in a namespace, whatever their home namespace.
-async fn tenants(api: &Api, app: Option<&AppId>, namespace: &str) -> Result<Vec<AppId>> {
+async fn of_kind(api: &Api, resource: Resource) -> Result<(Vec<AppId>, Contents)> {
+    let everywhere = Arc::new(resource).within(None);
+    let objects = api.list(&everywhere, &Filter::default().metadata()).await?;
+    let holders = objects.iter().filter_map(AppId::of).collect();
+    Ok((holders, objects.into_iter().map(|object| (everywhere.id(object.name()), object)).collect()))
+}
+
+async fn in_namespace(api: &Api, app: Option<&AppId>, namespace: &str) -> Result<(Vec<AppId>, Contents)> {
+    let (at_home, contents) = try_join(record_holders(api, namespace), contents(api, namespace)).await?;
+    Ok(([at_home, tenants(api, app, &contents).await].concat(), contents))
+}
+
+async fn contents(api: &Api, namespace: &str) -> Result<Contents> {
     let discovery = Discovery::read(api).await?;
     // The labels of Endpoints are their Service's, and listing them earns a warning that they are deprecated.
-    let kinds = discovery.preferred().filter(|resource| resource.namespaced && resource.kind != "Endpoints");
+    let kinds = discovery
+        .preferred()
+        .filter(|resource| resource.namespaced && !["Endpoints", "Event"].contains(&&*resource.kind));
     let collections: Vec<_> = kinds.map(|resource| resource.within(Some(namespace))).collect();
-    let lists = try_join_all(collections.iter().map(|collection| labelled(api, collection))).await?;
+    let lists = try_join_all(collections.iter().map(|collection| list(api, collection))).await?;
+    let lists = collections.iter().zip(lists);
+    Ok(lists.flat_map(|(collection, list)| list.into_iter().map(|one| (collection.id(one.name()), one))).collect())
+}
+
+/// The other apps that have some of these objects, whatever their home namespace.
+async fn tenants(api: &Api, app: Option<&AppId>, contents: &Contents) -> Vec<AppId> {
     let mut claimed: BTreeMap<AppId, Vec<_>> = BTreeMap::new();
-    for (collection, list) in collections.iter().zip(lists) {
-        for object in list.iter().filter(|object| !object.is_terminating()) {
-            if let Some(other) = AppId::of(object).filter(|other| Some(other) != app) {
-                claimed.entry(other).or_default().push(collection.id(object.name()));
-            }
+    for (id, object) in contents.iter().filter(|(_, object)| !object.is_terminating()) {
+        if let Some(other) = AppId::of(object).filter(|other| Some(other) != app) {
+            claimed.entry(other).or_default().push(id);
         }
     }
     let mut tenants = Vec::new();
@@ -61,11 +88,11 @@ async fn tenants(api: &Api, app: Option<&AppId>, namespace: &str) -> Result<Vec<
             tenants.push(other);
         }
     }
-    Ok(tenants)
+    tenants
 }
 
-async fn labelled(api: &Api, collection: &Collection) -> Result<Vec<Value>> {
-    let (filter, resource) = (&Filter::labels(APP_LABEL).metadata(), &collection.resource);
+async fn list(api: &Api, collection: &Collection) -> Result<Vec<Value>> {
+    let (filter, resource) = (&Filter::default().metadata(), &collection.resource);
     if !kinds::is_built_in(&resource.group) {
         // An unrelated add-on that is down must not hold the run until its deadline.
         return Ok(api.list_if_possible(collection, filter).await.unwrap_or_default());

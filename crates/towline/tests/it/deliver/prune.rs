@@ -144,7 +144,10 @@ fn a_namespace_or_definition_that_is_still_in_use_is_never_pruned() {
         .says(&format!("app {extra}/other still uses it"))
         .says("2 deleted, 2 kept");
     app.towline(&["delete", "-y", "--app", "other", "-n", &extra]).succeeds();
-    app.converge(&[&flags], &["--allow-data-loss"]).says("2 deleted");
+    app.create(&yaml(&[&one.annotated("towline/keep", "true")]));
+    app.converge(&[&flags], &["--allow-data-loss"]).says("it still holds Widget/one").says("1 deleted, 1 kept");
+    app.delete(&format!("Widget.{}.test/one", app.namespace));
+    app.converge(&[&flags], &["--allow-data-loss"]).says("1 deleted");
 }
 
 #[test]
@@ -222,6 +225,10 @@ fn a_namespace_stays_for_another_apps_objects_and_for_one_that_is_spared_late() 
     app.plan_with(&yaml(&[&flags]), &["--allow-data-loss", "--check", "--kubeconfig", blind.kubeconfig()])
         .succeeds()
         .says("another app may use it");
+
+    app.create(&yaml(&[&inside("precious").annotated("helm.sh/resource-policy", "keep")]));
+    app.converge(&[&flags], &["--allow-data-loss"]).says("it still holds ConfigMap/precious");
+    app.kubectl(&["delete", "configmap", "precious", "-n", &extra]).succeeds();
 
     app.converge(&[&namespace, &flags, &inside("marked")], &[]);
     let (objects, marked) = (app.objects(), yaml(&[&inside("marked").annotated("towline/keep", "true")]));

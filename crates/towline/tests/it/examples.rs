@@ -32,16 +32,6 @@ fn the_shop_has_a_route_with_tls() {
 }
 
 #[test]
-fn the_canary_waits_for_approval_and_is_promoted() {
-    let (app, path) = (Scene::new("news"), example("canary"));
-    let run = |verb: &[&str]| app.towline(&[verb, &["-f", &path, "-n", &app.namespace]].concat());
-    run(&["apply", "-y"]).succeeds().never_says("warning");
-    run(&["apply", "-y", "--set", "tag=2"]).exits(4).never_says("warning");
-    run(&["canary", "continue"]).succeeds().never_says("warning");
-    run(&["plan", "--check", "--thorough"]).succeeds();
-}
-
-#[test]
 fn every_kind_of_workload_is_accepted() {
     installs_and_plans_clean(&Scene::new("kinds"), "workloads", &[]);
 }

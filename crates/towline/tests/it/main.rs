@@ -31,6 +31,7 @@ mod kustomize;
 mod layers;
 mod library;
 mod like_kubectl;
+mod manual;
 mod operate;
 mod recovery;
 mod review;

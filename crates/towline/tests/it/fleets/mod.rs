@@ -81,7 +81,7 @@ impl World {
 }
 
 #[track_caller]
-fn commit(app: &Scene, subject: &str) {
+pub fn commit(app: &Scene, subject: &str) {
     for arguments in [&["init"][..], &["add", "."], &["commit", "--allow-empty", "-m", subject]] {
         app.run(app.program("git", &["-c", "user.name=test", "-c", "user.email=test@example.com"]).args(arguments))
             .succeeds();

@@ -1,6 +1,5 @@
 //! What must hold across all commands: no secret shows, nothing panics, and what was stored can be read.
 
-mod manual;
 mod odd_replies;
 mod secret_charts;
 mod secret_flows;

@@ -20,6 +20,8 @@ pub(crate) struct Discovery {
     kinds: BTreeMap<(String, String), Vec<Arc<Resource>>>,
     /// Groups with a version that could not be read, such as an aggregated API without a backend.
     broken: BTreeSet<String>,
+    /// Each `GROUP/VERSION`, also one without kinds, and `GROUP/VERSION/Kind` for subresources, such as `apps/v1/Scale`.
+    other_apis: BTreeSet<String>,
 }
 
 pub(crate) enum Lookup {
@@ -43,6 +45,9 @@ impl Discovery {
                     discovery.broken.insert(group.metadata.name.clone());
                     continue;
                 }
+                let subresources = version.resources.iter().flat_map(|served| &served.subresources);
+                let kinds = subresources.filter_map(|sub| Some(&sub.response_kind.as_ref()?.kind));
+                discovery.add_other_apis(&group.metadata.name, &version.version, kinds);
                 for served in version.resources {
                     discovery.add(Resource {
                         group: group.metadata.name.clone(),
@@ -72,6 +77,7 @@ impl Discovery {
         for (group, version, reply) in join_all(reads).await {
             match reply {
                 Ok(ResourceList { resources }) => {
+                    self.add_other_apis(&group, &version, resources.iter().map(|served| &served.kind));
                     for served in resources.iter().filter(|served| !served.name.contains('/')) {
                         self.add(Resource {
                             group: group.clone(),
@@ -89,6 +95,16 @@ impl Discovery {
                 }
             }
         }
+    }
+
+    fn add_other_apis<'a>(&mut self, group: &str, version: &str, kinds: impl Iterator<Item = &'a String>) {
+        let name = if group.is_empty() { version.into() } else { format!("{group}/{version}") };
+        self.other_apis.extend(kinds.map(|kind| format!("{name}/{kind}")));
+        self.other_apis.insert(name);
+    }
+
+    pub fn other_apis(&self) -> impl Iterator<Item = &String> {
+        self.other_apis.iter()
     }
 
     pub fn add(&mut self, resource: Resource) {
@@ -208,7 +224,8 @@ struct Served {
     resource: String,
     scope: String,
     response_kind: Option<Named>,
-    subresources: Vec<Named>,
+    subresource: String,
+    subresources: Vec<Served>,
 }
 
 #[derive(Default, Deserialize)]
@@ -216,7 +233,6 @@ struct Served {
 struct Named {
     name: String,
     kind: String,
-    subresource: String,
     namespaced: bool,
 }
 

@@ -23,6 +23,18 @@ pub(super) fn api_names(resources: impl Iterator<Item = impl Borrow<Resource>>) 
     names.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
+/// All that Helm finds in a cluster.
+pub(super) fn served_names(discovery: &Discovery) -> Vec<String> {
+    let names = api_names(discovery.resources().map(|resource| &**resource));
+    BTreeSet::from_iter(names.into_iter().chain(discovery.other_apis().cloned())).into_iter().collect()
+}
+
+/// A quick test for [`pending_kinds`].
+pub(super) fn may_have_pending_kinds(discovery: &Discovery, renders: &Renders) -> bool {
+    !has_only_templates(&renders.text)
+        && renders.first.objects.iter().any(|one| unserved(discovery, one).next().is_some())
+}
+
 /// The kinds in `crds/` that are not served yet. `renders` are those of `template`.
 pub(super) async fn pending_kinds(
     discovery: &Discovery,
@@ -30,18 +42,15 @@ pub(super) async fn pending_kinds(
     helm: &Helm,
     template: &Template<'_>,
 ) -> Result<Vec<Resource>, Error> {
-    if has_only_templates(&renders.text) {
+    if !may_have_pending_kinds(discovery, renders) {
         return Ok(Vec::new());
     }
     let mut definitions =
         Vec::from_iter(renders.first.objects.iter().filter(|object| unserved(discovery, object).next().is_some()));
-    if !definitions.is_empty() {
-        // A definition among the templates does not count: it may be rendered only because its API is missing.
-        let (output, _) = helm.template(&Template { with_crds: false, ..template.clone() }).await?;
-        let templated = template.parse(&output)?.objects;
-        definitions
-            .retain(|crd| !templated.iter().any(|other| other["kind"] == crd["kind"] && other.name() == crd.name()));
-    }
+    // A definition among the templates does not count: it may be rendered only because its API is missing.
+    let (output, _) = helm.template(&Template { with_crds: false, ..template.clone() }).await?;
+    let templated = template.parse(&output)?.objects;
+    definitions.retain(|crd| !templated.iter().any(|other| other["kind"] == crd["kind"] && other.name() == crd.name()));
     Ok(definitions.into_iter().flat_map(|crd| unserved(discovery, crd)).collect())
 }
 

@@ -1,6 +1,7 @@
 //! From a chart and its values to objects: find it, render it with `helm`, and keep its random values stable.
 
 mod archive;
+mod capabilities;
 mod checksums;
 mod clock;
 mod definitions;
@@ -24,7 +25,7 @@ mod source;
 mod unchecked;
 mod whitespace;
 
-use towline_render::{ChartOutput, ChartRequest, Diagnostic};
+use towline_render::{ChartOutput, ChartRequest, Diagnostic, Release};
 
 pub use self::export::export_helm;
 use self::helm::{Helm, Template};
@@ -32,10 +33,10 @@ pub(crate) use self::helm_record::HelmRecord;
 use self::live::LiveObjects;
 pub(super) use self::namespaces::provide_namespaces;
 use self::overlay::Overlay;
-use self::package::{Package, Uses};
+use self::package::Package;
 use self::renders::{OtherTime, Renders};
 use self::secrets::Tracer;
-use crate::cluster::{Api, Resource};
+use crate::cluster::{Api, Discovery, Resource};
 use crate::object::Meta;
 use crate::record::Baseline;
 use crate::report::Error;
@@ -49,26 +50,41 @@ pub(crate) async fn render(cluster: Option<(&Api, &Baseline)>, request: &ChartRe
     let path = source::locate(&request.source, &mut warnings).await.map_err(placed)?;
     let package = Package::read(&path, request.values.expose()).map_err(placed)?;
     let uses = package.uses;
-    let ((release, is_repeat), (mut helm, version)) =
-        futures::try_join!(release::release(cluster, request, &package), connect(cluster, request, uses))?;
-    let is_connected = matches!(helm, Helm::Connected { .. });
-    let added = overlay::added_templates(&package, &release, is_connected);
-    let not_copied = |error| placed(source::cannot("make a temporary copy of", &path, &error));
-    let overlay = Overlay::new(&path, added.clone()).map_err(not_copied)?;
-    let resources = cluster.iter().flat_map(|(_, baseline)| baseline.discovery.resources());
+    let ((release, is_repeat), version) =
+        futures::try_join!(release::release(cluster, request, &package), server_version(cluster))?;
+    // Some versions of `helm` cut a provider's suffix off a version that they are given.
+    let needs_cluster = uses.lookup || uses.list_of_apis || (uses.kube_version && version.contains(['-', '+']));
     let mut template = Template {
         request,
-        path: &overlay.path,
+        path: &path,
         is_upgrade: release.is_upgrade,
         version,
-        apis: definitions::api_names(resources.map(|resource| &**resource)),
+        apis: cluster.map(|(_, baseline)| definitions::served_names(&baseline.discovery)).unwrap_or_default(),
         pending_kinds: Vec::new(),
         with_crds: request.crds,
         may_look_up: uses.lookup,
     };
-    let other_time =
-        uses.now.then(|| OtherTime::new(request, &path, &package, added)).transpose().map_err(not_copied)?;
-    let renders = with_own_apis(cluster, &mut helm, &mut template, &package, other_time.as_ref()).await?;
+    let offline = match cluster.filter(|_| uses.api_versions && !needs_cluster) {
+        Some((_, baseline)) => render_answered(&baseline.discovery, &template, &package, &release).await,
+        None => None,
+    };
+    let mut helm = match cluster.filter(|_| offline.is_none() && (needs_cluster || uses.api_versions)) {
+        Some((api, _)) => Helm::connected(&api.cluster, &request.namespace).await.map_err(placed)?,
+        None => Helm::Offline,
+    };
+    let is_connected = matches!(helm, Helm::Connected { .. });
+    let added = overlay::added_templates(&package, &release, is_connected);
+    let not_copied = |error| placed(source::cannot("make a temporary copy of", &path, &error));
+    let overlay = Overlay::new(&path, added.clone()).map_err(not_copied)?;
+    template.path = &overlay.path;
+    let renders = match offline {
+        Some(renders) => renders,
+        None => {
+            let other_time = uses.now.then(|| OtherTime::new(request, &path, &package, added));
+            let other_time = other_time.transpose().map_err(not_copied)?;
+            with_own_apis(cluster, &mut helm, &mut template, &package, other_time.as_ref()).await?
+        }
+    };
     // A key that the chart would have kept by `lookup` must not be made anew.
     let keeps_random = is_repeat || (uses.lookup && renders.helm_warning.is_some());
     warnings.extend(renders.helm_warning);
@@ -97,23 +113,25 @@ pub(crate) async fn render(cluster: Option<(&Api, &Baseline)>, request: &ChartRe
     Ok(output)
 }
 
-/// `helm` is slower with a cluster, so it gets one only if the chart may want it. Also returns the server's version.
-async fn connect(
-    cluster: Option<(&Api, &Baseline)>,
-    request: &ChartRequest,
-    uses: Uses,
-) -> Result<(Helm, String), Error> {
-    let Some((api, _)) = cluster else { return Ok((Helm::Offline, ASSUMED_VERSION.into())) };
-    let version = async { Ok(api.get_path("the server's version", "/version").await?["gitVersion"].text().to_owned()) };
-    let connected = async {
-        let helm = Helm::connected(&api.cluster, &request.namespace).await;
-        helm.map_err(|error| Error::from(error.at(request.place.clone())))
-    };
-    if uses.lookup || uses.api_versions {
-        return futures::try_join!(connected, version);
-    }
-    let version = version.await?;
-    Ok((if uses.kube_version && version.contains(['-', '+']) { connected.await? } else { Helm::Offline }, version))
+async fn server_version(cluster: Option<(&Api, &Baseline)>) -> Result<String, Error> {
+    let Some((api, _)) = cluster else { return Ok(ASSUMED_VERSION.into()) };
+    Ok(api.get_path("the server's version", "/version").await?["gitVersion"].text().to_owned())
+}
+
+/// For a chart that only asks whether APIs are served. `None` if `helm` must be given the cluster after all.
+async fn render_answered(
+    discovery: &Discovery,
+    template: &Template<'_>,
+    package: &Package,
+    release: &Release,
+) -> Option<Renders> {
+    // What Helm makes of a group that is down is for Helm to say.
+    discovery.down().is_empty().then_some(())?;
+    let added = overlay::added_templates(package, release, false);
+    let overlay = Overlay::new(template.path, added.clone()).ok()?;
+    let answered = OtherTime::with_apis(template.request, template.path, package, added, &template.apis).ok()?;
+    let renders = Renders::if_same_offline(&Template { path: &overlay.path, ..template.clone() }, &answered).await?;
+    (!definitions::may_have_pending_kinds(discovery, &renders)).then_some(renders)
 }
 
 /// Helm installs a chart's `crds/` before it renders, so the chart is shown their kinds if they are missing.

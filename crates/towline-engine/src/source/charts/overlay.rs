@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use towline_render::Release;
 
 use super::archive::{self, Files};
+use super::notes;
 use super::package::Package;
-use super::{clock, notes};
 
 /// Helm renders the deepest templates first, and all share one map as `.Release`.
 const DEPTH_OF_FIRST: usize = 24;
@@ -36,21 +36,19 @@ pub(super) fn added_templates(package: &Package, release: &Release, is_connected
     release.into_iter().chain(package.has_notes.then(|| (notes::PATH.into(), notes::TEMPLATE.into()))).collect()
 }
 
-/// The files that call `now`, with this expression in its place.
-pub(super) fn at_time(package: &Package, time: &str) -> io::Result<Files> {
-    fn rewritten(content: &[u8], time: &str) -> io::Result<Vec<u8>> {
+/// The files that call `now` or ask for APIs, rewritten.
+pub(super) fn rewritten(package: &Package, rewrite: &impl Fn(&str) -> String) -> io::Result<Files> {
+    fn file(content: &[u8], rewrite: &impl Fn(&str) -> String) -> io::Result<Vec<u8>> {
         let Some(mut files) = archive::is_packed(content).then(|| archive::unpack(content).ok()).flatten() else {
-            return Ok(
-                str::from_utf8(content).map_or(content.into(), |text| clock::with_time(text, time).as_bytes().into())
-            );
+            return Ok(str::from_utf8(content).map_or(content.into(), |text| rewrite(text).into()));
         };
         for (_, content) in files.iter_mut().filter(|(name, content)| !archive::is_packed(content) || is_subchart(name))
         {
-            *content = rewritten(content, time)?;
+            *content = file(content, rewrite)?;
         }
         archive::pack(&files)
     }
-    package.calling_now.iter().map(|(name, content)| Ok((name.clone(), rewritten(content, time)?))).collect()
+    package.to_rewrite.iter().map(|(name, content)| Ok((name.clone(), file(content, rewrite)?))).collect()
 }
 
 pub(super) fn is_subchart(name: &str) -> bool {

@@ -9,11 +9,11 @@ use towline_render::Diagnostic;
 use towline_render::internal::{each_scalar, parse_output, spelling};
 
 use super::archive::{self, Files};
-use super::clock;
 use super::definitions::may_define_kinds;
 use super::overlay::is_subchart;
 use super::reach::{IgnoreRules, ReachableFiles};
 use super::source::cannot;
+use super::{capabilities, clock};
 use crate::object::Meta;
 
 const PARTS: [&str; 6] = ["Chart.yaml", "values.yaml", "templates", "charts", "crds", "files"];
@@ -28,8 +28,8 @@ pub(super) struct Package {
     pub version: String,
     pub has_notes: bool,
     pub uses: Uses,
-    /// The files, and archives of subcharts, in which `now` is called.
-    pub calling_now: Files,
+    /// The files, and archives of subcharts, that call `now` or ask for APIs.
+    pub to_rewrite: Files,
     /// The files of `crds/` folders, and the archives of subcharts.
     pub defining_kinds: Files,
 }
@@ -41,6 +41,8 @@ pub(super) struct Uses {
     /// A call of `lookup` names Secrets, or a kind that is not written out.
     pub lookup_of_secrets: bool,
     pub api_versions: bool,
+    /// It does more with them than to call `Has`.
+    pub list_of_apis: bool,
     pub kube_version: bool,
     pub revision: bool,
     pub now: bool,
@@ -48,17 +50,19 @@ pub(super) struct Uses {
 }
 
 impl Uses {
-    /// Returns whether this text calls `now`.
+    /// Returns whether this text calls `now` or asks for APIs.
     fn scan(&mut self, text: &str) -> bool {
         self.lookup |= may_call_lookup(text);
         self.lookup_of_secrets |= text.split("lookup ").skip(1).any(looks_up_secret);
-        self.api_versions |= text.contains("APIVersions");
+        let reads_apis = capabilities::reads_apis(text);
+        self.api_versions |= reads_apis;
+        self.list_of_apis |= reads_apis && capabilities::reads_apis(&capabilities::with_answers(text));
         self.kube_version |= text.contains("KubeVersion");
         self.revision |= [".Revision", "\"Revision\""].iter().any(|sign| text.contains(sign));
         self.encryption |= text.contains("encryptAES");
         let calls_now = clock::calls_now(text);
         self.now |= calls_now;
-        calls_now
+        calls_now || reads_apis
     }
 
     /// As [`Self::scan`], for a file that may be a subchart's archive. Helm reports one that is damaged.
@@ -163,7 +167,7 @@ impl Reader<'_> {
             self.package.defining_kinds.insert(name.clone(), bytes.clone());
         }
         if self.package.uses.scan_file(&name, &bytes, 0)? {
-            self.package.calling_now.insert(name, bytes);
+            self.package.to_rewrite.insert(name, bytes);
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! The render that is delivered, and those that only show what in it is random or depends on the time.
 
+use std::borrow::Cow;
 use std::io;
 use std::path::Path;
 
@@ -8,11 +9,11 @@ use towline_render::internal::each_scalar;
 use towline_render::{ChartRequest, Diagnostic, Secret};
 
 use super::archive::Files;
-use super::clock;
 use super::helm::{Helm, Template};
 use super::overlay::{self, Overlay};
 use super::package::Package;
 use super::rendered::Rendered;
+use super::{capabilities, clock};
 use crate::report::Error;
 
 pub(super) struct Renders {
@@ -48,6 +49,13 @@ impl Renders {
         renders.with_second(template, &helm.template(template).await?.0)
     }
 
+    /// Without the cluster, if the chart prints the same whatever the time, and with the cluster's answers on APIs.
+    pub async fn if_same_offline(template: &Template<'_>, answered: &OtherTime) -> Option<Self> {
+        let (first, second) =
+            futures::join!(Helm::Offline.template(template), answered.print(&Helm::Offline, template));
+        Self::new(template, first.ok().filter(|(text, _)| Some(text) == second.as_ref())?).ok()
+    }
+
     fn new(template: &Template<'_>, (text, helm_warning): (String, Option<Diagnostic>)) -> Result<Self, Error> {
         Ok(Self { first: template.parse(&text)?, text, second: None, timeless: None, helm_warning })
     }
@@ -66,13 +74,36 @@ pub(super) struct OtherTime {
 
 impl OtherTime {
     /// `files` are those that every render adds to the chart.
-    pub fn new(request: &ChartRequest, chart: &Path, package: &Package, mut files: Files) -> io::Result<Self> {
+    pub fn new(request: &ChartRequest, chart: &Path, package: &Package, files: Files) -> io::Result<Self> {
+        Self::rewriting(request, chart, package, files, |text| text.into())
+    }
+
+    /// As [`Self::new`], and the chart finds these APIs and no others.
+    pub fn with_apis(
+        request: &ChartRequest,
+        chart: &Path,
+        package: &Package,
+        mut files: Files,
+        apis: &[String],
+    ) -> io::Result<Self> {
+        files.extend(capabilities::answers(apis));
+        Self::rewriting(request, chart, package, files, capabilities::with_answers)
+    }
+
+    fn rewriting(
+        request: &ChartRequest,
+        chart: &Path,
+        package: &Package,
+        mut files: Files,
+        also: fn(&str) -> Cow<'_, str>,
+    ) -> io::Result<Self> {
         let (time, mut request) = (clock::other_time(), request.clone());
-        files.extend(overlay::at_time(package, &time)?);
+        let rewrite = |text: &str| also(&clock::with_time(text, &time)).into_owned();
+        files.extend(overlay::rewritten(package, &rewrite)?);
         let mut values = request.values.expose().clone();
         each_scalar(&mut values, &mut |value| {
             if let Some(text) = value.as_str() {
-                *value = clock::with_time(text, &time).into();
+                *value = rewrite(text).into();
             }
         });
         request.values = Secret::new(values);

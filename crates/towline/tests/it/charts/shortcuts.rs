@@ -72,3 +72,23 @@ fn prose_gets_helm_no_cluster_and_a_lookup_beside_it_sees_each_change() {
     app.kubectl(&["patch", "configmap/theirs", "-p", r#"{"data": {"word": "altered"}}"#]).succeeds();
     both_plans_show(&app, "altered");
 }
+
+#[test]
+fn helm_gets_the_cluster_only_where_its_own_apis_would_give_another_answer() {
+    let has = |api: &str| format!("is {{{{ `{api}` | $.Capabilities.APIVersions.Has }}}}");
+    let facts =
+        json!({"scale": has("apps/v1/Scale"), "widgets": has("none.test/v1"), "given": "{{ tpl .Values.given . }}"});
+    let app = demo("answered", &[&config("facts", facts)]);
+    let is_connected = |runs: Vec<String>| runs.iter().any(|run| run.contains("--dry-run=server"));
+    app.write("demo/values.yaml", &format!("given: '{}'", has("policy/v1")));
+    assert!(!is_connected(renders_of_apply(&app)));
+    assert_eq!(
+        app.get("ConfigMap/facts")["data"],
+        json!({"scale": "is true", "widgets": "is false", "given": "is true"})
+    );
+
+    app.write("demo/values.yaml", &format!("given: '{}'", has("policy/v1beta1")));
+    assert!(is_connected(renders_of_apply(&app)));
+    assert_eq!(app.get("ConfigMap/facts")["data"]["given"], "is false");
+    assert_eq!(app.get("ConfigMap/facts")["data"]["scale"], "is true");
+}

@@ -204,7 +204,7 @@ pub fn explain_blockers(blockers: &[Blocker]) -> Vec<Diagnostic> {
     diagnostics
 }
 
-fn explain(failure: &towline_engine::Failure) -> Diagnostic {
+pub fn explain(failure: &towline_engine::Failure) -> Diagnostic {
     let mut diagnostic = Diagnostic::new(&failure.message);
     diagnostic.details.extend(failure.cause.iter().flat_map(|cause| cause.lines()).map(Into::into));
     diagnostic.details.extend(failure.log.iter().map(|line| format!("│ {line}")));
@@ -229,7 +229,7 @@ fn explain_outcome(outcome: &Outcome) -> Vec<Diagnostic> {
             "the canary is still there; run the same command again, or take the new version back with `towline canary abort`".into()
         }
         (Some(Halt::Deadline), _) if phase == Some(CanaryPhase::Aborted) => "apply again with a longer --timeout".into(),
-        (Some(Halt::Cancelled), _) => "run the same command again to finish".into(),
+        (Some(Halt::Cancelled), _) if outcome.failures.iter().all(|failure| failure.object.is_none()) => "run the same command again to finish".into(),
         (_, Verb::Delete)
             if outcome.failures.iter().flat_map(|failure| &failure.object).any(|id| id.group == "towline") =>
         {

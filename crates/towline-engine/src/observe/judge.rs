@@ -202,6 +202,7 @@ impl Judge<'_> {
             return;
         }
         if state == State::Progressing {
+            self.failed_attempt(groups.new.iter().copied().filter(|_| is_job));
             return self.missing_pods(groups, running.len());
         }
         // Counts pass from controller to controller, and after two quick changes may be of pods that have since gone.
@@ -220,6 +221,15 @@ impl Judge<'_> {
             self.assessment.set(State::Progressing, reason);
         } else if self.thresholds.drain && self.subject.policy.drain {
             self.drain(groups);
+        }
+    }
+
+    /// Between its attempts a Job has no running pod, and it may go on retrying for many minutes.
+    fn failed_attempt<'a>(&mut self, pods: impl Iterator<Item = &'a PodState>) {
+        let failed = pods.filter(|pod| pod.has_ended).filter_map(|pod| Some((pod, pod.trouble.as_ref()?)));
+        if let Some((pod, trouble)) = failed.max_by_key(|(pod, _)| pod.version.parse::<u128>().ok()) {
+            self.assessment.health.reason += &format!("; pod {}: {}", pod.name, trouble.detail);
+            self.blame(pod, trouble.clone());
         }
     }
 

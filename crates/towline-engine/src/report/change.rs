@@ -155,7 +155,7 @@ impl fmt::Display for Note {
             Self::Adopted { from: None } => f.write_str("adopted"),
             Self::Adopted { from: Some(app) } => write!(f, "taken over from app {app}"),
             Self::Autoscaled { by } => write!(f, "the replica count is left to {by}"),
-            Self::Seeded { fields } => write!(f, "seeded, then owned by nobody: {}", fields.join(", ")),
+            Self::Seeded { fields } => write!(f, "set once, and then left to others: {}", fields.join(", ")),
             Self::Unchecked { reason } => write!(f, "not checked by the server: {reason}"),
             Self::Kept { reason, .. } => write!(f, "kept: {reason}"),
             Self::Remark { text } => f.write_str(text),

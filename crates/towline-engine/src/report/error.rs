@@ -42,7 +42,7 @@ pub enum Error {
         cause: String,
     },
     /// Somebody has put the app on hold.
-    #[error("the app is on hold: {} (by {}, {})", .0.reason, .0.by, .0.since)]
+    #[error("the app is on hold: {} (by {}, {:.0})", .0.reason, .0.by, .0.since)]
     Held(Hold),
     /// The app or the cluster is no longer what the plan was made for. Nothing was written.
     #[error("the plan is out of date: {0}")]

@@ -47,6 +47,7 @@ impl Generator<'_> {
             replicas =
                 self.autoscaler(owner, kind, replicas, autoscale).map_err(|error| autoscale.mark.locate(error))?;
             delivery.seed.0.push(Seed(manifest::Seed::Replicas));
+            self.check_requests(name, autoscale, &template);
         }
         if has_single_writer && (replicas > 1 || keys.autoscale.is_some()) {
             let warning =
@@ -172,6 +173,19 @@ impl Generator<'_> {
         });
         self.emit(owner, object("HorizontalPodAutoscaler", owner.name, None, json!({"spec": spec})), None)?;
         Ok(min)
+    }
+
+    /// A target is a share of a request, so without one the autoscaler never scales.
+    fn check_requests(&mut self, name: &str, keys: &At<Autoscale>, template: &Value) {
+        let aims_at_cpu = keys.cpu.is_some() || (keys.memory.is_none() && keys.metrics.is_empty());
+        let targets = [aims_at_cpu.then_some("cpu"), keys.memory.map(|_| "memory")];
+        // A limit alone is the request too.
+        let resources = &template["spec"]["containers"][0]["resources"];
+        let is_missing = |target: &&str| ["requests", "limits"].iter().all(|key| resources[key][target].is_null());
+        for target in targets.into_iter().flatten().filter(is_missing) {
+            let warning = keys.mark.error(format!("`{name}` is scaled by its use of {target}, and requests none"));
+            self.problems.warn(warning.hint(format!("set `resources.{target}`, unless a LimitRange gives a default")));
+        }
     }
 
     /// The Service and the Ingress that are named after the workload.

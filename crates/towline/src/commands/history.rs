@@ -164,7 +164,7 @@ fn print_revision(ui: &Ui, revision: &Revision) {
                 text.then("\n  ").with(style::DIM, &format!("{:10}", if index == 0 { label } else { "" })).then(line);
         }
     }
-    ui.print_text(&text);
+    ui.print_prose(&text);
 }
 
 fn commit(revision: &Revision, length: usize) -> String {

@@ -97,14 +97,15 @@ fn print(status: &Status, ui: &Ui) {
         |object: &&ObjectStatus| object.health.only_exists && !object.drift && object.added.is_empty() && !ui.verbose();
     let (plain, shown): (Vec<_>, Vec<_>) = status.objects.iter().partition(is_plain);
     if !shown.is_empty() {
-        let has_ended_well =
-            |one: &Revision| matches!(one.result, RevisionResult::Succeeded | RevisionResult::Unverified);
+        let has_failed =
+            |one: &&Revision| !matches!(one.result, RevisionResult::Succeeded | RevisionResult::Unverified);
         // After a run that has failed, an object that differs may never have been written.
-        print_table(
-            &shown,
-            if status.revision.as_ref().is_some_and(has_ended_well) { "drifted" } else { "differs" },
-            ui,
-        );
+        let unfinished = status.revision.as_ref().filter(has_failed);
+        print_table(&shown, if unfinished.is_some() { "differs" } else { "drifted" }, ui);
+        if let Some(Revision { number, .. }) = unfinished.filter(|_| shown.iter().any(|object| object.drift)) {
+            let meaning = format!("What differs is not as revision {number} has it, which may never have written it.");
+            ui.print_prose(&Text::styled(style::DIM, &meaning));
+        }
     }
     if ui.verbose() && shown.iter().any(|object| !object.pods.is_empty()) {
         let mut table = Table::new(&["POD", "OF", "STATE"]);
@@ -125,11 +126,11 @@ fn print(status: &Status, ui: &Ui) {
     // A reason is a sentence, and has no room in the table.
     for object in shown.iter().filter(|object| object.health.state != State::Ready) {
         let name = Text::styled(state_style(object.health.state).0, &ui.name(&object.object));
-        ui.print_text(&name.then(&format!(": {}", object.health.reason)));
+        ui.print_prose(&name.then(&format!(": {}", object.health.reason)));
     }
     for object in shown.iter().filter(|object| !object.added.is_empty()) {
         let name = Text::styled(style::CAUTION, &ui.name(&object.object));
-        ui.print_text(&name.then(&format!(": added by hand: {}", object.added.join(", "))));
+        ui.print_prose(&name.then(&format!(": added by hand: {}", object.added.join(", "))));
     }
     if !status.kept.is_empty() {
         let names: Vec<_> = status.kept.iter().map(|id| ui.name(id)).collect();
@@ -176,7 +177,7 @@ fn print_table(objects: &[&ObjectStatus], drifted: &str, ui: &Ui) {
         let widest = rows.iter().map(|row| row[column].1.chars().count()).max().unwrap_or_default();
         if widest == 0 { 0 } else { widest.max(HEADINGS[column].len()) }
     };
-    let terminal = console::Term::stdout().size_checked().map_or(80, |(_, columns)| usize::from(columns));
+    let terminal = console::Term::stdout().size_checked().map_or(usize::MAX, |(_, columns)| usize::from(columns));
     let room = if ui.verbose() { usize::MAX } else { terminal };
     // The end of an image holds its tag, and the end of a name what tells it from its siblings.
     for (column, least) in [(IMAGE, 20), (OBJECT, 16), (IMAGE, 10)] {

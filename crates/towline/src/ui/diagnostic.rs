@@ -1,8 +1,8 @@
 //! Errors and warnings: the thing and the cause, the place, and the next step.
 
-use textwrap::{Options, WordSeparator, WordSplitter};
 use towline_render::Diagnostic;
 
+use super::text::fold;
 use super::{Text, Ui, style};
 
 /// An excerpt is cut to a window of this many characters around its column.
@@ -52,8 +52,7 @@ impl Ui {
 /// A terminal would break a long line in the middle of a word. A line of a log stays as its program wrote it.
 fn folded(line: &str, width: Option<usize>) -> String {
     let Some(width) = width.filter(|_| !line.starts_with('│')) else { return line.into() };
-    let options = Options::new(width.saturating_sub(2)).subsequent_indent("  ").break_words(false);
-    textwrap::fill(line, options.word_separator(WordSeparator::AsciiSpace).word_splitter(WordSplitter::NoHyphenation))
+    fold(line, width.saturating_sub(2))
 }
 
 #[cfg(test)]

@@ -22,7 +22,7 @@ impl Ui {
         for endpoint in shown {
             let line = Text::plain(&format!("  {:width$}  ", self.name(&endpoint.object)));
             let line = line.with(style::INFO, &endpoint.to_string());
-            self.print_text(&line.with(style::DIM, if endpoint.internal { " (internal)" } else { "" }));
+            self.print_prose(&line.with(style::DIM, if endpoint.internal { " (internal)" } else { "" }));
         }
         if more > 0 {
             self.print_text(&Text::styled(style::DIM, &format!("  and {more} more; `towline endpoints` lists all")));

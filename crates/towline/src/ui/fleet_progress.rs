@@ -70,7 +70,7 @@ impl Ui {
             Event::EnvironmentDone { error, .. } => {
                 live.iter().for_each(|live| live.hide(&line_id(name)));
                 if let Some(first) = error.as_ref().and_then(|error| error.lines().next()) {
-                    self.note_text(&Text::styled(style::DIM, &self.label(Some(name))).with(style::CAUTION, first));
+                    self.note_prose(&Text::styled(style::DIM, &self.label(Some(name))).with(style::CAUTION, first));
                 }
             }
             _ if live.is_none() => return false,

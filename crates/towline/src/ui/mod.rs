@@ -161,7 +161,17 @@ impl Ui {
 
     /// A line of progress.
     pub fn note(&self, text: &str) {
-        self.note_text(&Text::plain(text));
+        self.note_prose(&Text::plain(text));
+    }
+
+    /// A line of progress, folded between words on a terminal.
+    pub fn note_prose(&self, text: &Text) {
+        self.note_text(&text.folded_for(&console::Term::stderr()));
+    }
+
+    /// A line of the result, folded between words on a terminal.
+    pub fn print_prose(&self, text: &Text) {
+        self.print_text(&text.folded_for(&console::Term::stdout()));
     }
 
     pub fn note_text(&self, text: &Text) {

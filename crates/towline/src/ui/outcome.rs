@@ -48,13 +48,13 @@ impl Ui {
         let start = || Text::styled(style::DIM, &self.label(outcome.environment.as_ref()));
         let Some(revision) = outcome.revision else {
             if outcome.result == RevisionResult::Succeeded {
-                self.print_text(&Text::styled(style::GOOD, "Nothing to write, and nothing left to wait for."));
+                self.print_prose(&Text::styled(style::GOOD, "Nothing to write, and nothing left to wait for."));
             }
             return;
         };
         if let Some(canary) = outcome.canary.as_ref().filter(|_| outcome.result == RevisionResult::Paused) {
             let headline = start().with(style::CAUTION.bold(), &format!("Revision {revision} is paused"));
-            return self.print_text(&headline.then(&format!(" at {canary}.")));
+            return self.print_prose(&headline.then(&format!(" at {canary}.")));
         }
         let is_written = |object: &&ObjectOutcome| {
             matches!(object.progress, Progress::Written | Progress::Done | Progress::Unhealthy)
@@ -67,7 +67,8 @@ impl Ui {
             .filter(|action| count(*action) > 0)
             .map(|action| format!("{} {}", count(action), past_tense(action)))
             .collect();
-        let done = if done.is_empty() { "no object written".into() } else { done.join(", ") };
+        let nothing = if outcome.canary.is_some() { "no object written but the canary's" } else { "no object written" };
+        let done = if done.is_empty() { nothing.into() } else { done.join(", ") };
         let (colour, headline) = match (outcome.result, outcome.verb) {
             (RevisionResult::Succeeded, Verb::Delete) => (style::GOOD, format!("Deleted{took}")),
             (RevisionResult::Succeeded, Verb::Disown) => (style::GOOD, format!("Disowned{took}")),
@@ -78,9 +79,9 @@ impl Ui {
             (RevisionResult::Interrupted, _) => (style::BAD, format!("Revision {revision} was interrupted")),
             _ => (style::BAD, format!("Revision {revision} failed")),
         };
-        self.print_text(&start().with(colour.bold(), &headline).then(&format!(": {done}.")));
+        self.print_prose(&start().with(colour.bold(), &headline).then(&format!(": {done}.")));
         if let Some(canary) = outcome.canary.as_ref().filter(|_| !outcome.is_success()) {
-            self.print_text(&start().then(&format!("  Canary: {canary}")));
+            self.print_prose(&start().then(&format!("  Canary: {canary}")));
         }
         let is_removal = |object: &ObjectOutcome| matches!(object.action, Action::Delete | Action::Release);
         let list = |label: &str, test: &dyn Fn(&ObjectOutcome) -> bool| {
@@ -91,7 +92,7 @@ impl Ui {
                 names.push(format!("and {more} more"));
             }
             if !names.is_empty() {
-                self.print_text(&start().then(&format!("  {label}: {}", names.join(", "))));
+                self.print_prose(&start().then(&format!("  {label}: {}", names.join(", "))));
             }
         };
         let is_undone = |object: &ObjectOutcome| {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anstyle::Style;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
+use tokio::task::JoinSet;
 use towline_engine::{Action, CanaryPhase, Event, Health, State};
 use towline_render::{Diagnostic, ObjectId};
 
@@ -14,6 +15,7 @@ use super::{Level, Text, Ui, canary_steps, style};
 const NAME_WIDTH: usize = 30;
 /// With the space after it.
 const SPINNER_WIDTH: usize = 2;
+const LONGEST_WITHOUT_CAUSE: Duration = Duration::from_secs(15);
 
 pub(super) struct Progress {
     pub live: Option<Live>,
@@ -23,6 +25,8 @@ pub(super) struct Progress {
     canary: Mutex<HashMap<Option<String>, String>>,
     /// The warnings that were shown, each with its environment.
     warned: Mutex<HashSet<(Option<String>, String)>>,
+    /// Each prints a failure if the run goes on for long after it.
+    early_reports: Mutex<JoinSet<()>>,
 }
 
 pub(super) struct Live {
@@ -44,6 +48,7 @@ impl Progress {
             of_interest: Mutex::default(),
             canary: Mutex::default(),
             warned: Mutex::default(),
+            early_reports: Mutex::default(),
         }
     }
 
@@ -122,7 +127,7 @@ impl Ui {
         let key = |id: &ObjectId| (environment.clone(), id.clone());
         let column = |id: &ObjectId| format!("{:NAME_WIDTH$}", self.name(id));
         let line = |colour: Style, sign: &str, id: &ObjectId, what: &str| {
-            self.note_text(&start().with(colour, sign).then(&format!(" {} ", column(id))).with(colour, what));
+            self.note_prose(&start().with(colour, sign).then(&format!(" {} ", column(id))).with(colour, what));
         };
         match event {
             Event::Warning { message, .. } => {
@@ -140,6 +145,7 @@ impl Ui {
                 self.note(&format!("{label}Another run came first, so the plan was made again."))
             }
             Event::Started { revision, .. } => {
+                progress.early_reports.lock().abort_all();
                 let gap = if label.is_empty() { "\n" } else { "" };
                 self.note_text(&start().with(style::DIM, &format!("{gap}Revision {revision}")))
             }
@@ -167,6 +173,8 @@ impl Ui {
                 match (&progress.live, state_style(*state)) {
                     (Some(live), _) if is_waiting => live.show(object, &column(object), reason),
                     _ if !is_news || (health.is_unseen() && !self.verbose()) => {}
+                    // The engine warns of these, in the same words.
+                    _ if matches!(state, State::Degraded | State::Unreported) => {}
                     (_, (colour, sign, _)) => line(colour, sign, object, reason),
                 }
             }
@@ -184,13 +192,27 @@ impl Ui {
                 self.note_text(&start().with(style::DIM, &format!("  {command} │ ")).then(line));
             }
             Event::Failed { failure, .. } => {
-                failure.object.iter().zip(&progress.live).for_each(|(object, live)| live.hide(object))
+                failure.object.iter().zip(&progress.live).for_each(|(object, live)| live.hide(object));
+                if label.is_empty() {
+                    self.report_unless_ended(crate::failure::explain(failure));
+                }
             }
             _ => {}
         }
     }
 
+    /// The closing lines have every failure, but other work may put those off, as a Job with its retries does.
+    fn report_unless_ended(&self, failure: Diagnostic) {
+        let ui = self.clone();
+        self.0.progress.early_reports.lock().spawn(async move {
+            tokio::time::sleep(LONGEST_WITHOUT_CAUSE).await;
+            let hint = "the run will fail, and first goes on with what does not wait for this; Ctrl-C ends it now";
+            ui.diagnostic(Level::Error, &failure.hint(hint));
+        });
+    }
+
     pub fn end_progress(&self) {
+        self.0.progress.early_reports.lock().abort_all();
         if let Some(live) = &self.0.progress.live {
             live.show_canary(None);
             live.lines.lock().drain().for_each(|(_, line)| line.finish_and_clear());

@@ -42,7 +42,7 @@ impl Table {
                 gap += width - cell.width() + 2;
             }
             ui.print_text(&line);
-            self.remarks.iter().filter(|(above, _)| *above == index).for_each(|(_, remark)| ui.print_text(remark));
+            self.remarks.iter().filter(|(above, _)| *above == index).for_each(|(_, remark)| ui.print_prose(remark));
         }
     }
 }

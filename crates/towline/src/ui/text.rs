@@ -4,6 +4,7 @@ use std::fmt::{self, Write as _};
 
 use anstyle::Style;
 use jiff::{RoundMode, Span, SpanRound, Timestamp, Unit};
+use textwrap::{Options, WordSeparator, WordSplitter};
 
 pub mod style {
     use anstyle::{AnsiColor, Style};
@@ -62,6 +63,12 @@ impl Text {
         self.0.lines().map(|line| Self(line.into())).collect()
     }
 
+    /// A terminal would break a long line in the middle of a word.
+    pub fn folded_for(&self, terminal: &console::Term) -> Self {
+        let Some((_, columns)) = terminal.size_checked() else { return self.clone() };
+        Self(Vec::from_iter(self.0.split('\n').map(|line| fold(line, columns.into()))).join("\n"))
+    }
+
     pub fn width(&self) -> usize {
         console::measure_text_width(&self.0)
     }
@@ -71,6 +78,14 @@ impl fmt::Display for Text {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }
+}
+
+/// Breaks a line between words. Each further line is indented by two more than the first.
+pub(super) fn fold(line: &str, width: usize) -> String {
+    let plain = console::strip_ansi_codes(line);
+    let indent = " ".repeat(plain.len() - plain.trim_start_matches(' ').len() + 2);
+    let options = Options::new(width).subsequent_indent(&indent).break_words(false);
+    textwrap::fill(line, options.word_separator(WordSeparator::AsciiSpace).word_splitter(WordSplitter::NoHyphenation))
 }
 
 /// Such as `5m ago` or `in 3h`.
@@ -101,6 +116,12 @@ mod tests {
         let ages = [0, 119, 120, 7199, 7200, 172_799, 172_800, 40_000_000];
         let printed = ages.map(|seconds| format!("{:#}", in_one_unit(seconds).unwrap()));
         assert_eq!(printed, ["0s", "119s", "2m", "119m", "2h", "47h", "2d", "462d"]);
+    }
+
+    #[test]
+    fn a_style_takes_no_room_in_a_folded_line() {
+        let line = Text::styled(style::DIM, "  one two").with(style::BAD, " three four").to_string();
+        assert_eq!(console::strip_ansi_codes(&fold(&line, 15)), "  one two three\n    four");
     }
 
     #[test]

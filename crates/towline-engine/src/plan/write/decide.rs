@@ -12,10 +12,10 @@ use super::terms::Terms;
 use super::view::content_digest;
 use super::{conflicts, diff};
 use crate::cluster::{Api, Listed};
-use crate::object::{AppId, Digest, FieldPath, Fingerprint, Meta, kinds, owners};
+use crate::object::{AppId, Digest, FieldPath, Fingerprint, Meta, health, kinds, owners};
 use crate::plan::read::Desired;
 use crate::plan::rules::Existing;
-use crate::record::{DeclaredFields, EarlierContainer, Ownership};
+use crate::record::{DeclaredFields, EarlierContainer, Item, Ownership};
 use crate::report::{Action, Blocker, Change, Note, Obstacle, Result};
 
 /// How often an object that changes between our read and our dry run is read again.
@@ -157,7 +157,13 @@ impl Planner<'_> {
         let existing = if is_renewed { Existing::Update } else { self.terms.rules.existing };
         if desired.is_job() && !self.terms.rules.runs_jobs {
             let why = (!desired.has_succeeded(&self.terms.key)).then_some("a rollback runs no Job without --run-jobs");
-            return Ok((Decision::left_alone(desired, why), false));
+            let mut decision = Decision::left_alone(desired, why);
+            let is_other = |item: &Item| item.written.payload != Some(desired.digest(&self.terms.key));
+            if live.is_some_and(health::is_running_job) && desired.item.as_ref().is_some_and(is_other) {
+                let warning = Diagnostic::new(format!("{id} of the release that is taken back goes on running"));
+                decision.warnings.push(warning.hint(format!("to stop it, run `kubectl delete {id}` in its namespace")));
+            }
+            return Ok((decision, false));
         }
         let Some(live) = live.filter(|live| !live.is_terminating()) else {
             return Ok((self.decide_absent(live, existing).await?, false));

@@ -422,3 +422,11 @@ fn a_pause_that_is_asked_for_is_refused_where_the_server_would_drop_it() {
     let error = describe_with("workloads: {web: {image: w, rollout: {preStop: 20s}}}", |_| {}, &old).unwrap_err();
     assert_mentions(error, &["needs Kubernetes 1.30", "preStop: [sleep, \"20\"]"]);
 }
+
+#[test]
+fn an_autoscaler_that_has_no_request_to_aim_at_is_warned_of() {
+    let warnings = |keys: &str| Vec::from_iter(web(keys).warnings.into_iter().map(|warning| warning.message));
+    assert_eq!(warnings("autoscale: {max: 3}"), ["`web` is scaled by its use of cpu, and requests none"]);
+    assert_eq!(warnings("autoscale: {max: 3, cpu: 70, memory: 70}, resources: {cpu: [null, 1]}").len(), 1);
+    assert!(warnings("autoscale: {max: 3, memory: 70}, resources: {memory: 1Gi}").is_empty());
+}

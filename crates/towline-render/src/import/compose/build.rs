@@ -49,7 +49,7 @@ impl<'a> Importer<'a> {
             commands.at(&format!("push-{name}")).set("run", vec!["docker".into(), "push".into(), image]);
             build.to_do(
                 "a cluster builds no image, so the image is an input",
-                "set that to a name in your registry, then `towline run build-NAME` and `towline run push-NAME`",
+                "set that to a name in your registry, then `towline run` the service's tasks build-NAME and push-NAME",
             );
         }
     }

@@ -160,3 +160,22 @@ fn all_missing_references_are_listed_before_any_write() {
     app.create(&yaml(&[&secret("later", json!({}))]));
     run.finish().succeeds();
 }
+
+#[test]
+fn a_job_that_goes_on_retrying_hides_neither_its_own_cause_nor_that_of_a_failed_workload() {
+    let app = Scene::new("retrying");
+    let release = |tag: &str| {
+        let job = format!("migrate: {{kind: Job, image: 'migrate:{tag}'}}");
+        let workloads =
+            format!("{{{job}, web: {{image: 'web:{tag}'}}, api: {{image: 'api:{tag}', needs: [migrate]}}}}");
+        app.write("towline.yaml", &format!("app: test\nhealth: {{grace: 1s}}\nworkloads: {workloads}"));
+        app.spawn(&["apply", "-y"])
+    };
+    release("1").finish().succeeds();
+    let mut run = release("crash");
+    run.wait_for_output("failed attempt; pod migrate-");
+    run.wait_for_output("error: Deployment/web did not roll out");
+    run.interrupt();
+    run.finish().exits(1).says("the run will fail").says("fix it and apply again, or run `towline rollback`");
+    app.towline(&["rollback", "-y"]).succeeds().says("Job/migrate of the release that is taken back goes on running");
+}

@@ -34,7 +34,7 @@ fn seeds_are_created_applied_and_ceded_and_never_reset() {
     app.plan(&yaml(&[&seeded("web:1")]))
         .succeeds()
         .says("image: web:1")
-        .says("seeded, then owned by nobody: spec.replicas");
+        .says("set once, and then left to others: spec.replicas");
     let proxy = app.proxy(|_| Fault::Pass);
     app.converge(&[&seeded("web:1")], &["--kubeconfig", proxy.kubeconfig()]);
     let writes: Vec<_> = proxy.requests().into_iter().filter(writes_web).collect();

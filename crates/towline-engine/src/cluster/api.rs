@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use http::Method;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
@@ -152,6 +153,14 @@ struct Page {
 impl Api {
     /// `None` only if the server says that the object does not exist.
     pub async fn get(&self, collection: &Collection, name: &str) -> Result<Option<Value>> {
+        self.get_as(collection, name).await
+    }
+
+    pub async fn get_unparsed(&self, collection: &Collection, name: &str) -> Result<Option<Listed>> {
+        Ok(self.get_as(collection, name).await?.map(Listed))
+    }
+
+    async fn get_as<T: DeserializeOwned>(&self, collection: &Collection, name: &str) -> Result<Option<T>> {
         let call = Call::get(format!("read {}", collection.id(name)), collection.object_path(name));
         match self.json(&call).await {
             Err(error) if error.is_absent() => Ok(None),

@@ -41,7 +41,18 @@ impl Key {
         for value in values {
             write_canonical(value, &mut canonical);
         }
-        let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, self.0.as_bytes()), &canonical);
+        self.sign(&canonical)
+    }
+
+    /// That of one map with these entries, which need not be copied into one.
+    pub fn digest_of_map<'a>(&self, entries: impl Iterator<Item = (&'a String, &'a Value)>) -> Digest {
+        let mut canonical = Vec::with_capacity(2048);
+        write_map(entries, &mut canonical);
+        self.sign(&canonical)
+    }
+
+    fn sign(&self, canonical: &[u8]) -> Digest {
+        let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, self.0.as_bytes()), canonical);
         Digest(hex::encode(&tag.as_ref()[..16]))
     }
 }
@@ -62,18 +73,20 @@ fn write_canonical(value: &Value, out: &mut Vec<u8>) {
             items.iter().for_each(|item| write_canonical(item, out));
             out.push(b']');
         }
-        Value::Object(map) => {
-            let mut entries: Vec<_> = map.iter().collect();
-            entries.sort_by_key(|(key, _)| *key);
-            out.push(b'{');
-            for (key, value) in entries {
-                write_text(b'k', key, out);
-                write_canonical(value, out);
-            }
-            out.push(b'}');
-        }
+        Value::Object(map) => write_map(map.iter(), out),
         scalar => write_text(b'v', &scalar.to_string(), out),
     }
+}
+
+fn write_map<'a>(entries: impl Iterator<Item = (&'a String, &'a Value)>, out: &mut Vec<u8>) {
+    let mut entries: Vec<_> = entries.collect();
+    entries.sort_by_key(|(key, _)| *key);
+    out.push(b'{');
+    for (key, value) in entries {
+        write_text(b'k', key, out);
+        write_canonical(value, out);
+    }
+    out.push(b'}');
 }
 
 fn write_text(tag: u8, text: &str, out: &mut Vec<u8>) {

@@ -103,15 +103,16 @@ impl Meta for Value {
 const BOOKKEEPING: [&str; 5] = ["resourceVersion", "generation", "managedFields", "creationTimestamp", "selfLink"];
 
 pub(crate) fn without_bookkeeping(object: &Value) -> Value {
-    let copy = |value: &Value, left_out: &[&str]| -> Map<_, _> {
-        value
-            .entries()
-            .filter(|(key, _)| !left_out.contains(&key.as_str()))
-            .map(|(key, value)| (key.clone(), value.clone()))
-            .collect()
+    parts_without_bookkeeping(object, |_| true)
+}
+
+/// The metadata, and those other fields at the top that are wanted.
+pub(crate) fn parts_without_bookkeeping(object: &Value, is_wanted: impl Fn(&str) -> bool) -> Value {
+    let copy = |value: &Value, stays: &dyn Fn(&str) -> bool| -> Map<_, _> {
+        value.entries().filter(|(key, _)| stays(key)).map(|(key, value)| (key.clone(), value.clone())).collect()
     };
-    let mut view = copy(object, &["status", "metadata"]);
-    view.insert("metadata".into(), copy(&object["metadata"], &BOOKKEEPING).into());
+    let mut view = copy(object, &|key| !["status", "metadata"].contains(&key) && is_wanted(key));
+    view.insert("metadata".into(), copy(&object["metadata"], &|key| !BOOKKEEPING.contains(&key)).into());
     view.into()
 }
 

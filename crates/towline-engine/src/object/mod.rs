@@ -22,7 +22,7 @@ pub(crate) use self::fields::{
 pub use self::health::{Health, Replicas, State};
 pub(crate) use self::health::{Severity, Trouble};
 pub(crate) use self::kinds::{Reference, Selector, defined_kind, merge_selectors};
-pub(crate) use self::meta::{Meta, as_declaration, without_bookkeeping};
+pub(crate) use self::meta::{Meta, as_declaration, parts_without_bookkeeping, without_bookkeeping};
 pub(crate) use self::release::{HELM_NAMESPACE, HELM_RELEASE, ReleaseId, release_of, runs_to_an_end};
 pub(crate) use self::successor::Successor;
 pub use self::targets::select_targets;

@@ -9,29 +9,46 @@ use towline_render::{ObjectId, Role};
 
 use crate::cluster::{Api, Filter, Resource};
 use crate::object::{AppId, Meta, kinds};
-use crate::plan::{Terms, Write};
+use crate::plan::{Plan, Terms, Write};
 use crate::report::{ClusterInfo, RequestError};
 
 pub(crate) async fn read_endpoints<'a>(
     api: &Api,
-    Terms { app, settings, .. }: &Terms,
+    terms: &Terms,
     cluster: &ClusterInfo,
     declared: impl Iterator<Item = &'a Write>,
 ) -> Result<Vec<Endpoint>, RequestError> {
-    let has_endpoints = |id: &ObjectId| {
-        matches!(id.group_kind(), kinds::SERVICE | ("networking.k8s.io", "Ingress"))
-            || (id.group == kinds::GATEWAY_API && (id.kind == "Gateway" || id.kind.ends_with("Route")))
-    };
     let declared = Vec::from_iter(declared);
-    let objects = read_declared(api, app, declared.iter().copied(), has_endpoints).await?;
-    let mut found = endpoints_of(api, cluster, Some(&settings.cluster_domain), objects.values()).await;
+    let objects = read_declared(api, &terms.app, declared.iter().copied(), kinds::has_endpoints).await?;
+    Ok(of_app(api, terms, cluster, &declared, objects).await)
+}
+
+/// The endpoints of the objects as the plan found them.
+pub(crate) async fn planned_endpoints(api: &Api, plan: &Plan) -> Vec<Endpoint> {
+    let declared = Vec::from_iter(plan.writes().map(|(_, write)| write));
+    let objects = declared.iter().filter_map(|Write { desired, .. }| {
+        let live = plan.with_endpoints.get(&desired.id)?;
+        Some((desired.id.clone(), live.parse_without_owners(&desired.collection.resource)))
+    });
+    let objects = objects.collect();
+    of_app(api, &plan.terms, &plan.summary.cluster, &declared, objects).await
+}
+
+async fn of_app(
+    api: &Api,
+    terms: &Terms,
+    cluster: &ClusterInfo,
+    declared: &[&Write],
+    objects: BTreeMap<ObjectId, Value>,
+) -> Vec<Endpoint> {
+    let mut found = endpoints_of(api, cluster, Some(&terms.settings.cluster_domain), objects.values()).await;
     // A webhook's path may be its password.
     let with_secrets = declared.iter().map(|write| &write.desired).filter(|one| !one.origin.secret_fields.is_empty());
     let with_secrets: BTreeSet<_> = with_secrets.map(|desired| &desired.id).collect();
     for endpoint in found.iter_mut().filter(|endpoint| with_secrets.contains(&endpoint.object)) {
         endpoint.url.iter_mut().chain([&mut endpoint.host]).for_each(|text| *text = api.events.redactor.scrub(text));
     }
-    Ok(found)
+    found
 }
 
 /// Those of an app's objects that pass the test and exist, less `managedFields`, with one list for each kind and namespace.

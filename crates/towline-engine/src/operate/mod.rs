@@ -17,7 +17,7 @@ mod verify;
 
 pub use self::abort::Aborted;
 pub(crate) use self::abort::abort_canary;
-pub(crate) use self::endpoints::{endpoints_of, read_endpoints};
+pub(crate) use self::endpoints::{endpoints_of, planned_endpoints, read_endpoints};
 pub(crate) use self::forward::forward;
 pub use self::forward::{Forward, Forwarded};
 pub use self::history::{AppSummary, History};

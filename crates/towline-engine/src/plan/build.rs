@@ -20,26 +20,30 @@ use super::intent::{Intent, PlanOptions};
 use super::other_work::OtherWork;
 use super::preconditions::check_preconditions;
 use super::prune::{Prune, refuse_emptied_files};
-use super::read::{Home, Input, Live};
+use super::read::{EarlyReads, Home, Input, Live};
 use super::record_update::{RecordUpdate, read_old_secrets};
 use super::review::{find_effects, shorten_diffs};
 use super::saved_key::SavedKey;
 use super::snapshot::Snapshot;
 use super::write::{Terms, plan_writes, protect_old_pods};
 use crate::cluster::{Api, once_discovery_agrees};
+use crate::object::kinds;
 use crate::record::{Baseline, Store};
 use crate::report::{Counts, Error, Findings, PlannedInput, RevisionResult, Summary, Verb};
 
 pub(crate) async fn make_plan(api: &Api, intent: &Intent, options: &PlanOptions) -> Result<Plan, Error> {
     let attempt = || async {
-        let renames = if let Intent::Saved { plan, .. } = intent { plan.options() } else { options }.rename_environment;
-        let baseline = match renames {
+        let given = if let Intent::Saved { plan, .. } = intent { plan.options() } else { options };
+        let baseline = match given.rename_environment {
             true => Baseline::read_renaming(api, intent.header()).await?,
             false => Baseline::read(api, intent.header()).await?,
         };
+        // An account may have rights to its targets alone.
+        let early = if given.targets.is_empty() { EarlyReads::start(api, &baseline).await } else { Default::default() };
         let Goal { bundle, rules, options, verb, restores, saved_key } =
             Goal::of(api, &baseline, intent, options).await?;
-        let input = Input::resolve(api, baseline, bundle, rules, options, restores).await?;
+        let mut input = Input::resolve(api, baseline, bundle, rules, options, restores).await?;
+        input.early = early;
         let promoted = if let Intent::Promote { proof, .. } = intent { Some(proof.from.clone()) } else { None };
         let described = Described::new(&input, promoted);
         let plan = build(input, verb, saved_key, described).await?;
@@ -69,13 +73,14 @@ async fn build(
     let (hooks, retiring) = ChartHooks::select(&input, charts, hooks).await?;
     refuse_emptied_files(&input, &retiring).await?;
     let store = Store::new(input.api, input.app());
+    let (secrets, parts) = store.parts();
     let saved_key = async {
         let generate = SavedKey::generate(input.api, &input.baseline, !snapshot.secrets.is_empty());
         if let Some(key) = saved_key { Ok(key) } else { generate.await }
     };
     let (live, lost, saved_key, old_secrets) = futures::try_join!(
         Live::read(&input, &objects, &retiring).err_into(),
-        store.find_lost(&input.base).err_into(),
+        Store::find_lost(&input.base, input.early.list(input.api, &secrets, &parts)).err_into(),
         saved_key,
         read_old_secrets(&store, &input.base, &snapshot),
     )?;
@@ -169,6 +174,7 @@ async fn build(
         snapshot,
         described,
         home,
+        with_endpoints: Arc::new(live.objects.into_iter().filter(|(id, _)| kinds::has_endpoints(id)).collect()),
         secrets,
         saved_key,
     })

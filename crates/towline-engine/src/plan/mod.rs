@@ -29,9 +29,10 @@ mod skipped_needs;
 mod snapshot;
 mod write;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use towline_render::Diagnostic;
+use towline_render::{Diagnostic, ObjectId};
 
 pub(crate) use self::build::make_plan;
 pub(crate) use self::canary::{CanaryPlan, CanaryWork};
@@ -50,6 +51,7 @@ use self::snapshot::Snapshot;
 pub(crate) use self::write::{
     Decision, Pin, Planner, Round, Seen, Step, Terms, Write, content_digest, declared_fields, is_config, unified,
 };
+use crate::cluster::Listed;
 use crate::report::{Change, Error, Redactor, Summary};
 
 /// What a run will do, down to the payloads that it will send.
@@ -64,6 +66,8 @@ pub struct Plan {
     pub(crate) snapshot: Snapshot,
     pub(crate) described: describe::Described,
     pub(crate) home: Home,
+    /// The Services, routes and the like as they were read, for a run that changes nothing.
+    pub(crate) with_endpoints: Arc<HashMap<ObjectId, Listed>>,
     /// What planning has learned to be secret, which the delivery must hide too.
     pub(crate) secrets: Redactor,
     saved_key: saved_key::SavedKey,

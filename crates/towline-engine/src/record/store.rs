@@ -144,10 +144,13 @@ impl<'a> Store<'a> {
     }
 
     /// The numbers of the revisions whose objects have been deleted, as far as this account can tell.
-    pub async fn find_lost(&self, record: &Record) -> Result<Vec<u64>, RequestError> {
+    pub async fn find_lost(
+        record: &Record,
+        parts: impl Future<Output = Result<Vec<Value>, RequestError>>,
+    ) -> Result<Vec<u64>, RequestError> {
         let parts = match record.revisions.is_empty() {
             true => Vec::new(),
-            false => match self.list_parts().await {
+            false => match parts.await {
                 Err(error) if error.is_forbidden() => return Ok(Vec::new()),
                 result => result?,
             },
@@ -248,8 +251,13 @@ impl<'a> Store<'a> {
 
     /// The metadata of all parts, named by the head or not.
     pub async fn list_parts(&self) -> Result<Vec<Value>, RequestError> {
+        let (secrets, filter) = self.parts();
+        self.api.list(&secrets, &filter).await
+    }
+
+    pub fn parts(&self) -> (Collection, Filter) {
         let labels = Some(format!("{RECORD_LABEL}={}", self.app.name));
-        self.api.list(&self.secrets, &Filter { labels, ..Filter::field("type", PART_TYPE) }.metadata()).await
+        (self.secrets.clone(), Filter { labels, ..Filter::field("type", PART_TYPE) }.metadata())
     }
 
     /// Deletes those of `parts` that `stored` does not name: trimmed revisions, and what cut-off runs left.

@@ -10,11 +10,13 @@ use super::{DEFAULT_TIMEOUT, Session};
 use crate::cluster::Api;
 use crate::deliver::{ABORT_TIMEOUT, DeliverOptions, Delivery};
 use crate::guard::Consent;
-use crate::operate::{Aborted, abort_canary, read_endpoints};
+use crate::operate::{Aborted, abort_canary, planned_endpoints, read_endpoints};
 use crate::plan::{Intent, Plan, PlanOptions, make_plan};
 use crate::record::{Deployed, Lock};
 use crate::report::{CanaryPhase, Error, Event, Failure, Halt, HazardName, Outcome, RevisionResult};
 use crate::source::Source;
+
+const FOR_ENDPOINTS: Duration = Duration::from_secs(5);
 
 impl Session {
     /// Reads the cluster and asks it for dry runs. Writes nothing.
@@ -213,8 +215,8 @@ async fn attempt(delivery: Delivery<'_>, lock: &mut Option<Lock>, can_replan: bo
         return Err(problem.hint("leave out --no-wait, or add --no-canary").into());
     }
     if !delivery.writes() {
-        // Nothing changes them, so they cost no round trip of their own.
-        let (outcome, endpoints) = futures::join!(delivery.verify(), endpoints_after(delivery));
+        let api = delivery.api.with_deadline(FOR_ENDPOINTS);
+        let (outcome, endpoints) = futures::join!(delivery.verify(), planned_endpoints(&api, delivery.plan));
         return Ok(Outcome { endpoints, ..outcome? });
     }
     if let Some(lock) = lock {
@@ -229,8 +231,7 @@ async fn attempt(delivery: Delivery<'_>, lock: &mut Option<Lock>, can_replan: bo
 
 /// They are a courtesy, so failing to read them changes no outcome.
 async fn endpoints_after(Delivery { api, plan, .. }: Delivery<'_>) -> Vec<Endpoint> {
-    let (api, declared) =
-        (api.with_deadline(Duration::from_secs(5)), Vec::from_iter(plan.writes().map(|(_, write)| write)));
+    let (api, declared) = (api.with_deadline(FOR_ENDPOINTS), Vec::from_iter(plan.writes().map(|(_, write)| write)));
     read_endpoints(&api, &plan.terms, &plan.summary.cluster, declared.into_iter()).await.unwrap_or_default()
 }
 

@@ -28,6 +28,33 @@ pub struct SecretSearch {
     fields: SecretTexts,
     /// Names that the app publishes. A secret that is part of one is no secret there.
     names: BTreeSet<String>,
+    beginnings: Beginnings,
+}
+
+/// The first two bytes of all that is looked for, one bit for each pair. They rule out most places in a long text at once.
+#[derive(Clone, Debug, Default)]
+struct Beginnings(Vec<u64>);
+
+impl Beginnings {
+    fn add(&mut self, word: &str) {
+        self.0.resize(1 << 10, 0);
+        let (first, seconds) = match *word.as_bytes() {
+            [] => return,
+            [first] => (first, 0..=u8::MAX),
+            [first, second, ..] => (first, second..=second),
+        };
+        seconds.map(|second| Self::place(first, second)).for_each(|(index, bit)| self.0[index] |= bit);
+    }
+
+    fn may_begin(&self, text: &str) -> bool {
+        let mut bytes = text.bytes();
+        let (index, bit) = Self::place(bytes.next().unwrap_or_default(), bytes.next().unwrap_or_default());
+        self.0.get(index).is_some_and(|bits| bits & bit != 0)
+    }
+
+    fn place(first: u8, second: u8) -> (usize, u64) {
+        (usize::from(first) * 4 + usize::from(second / 64), 1 << (second % 64))
+    }
 }
 
 impl SecretSearch {
@@ -47,13 +74,15 @@ impl SecretSearch {
         let in_url = in_url(secret);
         let whole = [secret.trim(), &json[1..json.len() - 1], &secret.escape_debug().to_string(), &in_url];
         let lines = secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST);
-        self.forms.extend(whole.into_iter().chain(lines).map(String::from).chain([in_url.replace("%20", "+")]));
-        self.forms.extend((secret.len() >= SHORTEST - 1).then(|| BASE64_STANDARD.encode(secret)));
+        let encoded = (secret.len() >= SHORTEST - 1).then(|| BASE64_STANDARD.encode(secret));
+        let forms = whole.into_iter().chain(lines).map(String::from).chain([in_url.replace("%20", "+")]).chain(encoded);
+        self.forms.extend(forms.inspect(|form| self.beginnings.add(form)));
     }
 
     /// Learns the value of a field that depends on a secret.
     pub fn learn_field(&mut self, text: &str) {
-        self.fields.extend(Some(text.trim()).filter(|text| !is_flag(text)).map(String::from));
+        let text = Some(text.trim()).filter(|text| !is_flag(text));
+        self.fields.extend(text.inspect(|text| self.beginnings.add(text)).map(String::from));
     }
 
     /// Spares a name, such as that of an object or an image.
@@ -84,6 +113,7 @@ impl SecretSearch {
     /// The longest secret at each place where one starts.
     fn matches<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> {
         let starts = text.char_indices().take_while(|_| !self.forms.is_empty() || !self.fields.is_empty());
+        let starts = starts.filter(|(start, _)| self.beginnings.may_begin(&text[*start..]));
         let holds_secret = |field: &str| {
             let found_at =
                 |start| prefixes(self.forms.expose(), &field[start..]).map(move |form| start..start + form.len());

@@ -145,3 +145,9 @@ pub(crate) fn is_completed_by_others(id: &ObjectId) -> bool {
 pub(crate) fn protocol(port: &Value) -> &str {
     port["protocol"].as_str().unwrap_or("TCP")
 }
+
+/// Whether it may give the app an address.
+pub(crate) fn has_endpoints(id: &ObjectId) -> bool {
+    matches!(id.group_kind(), SERVICE | INGRESS)
+        || (id.group == GATEWAY_API && (id.kind == "Gateway" || id.kind.ends_with("Route")))
+}

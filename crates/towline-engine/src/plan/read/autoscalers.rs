@@ -6,8 +6,9 @@ use futures::future::try_join_all;
 use serde_json::Value;
 use towline_render::ObjectId;
 
+use super::Input;
 use super::desired::Desired;
-use crate::cluster::{Api, Collection, Discovery, Filter};
+use crate::cluster::{Collection, Discovery, Filter};
 use crate::object::{FieldPath, Meta, kinds, owners};
 use crate::report::Result;
 
@@ -26,21 +27,23 @@ pub(crate) struct Autoscalers {
 }
 
 impl Autoscalers {
-    pub async fn read(api: &Api, discovery: &Discovery, desired: &[Desired]) -> Result<Self> {
-        let namespaces: BTreeSet<_> = desired
-            .iter()
-            .filter(|desired| is_scalable(desired))
-            .filter_map(|desired| desired.id.namespace.as_deref())
-            .collect();
+    /// Where the autoscalers of these workloads would be.
+    pub fn collections<'a>(discovery: &Discovery, workloads: impl Iterator<Item = &'a ObjectId>) -> Vec<Collection> {
+        let namespaces: BTreeSet<_> = workloads.filter_map(|id| id.namespace.as_deref()).collect();
         // KEDA deletes the HorizontalPodAutoscaler of a ScaledObject that is paused.
         let is_served = |kind: &Collection| discovery.serves(&kind.resource.api_version(), &kind.resource.kind);
         let of = |namespace| {
             let keda = Some(Collection::scaled_objects(Some(namespace))).filter(is_served);
             [Collection::autoscalers(Some(namespace))].into_iter().chain(keda)
         };
-        let collections = Vec::from_iter(namespaces.into_iter().flat_map(of));
+        namespaces.into_iter().flat_map(of).collect()
+    }
+
+    pub async fn read(Input { api, baseline, early, .. }: &Input<'_>, desired: &[Desired]) -> Result<Self> {
+        let scalable = desired.iter().filter(|desired| is_scalable(desired)).map(|desired| &desired.id);
+        let collections = Self::collections(&baseline.discovery, scalable);
         let lists = collections.iter().map(|collection| async {
-            match api.list(collection, &Filter::default()).await {
+            match early.list(api, collection, &Filter::default()).await {
                 Err(error) if error.is_forbidden() => Ok(None),
                 result => result.map(Some),
             }

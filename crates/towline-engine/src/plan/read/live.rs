@@ -30,9 +30,9 @@ impl Live {
         let wanted = declared.iter().map(|one| (one.id.clone(), one.collection.resource.api_version()));
         let wanted = by_collection(discovery, wanted.chain(retiring.iter().map(recorded)));
         let is_installed = input.baseline.stored.is_some();
-        let reads = wanted
-            .iter()
-            .map(|(collection, names)| api.read_named(collection, names, Some(app).filter(|_| is_installed)));
+        let reads = wanted.iter().map(|(collection, names)| {
+            input.early.read_named(api, collection, names, Some(app).filter(|_| is_installed))
+        });
 
         // What goes, or is replaced, may own objects outside the targets. An account may have rights to its targets alone.
         let going = retiring.iter().map(|item| &item.id).chain(declared.iter().map(|one| &one.id));
@@ -47,7 +47,7 @@ impl Live {
         });
         let (objects, others) = (try_join_all(reads), try_join_all(optional_reads));
         let (objects, others, autoscalers, home) =
-            futures::try_join!(objects, others, Autoscalers::read(api, discovery, declared), Home::read(input))?;
+            futures::try_join!(objects, others, Autoscalers::read(input, declared), Home::read(input))?;
         let mut objects: HashMap<_, _> = objects.into_iter().chain(others).flatten().collect();
         // Weights and narrowed selectors are the canary's, and neither drift nor part of any change.
         for footprint in input.base.canary.iter().map(|canary| &canary.footprint) {
@@ -76,7 +76,7 @@ impl Live {
 }
 
 /// A kind that is not served yet has no objects, and is left out.
-fn by_collection(
+pub(super) fn by_collection(
     discovery: &Discovery,
     objects: impl Iterator<Item = (ObjectId, String)>,
 ) -> BTreeMap<Collection, BTreeSet<String>> {

@@ -2,6 +2,7 @@
 
 mod autoscalers;
 mod desired;
+mod early;
 mod home;
 mod live;
 mod locate;
@@ -11,6 +12,7 @@ mod scope;
 use towline_render::{Bundle, Diagnostic, Entry, ObjectId};
 
 pub(crate) use self::desired::{CONFIG_MARK, Desired, seed_manager};
+pub(crate) use self::early::EarlyReads;
 pub(crate) use self::home::Home;
 pub(crate) use self::live::Live;
 pub(crate) use self::locate::{locate, set_namespace};
@@ -40,6 +42,7 @@ pub(crate) struct Input<'a> {
     pub restores: Option<Restores>,
     /// The config and accounts outside the targets, as the current revision has them.
     pub other_config: Vec<Desired>,
+    pub early: EarlyReads,
 }
 
 impl<'a> Input<'a> {
@@ -61,7 +64,8 @@ impl<'a> Input<'a> {
             check_commands(&bundle)?;
         }
         let scope = Scope::new(&bundle, &base, &options.targets, rules.prerequisites)?;
-        Ok(Self { api, baseline, base, bundle, collections, scope, rules, options, restores, other_config: Vec::new() })
+        let (other_config, early) = Default::default();
+        Ok(Self { api, baseline, base, bundle, collections, scope, rules, options, restores, other_config, early })
     }
 
     /// Moves the entries out of the bundle, so that each is held once. Returns the objects in scope, and the hooks.

@@ -2,11 +2,20 @@
 
 use serde_json::Value;
 
-use crate::object::{Digest, FieldPath, Key, Meta, kinds, without_bookkeeping};
+use crate::object::{Digest, FieldPath, Key, Meta, kinds, parts_without_bookkeeping, without_bookkeeping};
 use crate::plan::read::Desired;
 
 pub(super) fn stored_digest(key: &Key, object: &Value) -> Digest {
-    key.digest([&without_bookkeeping(object)])
+    digest_without(key, object, &[])
+}
+
+/// That of the object without bookkeeping and these fields. A part that loses nothing, such as a CRD's schema, is not copied.
+fn digest_without(key: &Key, object: &Value, paths: &[FieldPath]) -> Digest {
+    let is_copied = |name: &str| name == "metadata" || paths.iter().any(|path| path.names().next() == Some(name));
+    let mut copied = parts_without_bookkeeping(object, is_copied);
+    paths.iter().for_each(|path| path.remove_with_empty_parents(&mut copied));
+    let others = object.entries().filter(|(name, _)| *name != "status" && !is_copied(name));
+    key.digest_of_map(copied.entries().chain(others))
 }
 
 fn annotation(name: &str) -> FieldPath {
@@ -55,5 +64,25 @@ pub(crate) fn visible(desired: &Desired, object: &Value) -> Value {
 
 /// While this stays the same, nothing that the app declares has been changed, added to or replaced.
 pub(crate) fn content_digest(key: &Key, desired: &Desired, live: &Value) -> Digest {
-    key.digest([&stripped(desired, live, &desired.ceded)])
+    digest_without(key, live, &[&written_by_controllers(desired, live)[..], &desired.ceded].concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_digest_is_that_of_the_whole_copy_which_records_hold() {
+        let metadata = json!({"name": "a", "generation": 2, "annotations": {"b": "c"}});
+        let object =
+            json!({"kind": "A", "metadata": metadata, "spec": {"replicas": 1}, "status": {"d": 1}, "data": {}});
+        let all = [FieldPath::replicas(), annotation("b"), FieldPath::of(&["status", "d"]), FieldPath::of(&["none"])];
+        for (key, paths) in (0..=all.len()).map(|count| (Key::from("key"), &all[..count])) {
+            let mut copy = without_bookkeeping(&object);
+            paths.iter().for_each(|path| path.remove_with_empty_parents(&mut copy));
+            assert_eq!(digest_without(&key, &object, paths), key.digest([&copy]));
+        }
+    }
 }

@@ -40,10 +40,12 @@ pub(super) async fn held_for_others(
     if let Some(other) = holders.iter().find(|holder| Some(*holder) != app) {
         return Ok(Some(Guard::firm(format!("app {other} still uses it"))));
     }
-    // A ReplicaSet has copies of its Deployment's annotations, also of those that were removed since.
-    let is_kept = |(id, object): &&(ObjectId, Value)| {
-        is_marked_keep(object) && !object.is_terminating() && id.group_kind() != kinds::REPLICA_SET
+    // These have copies of their workload's annotations, also of those that were removed since.
+    let is_copy = |id: &ObjectId, object: &Value| {
+        matches!(id.group_kind(), kinds::REPLICA_SET | ("apps", "ControllerRevision")) && object.controller().is_some()
     };
+    let is_kept =
+        |(id, object): &&(ObjectId, Value)| is_marked_keep(object) && !object.is_terminating() && !is_copy(id, object);
     let kept = contents.iter().find(is_kept);
     Ok(kept.map(|(kept, _)| Guard::firm(format!("it still holds {kept}, which is marked to be kept"))))
 }

@@ -2,6 +2,7 @@
 //!
 //! Without a cluster, `helm` is much faster, but adds all APIs that it was built with to those that it is told of. So
 //! the render that is only compared gets the cluster's answers written in, and shows whether that has mattered.
+//! It is also deprived of Helm's own list, so that a use which was not rewritten makes it fail or differ.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -10,6 +11,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::archive::Files;
+use super::overlay::rendered_first;
 
 static CALL: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"(?-u)(?:\$\w*)?(?:\.\w+)*\.Capabilities\.APIVersions\.Has\b").ok());
@@ -30,9 +32,18 @@ pub(super) fn with_answers(text: &str) -> Cow<'_, str> {
     }
 }
 
+/// Each chart and subchart has one map as `.`, which all its templates share.
+const WITHOUT_HELMS_LIST: &str = "\
+{{ define `towline.capabilities` }}{{ $kube := .Capabilities.KubeVersion }}\
+{{ $kube = dict `Version` $kube.Version `GitVersion` $kube.Version `Major` $kube.Major `Minor` $kube.Minor }}\
+{{ $_ := set . `Capabilities` (dict `KubeVersion` $kube `HelmVersion` .Capabilities.HelmVersion) }}\
+{{ range .Subcharts }}{{ include `towline.capabilities` . }}{{ end }}{{ end }}\
+{{ include `towline.capabilities` . }}";
+
 pub(super) fn answers(apis: &[String]) -> Files {
     let set = Value::from_iter(apis.iter().map(|api| (api.as_str(), true)));
-    [("templates/_towline-apis.tpl".into(), format!("{{{{ define `towline.apis` }}}}{set}{{{{ end }}}}").into())].into()
+    let template = format!("{{{{ define `towline.apis` }}}}{set}{{{{ end }}}}{WITHOUT_HELMS_LIST}");
+    [(rendered_first("apis.yaml"), template.into())].into()
 }
 
 #[cfg(test)]

@@ -53,7 +53,7 @@ pub(crate) async fn render(cluster: Option<(&Api, &Baseline)>, request: &ChartRe
     let ((release, is_repeat), version) =
         futures::try_join!(release::release(cluster, request, &package), server_version(cluster))?;
     // Some versions of `helm` cut a provider's suffix off a version that they are given.
-    let needs_cluster = uses.lookup || uses.list_of_apis || (uses.kube_version && version.contains(['-', '+']));
+    let needs_cluster = uses.lookup || (uses.kube_version && version.contains(['-', '+']));
     let mut template = Template {
         request,
         path: &path,

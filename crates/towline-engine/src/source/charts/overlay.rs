@@ -31,9 +31,13 @@ pub(super) fn added_templates(package: &Package, release: &Release, is_connected
         facts.push(("Revision", release.revision.to_string()));
     }
     let set = |(key, value): &(&str, String)| format!("{{{{ $_ := set .Release \"{key}\" {value} }}}}");
-    let first = format!("templates/{}release.yaml", "towline/".repeat(DEPTH_OF_FIRST));
+    let first = rendered_first("release.yaml");
     let release = (!facts.is_empty()).then(|| (first, String::from_iter(facts.iter().map(set)).into()));
     release.into_iter().chain(package.has_notes.then(|| (notes::PATH.into(), notes::TEMPLATE.into()))).collect()
+}
+
+pub(super) fn rendered_first(name: &str) -> String {
+    format!("templates/{}{name}", "towline/".repeat(DEPTH_OF_FIRST))
 }
 
 /// The files that call `now` or ask for APIs, rewritten.

@@ -41,8 +41,6 @@ pub(super) struct Uses {
     /// A call of `lookup` names Secrets, or a kind that is not written out.
     pub lookup_of_secrets: bool,
     pub api_versions: bool,
-    /// It does more with them than to call `Has`.
-    pub list_of_apis: bool,
     pub kube_version: bool,
     pub revision: bool,
     pub now: bool,
@@ -56,7 +54,6 @@ impl Uses {
         self.lookup_of_secrets |= text.split("lookup ").skip(1).any(looks_up_secret);
         let reads_apis = capabilities::reads_apis(text);
         self.api_versions |= reads_apis;
-        self.list_of_apis |= reads_apis && capabilities::reads_apis(&capabilities::with_answers(text));
         self.kube_version |= text.contains("KubeVersion");
         self.revision |= [".Revision", "\"Revision\""].iter().any(|sign| text.contains(sign));
         self.encryption |= text.contains("encryptAES");
@@ -132,11 +129,16 @@ impl Reader<'_> {
         if depth == DEPTH {
             return Err(io::Error::other("its folders are nested too deeply"));
         }
-        let is_hidden = |path: &&PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.'));
-        children(path)?
-            .iter()
-            .filter(|child| !is_hidden(child))
-            .try_for_each(|child| self.walk(child, depth + 1, ignored))
+        let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.'));
+        for child in children(path)? {
+            if !is_hidden(&child) {
+                self.walk(&child, depth + 1, ignored)?;
+            } else if child.is_file() && !ignored.matches(&self.name(&child), false) {
+                // Editors leave such files, so it is no part of the digest. But a template may pass it to `tpl`.
+                self.package.uses.scan(&String::from_utf8_lossy(&std::fs::read(&child).unwrap_or_default()));
+            }
+        }
+        Ok(())
     }
 
     fn file(&mut self, path: &Path) -> io::Result<()> {

@@ -92,3 +92,20 @@ fn helm_gets_the_cluster_only_where_its_own_apis_would_give_another_answer() {
     assert_eq!(app.get("ConfigMap/facts")["data"]["given"], "is false");
     assert_eq!(app.get("ConfigMap/facts")["data"]["scale"], "is true");
 }
+
+#[test]
+fn a_question_about_apis_that_cannot_be_rewritten_still_gets_the_clusters_answer() {
+    let call = "{{ .Capabilities.APIVersions.Has `policy/v1beta1` }}";
+    let facts = |text: &str| config("facts", json!({"gone": format!("is {text}")}));
+    let usual = config("usual", json!({"apps": "is {{ .Capabilities.APIVersions.Has `apps/v1` }}"}));
+    let listed = demo("listed", &[&usual]);
+    listed.write("demo/charts/inner/Chart.yaml", "{apiVersion: v2, name: inner, version: 1.0.0}");
+    let search = facts("{{ toJson .Capabilities | contains `policy/v1beta1` }}");
+    listed.write("demo/charts/inner/templates/facts.yaml", &yaml(&[&search]));
+    let hidden = demo("hidden", &[&facts("{{ tpl (.Files.Get `files/.env`) . }}")]);
+    hidden.write("demo/files/.env", call);
+    for app in [listed, hidden] {
+        app.towline(&["apply", "-y"]).succeeds();
+        assert_eq!(app.get("ConfigMap/facts")["data"]["gone"], "is false");
+    }
+}

@@ -230,6 +230,11 @@ fn a_namespace_stays_for_another_apps_objects_and_for_one_that_is_spared_late() 
     app.converge(&[&flags], &["--allow-data-loss"]).says("it still holds ConfigMap/precious");
     app.kubectl(&["delete", "configmap", "precious", "-n", &extra]).succeeds();
 
+    let workload = stateful_set("db", "db:1").with("metadata/namespace", &*extra);
+    app.converge(&[&namespace, &flags, &workload.clone().annotated("helm.sh/resource-policy", "keep")], &[]);
+    app.converge(&[&namespace, &flags, &workload], &[]);
+    app.plan_with(&yaml(&[&flags]), &["--allow-data-loss"]).succeeds().says("2 to delete");
+
     app.converge(&[&namespace, &flags, &inside("marked")], &[]);
     let (objects, marked) = (app.objects(), yaml(&[&inside("marked").annotated("towline/keep", "true")]));
     let proxy = app.proxy(move |request| {

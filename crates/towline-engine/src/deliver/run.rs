@@ -65,7 +65,12 @@ impl<'a> Run<'a> {
         let needed = plan.graph.edges().filter(|(_, edge)| edge.until == Until::Healthy);
         let needed: HashSet<_> = needed.map(|(_, edge)| edge.on).collect();
         let awaited = plan.writes().filter(|(id, _)| options.wait || needed.contains(id));
-        let subjects = awaited.filter_map(|(_, write)| write.subject(&plan.terms.rules)).collect();
+        let subject = |(_, write): (NodeId, &Write)| {
+            let mut subject = write.subject(&plan.terms.rules)?;
+            subject.gets_missing_config = write.gets_missing_config(&plan.terms);
+            Some(subject)
+        };
+        let subjects = awaited.filter_map(subject).collect();
         let observer =
             Observer::new(api, Thresholds::new(&plan.terms.settings, options.wait && options.drain), subjects);
         let inventory = plan.record.next.inventory.iter().map(|item| (item.id.clone(), item.clone())).collect();

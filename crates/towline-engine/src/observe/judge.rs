@@ -17,6 +17,9 @@ use super::steady::{STEADY, age};
 use super::subject::{Subject, Thresholds};
 use crate::object::{Health, Meta, Severity, State, Trouble, health, kinds};
 
+/// A kubelet looks again for config that a pod lacks at growing intervals, of up to two minutes.
+const KUBELET_RETRY: Duration = Duration::from_secs(130);
+
 pub(crate) struct Assessment {
     pub health: Health,
     /// The pod that best shows what is wrong.
@@ -255,6 +258,7 @@ impl Judge<'_> {
             let has_failed = match trouble.severity {
                 // A Job's own backoff limit says when its crashes are too many.
                 Severity::Crashing | Severity::Unready(_) if is_job => false,
+                Severity::Broken if trouble.lacks_config() && self.awaits_kubelet(pod) => false,
                 Severity::Broken | Severity::Crashing => self.has_lasted(&pod.uid, Phase::Failing, grace),
                 Severity::Unready(allowed) => {
                     self.has_lasted(&pod.uid, Phase::Unready(trouble.detail.clone()), allowed + grace)
@@ -299,7 +303,12 @@ impl Judge<'_> {
         let names_config = ["secret \"", "configmap \""].iter().any(|kind| latest.message.contains(kind));
         let lacks_config =
             (names_config && latest.message.contains("not found")) || latest.message.contains("non-existent");
-        latest.reason == "FailedMount" && lacks_config
+        latest.reason == "FailedMount" && lacks_config && !self.awaits_kubelet(pod)
+    }
+
+    /// Whether the config that a pod is said to lack may be there by now.
+    fn awaits_kubelet(&mut self, pod: &PodState) -> bool {
+        self.subject.gets_missing_config && !self.has_lasted(&pod.uid, Phase::Waiting, KUBELET_RETRY)
     }
 
     /// Looks for why pods are not being created: a quota, a missing account, an admission policy.

@@ -24,6 +24,8 @@ pub(crate) struct Subject {
     pub count: Count,
     /// Those of a Pod's containers that ran before its image was last changed.
     pub earlier_containers: Vec<EarlierContainer>,
+    /// The run creates config that its present pods have been waiting for.
+    pub gets_missing_config: bool,
     /// Selects it, and as many other subjects as possible, so that they share a watch.
     pub(super) filter: Filter,
 }
@@ -64,6 +66,7 @@ impl Subject {
             must_run: policy.role == Role::Own && (is_queued || !is_stopped),
             count: if object["spec"]["replicas"].is_number() { Count::Declared } else { Count::Undeclared },
             earlier_containers: Vec::new(),
+            gets_missing_config: false,
             filter: filter_for(object, policy.role == Role::Own),
             id,
             collection: collection.clone(),

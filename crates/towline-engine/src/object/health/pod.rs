@@ -69,6 +69,13 @@ pub(crate) enum Severity {
     Broken,
 }
 
+impl Trouble {
+    /// The kubelet says that a Secret or ConfigMap of its variables is not found.
+    pub fn lacks_config(&self) -> bool {
+        self.detail.contains("CreateContainerConfigError") && self.detail.contains("not found")
+    }
+}
+
 pub(crate) fn trouble(pod: &Value) -> Option<Trouble> {
     let status = &pod["status"];
     let of_pod = |severity, symptom, detail: &str| Trouble {

@@ -86,3 +86,16 @@ async fn a_count_of_ready_pods_proves_nothing_until_the_pods_are_seen() {
     scene.after(0).await;
     assert_eq!(scene.after(60).await, State::Ready);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_kubelet_gets_time_to_find_config_that_the_run_has_brought_back() {
+    for (is_created, after_a_minute) in [(false, State::Failed), (true, State::Progressing)] {
+        let mut scene = Scene::new();
+        scene.subject.gets_missing_config = is_created;
+        let waiting = json!({"reason": "CreateContainerConfigError", "message": "configmap \"a\" not found"});
+        scene.show(json!({"waiting": waiting}), 0);
+        assert_eq!([scene.after(0).await, scene.after(60).await], [State::Progressing, after_a_minute]);
+        scene.after(70).await;
+        assert_eq!(scene.after(10).await, State::Failed);
+    }
+}

@@ -82,6 +82,13 @@ impl Write {
         }
     }
 
+    /// Whether it stays as it is, and the run creates a Secret or a ConfigMap that it reads.
+    pub fn gets_missing_config(&self, Terms { arriving, .. }: &Terms) -> bool {
+        let is_created = |id: &ObjectId| is_config(id) && arriving.contains(id);
+        let references = || kinds::references(&self.desired.id, &self.desired.payload);
+        self.decision.steps.is_empty() && !arriving.is_empty() && references().iter().any(|one| is_created(&one.target))
+    }
+
     /// The object as one to wait for, if it exists after the run and has a health to speak of.
     pub fn subject(&self, rules: &Rules) -> Option<Subject> {
         let Desired { collection, payload, policy, .. } = &*self.desired;

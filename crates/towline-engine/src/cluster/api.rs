@@ -180,8 +180,12 @@ impl Api {
 
     /// For detail that the run can do without, such as events.
     pub async fn list_if_possible(&self, collection: &Collection, filter: &Filter) -> Option<Vec<Value>> {
-        let (items, _) = self.list_pages(collection, filter, Effect::Optional).await.ok()?;
+        let items = self.list_unparsed_if_possible(collection, filter).await?;
         Some(items.iter().map(|item| item.parse(&collection.resource)).collect())
+    }
+
+    pub async fn list_unparsed_if_possible(&self, collection: &Collection, filter: &Filter) -> Option<Vec<Listed>> {
+        Some(self.list_pages(collection, filter, Effect::Optional).await.ok()?.0)
     }
 
     /// The items, and the version from which to watch.

@@ -6,7 +6,7 @@ use futures::future::try_join_all;
 use serde_json::Value;
 use towline_render::ObjectId;
 
-use crate::cluster::{Collection, Filter};
+use crate::cluster::{Collection, Filter, Listed};
 use crate::object::Meta;
 use crate::plan::read::Input;
 use crate::report::{Cause, Refusal, Result};
@@ -65,12 +65,12 @@ async fn get(input: &Input<'_>, id: &ObjectId) -> Result<Answer> {
 
 async fn list(input: &Input<'_>, kind: Kind, namespace: Option<&str>) -> Answer {
     let Some(collection) = collection(input, kind, namespace) else { return Answer::Objects(Vec::new()) };
-    let Some(objects) = input.api.list_if_possible(&collection, &Filter::default()).await else {
+    let Some(objects) = input.api.list_unparsed_if_possible(&collection, &Filter::default()).await else {
         let scope = if collection.resource.namespaced && namespace.is_none() { " in all namespaces" } else { "" };
         return Answer::Unknown(Some(format!("list {}{scope}", collection.resource.plural)));
     };
-    let with_id = |mut object: Value| {
-        object.pluck(&["metadata", "managedFields"]);
+    let with_id = |object: Listed| {
+        let object = object.parse_without_owners(&collection.resource);
         (ObjectId::new(kind.0, kind.1, object["metadata"]["namespace"].as_str(), object.name()), object)
     };
     Answer::Objects(objects.into_iter().map(with_id).collect())

@@ -43,7 +43,8 @@ fn write_chart(folder: &Path) {
     fs::write(folder.join("values.yaml"), "tag: '1'\n").unwrap();
     fs::write(templates.join("_helpers.tpl"), HELPERS).unwrap();
     fs::write(templates.join("secret.yaml"), SECRET).unwrap();
-    for (index, object) in (0..4).map(deep_definition).chain(services(12)).enumerate() {
+    // With more CRDs, Helm's own record of the release would not fit into a Secret.
+    for (index, object) in (0..2).map(deep_definition).chain(services(12)).enumerate() {
         let text = yaml::to_string(&object)
             .replace("\nmetadata:\n", "\nmetadata:\n  labels: {{- include \"labels\" . | nindent 4 }}\n");
         let text = if object["kind"] == "Deployment" { text.replace(":1\n", ":{{ .Values.tag }}\n") } else { text };

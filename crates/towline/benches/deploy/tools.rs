@@ -126,7 +126,8 @@ impl<'a> Trial<'a> {
                 lines[lines.len().saturating_sub(20)..].join("\n")
             ));
         }
-        let shows_change = ["service-0:2", "version 2", "Version 2"].iter().any(|new| measured.output.contains(new));
+        let shows_change =
+            ["service-0:2", "version 2", "1 described anew"].iter().any(|new| measured.output.contains(new));
         match step {
             Step::Plan if !shows_change => return Err(format!("the plan misses the change:\n{}", measured.output)),
             Step::Plan => {}

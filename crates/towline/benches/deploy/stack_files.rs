@@ -43,8 +43,9 @@ fn write_chart(folder: &Path) {
     fs::write(folder.join("values.yaml"), "tag: '1'\n").unwrap();
     fs::write(templates.join("_helpers.tpl"), HELPERS).unwrap();
     fs::write(templates.join("secret.yaml"), SECRET).unwrap();
-    // With more CRDs, Helm's own record of the release would not fit into a Secret.
-    for (index, object) in (0..2).map(deep_definition).chain(services(12)).enumerate() {
+    // Helm keeps the chart and its output in one Secret, so these must compress as well as those of real charts do.
+    let definitions = (0..4).map(|index| deep_definition(index, 40));
+    for (index, object) in definitions.chain(services(12)).enumerate() {
         let text = yaml::to_string(&object)
             .replace("\nmetadata:\n", "\nmetadata:\n  labels: {{- include \"labels\" . | nindent 4 }}\n");
         let text = if object["kind"] == "Deployment" { text.replace(":1\n", ":{{ .Values.tag }}\n") } else { text };
@@ -59,7 +60,7 @@ fn write_manifests(folder: &Path) {
         let spec = json!({"part0": {"field0": name}});
         json!({"apiVersion": "example.com/v1", "kind": kind, "metadata": {"name": name}, "spec": spec})
     };
-    let objects = (0..10).map(deep_definition).chain(services(20)).chain((0..30).map(resource));
+    let objects = (0..10).map(|index| deep_definition(index, 1000)).chain(services(20)).chain((0..30).map(resource));
     for (index, object) in objects.enumerate() {
         fs::write(folder.join(format!("{index}.yaml")), yaml::to_string(&object)).unwrap();
     }
@@ -72,12 +73,13 @@ fn services(count: usize) -> impl Iterator<Item = Value> {
     })
 }
 
-/// With its fields in groups, since a real schema is a tree of small maps.
-fn deep_definition(index: usize) -> Value {
+/// With its fields in groups, since a real schema is a tree of small maps. Its descriptions repeat after `distinct`.
+fn deep_definition(index: usize, distinct: usize) -> Value {
     let mut crd = definition(index, 1);
     let fields = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties").unwrap();
     let part = |part: usize| {
-        let own = (0..4).map(|field| (format!("field{field}"), fields[format!("field{}", 4 * part + field)].clone()));
+        let own = (0..4)
+            .map(|field| (format!("field{field}"), fields[format!("field{}", (4 * part + field) % distinct)].clone()));
         (format!("part{part}"), json!({"type": "object", "properties": Map::from_iter(own)}))
     };
     *fields = (0..250).map(part).collect();

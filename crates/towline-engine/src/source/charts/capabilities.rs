@@ -21,7 +21,8 @@ const ANSWER: &str = "hasKey (fromJson (include `towline.apis` 0))";
 
 /// In doubt it does. But the schemas of CRDs have the bare word in their descriptions.
 pub(super) fn reads_apis(text: &str) -> bool {
-    text.match_indices("APIVersions").any(|(at, _)| text[..at].ends_with(['.', '"', '`']))
+    let passes_on_all = text.split(".Capabilities").skip(1).any(|rest| !rest.starts_with('.'));
+    passes_on_all || text.match_indices("APIVersions").any(|(at, _)| text[..at].ends_with(['.', '"', '`']))
 }
 
 /// The text with the cluster's answer in place of each call. It needs the template of [`answers`].
@@ -57,6 +58,7 @@ mod tests {
             assert_eq!(with_answers(&template), format!("{{{{ if ({ANSWER} $api) }}}}"));
         }
         let others = [
+            "toJson .Capabilities",
             "has `v1` .Capabilities.APIVersions",
             "with .Capabilities }}{{ .APIVersions.Has `v1`",
             "(.Capabilities.APIVersions).Has `v1`",

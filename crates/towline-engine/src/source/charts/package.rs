@@ -84,8 +84,17 @@ impl Package {
             reader.package.uses.scan(value.text());
             reader.reachable.scan(value.text());
         });
+        each_key(values, &mut |key| _ = reader.package.uses.scan(key));
         reader.read().map_err(|error| cannot("read the chart", path, &error))?;
         Ok(Self { digest: hex::encode(reader.digest.finish()), ..reader.package })
+    }
+}
+
+fn each_key(value: &Value, visit: &mut impl FnMut(&str)) {
+    value.items().iter().for_each(|item| each_key(item, visit));
+    for (key, child) in value.entries() {
+        visit(key);
+        each_key(child, visit);
     }
 }
 

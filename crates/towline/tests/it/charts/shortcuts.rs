@@ -104,7 +104,11 @@ fn a_question_about_apis_that_cannot_be_rewritten_still_gets_the_clusters_answer
     listed.write("demo/charts/inner/templates/facts.yaml", &yaml(&[&search]));
     let hidden = demo("hidden", &[&facts("{{ tpl (.Files.Get `files/.env`) . }}")]);
     hidden.write("demo/files/.env", call);
-    for app in [listed, hidden] {
+    let alone = demo("alone", &[&search]);
+    let keyed = demo("keyed", &[&facts("{{ range $key, $_ := .Values.map }}{{ tpl $key $ }}{{ end }}")]);
+    keyed.write("values.yaml", &format!("map: {{'{call}': 1}}"));
+    keyed.write("towline.yaml", "app: test\ncharts: {demo: {chart: demo, valuesFiles: values.yaml}}");
+    for app in [listed, hidden, alone, keyed] {
         app.towline(&["apply", "-y"]).succeeds();
         assert_eq!(app.get("ConfigMap/facts")["data"]["gone"], "is false");
     }

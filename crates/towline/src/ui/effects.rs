@@ -1,9 +1,9 @@
 //! What a plan sets off and what harm it foresees, short enough for one screen.
 
 use anstyle::Style;
-use textwrap::{Options, WordSeparator, WordSplitter};
 use towline_engine::{Certainty, Effect, EffectKind, Hazard, ImageChange, Summary, Verb};
 
+use super::text::between_words;
 use super::{Text, Ui, style};
 
 const WIDTH: usize = 80;
@@ -99,6 +99,5 @@ fn push(text: &mut Text, (colour, word): (Style, &str), head: &str, details: &[S
 /// Names, images and paths stay whole, so that they can be searched for and copied.
 pub fn wrapped(text: &str, first: usize, others: usize) -> String {
     let (first, others) = (" ".repeat(first), " ".repeat(others));
-    let options = Options::new(WIDTH).initial_indent(&first).subsequent_indent(&others).break_words(false);
-    textwrap::fill(text, options.word_separator(WordSeparator::AsciiSpace).word_splitter(WordSplitter::NoHyphenation))
+    textwrap::fill(text, between_words(WIDTH).initial_indent(&first).subsequent_indent(&others))
 }

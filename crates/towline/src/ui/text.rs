@@ -84,8 +84,13 @@ impl fmt::Display for Text {
 pub(super) fn fold(line: &str, width: usize) -> String {
     let plain = console::strip_ansi_codes(line);
     let indent = " ".repeat(plain.len() - plain.trim_start_matches(' ').len() + 2);
-    let options = Options::new(width).subsequent_indent(&indent).break_words(false);
-    textwrap::fill(line, options.word_separator(WordSeparator::AsciiSpace).word_splitter(WordSplitter::NoHyphenation))
+    textwrap::fill(line, between_words(width).subsequent_indent(&indent))
+}
+
+/// Lines break only at spaces, so that a name or a flag stays whole.
+pub(super) fn between_words<'a>(width: usize) -> Options<'a> {
+    let options = Options::new(width).break_words(false);
+    options.word_separator(WordSeparator::AsciiSpace).word_splitter(WordSplitter::NoHyphenation)
 }
 
 /// Such as `5m ago` or `in 3h`.

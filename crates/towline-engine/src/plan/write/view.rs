@@ -45,21 +45,16 @@ pub(super) fn written_by_controllers(desired: &Desired, live: &Value) -> Vec<Fie
     paths
 }
 
-/// Leaves out bookkeeping, what controllers write, and `more`.
-fn stripped(desired: &Desired, object: &Value, more: &[FieldPath]) -> Value {
-    let mut view = without_bookkeeping(object);
-    for path in written_by_controllers(desired, object).iter().chain(more) {
-        path.remove_with_empty_parents(&mut view);
-    }
-    view
-}
-
 /// An object as a diff shows it.
 pub(crate) fn visible(desired: &Desired, object: &Value) -> Value {
     // These annotations are copies of the whole object, secrets and all.
     let hidden =
         [FieldPath::of(&["metadata", "uid"]), annotation(kinds::LAST_APPLIED), annotation("kapp.k14s.io/original")];
-    stripped(desired, object, &hidden)
+    let mut view = without_bookkeeping(object);
+    for path in written_by_controllers(desired, object).iter().chain(&hidden) {
+        path.remove_with_empty_parents(&mut view);
+    }
+    view
 }
 
 /// While this stays the same, nothing that the app declares has been changed, added to or replaced.
